@@ -1,0 +1,1 @@
+"""What evidence is, and how it is checked."""

@@ -1,0 +1,126 @@
+"""The command line. Each command is an entry point, and is imported only when it is called."""
+
+import errno
+import sys
+from collections.abc import Sequence
+
+import click
+
+from benchseal.errors import BadEvidence, BenchsealError, CannotProceed
+
+DONE, WRONG, NOT_DONE, UNTRUSTED, INTERRUPTED = 0, 1, 2, 3, 130
+
+# Kept here so that `--help` imports no command.
+_SECTIONS = {
+    "Produce evidence": {
+        "all": "Run the pipelines, then seal, verify and render the results.",
+        "plan": "Show what would run, without running it.",
+        "run": "Run some runners into a run folder.",
+        "keygen": "Make a signing key.",
+        "seal": "Seal a run folder into a signed bundle.",
+    },
+    "Check evidence": {
+        "verify": "Check a bundle's signature and hashes, and recompute its numbers.",
+        "replay": "Do a bundle's checkable work again on this machine.",
+        "compare": "Show what changed between two runs.",
+        "history": "Follow each suite over several runs.",
+        "gate": "Check that a course claims no more than its evidence allows.",
+    },
+    "Show evidence": {
+        "site": "Render bundles as a static site.",
+        "export": "Write results as CSV, leaderboard YAML or Parquet.",
+        "schema": "Write the JSON Schemas of the records.",
+    },
+    "Set up a machine": {
+        "init": "Write a commented benchseal.toml.",
+        "doctor": "Check what a run needs, and say how to get what is missing.",
+        "prepare": "Download and install all that a run needs.",
+        "cache": "List or clean downloads and toolchains.",
+    },
+}
+_EXTRAS = {
+    "run": ("docker", "httpx", "pooch", "psutil", "rattler", "tqdm", "uv"),
+    "mnist": ("safetensors", "torch", "torchvision"),
+    "serve": ("huggingface_hub", "transformers"),
+    "parquet": ("pyarrow",),
+    "dask": ("dask", "distributed"),
+    "site": ("markdown", "material", "matplotlib", "mkdocs"),
+    "all": ("jinja2", "markupsafe", "numpy", "requests"),
+}
+
+
+def load_command(name: str) -> click.Command | None:
+    from importlib.metadata import entry_points
+
+    for entry in entry_points(group="benchseal.commands", name=name):
+        command: click.Command = entry.load()
+        return command
+    return None
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [name for commands in _SECTIONS.values() for name in commands]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return load_command(cmd_name)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, commands in _SECTIONS.items():
+            with formatter.section(title):
+                formatter.write_dl(list(commands.items()))
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="benchseal")
+def benchseal() -> None:
+    """Run benchmarks, seal the raw results into a signed bundle, and check other people's bundles."""
+
+
+def explain(error: Exception) -> BenchsealError | None:
+    """An error that the user can mend, in benchseal's words; None for a bug."""
+    if isinstance(error, BenchsealError):
+        return error
+    if isinstance(error, OSError):
+        full = error.errno in (errno.ENOSPC, errno.EDQUOT)
+        next_step = "Free some disk space. A run then goes on with --resume." if full else ""
+        place = f"{error.filename}: " if error.filename else ""
+        return CannotProceed(f"{place}{error.strerror or error}", next_step)
+    if isinstance(error, ModuleNotFoundError):
+        package = (error.name or "").partition(".")[0]
+        for extra, packages in _EXTRAS.items():
+            if package in packages:
+                return CannotProceed(
+                    f"This needs the package {package}, which is not installed.",
+                    f'Install benchseal with its extra "{extra}"; in a checkout: pip install ".[{extra}]"',
+                )
+    return None
+
+
+def exit_code(error: BenchsealError) -> int:
+    return WRONG if isinstance(error, BadEvidence) else NOT_DONE
+
+
+def invoke(arguments: Sequence[str]) -> int:
+    """Run one command and return its exit code. A command that returns nothing has succeeded."""
+    try:
+        return benchseal.main(list(arguments), "benchseal", standalone_mode=False) or DONE
+    except click.ClickException as error:
+        error.show()
+        return NOT_DONE
+    except click.Abort:
+        click.echo("Interrupted. Finished units are kept: a run goes on with --resume.", err=True)
+        return INTERRUPTED
+    except Exception as error:
+        import traceback
+
+        from benchseal.cli.output import say
+
+        known = explain(error)
+        say(f"Error: {known}" if known else traceback.format_exc())
+        # Python's own exit code for a crash is 1, which here would be a verdict on the evidence.
+        return exit_code(known) if known else NOT_DONE
+
+
+def main() -> None:
+    sys.exit(invoke(sys.argv[1:]))

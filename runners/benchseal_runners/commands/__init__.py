@@ -1,0 +1,1 @@
+"""The commands that produce or replay evidence."""

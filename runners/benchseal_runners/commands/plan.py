@@ -1,0 +1,36 @@
+from collections.abc import Iterator, Mapping, Sequence
+
+import click
+
+from benchseal.cli.output import json_option, show, show_json
+from benchseal_runners.commands.options import runners_argument, settings_options
+from benchseal_runners.pipeline import chosen_runners
+from benchseal_runners.runner import Outline
+from benchseal_runners.settings import Settings
+
+
+@click.command("plan")
+@runners_argument()
+@click.option("--commands", is_flag=True, help="Print only a command for each unit that can be run alone.")
+@json_option
+@settings_options
+def command(runners: tuple[str, ...], commands: bool, as_json: bool, settings: Settings) -> None:
+    """Show what would run, without running it."""
+    outlines = {
+        runner.name: Outline(f"stays planned. {why}") if (why := runner.left_out()) else runner.outline()
+        for runner in chosen_runners(settings, runners)
+    }
+    if as_json:
+        show_json({"runners": outlines})
+        return
+    for name, outline in outlines.items():
+        for line in outline.commands if commands else (f"{name}: {outline.headline}", *_table(outline.rows)):
+            show(line)
+
+
+def _table(rows: Sequence[Mapping[str, object]]) -> Iterator[str]:
+    columns = list(dict.fromkeys(column for row in rows for column in row))
+    cells = [columns, *([str(row.get(column, "")) for column in columns] for row in rows)] if rows else []
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for line in cells:
+        yield ("  " + "  ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True))).rstrip()

@@ -1,0 +1,82 @@
+"""Find out, before anything runs, whether this machine has what the runners need."""
+
+import shutil
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from benchseal.cli import explain
+from benchseal.cli.output import say
+from benchseal.errors import CannotProceed
+from benchseal.locations import cache_folder
+from benchseal_runners.runner import Check, Download, Runner
+
+SPARE_MEGABYTES = 500
+"""For the run itself and the builds of its tasks."""
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    subject: str
+    ok: bool
+    detail: str
+    fix: str = ""
+
+    def __str__(self) -> str:
+        text = f"{self.subject}: {self.detail}\n{self.fix}".rstrip()
+        return ("ok       " if self.ok else "MISSING  ") + text.replace("\n", "\n         ")
+
+
+def diagnose(checks: Iterable[Check]) -> list[Diagnosis]:
+    """Runners that need the same thing give it the same subject, and it is probed once."""
+    found: dict[str, Diagnosis] = {}
+    for check in checks:
+        if check.subject in found:
+            continue
+        try:
+            found[check.subject] = Diagnosis(check.subject, True, check.probe())
+        except Exception as error:
+            if (known := explain(error)) is None:
+                raise
+            found[check.subject] = Diagnosis(check.subject, False, known.cause, known.next_step)
+    return list(found.values())
+
+
+def pending_downloads(runners: Sequence[Runner]) -> list[Download]:
+    return list(dict.fromkeys(download for runner in runners for download in runner.downloads()))
+
+
+def _free_disk(folder: Path, megabytes: int) -> str:
+    existing = next(path for path in (folder, *folder.resolve().parents) if path.exists())
+    free = shutil.disk_usage(existing).free // 10**6
+    if free < megabytes:
+        raise CannotProceed(
+            f"{folder} has {free:,} MB free, and about {megabytes:,} MB are needed.",
+            "Free some space, or choose another disk with --out and BENCHSEAL_CACHE.",
+        )
+    return f"{free / 1000:.0f} GB free at {folder}"
+
+
+def all_checks(runners: Sequence[Runner], out: Path) -> list[Check]:
+    def cache_disk() -> str:
+        needed = sum(download.disk_megabytes for download in pending_downloads(runners))
+        return _free_disk(cache_folder(), needed + SPARE_MEGABYTES)
+
+    return [
+        *(check for runner in runners for check in runner.checks()),
+        Check("disk for the cache", cache_disk),
+        Check("disk for the run", partial(_free_disk, out, SPARE_MEGABYTES)),
+    ]
+
+
+def require_ready(checks: Iterable[Check]) -> None:
+    if missing := [diagnosis for diagnosis in diagnose(checks) if not diagnosis.ok]:
+        raise CannotProceed("\n".join(["Nothing was run, because of this:", *map(str, missing)]))
+
+
+def say_downloads(runners: Sequence[Runner]) -> None:
+    if downloads := pending_downloads(runners):
+        say(f"To download, about {sum(item.megabytes for item in downloads):,} MB, into {cache_folder()}:")
+        for item in downloads:
+            say(f"  {item.megabytes:>6,} MB  {item.what}")

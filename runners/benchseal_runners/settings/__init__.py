@@ -1,0 +1,42 @@
+"""All settings, typed. `loading.py` fills them from a profile, a file and `--set`."""
+
+from typing import Annotated, Literal
+
+import msgspec
+
+from benchseal_runners.settings.anchors import AnchorsSettings
+from benchseal_runners.settings.ipo import IpoSettings
+from benchseal_runners.settings.mnist import MnistSettings
+from benchseal_runners.settings.model import ModelSettings
+from benchseal_runners.settings.polyglot import PolyglotSettings
+from benchseal_runners.settings.section import Section, about
+from benchseal_runners.settings.selfcheck import SelfcheckSettings
+
+SandboxChoice = Literal["auto", "docker", "bubblewrap", "none"]
+
+
+class DaskSettings(Section, frozen=True):
+    scheduler: Annotated[
+        str | None, about("The address of a Dask scheduler, whose workers then do the units.")
+    ] = None
+    wait_seconds: Annotated[int, about("How long to wait while no worker can take a unit.", ge=1)] = 600
+
+
+class Settings(Section, frozen=True):
+    sandbox: Annotated[
+        SandboxChoice, about("Where code under test runs. Choose `none` only in a throwaway container.")
+    ] = "auto"
+    jobs: Annotated[
+        Annotated[int, msgspec.Meta(ge=1, le=1024)] | None,
+        about("Units at once; the same as `--jobs`. Unset, each runner suits it to the machine."),
+    ] = None
+    model: ModelSettings = ModelSettings()
+    selfcheck: SelfcheckSettings = SelfcheckSettings()
+    polyglot: PolyglotSettings = PolyglotSettings()
+    mnist: MnistSettings = MnistSettings()
+    ipo: IpoSettings = IpoSettings()
+    anchors: AnchorsSettings = AnchorsSettings()
+    dask: DaskSettings = DaskSettings()
+    layers: Annotated[
+        dict[str, tuple[str, ...]], about("For each layer of your harness, the globs of its files.")
+    ] = msgspec.field(default_factory=dict)

@@ -1,0 +1,127 @@
+"""Settings from their sources. Later wins: defaults, the profile, the file, its profile table, `--set`."""
+
+import difflib
+import tomllib
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, get_args, get_origin, get_type_hints
+
+import msgspec
+
+from benchseal.errors import CannotProceed
+from benchseal_runners.settings import Settings, ipo, mnist, model, polyglot, selfcheck
+from benchseal_runners.settings.section import Section
+from benchseal_runners.user_files import read_toml
+
+DEFAULT_FILE = Path("benchseal.toml")
+PROFILES = ("quick", "full")
+
+Key = tuple[str, ...]
+
+_QUICK = {"selfcheck": selfcheck.QUICK, "polyglot": polyglot.QUICK, "mnist": mnist.QUICK, "ipo": ipo.QUICK}
+
+
+def _known(section: type[Section], prefix: Key = ()) -> Iterator[tuple[Key, Any]]:
+    for name, kind in get_type_hints(section, include_extras=True).items():
+        if isinstance(kind, type) and issubclass(kind, Section):
+            yield from _known(kind, (*prefix, name))
+        else:
+            yield (*prefix, name), kind
+
+
+KEYS: dict[Key, Any] = dict(_known(Settings))
+"""Each setting's annotated type."""
+_SECTIONS = {key[:length] for key in KEYS for length in range(len(key))}
+
+
+def load_settings(
+    profile: str = "full", file: Path | None = None, assignments: Iterable[str] = ()
+) -> Settings:
+    chosen: dict[Key, object] = {}
+    if file is not None or DEFAULT_FILE.exists():
+        path = file or DEFAULT_FILE
+        table = read_toml(path)
+        by_profile = {name: dict(_flat(table.pop(name, {}), str(path))) for name in PROFILES}
+        chosen = dict(_flat(table, str(path))) | by_profile[profile]
+    for assignment in assignments:
+        chosen.update(_assigned(assignment))
+    settings = _build(chosen)
+    if profile == "quick":
+        quick = _QUICK if settings.model.configured else _QUICK | {"model": model.QUICK}
+        settings = _build(dict(_flat(quick, "the quick profile")) | chosen)
+    return settings
+
+
+def _kind(key: Key, source: str) -> Any:
+    """The type of a setting, or of one entry in a table that the user fills, such as `layers`."""
+    if key in KEYS:
+        return KEYS[key]
+    for length in range(1, len(key)):
+        if key[:length] in KEYS and get_origin(table := get_args(KEYS[key[:length]])[0]) is dict:
+            return get_args(table)[1] if length == len(key) - 1 else Any
+    name = ".".join(key)
+    if key in _SECTIONS:
+        raise CannotProceed(f"{source}: {name or 'a profile'} must be a table of settings.")
+    names = [".".join(known) for known in KEYS]
+    same_end = [".".join(known) for known in KEYS if known[-1] == key[-1]]
+    nearest = difflib.get_close_matches(name, names, cutoff=0.85) or same_end
+    nearest = nearest or difflib.get_close_matches(name, names, cutoff=0)
+    raise CannotProceed(f"{source}: {name} is not a setting.", f"The nearest is {nearest[0]}.")
+
+
+def _flat(value: object, source: str, key: Key = ()) -> Iterator[tuple[Key, object]]:
+    if isinstance(value, Mapping) and (value or key in _SECTIONS):
+        for name, inner in value.items():
+            yield from _flat(inner, source, (*key, name))
+        return
+    try:
+        msgspec.convert(value, _kind(key, source))
+    except msgspec.ValidationError as error:
+        raise CannotProceed(f"{source}: {'.'.join(key)} cannot be {value!r}: {error}.", _about(key)) from None
+    yield key, value
+
+
+def _about(key: Key) -> str:
+    kind, *notes = get_args(KEYS[key]) if key in KEYS else (None,)
+    choices = [choice for choice in get_args(kind) if isinstance(choice, str)]
+    listed = [f"Choose from: {', '.join(choices)}."] if choices else []
+    return " ".join([*(note.description for note in notes if note.description), *listed])
+
+
+def _toml_value(text: str) -> object:
+    try:
+        return tomllib.loads(f"value = {text}")["value"]
+    except tomllib.TOMLDecodeError:
+        return text
+
+
+def _assigned(assignment: str) -> Iterator[tuple[Key, object]]:
+    """A shell strips quotes, so a value is read in the first way that suits its setting."""
+    name, equals, text = (part.strip() for part in assignment.partition("="))
+    if not equals:
+        raise CannotProceed(f"--set {assignment} has no value.", "Write --set KEY=VALUE.")
+    key = tuple(name.split("."))
+    value = _toml_value(text)
+    items = [item.strip() for item in text.removeprefix("[").removesuffix("]").split(",") if item.strip()]
+    for reading in () if isinstance(value, dict) else (value, text, list(map(_toml_value, items)), items):
+        with suppress(msgspec.ValidationError):
+            msgspec.convert(reading, _kind(key, "--set"))
+            value = reading
+            break
+    return _flat(value, "--set", key)
+
+
+def _build(values: Mapping[Key, object]) -> Settings:
+    nested: dict[str, Any] = {}
+    for (*path, name), value in values.items():
+        table = nested
+        for part in path:
+            if not isinstance(table.get(part), dict):
+                table[part] = {}
+            table = table[part]
+        table[name] = value
+    try:
+        return msgspec.convert(nested, Settings)
+    except msgspec.ValidationError as error:
+        raise CannotProceed(f"The settings do not fit together: {error}") from None
