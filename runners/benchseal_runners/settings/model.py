@@ -1,8 +1,20 @@
 """The model under test."""
 
-from typing import Annotated
+from typing import Annotated, Literal
+
+import msgspec
 
 from benchseal_runners.settings.section import Section, about
+
+Dollars = Annotated[float, msgspec.Meta(ge=0, le=10**9)]
+
+
+class PriceSettings(Section, frozen=True):
+    input: Annotated[Dollars | None, about("Dollars for a million input tokens.")] = None
+    cached_input: Annotated[
+        Dollars | None, about("Dollars for a million cached input tokens. Unset, the price of input.")
+    ] = None
+    output: Annotated[Dollars | None, about("Dollars for a million output tokens.")] = None
 
 
 class ModelSettings(Section, frozen=True):
@@ -12,10 +24,43 @@ class ModelSettings(Section, frozen=True):
     serve: Annotated[str | None, about("A Hugging Face id or folder to serve while a runner needs it.")] = (
         None
     )
+    revision: Annotated[str | None, about("The commit, branch or tag of the id in `serve`.")] = None
+    command: Annotated[
+        str | None,
+        about("A shell command that serves the model in the foreground, at `base_url` or on `{port}`."),
+    ] = None
+    before: Annotated[str | None, about("A shell command to run before the model is used.")] = None
+    after: Annotated[
+        str | None, about("A shell command to run afterwards, on failure and Ctrl-C as well.")
+    ] = None
+    files: Annotated[tuple[str, ...], about("The model's files or folders, whose hashes go on record.")] = ()
+    quantisation: Annotated[str | None, about("The quantisation, for the record, such as Q4_K_M.")] = None
+    hardware: Annotated[
+        dict[str, str | int | float | bool],
+        about("Hardware settings, for the record, such as a power limit or the number of GPU layers."),
+    ] = msgspec.field(default_factory=dict)
+    prices: PriceSettings = PriceSettings()
+    spending_cap: Annotated[
+        Dollars | Literal["none"] | None,
+        about('Dollars for the whole run. A remote endpoint needs a number, or the word "none".'),
+    ] = None
+    startup_seconds: Annotated[
+        int, about("How long the model may take to load, and `before` or `after` to run.", ge=1, le=86400)
+    ] = 900
+    request_seconds: Annotated[
+        int, about("How long a request may take, where a runner sets no limit of its own.", ge=1, le=86400)
+    ] = 600
+    retries: Annotated[int, about("Further tries after a transient fault.", ge=0, le=100)] = 5
+    retry_seconds: Annotated[
+        float, about("The pause before the first retry. It doubles each time, up to a minute.", ge=0, le=60)
+    ] = 2
+    test_double: Annotated[
+        bool, about("Declares that the endpoint is no real model, which makes the claim `smoke`.")
+    ] = False
 
     @property
     def configured(self) -> bool:
-        return bool(self.name or self.base_url or self.serve)
+        return bool(self.name or self.base_url or self.serve or self.command)
 
 
 QUICK: dict[str, object] = {"serve": "HuggingFaceTB/SmolLM2-135M-Instruct"}
