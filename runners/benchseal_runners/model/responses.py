@@ -1,0 +1,159 @@
+"""Whose doing a response is: the model's, which is scored, or the endpoint's, which never is."""
+
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+import msgspec
+
+from benchseal.protocols.model import Outcome, Usage
+
+_EXHAUSTED = re.compile(
+    "|".join(
+        (
+            "context_length_exceeded|maximum context length|exceeds the context window",  # OpenAI, vLLM
+            "maximum model length",  # vLLM
+            "exceeds? the available context size|exceed_context_size|context size has been exceeded",  # llama.cpp
+            "prompt is too long|exceeds? context limit",  # Anthropic
+            "exceeds the maximum number of tokens",  # Gemini
+            "context length of only|context the overflows",  # LM Studio
+            "(?:longer than|exceeds?) the (?:model's )?(?:maximum )?context|reduce the length of the messages",
+        )
+    ),
+    re.IGNORECASE,
+)
+_OPTIONAL = ("reasoning_effort", "seed", "top_p", "temperature")
+"""Without one of these a request is still the same task. The output limit is renamed, never dropped."""
+
+_Tokens = Annotated[int, msgspec.Meta(ge=0, le=2**31)]
+
+
+class _Details(msgspec.Struct):
+    cached_tokens: _Tokens | None = None
+    reasoning_tokens: _Tokens | None = None
+
+
+class _Usage(msgspec.Struct):
+    prompt_tokens: _Tokens
+    completion_tokens: _Tokens
+    total_tokens: _Tokens | None = None
+    prompt_tokens_details: _Details | None = None
+    completion_tokens_details: _Details | None = None
+
+
+class _Part(msgspec.Struct):
+    text: str = ""
+
+
+class _Message(msgspec.Struct):
+    content: str | list[_Part] | None = None
+
+
+class _Choice(msgspec.Struct):
+    message: _Message
+    finish_reason: str | None = None
+
+
+class _Completion(msgspec.Struct):
+    choices: Annotated[list[_Choice], msgspec.Meta(min_length=1)]
+    model: str | None = None
+    usage: Any = None
+
+
+@dataclass(frozen=True)
+class Reading:
+    outcome: Outcome
+    text: str = ""
+    finish_reason: str | None = None
+    usage: Usage | None = None
+    answered_by: str | None = None
+    refused_parameter: str | None = None
+
+
+def read_response(status: int, body: str, sent: Mapping[str, Any]) -> Reading:
+    if status == 200 and (reading := _completion(body)):
+        return reading
+    if status in (200, 400, 413, 422, 500) and _EXHAUSTED.search(body):
+        return Reading("context-exhausted")
+    if status in (400, 422) and (name := _refused_parameter(body, sent)):
+        return Reading("refused-parameter", refused_parameter=name)
+    # A gateway that has already sent its 200 reports a fault upstream in the body.
+    passes = status in (200, 408, 409, 425, 429) or (status >= 500 and status != 501)
+    return Reading("transient" if passes and "insufficient_quota" not in body else "refused")
+
+
+def _completion(body: str) -> Reading | None:
+    try:
+        completion = msgspec.convert(json.loads(body), _Completion)
+    except (ValueError, RecursionError, msgspec.ValidationError):
+        return None
+    choice, usage = completion.choices[0], _usage(completion.usage)
+    if choice.finish_reason in ("error", "abort", "insufficient_system_resource"):
+        return Reading("transient", usage=usage)
+    content = choice.message.content or ""
+    text = content if isinstance(content, str) else "".join(part.text for part in content)
+    return Reading(
+        "reply", text.encode(errors="replace").decode(), choice.finish_reason, usage, completion.model
+    )
+
+
+def _usage(stated: object) -> Usage | None:
+    try:
+        usage = msgspec.convert(stated, _Usage)
+    except msgspec.ValidationError:
+        return None
+    cached = (usage.prompt_tokens_details or _Details()).cached_tokens or 0
+    reasoning = (usage.completion_tokens_details or _Details()).reasoning_tokens or 0
+    # Some services bill reasoning as output, but count it only in the total.
+    output = max(usage.completion_tokens, (usage.total_tokens or 0) - usage.prompt_tokens)
+    if not usage.prompt_tokens:
+        return None
+    return Usage(usage.prompt_tokens, output, min(cached, usage.prompt_tokens), reasoning)
+
+
+def _complaints(value: object) -> str:
+    """An error's texts, without the copy of the request that a validation error holds under `input`."""
+    if isinstance(value, dict):
+        return " ".join(_complaints(inner) for key, inner in value.items() if key != "input")
+    return " ".join(map(_complaints, value)) if isinstance(value, list) else str(value)
+
+
+def _refused_parameter(body: str, sent: Mapping[str, Any]) -> str | None:
+    try:
+        said = _complaints(json.loads(body))
+    except (ValueError, RecursionError):
+        said = body
+    if "max_tokens" in sent and "max_tokens" in said and "max_completion_tokens" in said:
+        return "max_tokens"
+    # Services spell `top_p` also as `topP`, and `reasoning_effort` as `reasoning.effort`.
+    named = {name: re.search(rf"\b{name.replace('_', '[_. ]?')}\b", said, re.I) for name in _OPTIONAL}
+    return next((name for name in _OPTIONAL if name in sent and named[name]), None)
+
+
+def without(body: Mapping[str, Any], refused: set[str]) -> dict[str, Any]:
+    """A request as a service that refused those parameters can take it."""
+    kept = {name: value for name, value in body.items() if name not in refused}
+    if "max_tokens" in refused and "max_tokens" in body:
+        kept["max_completion_tokens"] = body["max_tokens"]
+    return kept
+
+
+def complaint(body: str) -> str:
+    """What a response says, short enough for a message."""
+    text = " ".join(body.split())
+    return text if len(text) <= 400 else f"{text[:397]}..."
+
+
+EXHAUSTED_BODY = json.dumps(
+    {
+        "error": {
+            "message": "This model's maximum context length is exceeded by the request.",
+            "type": "invalid_request_error",
+            "param": "messages",
+            "code": "context_length_exceeded",
+        }
+    }
+).encode()
+"""Exhaustion in the one wording that every client knows."""

@@ -1,0 +1,45 @@
+"""One total for all runners and sittings of a run, kept where a killed process cannot lose it."""
+
+from pathlib import Path
+
+from filelock import FileLock
+
+from benchseal.errors import CannotProceed
+from benchseal.files import FolderFiles
+from benchseal.protocols.model import Prices, cost, dollars, exchanges_in
+from benchseal.recompute import recompute
+from benchseal_runners.atomic import write_atomically
+
+
+class Ledger:
+    """A request's worst case is charged before it is sent, and corrected when its cost is known."""
+
+    def __init__(self, work: Path, prices: Prices, cap: int | None) -> None:
+        self.prices = prices
+        self._cap = cap
+        self._run = work.parent
+        self._path = work / "spent-microusd"
+        self._lock = FileLock(work / "spent.lock")
+
+    def reserve(self, microusd: int) -> None:
+        with self._lock:
+            spent = self._spent()
+            if self._cap is not None and spent + microusd > self._cap:
+                raise CannotProceed(
+                    f"The spending cap of {dollars(self._cap)} is reached: {dollars(spent)} is spent, "
+                    f"and the next request could cost {dollars(microusd)}.",
+                    "Raise model.spending_cap, and go on with --resume.",
+                )
+            write_atomically(self._path, b"%d\n" % (spent + microusd))
+
+    def settle(self, reserved: int, actual: int) -> None:
+        with self._lock:
+            write_atomically(self._path, b"%d\n" % (self._spent() - reserved + actual))
+
+    def _spent(self) -> int:
+        if self._path.exists():
+            return int(self._path.read_bytes())
+        # The run is new, or was copied out of a bundle, which holds the records but not this total.
+        outcomes = recompute(FolderFiles(self._run), sealed=False).runners.values()
+        records = [(found.evidence.units, found.evidence.notes) for found in outcomes if found.evidence]
+        return sum(cost(self.prices, exchange) for exchange in exchanges_in(records))

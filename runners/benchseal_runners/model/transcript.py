@@ -1,0 +1,74 @@
+"""One unit's exchanges. Each is on disk before it is sent, so that not even a killed run hides a call."""
+
+import json
+import shutil
+import uuid
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import msgspec
+
+from benchseal.protocols.model import TRANSCRIPT, Abandoned, Bodies, Exchange
+from benchseal.records import Record, encode_line
+from benchseal.redaction import Redactor
+from benchseal_runners.atomic import write_atomically
+from benchseal_runners.runner import Attachments
+
+WriteNote = Callable[[Record, Attachments], None]
+
+
+class _Line(Record, frozen=True):
+    unit: str
+    exchange: Exchange
+    bodies: Bodies
+
+
+class Transcript:
+    def __init__(self, spool: Path, unit: str) -> None:
+        self._unit = unit
+        self._folder = spool / uuid.uuid4().hex
+        self._lines: dict[int, _Line] = {}
+
+    @property
+    def exchanges(self) -> tuple[Exchange, ...]:
+        return tuple(line.exchange for line in self._lines.values())
+
+    def put(self, number: int, exchange: Exchange, bodies: Bodies) -> None:
+        self._lines[number] = _Line(self._unit, exchange, bodies)
+        write_atomically(self._folder / f"{number:06}.json", encode_line(self._lines[number]))
+
+    def attach(self, attachments: Attachments) -> None:
+        attachments.update(_attached(list(self._lines.values())))
+        shutil.rmtree(self._folder, ignore_errors=True)
+
+    def abandon(self, reason: str, attachments: Attachments, note: WriteNote) -> None:
+        _abandon(self._folder, list(self._lines.values()), reason, attachments, note)
+
+
+def _attached(lines: Sequence[_Line]) -> Attachments:
+    return {TRANSCRIPT: b"".join(encode_line(line.bodies) for line in lines)}
+
+
+def _abandon(folder: Path, lines: Sequence[_Line], reason: str, kept: Attachments, note: WriteNote) -> None:
+    if lines:
+        note(
+            Abandoned(lines[0].unit, reason, tuple(line.exchange for line in lines)), kept | _attached(lines)
+        )
+    shutil.rmtree(folder, ignore_errors=True)
+
+
+def recover(spool: Path, note: WriteNote) -> None:
+    """Put on record the calls that a killed process left behind."""
+    for folder in sorted(spool.glob("*")):
+        lines = [msgspec.json.decode(path.read_bytes(), type=_Line) for path in sorted(folder.glob("*.json"))]
+        _abandon(folder, lines, "the process was killed", {}, note)
+
+
+def redacted(text: str, redactor: Redactor) -> str:
+    """A body as it may be published. JSON is redacted by value, because its escapes hide what is there."""
+    try:
+        value = json.loads(text)
+        clean = redactor.value(value)
+    except (ValueError, RecursionError):
+        return redactor.text(text)
+    return redactor.text(text) if clean == value else json.dumps(clean, ensure_ascii=False)

@@ -1,0 +1,221 @@
+"""From the model's settings to an endpoint that is ready, and back to a machine as it was."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from decimal import Decimal
+from typing import Literal
+
+from benchseal.cli.output import say
+from benchseal.errors import CannotProceed
+from benchseal.files import file_sha256
+from benchseal.protocols.model import ModelIdentity, Prices, dollars
+from benchseal.redaction import Redactor
+from benchseal.run_format import RunnerName
+from benchseal_runners.model.address import Address, free_address, parse_address
+from benchseal_runners.model.endpoint import Endpoint
+from benchseal_runners.model.processes import Server, before_and_after, serving
+from benchseal_runners.model.sampling import sampling
+from benchseal_runners.model.spending import Ledger
+from benchseal_runners.model.transcript import recover
+from benchseal_runners.model.warm_up import LOOK_SECONDS, require_context, warm_up
+from benchseal_runners.model.weights import Weights, listed_files
+from benchseal_runners.model.wire import Silence, connect
+from benchseal_runners.runner import Check, Download, Sitting
+from benchseal_runners.settings.model import ModelSettings
+
+PORT = "{port}"
+
+_LINES_TO_ADD = """Add these lines to benchseal.toml, with your own model and server:
+  [model]
+  name = "my-model"
+  base_url = "http://127.0.0.1:8080/v1"
+or have benchseal serve one:
+  [model]
+  serve = "Qwen/Qwen2.5-Coder-1.5B-Instruct\""""
+
+
+def _millionths(amount: float) -> int:
+    return round(Decimal(str(amount)) * 10**6)
+
+
+class Model:
+    """Making one has no effects."""
+
+    def __init__(self, settings: ModelSettings) -> None:
+        self.settings = settings
+        self._weights = Weights(settings.serve, settings.revision) if settings.serve else None
+
+    @property
+    def name(self) -> str:
+        return self.settings.name or (self._weights.name if self._weights else "")
+
+    def left_out(self) -> CannotProceed | None:
+        return None if self.settings.configured else CannotProceed("No model is configured.", _LINES_TO_ADD)
+
+    def checks(self) -> Iterable[Check]:
+        return (Check("model", self._diagnose),)
+
+    def downloads(self) -> Iterable[Download]:
+        return self._weights.downloads() if self._weights else ()
+
+    def prepare(self) -> None:
+        if self._weights:
+            self._weights.prepare()
+
+    def identity(self) -> ModelIdentity:
+        """Called after `prepare`. It reads all of the model's files."""
+        settings, address = self.settings, self._address()
+        files = self._weights.hashes() if self._weights else {}
+        for name, path in listed_files(settings.files).items():
+            say(f"Hashing {name}")
+            files[name] = file_sha256(path)
+        origin: Literal["served", "command", "local", "remote"]
+        if settings.serve or settings.command:
+            origin = "served" if settings.serve else "command"
+        else:
+            origin = "local" if address and address.local else "remote"
+        command = settings.command
+        if command and address:
+            command = re.sub(rf"(?<![\w.]){address.port}(?![\w.])", PORT, command)
+        return ModelIdentity(
+            name=self.name,
+            origin=origin,
+            test_double=settings.test_double,
+            service=address.service if address else None,
+            command=command,
+            files=files,
+            quantisation=settings.quantisation,
+            hardware={name: str(value) for name, value in sorted(settings.hardware.items())},
+            prices=self._prices(),
+        )
+
+    def conditions(self) -> dict[str, str]:
+        address, cap = self._address(), self._cap()
+        port = {"port": str(address.port)} if address else {}
+        return {**port, "spending_cap": "none" if cap is None else dollars(cap)}
+
+    @contextmanager
+    def open(
+        self, sitting: Sitting, runner: RunnerName, context_tokens: int | None = None
+    ) -> Iterator[Endpoint]:
+        """`context_tokens` is the context that the runner counts on."""
+        settings, address, key, prices = self.settings, self._address(), self._key(), self._prices()
+        known_context = self._weights.context_tokens() if self._weights else None
+        require_context(known_context, context_tokens)
+        spool = sitting.work / f"{runner}.calls"
+        recover(spool, sitting.note)
+        with ExitStack() as stack:
+            stack.enter_context(before_and_after(settings, sitting.note))
+            address = address or free_address()
+            server = self._start(address, stack)
+            if address.local:
+                stack.enter_context(sampling(address.port, server, sitting.note))
+            endpoint = Endpoint(
+                settings=settings,
+                name=self.name,
+                wire=stack.enter_context(connect(address, key)),
+                ledger=Ledger(sitting.work, prices, self._cap()) if prices else None,
+                spool=spool,
+                note=sitting.note,
+                redactor=Redactor(also=[settings.api_key_env or ""]),
+                require_server=server.require_running if server else lambda: None,
+            )
+            warm_up(endpoint, context_tokens, known_context)
+            yield endpoint
+
+    def _start(self, address: Address, stack: ExitStack) -> Server | None:
+        if self._weights:
+            return stack.enter_context(self._weights.served(self.name, address.port))
+        if not self.settings.command:
+            return None
+        if address.local and address.in_use():
+            raise CannotProceed(
+                f"Something already listens on port {address.port}, and would answer instead of model.command.",
+                f"Stop it, or write {PORT} in the command and leave out model.base_url.",
+            )
+        command = self.settings.command.replace(PORT, str(address.port))
+        return stack.enter_context(serving(["/bin/sh", "-c", command]))
+
+    def _address(self) -> Address | None:
+        """None for a free port on loopback. Nothing is contacted under settings that do not pass here."""
+        settings = self.settings
+        if error := self.left_out():
+            raise error
+        if settings.serve and (settings.command or settings.base_url):
+            raise CannotProceed(
+                "model.serve starts a server of its own, so model.command and model.base_url cannot be set too.",
+                "Keep one of them.",
+            )
+        if not self.name:
+            raise CannotProceed("model.name is not set.", "Set it to the name that the endpoint knows.")
+        if not (settings.base_url or settings.serve or PORT in (settings.command or "")):
+            where = f"Set it, or write {PORT} in model.command." if settings.command else _LINES_TO_ADD
+            raise CannotProceed("model.base_url is not set.", where)
+        if self._cap() is not None and self._prices() is None:
+            raise CannotProceed(
+                "model.spending_cap cannot be kept without prices.",
+                "Set model.prices.input and model.prices.output, in dollars for a million tokens.",
+            )
+        address = parse_address(settings.base_url) if settings.base_url else None
+        if address and not address.local and settings.spending_cap is None:
+            raise CannotProceed(
+                "The endpoint is not on this machine, and no spending cap is set.",
+                'Set model.spending_cap in dollars, with model.prices; or say model.spending_cap = "none".',
+            )
+        return address
+
+    def _cap(self) -> int | None:
+        cap = self.settings.spending_cap
+        return None if cap is None or cap == "none" else _millionths(cap)
+
+    def _prices(self) -> Prices | None:
+        prices = self.settings.prices
+        if prices.input is not None and prices.output is not None:
+            cached = prices.input if prices.cached_input is None else prices.cached_input
+            return Prices(_millionths(prices.input), _millionths(cached), _millionths(prices.output))
+        if (prices.input, prices.cached_input, prices.output) != (None, None, None):
+            raise CannotProceed(
+                "model.prices needs both input and output.", "Give each in dollars for a million tokens."
+            )
+        return None
+
+    def _key(self) -> str:
+        """No message holds the key, nor a key that was pasted in place of the variable's name."""
+        if not (variable := self.settings.api_key_env):
+            return ""
+        if not (key := os.environ.get(variable, "").strip()):
+            if not re.fullmatch("[A-Z_][A-Z0-9_]*", variable):
+                raise CannotProceed(
+                    "model.api_key_env names no environment variable that is set.",
+                    "It takes the name of a variable, such as OPENAI_API_KEY, and never the key itself.",
+                )
+            raise CannotProceed(
+                f"The variable {variable} is not set.", f"Run: export {variable}=<your API key>"
+            )
+        if not (key.isascii() and key.isprintable()):
+            raise CannotProceed(f"The key in {variable} holds a character that no key has.", "Copy it again.")
+        return key
+
+    def _diagnose(self) -> str:
+        address, key = self._address(), self._key()
+        self._prices()
+        listed_files(self.settings.files)
+        if self._weights:
+            return self._weights.check()
+        if address is None or self.settings.command or self.settings.before:
+            return f"{self.name}, once model.{'command' if self.settings.command else 'before'} has run"
+        with connect(address, key) as wire:
+            response = wire.request(address.route("/models"), LOOK_SECONDS)
+        if isinstance(response, Silence):
+            raise CannotProceed(
+                f"The endpoint does not answer: {response.text}",
+                f"Start the server at {address.url}, or correct model.base_url.",
+            )
+        if response.status == 401:
+            raise CannotProceed(
+                f"The endpoint refuses {'the key' if key else 'requests without a key'} (HTTP 401).",
+                "Put a valid key into the variable that model.api_key_env names.",
+            )
+        return f"{self.name} at {address.url}"
