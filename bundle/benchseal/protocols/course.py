@@ -1,0 +1,206 @@
+"""`course-v1`: a user's own training scripts, run unchanged.
+
+Nothing about them is pinned here, so the most that a course earns is `executed`.
+"""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import Annotated, Literal
+
+import msgspec
+
+from benchseal.claims import Meaning
+from benchseal.evidence import Evidence, Protocol, conclude
+from benchseal.protocols.mnist.conditions import (
+    earned,
+    exit_lacks,
+    matrix_lacks,
+    memory_lacks,
+    metric_lacks,
+    passed,
+)
+from benchseal.protocols.mnist.records import Device, Lack, LessonResult, Metrics, MnistSummary, Seed, unit_id
+from benchseal.protocols.mnist.wording import NO_PAPER, hardware, lacking
+from benchseal.records import Count, Problem, Record, Sha256, digest
+from benchseal.run_format import Entry, Started
+
+NAME = "course-v1"
+
+DataRoute = Literal["real", "synthetic", "none", "undeclared"]
+
+
+class CourseLesson(Record, frozen=True):
+    """What a course declares of one script."""
+
+    source_sha256: Sha256
+    command: tuple[str, ...]
+    """The template, with its placeholders."""
+    seeds: Annotated[tuple[Seed, ...], msgspec.Meta(min_length=1)]
+    timeout: Count
+    retries: Count
+    data: DataRoute
+    data_sha256: dict[str, Sha256]
+    artifacts: tuple[str, ...]
+    metrics_file: str | None
+    metrics: tuple[str, ...]
+    model_free: bool
+
+
+class CourseSpec(Record, frozen=True):
+    name: str
+    device: Device
+    lessons: dict[str, CourseLesson]
+    """The inventory: every lesson of the course by the path of its script, also those left out of the run."""
+
+
+class Artifact(Record, frozen=True):
+    """A file that a lesson wrote. It was hashed, but neither interpreted nor kept."""
+
+    sha256: Sha256
+    size: Count
+
+
+class Attempt(Record, frozen=True):
+    exit_code: int | None
+    """None if the time limit ended it."""
+    epochs: tuple[Metrics, ...]
+    """The numbers in each row of the lesson's metrics file."""
+    artifacts: dict[str, dict[str, Artifact]]
+    """For each declared glob, the files that this attempt wrote."""
+    gpu: str | None
+    peak_cuda_bytes: Count | None
+
+
+class CourseRun(Record, frozen=True):
+    lesson: str
+    seed: Seed
+    command: tuple[str, ...]
+    data_sha256: dict[str, Sha256]
+    attempts: Annotated[tuple[Attempt, ...], msgspec.Meta(min_length=1)]
+
+
+class CourseSummary(MnistSummary, frozen=True):
+    course: str | None = None
+    inventory_sha256: Sha256 | None = None
+    first_try_passed: Count = 0
+
+
+CourseEvidence = Evidence[CourseSpec, CourseRun, None]
+
+
+def inventory_sha256(lessons: dict[str, CourseLesson]) -> str:
+    return digest(lessons)
+
+
+def last_metrics(epochs: tuple[Metrics, ...]) -> Metrics:
+    """Each metric's last value: scripts often report training and evaluation in separate rows."""
+    return {name: value for row in epochs for name, value in row.items()}
+
+
+def attempt_lacks(unit: str, lesson: CourseLesson, device: Device, attempt: Attempt) -> Iterator[Lack]:
+    if attempt.exit_code != 0:
+        yield from exit_lacks(unit, attempt.exit_code)
+        return
+    # Other columns may be NaN by design, as a validation loss is before the first validation.
+    required = {name: value for name, value in last_metrics(attempt.epochs).items() if name in lesson.metrics}
+    yield from metric_lacks(unit, lesson.metrics, [required])
+    written = {glob for glob, files in attempt.artifacts.items() if any(f.size for f in files.values())}
+    if missing := [glob for glob in lesson.artifacts if glob not in written]:
+        yield Lack("artifacts", unit, f"wrote no {', '.join(missing)}")
+    if not lesson.model_free:
+        yield from memory_lacks(unit, device, attempt.peak_cuda_bytes)
+
+
+def _check(evidence: CourseEvidence) -> Iterator[Problem]:
+    spec = evidence.plan.spec
+    for entry in evidence.units.values():
+        run = entry.result
+        lesson = spec.lessons.get(run.lesson)
+        if lesson is None or entry.id != unit_id(run.lesson, run.seed):
+            yield evidence.contradiction("is not the run of a lesson and seed that the plan gives", entry)
+            continue
+        if run.data_sha256 != lesson.data_sha256:
+            yield evidence.contradiction("used other data than its lesson declares", entry)
+        if len(run.attempts) > 1 + lesson.retries:
+            yield evidence.contradiction("made more attempts than its lesson allows", entry)
+        if any(passed(attempt_lacks(entry.id, lesson, spec.device, early)) for early in run.attempts[:-1]):
+            yield evidence.contradiction("went on after an attempt that passed", entry)
+
+
+def _lacks(spec: CourseSpec, entry: Entry[CourseRun]) -> list[Lack]:
+    run = entry.result
+    return list(attempt_lacks(entry.id, spec.lessons[run.lesson], spec.device, run.attempts[-1]))
+
+
+def _summarise(evidence: CourseEvidence) -> CourseSummary:
+    spec = evidence.plan.spec
+    declared = [unit_id(name, seed) for name, lesson in spec.lessons.items() for seed in lesson.seeds]
+    starts = Counter(event.unit for event in evidence.journal if isinstance(event, Started))
+    lacks = list(matrix_lacks(declared, evidence.units))
+    results = []
+    first_try = 0
+    for entry in evidence.units.values():
+        run, own = entry.result, _lacks(spec, entry)
+        lacks += own
+        first_try += passed(own) and len(run.attempts) == 1 and starts[entry.id] == 1
+        results.append(
+            LessonResult(
+                lesson=run.lesson,
+                seed=run.seed,
+                passed=passed(own),
+                metrics=last_metrics(run.attempts[-1].epochs),
+                weights_sha256=None,
+                correct=None,
+                tested=None,
+                duration_ms=entry.duration_ms,
+                peak_cuda_bytes=run.attempts[-1].peak_cuda_bytes,
+            )
+        )
+    return CourseSummary(
+        **conclude(evidence, earned(lacks, "executed"), failed=not passed(lacks)),
+        runs=len(evidence.plan.units),
+        passed=sum(result.passed for result in results),
+        device=spec.device,
+        results=tuple(results),
+        lacks=tuple(lacks),
+        course=spec.name,
+        inventory_sha256=inventory_sha256(spec.lessons),
+        first_try_passed=first_try,
+    )
+
+
+def _describe(evidence: CourseEvidence, summary: CourseSummary) -> Meaning:
+    routes = Counter(lesson.data for lesson in evidence.plan.spec.lessons.values())
+    gpus = (entry.result.attempts[-1].gpu for entry in evidence.units.values())
+    shows = (f"{summary.passed} run(s) exited with 0 and left the artifacts and metrics that they declare.",)
+    return Meaning(
+        headline=(
+            f"{summary.passed} of {summary.runs} runs of the course {summary.course} passed,"
+            f" {summary.first_try_passed} at the first try"
+        ),
+        behind=hardware(evidence, summary.device, gpus),
+        shows=shows if summary.passed else (),
+        does_not_show=(
+            *lacking("executed", summary.lacks),
+            "That a lesson read the data that it declares, or learned from it.",
+            NO_PAPER,
+            *(["That the lessons run on a GPU."] if summary.device == "cpu" else []),
+        ),
+        declared=(
+            f"The lessons' data: {', '.join(f'{count} {route}' for route, count in routes.items())}.",
+            "The device, the times, the metrics and the hashes of source, data and artifacts.",
+        ),
+    )
+
+
+PROTOCOL: Protocol[CourseSpec, CourseRun, None, CourseSummary] = Protocol(
+    name=NAME,
+    runner="mnist",
+    spec=CourseSpec,
+    result=CourseRun,
+    note=None,
+    summary=CourseSummary,
+    check=_check,
+    summarise=_summarise,
+    describe=_describe,
+)

@@ -1,0 +1,71 @@
+"""`mnist-real-v1`: seven lessons with three seeds each.
+
+It keeps three questions apart: whether the code runs, whether it used real data, and whether it reached a
+paper's benchmark. No run answers the last.
+"""
+
+from collections.abc import Sequence
+
+from benchseal.claims import Deviation
+from benchseal.evidence import Protocol, conclude
+from benchseal.protocols.mnist import pins
+from benchseal.protocols.mnist.conditions import (
+    MnistEvidence,
+    correct_predictions,
+    earned,
+    passed,
+    unit_lacks,
+    whole_lacks,
+)
+from benchseal.protocols.mnist.contradictions import check
+from benchseal.protocols.mnist.records import Lack, LessonResult, LessonRun, MnistSpec, MnistSummary
+from benchseal.protocols.mnist.wording import describe
+from benchseal.run_format import Entry
+
+
+def _result(evidence: MnistEvidence, entry: Entry[LessonRun], lacks: Sequence[Lack]) -> LessonResult:
+    run = entry.result
+    return LessonResult(
+        lesson=run.lesson,
+        seed=run.seed,
+        passed=passed(lacks),
+        metrics=run.epochs[-1].metrics if run.epochs else {},
+        weights_sha256=run.weights_sha256,
+        correct=correct_predictions(evidence, run.predictions) if run.predictions else None,
+        tested=len(run.predictions) if run.predictions else None,
+        duration_ms=entry.duration_ms,
+        peak_cuda_bytes=run.peak_cuda_bytes,
+    )
+
+
+def summarise(evidence: MnistEvidence) -> MnistSummary:
+    spec = evidence.plan.spec
+    by_unit = {unit: list(unit_lacks(evidence, entry)) for unit, entry in evidence.units.items()}
+    lacks = (*whole_lacks(evidence), *(lack for some in by_unit.values() for lack in some))
+    results = tuple(_result(evidence, entry, by_unit[unit]) for unit, entry in evidence.units.items())
+    deviations = [
+        Deviation(name.replace("_", "-"), "lowering", "each lesson's own", str(value))
+        for name, value in spec.overrides.items()
+    ]
+    return MnistSummary(
+        **conclude(evidence, earned(lacks, "real-data"), failed=not passed(lacks), deviations=deviations),
+        runs=len(evidence.plan.units),
+        passed=sum(result.passed for result in results),
+        dataset=spec.dataset,
+        device=spec.device,
+        results=results,
+        lacks=lacks,
+    )
+
+
+PROTOCOL: Protocol[MnistSpec, LessonRun, None, MnistSummary] = Protocol(
+    name=pins.NAME,
+    runner="mnist",
+    spec=MnistSpec,
+    result=LessonRun,
+    note=None,
+    summary=MnistSummary,
+    check=check,
+    summarise=summarise,
+    describe=describe,
+)

@@ -1,0 +1,125 @@
+"""What `real-data` needs, and the claim that is left when some of it is lacking."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from benchseal.claims import Claim
+from benchseal.evidence import Evidence
+from benchseal.protocols.mnist import pins
+from benchseal.protocols.mnist.records import (
+    ARTIFACTS,
+    SAMPLES,
+    Condition,
+    Device,
+    Lack,
+    LessonRun,
+    Metrics,
+    MnistSpec,
+    unit_id,
+)
+from benchseal.run_format import Entry
+
+MnistEvidence = Evidence[MnistSpec, LessonRun, None]
+
+FAILING: tuple[Condition, ...] = ("passed", "metrics", "artifacts", "cuda-memory")
+"""A run that lacks one of these has failed."""
+_LESS_WORK: tuple[Condition, ...] = ("matrix", "overrides", "budget")
+
+
+def earned(lacks: Sequence[Lack], strongest: Claim) -> Claim:
+    if any(lack.condition in _LESS_WORK for lack in lacks):
+        return "smoke"
+    return "executed" if lacks else strongest
+
+
+def passed(lacks: Iterable[Lack]) -> bool:
+    return not any(lack.condition in FAILING for lack in lacks)
+
+
+def exit_lacks(unit: str, exit_code: int | None) -> Iterator[Lack]:
+    if exit_code != 0:
+        yield Lack("passed", unit, "ran out of time" if exit_code is None else f"exited with {exit_code}")
+
+
+def metric_lacks(unit: str, required: Sequence[str], epochs: Sequence[Metrics]) -> Iterator[Lack]:
+    """Each required metric is in every epoch, and no metric at all is infinite or not a number."""
+    if missing := [name for name in required if not epochs or any(name not in each for each in epochs)]:
+        yield Lack("metrics", unit, f"did not report {', '.join(missing)}")
+    if broken := sorted({name for each in epochs for name, value in each.items() if value is None}):
+        yield Lack("metrics", unit, f"not finite: {', '.join(broken)}")
+
+
+def memory_lacks(unit: str, device: Device, peak_cuda_bytes: int | None) -> Iterator[Lack]:
+    if device == "cuda" and not peak_cuda_bytes:
+        yield Lack("cuda-memory", unit, "used no CUDA memory, so nothing shows that it ran on the GPU")
+
+
+def matrix_lacks(wanted: Sequence[str], finished: Iterable[str]) -> Iterator[Lack]:
+    if missing := set(wanted) - set(finished):
+        yield Lack("matrix", None, f"has {len(wanted) - len(missing)} of the {len(wanted)} runs")
+
+
+def correct_predictions(evidence: MnistEvidence, predictions: str) -> int:
+    labels = evidence.inputs[pins.TEST_LABELS][pins.LABELS_HEADER :]
+    return sum(guess == str(label) for guess, label in zip(predictions, labels, strict=False))
+
+
+def whole_lacks(evidence: MnistEvidence) -> Iterator[Lack]:
+    spec = evidence.plan.spec
+    yield from matrix_lacks(
+        [unit_id(lesson, seed) for lesson in pins.LESSONS for seed in pins.SEEDS], evidence.units
+    )
+    if spec.overrides:
+        yield Lack("overrides", None, f"overrides {', '.join(spec.overrides)}")
+    if spec.dataset == "fake":
+        yield Lack("data", None, "used generated digits")
+    elif other := [name for name, pin in pins.MNIST_SHA256.items() if evidence.plan.inputs.get(name) != pin]:
+        yield Lack("data", None, f"not the pinned MNIST files: {', '.join(other)}")
+
+
+def unit_lacks(evidence: MnistEvidence, entry: Entry[LessonRun]) -> Iterator[Lack]:
+    run, spec = entry.result, evidence.plan.spec
+    rules = pins.LESSONS[run.lesson]
+    if run.exit_code != 0:
+        yield from exit_lacks(entry.id, run.exit_code)
+        return
+    yield from metric_lacks(entry.id, rules.metrics, [epoch.metrics for epoch in run.epochs])
+    yield from memory_lacks(entry.id, spec.device, run.peak_cuda_bytes)
+
+    wanted = ARTIFACTS if rules.classifies else (*ARTIFACTS, SAMPLES)
+    missing = [name for name in wanted if name not in entry.attachments or not entry.attachments[name].size]
+    if rules.classifies and not run.predictions:
+        missing.append("predictions")
+    if missing:
+        yield Lack("artifacts", entry.id, f"left no {', '.join(missing)}")
+
+    # An override that the plan declares is said once, for the whole run.
+    if not spec.overrides:
+        yield from _work_lacks(entry.id, run, spec)
+    if rules.floor_percent and run.predictions and spec.dataset == "mnist" and not spec.overrides:
+        correct, tested = correct_predictions(evidence, run.predictions), pins.SIZES["mnist"][1]
+        if 100 * correct <= rules.floor_percent * tested:
+            detail = f"{correct} of {tested} correct is not above the floor of {rules.floor_percent}%"
+            yield Lack("accuracy", entry.id, detail)
+
+
+def _work_lacks(unit: str, run: LessonRun, spec: MnistSpec) -> Iterator[Lack]:
+    rules = pins.LESSONS[run.lesson]
+    # Only the one spelling of the protocol's command passes, so no spelling of an override can.
+    values = (spec.dataset, str(run.seed), spec.device, *run.command[-1:])
+    options = [word for pair in zip(pins.FREE_OPTIONS, values, strict=False) for word in pair]
+    if list(run.command[1:]) != ["-m", pins.MODULE, run.lesson, *options]:
+        yield Lack("overrides", unit, "its command is not the protocol's")
+    if spec.lessons[run.lesson].budget != rules.budget:
+        yield Lack("overrides", unit, "its budget is not the protocol's")
+    if run.config and run.config.threads != pins.THREADS:
+        yield Lack("overrides", unit, f"used {run.config.threads} threads, not {pins.THREADS}")
+
+    train, evaluation = rules.sizes(spec.dataset)
+    steps = -(-train // rules.budget.batch_size)
+    due = [(number, steps, train, evaluation) for number in range(1, rules.budget.epochs + 1)]
+    if [(epoch.epoch, epoch.steps, epoch.samples, epoch.eval_samples) for epoch in run.epochs] != due:
+        detail = (
+            f"did not spend {len(due)} epoch(s), each of {steps} steps on {train} images"
+            f" and an evaluation on {evaluation}"
+        )
+        yield Lack("budget", unit, detail)

@@ -1,0 +1,56 @@
+"""A summary of training runs, in words."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from benchseal.claims import Claim, Meaning
+from benchseal.evidence import Evidence
+from benchseal.protocols.mnist.conditions import MnistEvidence
+from benchseal.protocols.mnist.records import Device, Lack, MnistSummary
+
+NO_PAPER = "That any lesson reaches a paper's benchmark."
+
+
+def hardware(evidence: Evidence[Any, Any, Any], device: Device | None, gpus: Iterable[str | None]) -> str:
+    cpus = (machine.cpu for machine in evidence.machines)
+    names = sorted({name for name in (gpus if device == "cuda" else cpus) if name})
+    kind = "CUDA" if device == "cuda" else "CPU only"
+    return f"{kind}: {', '.join(names)}" if names else kind
+
+
+def lacking(claim: Claim, lacks: Sequence[Lack]) -> tuple[str, ...]:
+    """One line for each condition, since hundreds of lessons can fail in the same way."""
+    lines = []
+    for condition in dict.fromkeys(lack.condition for lack in lacks):
+        alike = [str(lack) for lack in lacks if lack.condition == condition]
+        more = f"; and {len(alike) - 3} more" if len(alike) > 3 else ""
+        lines.append(f"What {claim} needs under '{condition}': {'; '.join(alike[:3])}{more}.")
+    return tuple(lines)
+
+
+def describe(evidence: MnistEvidence, summary: MnistSummary) -> Meaning:
+    configs = [entry.result.config for entry in evidence.units.values() if entry.result.config]
+    data = "generated digits"
+    if summary.dataset == "mnist":
+        data = "unpinned data" if any(lack.condition == "data" for lack in summary.lacks) else "real MNIST"
+    shows = [f"{summary.passed} training run(s) on {data} ended with finite metrics and all their artifacts."]
+    for lesson in evidence.plan.spec.lessons:
+        scores = [
+            f"{result.correct / result.tested:.2%} (seed {result.seed})"
+            for result in summary.results
+            if result.lesson == lesson and result.correct is not None and result.tested
+        ]
+        if scores:
+            shows.append(f"{lesson}: {', '.join(scores)} of the test images, counted from its predictions.")
+    return Meaning(
+        headline=f"{summary.passed} of {summary.runs} runs passed on {data}",
+        behind=hardware(evidence, summary.device, (config.gpu for config in configs)),
+        shows=tuple(shows) if summary.passed else (),
+        does_not_show=(
+            *lacking("real-data", summary.lacks),
+            NO_PAPER,
+            *(["That the lessons run on a GPU."] if summary.device == "cpu" else []),
+            "That the checkpoints give these predictions and samples: `benchseal replay` checks that.",
+        ),
+        declared=("The device, the times, the work counted and the training losses.",),
+    )
