@@ -16,7 +16,7 @@ def capture_layers(layers: Mapping[str, Sequence[str]]) -> dict[str, Layer]:
     return {name: _capture(name, patterns) for name, patterns in sorted(layers.items())}
 
 
-def _matches(pattern: str) -> list[Path]:
+def matching_files(pattern: str) -> list[Path]:
     """The files that a glob names, and those in the folders that it names."""
     # Path.glob takes neither an absolute pattern nor `~`.
     found = map(Path, glob.glob(os.path.expanduser(pattern), recursive=True, include_hidden=True))  # noqa: PTH111, PTH207
@@ -26,7 +26,7 @@ def _matches(pattern: str) -> list[Path]:
 
 def _capture(name: str, patterns: Sequence[str]) -> Layer:
     files = {}
-    for path in sorted({path for pattern in patterns for path in _matches(pattern)}):
+    for path in sorted({path for pattern in patterns for path in matching_files(pattern)}):
         content = path.read_bytes()
         files[_shown(path)] = sha256(content)
         write_atomically(layer_file(sha256(content)), content)

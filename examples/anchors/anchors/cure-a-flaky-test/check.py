@@ -1,0 +1,3 @@
+from shop.labels import label
+
+assert label(["sale", "new", "sale"]) == "new, sale"

@@ -1,0 +1,2 @@
+def label(tags: list[str]) -> str:
+    return ", ".join(set(tags))

@@ -1,0 +1,1 @@
+"""Regression anchors: the user's own tasks, for those who change an agent's harness."""

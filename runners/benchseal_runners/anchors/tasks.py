@@ -1,0 +1,64 @@
+"""Read the folders of `anchors.dir`."""
+
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+
+from benchseal.errors import CannotProceed
+from benchseal.files import is_litter
+from benchseal.protocols.anchors import AnchorTask
+from benchseal_runners.user_files import read_toml
+
+TASK_FILE = "task.toml"
+
+_Command = Annotated[str, msgspec.Meta(pattern=r"\S")]
+
+
+class _TaskFile(msgspec.Struct, forbid_unknown_fields=True):
+    command: _Command
+    check: _Command
+    timeout: Annotated[float, msgspec.Meta(gt=0, le=7 * 24 * 3600)] = 600
+
+
+@dataclass(frozen=True)
+class TaskFolder:
+    path: Path
+    task: AnchorTask
+
+
+def load_tasks(folder: Path, only: Sequence[str] | None) -> dict[str, TaskFolder]:
+    """A folder without a task file is an error, so that a misspelt one cannot drop a task unseen."""
+    found = {
+        unicodedata.normalize("NFC", path.name): path
+        for path in sorted(folder.glob("*"))
+        if path.is_dir() and not path.name.startswith((".", "__")) and not is_litter(path.name)
+    }
+    if not found:
+        raise CannotProceed(
+            f"anchors.dir names {folder}, which holds no task.",
+            f"Give each task a folder there, with a {TASK_FILE} that sets command and check.",
+        )
+    if unknown := sorted(set(only or ()) - set(found)):
+        raise CannotProceed(f"{folder} has no task {unknown[0]}.", f"It has: {', '.join(found)}.")
+    return {
+        name: TaskFolder(path, _read(path)) for name, path in found.items() if only is None or name in only
+    }
+
+
+def _read(folder: Path) -> AnchorTask:
+    path = folder / TASK_FILE
+    if not path.is_file():
+        raise CannotProceed(
+            f"{folder} has no {TASK_FILE}.", "Add one, or move that folder out of anchors.dir."
+        )
+    try:
+        written = msgspec.convert(read_toml(path), _TaskFile)
+    except msgspec.ValidationError as error:
+        raise CannotProceed(
+            f"{path}: {error}.", "A task sets command and check, as text, and may set timeout, in seconds."
+        ) from None
+    return AnchorTask(written.command, written.check, round(written.timeout * 1000))
