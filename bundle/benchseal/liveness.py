@@ -1,26 +1,42 @@
 """The locks that tell a live run from one that has ended or was killed."""
 
+import sys
 from pathlib import Path
-
-from filelock import BaseFileLock, FileLock, Timeout
+from typing import TYPE_CHECKING
 
 from benchseal.run_format import RUNNERS, WORK, RunnerName
 
+if TYPE_CHECKING:
+    from filelock import BaseFileLock
 
-def runner_lock(run: Path, runner: RunnerName) -> BaseFileLock:
+
+def _lock_file(run: Path, runner: RunnerName) -> Path:
+    return run / WORK / f"{runner}.lock"
+
+
+def runner_lock(run: Path, runner: RunnerName) -> "BaseFileLock":
     """The system releases this lock when its process dies, however it dies."""
-    return FileLock(run / WORK / f"{runner}.lock", blocking=False)
+    from filelock import FileLock  # Slow to import, and only writers need it.
+
+    return FileLock(_lock_file(run, runner), blocking=False)
 
 
 def live_runners(run: Path) -> list[RunnerName]:
-    """The runners on whose folders some process is working now."""
-    live = []
-    for runner in RUNNERS:
-        lock = runner_lock(run, runner)
-        if Path(lock.lock_file).exists():
-            try:
-                with lock:
-                    pass
-            except Timeout:
-                live.append(runner)
-    return live
+    """The runners on whose folders some process is working now. Asking writes nothing."""
+    locks = {runner: _lock_file(run, runner) for runner in RUNNERS}
+    return [runner for runner, lock in locks.items() if lock.is_file() and _is_held(lock)]
+
+
+def _is_held(lock: Path) -> bool:
+    # filelock opens its file for writing, which changes the file's time and fails on a read-only disk.
+    with lock.open("rb", buffering=0) as file:
+        try:
+            if sys.platform == "win32":
+                file.read(1)  # Windows refuses to read a byte that another process has locked.
+            else:
+                import fcntl
+
+                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except (BlockingIOError, PermissionError):
+            return True
+    return False

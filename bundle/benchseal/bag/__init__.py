@@ -1,0 +1,1 @@
+"""The BagIt bag around a run: how it is laid out, written, read and checked."""

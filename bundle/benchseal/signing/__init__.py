@@ -1,0 +1,1 @@
+"""Keys, and the statements that they sign."""

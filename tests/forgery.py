@@ -1,0 +1,48 @@
+"""Edit a run as a dishonest publisher would, and sign it with a key that the tests trust."""
+
+import json
+from pathlib import Path
+
+from benchseal.bag.writer import assemble, member, staged
+from benchseal.files import FolderFiles
+from benchseal.recompute import recompute
+from benchseal.records import encode
+from benchseal.run_format import RECORD, unit_folder
+from benchseal.signing.keys import PrivateKey, fingerprint
+
+KEY = PrivateKey.from_private_bytes(bytes(range(32)))
+PUBLIC = fingerprint(KEY)
+"""What to give as `--key`."""
+OTHER_KEY = PrivateKey.from_private_bytes(bytes(range(1, 33)))
+OTHER_PUBLIC = fingerprint(OTHER_KEY)
+
+
+def edit_json(path: Path, change) -> None:
+    """`change` alters the parsed file in place."""
+    document = json.loads(path.read_bytes())
+    change(document)
+    path.write_bytes(encode(document))
+
+
+def edit_result(run: Path, runner: str, unit: str, change) -> None:
+    """`change` alters the `result` of one unit's record in place."""
+    edit_json(run / unit_folder(runner, unit) / RECORD, lambda record: change(record["result"]))
+
+
+def rederive(run: Path) -> None:
+    """Make each summary, and the files beside it, follow from the records as they now are."""
+    found = recompute(FolderFiles(run), sealed=False)
+    contradictions = [str(problem) for problem in found.problems if problem.code != "recomputed"]
+    assert not contradictions, contradictions
+    for outcome in found.runners.values():
+        for path, data in outcome.derived.items():
+            (run / path).write_bytes(data)
+
+
+def sign(folder: Path, bundle: Path, *, key=KEY, kind="run", withhold=()) -> Path:
+    """Sign a folder as it is, without any of `seal`'s checks. `withhold` lists exact names."""
+    files = FolderFiles(folder)
+    payload = {name: member(files.read(name)) for name in files.names}
+    withheld = {name: payload.pop(name).sha256 for name in withhold}
+    with staged(assemble(payload, withheld, kind, key), bundle):
+        return bundle
