@@ -134,9 +134,7 @@ class Calls:
                 min(settings.retry_seconds * 2**retries, LONGEST_PAUSE), min(asked, LONGEST_ASKED_PAUSE)
             )
             retries += 1
-            say(
-                f"The endpoint failed ({self._said(response)}). Retry {retries} of {settings.retries} in {pause:g} s."
-            )
+            say(f"The endpoint failed ({self._said(response)}). Retry {retries} in {pause:g} s.")
             if endpoint.wire.closed.wait(pause):
                 raise CannotProceed("interrupted")
 
@@ -202,6 +200,5 @@ class Calls:
         known = _NEXT_STEPS.get(response.status) if isinstance(response, Response) else None
         return CannotProceed(
             f"The endpoint failed{times} at a request ({purpose}): {self._said(response)}",
-            known
-            or f"Check the server at {self._endpoint.wire.address.url}. Nothing was scored against the model.",
+            known or f"Check the server at {self._endpoint.wire.address.url}. This is not scored.",
         )

@@ -15,11 +15,13 @@ _EXHAUSTED = re.compile(
         (
             "context_length_exceeded|maximum context length|exceeds the context window",  # OpenAI, vLLM
             "maximum model length",  # vLLM
-            "exceeds? the available context size|exceed_context_size|context size has been exceeded",  # llama.cpp
+            "exceeds? the available context size|context size has been exceeded",  # llama.cpp
+            "but the model takes at most",  # transformers serve
             "prompt is too long|exceeds? context limit",  # Anthropic
             "exceeds the maximum number of tokens",  # Gemini
             "context length of only|context the overflows",  # LM Studio
-            "(?:longer than|exceeds?) the (?:model's )?(?:maximum )?context|reduce the length of the messages",
+            "(?:longer than|exceeds?) the (?:model's )?(?:maximum )?context",
+            "reduce the length of the messages",
         )
     ),
     re.IGNORECASE,

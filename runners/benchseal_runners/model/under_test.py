@@ -132,7 +132,7 @@ class Model:
             return None
         if address.local and address.in_use():
             raise CannotProceed(
-                f"Something already listens on port {address.port}, and would answer instead of model.command.",
+                f"Port {address.port} is in use, so another server would answer for model.command.",
                 f"Stop it, or write {PORT} in the command and leave out model.base_url.",
             )
         command = self.settings.command.replace(PORT, str(address.port))
@@ -145,7 +145,7 @@ class Model:
             raise error
         if settings.serve and (settings.command or settings.base_url):
             raise CannotProceed(
-                "model.serve starts a server of its own, so model.command and model.base_url cannot be set too.",
+                "model.serve starts a server of its own, so it excludes model.command and model.base_url.",
                 "Keep one of them.",
             )
         if not self.name:

@@ -68,7 +68,7 @@ class Weights:
                 )
         if not self._on_hub and not (self.folder / "config.json").is_file():
             raise CannotProceed(
-                f"model.serve is {self.source!r}, which is neither a Hugging Face id nor a folder with config.json.",
+                f"model.serve is {self.source!r}: no Hugging Face id, and no folder with config.json.",
                 "Serve a GGUF file with model.command and llama-server.",
             )
         return f"{self.name}, by transformers serve"
@@ -139,7 +139,7 @@ class Weights:
 
     @contextmanager
     def served(self, name: str, port: int) -> Iterator[Server]:
-        """The server answers only to the name by which it found the model, so a link gives the folder that name."""
+        """The server answers only to the name by which it found the model, so a link gives it that name."""
         if not all(re.fullmatch(r"[^-.@:][^@:]*", part) for part in name.split("/")):
             raise CannotProceed(
                 f"transformers serve cannot serve under the name {name!r}.", "Set a plain model.name."

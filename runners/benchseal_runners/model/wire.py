@@ -18,6 +18,9 @@ from benchseal_runners.model.address import Address
 MAX_RESPONSE_BYTES = 16 * 2**20
 CONNECT_SECONDS = 15
 
+_FRESH = httpx.Limits(max_keepalive_connections=0)
+"""No connection is kept, so none has gone stale after a long test."""
+
 
 @dataclass(frozen=True)
 class Response:
@@ -35,7 +38,7 @@ class Silence:
 
 
 class Wire:
-    """Asynchronous inside, since only that can end a request at a deadline or on Ctrl-C, whatever trickles in."""
+    """Asynchronous inside: only so can a deadline or Ctrl-C end a request whose response trickles in."""
 
     def __init__(self, address: Address, key: str, portal: BlockingPortal, client: httpx.AsyncClient) -> None:
         self.address = address
@@ -74,7 +77,7 @@ class Wire:
         return Response(response.status_code, text, int(wait[:6]) if wait.isdecimal() else 0)
 
     def _keyless(self, text: str, *, always: bool) -> str:
-        """A short key, such as `none`, is also a word that a model may write, and a reply must stay as it is."""
+        """A short key, such as `none`, is also a word that a model may write, and a reply stays as it is."""
         hide = self._key and (always or len(self._key) >= SHORTEST_SECRET)
         return text.replace(self._key, "[API key]") if hide else text
 
@@ -85,12 +88,9 @@ def connect(address: Address, key: str) -> Iterator[Wire]:
     client = httpx.AsyncClient(
         headers={"Content-Type": "application/json"} | ({"Authorization": f"Bearer {key}"} if key else {}),
         timeout=httpx.Timeout(None, connect=CONNECT_SECONDS),
-        # No connection is kept, so none has gone stale after a long test.
-        limits=httpx.Limits(max_connections=None, max_keepalive_connections=0),
+        limits=_FRESH,
         # With a transport of its own a client uses no proxy, and a proxy's loopback would not be ours.
-        transport=httpx.AsyncHTTPTransport(limits=httpx.Limits(max_keepalive_connections=0))
-        if address.local
-        else None,
+        transport=httpx.AsyncHTTPTransport(limits=_FRESH) if address.local else None,
     )
     with start_blocking_portal() as portal:
         wire = Wire(address, key, portal, client)
