@@ -1,0 +1,27 @@
+"""One way to run code that nobody has read, whichever back end confines it."""
+
+from benchseal_runners.sandbox.backend import Command, Limits, Mount
+from benchseal_runners.sandbox.choice import (
+    open_sandbox,
+    prepare_sandbox,
+    sandbox_checks,
+    sandbox_downloads,
+    sandbox_record,
+)
+from benchseal_runners.sandbox.folder import TaskFolder
+from benchseal_runners.sandbox.session import Finished, Process, Sandbox
+
+__all__ = [
+    "Command",
+    "Finished",
+    "Limits",
+    "Mount",
+    "Process",
+    "Sandbox",
+    "TaskFolder",
+    "open_sandbox",
+    "prepare_sandbox",
+    "sandbox_checks",
+    "sandbox_downloads",
+    "sandbox_record",
+]

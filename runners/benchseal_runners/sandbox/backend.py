@@ -1,0 +1,105 @@
+"""What is asked of a back end, and what it gives back."""
+
+import os
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import IO
+
+from benchseal.protocols.testbed import CPUS, MEMORY_MIB, PROCESSES, SandboxRecord
+from benchseal_runners.runner import Download
+from benchseal_runners.sandbox.folder import TaskFolder
+
+NOBODY = 65534
+ENVIRONMENT = {"PATH": "/usr/bin", "HOME": "/tmp", "TMPDIR": "/tmp", "LANG": "C.UTF-8"}
+
+
+def sandbox_user() -> tuple[int, int]:
+    """The user's own ids, so that they can read and remove what a task wrote; but never root's."""
+    return (os.geteuid(), os.getegid()) if os.geteuid() else (NOBODY, NOBODY)
+
+
+@dataclass(frozen=True)
+class Limits:
+    cpus: int = CPUS
+    memory_mib: int = MEMORY_MIB
+    processes: int = PROCESSES
+    tmp_mib: int = 1024
+
+
+@dataclass(frozen=True)
+class Mount:
+    host: Path
+    inside: str
+    writable: bool = False
+    """Never for a folder that another task will use, unless the command is benchseal's own."""
+
+
+@dataclass(frozen=True)
+class Command:
+    argv: Sequence[str]
+    folder: TaskFolder
+    mounts: Sequence[Mount] = ()
+    env: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def every_mount(self) -> list[Mount]:
+        """Outer ones first, since one may lie within another."""
+        own = Mount(self.folder.path, self.folder.inside, writable=True)
+        return sorted([own, *self.mounts], key=lambda mount: mount.inside)
+
+    @property
+    def line(self) -> list[str]:
+        """The command with exactly its own environment, and no signal ignored because a parent did."""
+        variables = [f"{name}={value}" for name, value in {**ENVIRONMENT, **self.env}.items()]
+        return ["/usr/bin/env", "--default-signal", "-i", *variables, *self.argv]
+
+
+@dataclass(frozen=True)
+class Running:
+    stdin: IO[bytes]
+    stdout: IO[bytes]
+    stderr: IO[bytes] | None
+    """None if it is merged into `stdout`."""
+    ended: Future[int]
+    """The exit code, once no process is left; `CannotProceed` if the back end itself failed."""
+    kill: Callable[[], None]
+
+
+def in_background(wait: Callable[[], int]) -> Future[int]:
+    ended: Future[int] = Future()
+
+    def settle() -> None:
+        try:
+            ended.set_result(wait())
+        except Exception as error:
+            ended.set_exception(error)
+
+    threading.Thread(target=settle, daemon=True).start()
+    return ended
+
+
+class Backend(ABC):
+    """Making one raises `CannotProceed` if this machine does not offer it."""
+
+    @abstractmethod
+    def describe(self) -> str: ...
+
+    @abstractmethod
+    def downloads(self) -> list[Download]: ...
+
+    @abstractmethod
+    def prepare(self) -> None: ...
+
+    @abstractmethod
+    def record(self, limits: Limits) -> SandboxRecord: ...
+
+    @abstractmethod
+    def launch(self, command: Command, limits: Limits, scratch: Path, *, merged: bool) -> Running:
+        """Returns once the confinement stands, so that failing to set it up is never a task's exit code."""
+
+    def sweep(self) -> None:  # noqa: B027
+        """Remove what killed sessions left outside their scratch folders, which are gone by now."""

@@ -1,0 +1,83 @@
+"""From the setting `sandbox` to a back end. `none` is never chosen for the user."""
+
+import os
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from functools import cache
+
+from benchseal.errors import CannotProceed
+from benchseal.protocols.testbed import SandboxRecord
+from benchseal_runners.conda import supported_platform
+from benchseal_runners.runner import Check, Download
+from benchseal_runners.sandbox.backend import Backend, Limits
+from benchseal_runners.sandbox.bubblewrap import Bubblewrap
+from benchseal_runners.sandbox.scratch import session_folder
+from benchseal_runners.sandbox.session import Sandbox
+from benchseal_runners.sandbox.unconfined import Unconfined
+from benchseal_runners.settings import SandboxChoice
+
+PROTOCOL_LIMITS = Limits()
+
+
+def _docker() -> Backend:
+    from benchseal_runners.sandbox.docker import Docker  # Its client is slow to import.
+
+    return Docker()
+
+
+def _first_on_offer() -> Backend:
+    refusals = []
+    for make in (_docker, Bubblewrap):
+        try:
+            return make()
+        except CannotProceed as refusal:
+            refusals.append(refusal)
+    last_resort = (
+        "A rented GPU container often allows neither. If it is thrown away afterwards and holds no secret, "
+        "set sandbox = none; the claim is then lower."
+    )
+    raise CannotProceed(
+        "\n".join(["No sandbox is available.", *(refusal.cause for refusal in refusals)]),
+        "\n".join([*filter(None, (refusal.next_step for refusal in refusals)), last_resort]),
+    )
+
+
+@cache
+def _chosen(choice: SandboxChoice, *_found_through: str | None) -> Backend:
+    """Chosen once, so that an engine which dies stops the run and is not replaced without a word."""
+    supported_platform()
+    return {"auto": _first_on_offer, "docker": _docker, "bubblewrap": Bubblewrap, "none": Unconfined}[
+        choice
+    ]()
+
+
+def _backend(choice: SandboxChoice) -> Backend:
+    return _chosen(choice, os.environ.get("DOCKER_HOST"), os.environ.get("PATH"))
+
+
+def sandbox_checks(choice: SandboxChoice) -> list[Check]:
+    return [Check("sandbox", lambda: _backend(choice).describe())]
+
+
+def sandbox_downloads(choice: SandboxChoice) -> list[Download]:
+    with suppress(CannotProceed):  # The checks report it.
+        return _backend(choice).downloads()
+    return []
+
+
+def prepare_sandbox(choice: SandboxChoice) -> None:
+    _backend(choice).prepare()
+
+
+def sandbox_record(choice: SandboxChoice) -> SandboxRecord:
+    return _backend(choice).record(PROTOCOL_LIMITS)
+
+
+@contextmanager
+def open_sandbox(choice: SandboxChoice, limits: Limits = PROTOCOL_LIMITS) -> Iterator[Sandbox]:
+    """Leaving the context kills whatever still runs, and removes every task folder."""
+    backend = _backend(choice)
+    backend.prepare()
+    with session_folder() as scratch, closing(Sandbox(backend, limits, scratch)) as sandbox:
+        backend.sweep()
+        yield sandbox

@@ -1,0 +1,134 @@
+"""A task's folder, in which the code under test may have left links, pipes and locked folders."""
+
+import os
+import stat
+import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from benchseal.errors import CannotProceed
+
+READ_LIMIT = 16 * 2**20
+DEEPEST = 64
+
+
+def is_relative_name(name: str) -> bool:
+    """Whether a path, with forward slashes, stays within the folder from which it starts."""
+    parts = name.encode(errors="replace").split(b"/")
+    return all(part not in (b"", b".", b"..") and b"\0" not in part and len(part) < 256 for part in parts)
+
+
+def remove_tree(path: Path | str, *descriptors: int) -> None:
+    """Unlike `shutil.rmtree`, rm manages any depth. Neither it nor chmod follows a link within."""
+    for command in (["rm", "-rf"], ["chmod", "-R", "u+rwX"], ["rm", "-rf"]):
+        done = subprocess.run([*command, "--", path], capture_output=True, pass_fds=descriptors)
+        if command[0] == "rm" and done.returncode == 0:
+            return
+    raise CannotProceed(f"A task's folder could not be removed: {done.stderr.decode(errors='replace')[:400]}")
+
+
+def _hold(name: Path | str, parent: int | None, kind: int, access: int) -> int | None:
+    """A descriptor of what is there now, if it is of that kind. No later swap can redirect it."""
+    try:
+        held = os.open(name, os.O_PATH | os.O_NOFOLLOW, dir_fd=parent)
+    except FileNotFoundError:
+        return None
+    mode = os.fstat(held).st_mode
+    if stat.S_IFMT(mode) != kind:
+        os.close(held)
+        return None
+    if mode & access != access:
+        _path(held).chmod(stat.S_IMODE(mode) | access)
+    return held
+
+
+def _path(held: int) -> Path:
+    return Path(f"/proc/self/fd/{held}")
+
+
+def _clear(name: str, parent: int) -> None:
+    try:
+        os.unlink(name, dir_fd=parent)
+    except IsADirectoryError:
+        remove_tree(_path(parent) / name, parent)
+    except FileNotFoundError:
+        pass
+
+
+@dataclass(frozen=True)
+class TaskFolder:
+    """Once code has run in it, use these methods and not `path`: they follow no link."""
+
+    path: Path
+    inside: str
+
+    @contextmanager
+    def _descend(self, parts: list[str], *, make: bool = False) -> Iterator[int | None]:
+        held = _hold(self.path, None, stat.S_IFDIR, stat.S_IRWXU)
+        try:
+            for part in parts:
+                if held is None:
+                    break
+                inner = _hold(part, held, stat.S_IFDIR, stat.S_IRWXU)
+                if inner is None and make:
+                    _clear(part, held)
+                    os.mkdir(part, dir_fd=held)
+                    inner = _hold(part, held, stat.S_IFDIR, stat.S_IRWXU)
+                held, outer = inner, held
+                os.close(outer)
+            yield held
+        finally:
+            if held is not None:
+                os.close(held)
+
+    def _split(self, name: str) -> list[str]:
+        if not is_relative_name(name):
+            raise CannotProceed(f"{name!r} is not a path within the task's folder.")
+        return name.split("/")
+
+    def write(self, name: str, data: bytes, executable: bool = False) -> None:
+        """Whatever is in the way is replaced, never written through."""
+        *folders, last = self._split(name)
+        with self._descend(folders, make=True) as parent:
+            if parent is None:
+                raise CannotProceed(f"{name} could not be written: its folder in {self.path} is gone.")
+            _clear(last, parent)
+            flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
+            with open(os.open(last, flags, 0o755 if executable else 0o644, dir_fd=parent), "wb") as file:
+                file.write(data)
+
+    def read(self, name: str, limit: int = READ_LIMIT) -> bytes | None:
+        """None unless it is a regular file of at most `limit` bytes, reached through no link."""
+        *folders, last = self._split(name)
+        with self._descend(folders) as parent:
+            if parent is None or (held := _hold(last, parent, stat.S_IFREG, stat.S_IRUSR)) is None:
+                return None
+        try:
+            if (size := os.fstat(held).st_size) > limit:
+                return None
+            with _path(held).open("rb") as file:
+                return file.read(size)
+        finally:
+            os.close(held)
+
+    def remove(self, name: str) -> None:
+        *folders, last = self._split(name)
+        with self._descend(folders) as parent:
+            if parent is not None:
+                _clear(last, parent)
+
+    def names(self, under: str = "") -> list[str]:
+        """The regular files, down to `DEEPEST` folders, by their paths from the top."""
+        found = []
+        pending = [self._split(under) if under else []]
+        while pending:
+            parts = pending.pop()
+            with self._descend(parts) as held, suppress(FileNotFoundError):
+                for entry in () if held is None else list(os.scandir(_path(held))):
+                    if entry.is_file(follow_symlinks=False):
+                        found.append("/".join([*parts, entry.name]))
+                    elif entry.is_dir(follow_symlinks=False) and len(parts) < DEEPEST:
+                        pending.append([*parts, entry.name])
+        return sorted(found)
