@@ -1,0 +1,33 @@
+"""An IPO run's tasks as Parquet, which veRL and TRL read."""
+
+from pathlib import Path
+from typing import Any
+
+from benchseal.errors import CannotProceed
+from benchseal.protocols.ipo.records import KINDS
+from benchseal.protocols.ipo.rows import task_rows
+from benchseal.recompute import RunnerOutcome
+
+SPLITS = ("train", "test")
+
+
+def write_parquet(outcome: RunnerOutcome, folder: Path) -> dict[Path, int]:
+    """Write `SPLIT/KIND.parquet` wherever there are tasks, and give each file's number of rows."""
+    try:
+        import pyarrow
+        import pyarrow.parquet
+    except ImportError:
+        raise CannotProceed("Parquet needs pyarrow.", "Install benchseal with the extra `parquet`.") from None
+    paths = {(split, f"ipo/{kind}"): folder / split / f"{kind}.parquet" for split in SPLITS for kind in KINDS}
+    tables: dict[Path, list[dict[str, Any]]] = {}
+    for row in task_rows(outcome.evidence) if outcome.evidence else ():
+        tables.setdefault(paths[row["extra_info"]["split"], row["data_source"]], []).append(row)
+    if not tables:
+        raise CannotProceed("This run has no IPO tasks to export.", "Its ipo/summary.json says why.")
+    # A file that an earlier export left would be read as part of this one.
+    if taken := [path for path in paths.values() if path.exists()]:
+        raise CannotProceed(f"{taken[0]} exists already.", "Export into a new folder.")
+    for path, rows in tables.items():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        pyarrow.parquet.write_table(pyarrow.Table.from_pylist(rows), path)
+    return {path: len(tables[path]) for path in paths.values() if path in tables}

@@ -1,0 +1,238 @@
+"""What the IPO pipeline records. A value is always the text that `values.write` gives it."""
+
+from typing import Annotated, Literal, get_args
+
+import msgspec
+
+from benchseal.claims import Summary
+from benchseal.evidence import Evidence
+from benchseal.protocols.model import Exchange, ModelIdentity, ModelNote, ModelUse
+from benchseal.protocols.testbed import SandboxRecord, Toolchain
+from benchseal.records import Count, Record
+
+PROBLEMS = "problems.jsonl"
+"""The carried input with one `IpoProblem` a line."""
+SAMPLES = "samples.json"
+"""The carried input that maps problem ids to the user's programs."""
+TRIPLES = "triples.jsonl"
+TASKS = "tasks.jsonl"
+LOG = "log.jsonl"
+"""The attachment with one line for each stage of a problem."""
+
+PROGRAM_UNIT = "program:"
+"""Followed by a problem's id. The unit that extracts a problem's triples has the bare id."""
+ANSWER_UNIT = "answer:"
+"""Followed by a place in the sample of tasks, from 1."""
+
+Kind = Literal["deduction", "abduction", "induction"]
+KINDS: tuple[Kind, ...] = get_args(Kind)
+
+Origin = Literal["assert", "listed", "synthetic"]
+"""Where an input comes from: a test's call, a list that the problem brings (as in MBPP+), or synthesis."""
+
+Reason = Literal[
+    "syntax-error",
+    "exception",
+    "timeout",
+    "memory",
+    "exit",
+    "crash",
+    "steps",
+    "nondeterministic",
+    "unwritable-input",
+    "unwritable-output",
+    "no-function",
+    "no-call",
+    "not-reached",
+    "too-many-calls",
+    "redacted",
+]
+
+Grade = Literal["correct", "wrong", "malformed"]
+
+
+class IpoProblem(Record, frozen=True):
+    """A problem in the one shape into which every file format is read."""
+
+    id: str
+    prompt: str
+    reference: str
+    tests: str
+    setup: str = ""
+    """Runs after the reference and before the tests."""
+    function_name: str | None = None
+    """None if the tests must tell."""
+    has_check: bool = False
+    """Whether the tests define `check(candidate)`, and the prompt is the head of the program."""
+    inputs: tuple[str, ...] = ()
+    """Further lists of arguments, each as JSON."""
+
+
+class SkippedRow(Record, frozen=True):
+    file: str
+    line: Count
+    reason: str
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}: {self.reason}"
+
+
+class IpoSpec(Record, frozen=True):
+    source: str
+    """The name of a pinned set, `samples` for the built-in problems, or `own`."""
+    problems: tuple[str, ...]
+    available: Count
+    """How many problems the source has, of which `problems` were chosen."""
+    programs: Literal["reference", "samples", "model"]
+    seed: Count
+    synthetic: Annotated[int, msgspec.Meta(ge=0, le=100)]
+    """Inputs to synthesise for each problem."""
+    tasks_per_kind: Annotated[int, msgspec.Meta(ge=1, le=100)]
+    answers: Annotated[int, msgspec.Meta(ge=0, le=100_000)]
+    """How many tasks are put to the model."""
+    max_tokens: Count
+    model: ModelIdentity | None
+    sandbox: SandboxRecord
+    python: Toolchain
+    skipped: tuple[SkippedRow, ...]
+
+    @property
+    def program_units(self) -> tuple[str, ...]:
+        return tuple(PROGRAM_UNIT + name for name in self.problems) if self.programs == "model" else ()
+
+    @property
+    def answer_units(self) -> tuple[str, ...]:
+        return tuple(f"{ANSWER_UNIT}{place}" for place in range(1, self.answers + 1))
+
+    @property
+    def units(self) -> tuple[str, ...]:
+        return (*self.program_units, *self.problems, *self.answer_units)
+
+    @property
+    def sampling(self) -> dict[str, int]:
+        return {"temperature": 0, "max_tokens": self.max_tokens}
+
+
+class Triple(Record, frozen=True):
+    origin: Origin
+    assertion: Count | None
+    """Which of the tests' asserts made the call, from 0."""
+    input: str
+    expected_output: str
+    actual_output: str
+    is_correct: bool
+    within_steps: bool
+    """Whether the call kept to the budget of steps. Tasks rest only on those that did."""
+    fixed_point: bool
+    """Whether the program, given this output as its one argument, returns it."""
+
+
+class Rejection(Record, frozen=True):
+    origin: Origin
+    assertion: Count | None
+    input: str | None
+    of: Literal["reference", "program"]
+    """Whether it arose from the problem's own reference and tests, or from the program under test."""
+    reason: Reason
+    detail: str
+
+
+class _Result(Record, frozen=True, tag_field="stage"):
+    pass
+
+
+class Written(_Result, frozen=True, tag="program"):
+    """A program that the model wrote."""
+
+    program: str
+    exchanges: tuple[Exchange, ...]
+
+
+class Extraction(_Result, frozen=True, tag="triples"):
+    """One problem. The id of `triples[n]` is `triple_id(problem, n)`."""
+
+    function_name: str
+    program: str
+    shown_program: str
+    """Without comments and docstrings, whose examples would give a task's answer away."""
+    asserts: Count
+    reference_passed: bool
+    triples: tuple[Triple, ...]
+    rejections: tuple[Rejection, ...]
+
+
+class Answer(_Result, frozen=True, tag="answer"):
+    """The model's answer to one task. If the sample is larger than the tasks, `task` is None."""
+
+    task: str | None
+    kind: Kind | None
+    completion: str
+    returned: tuple[str | None, ...]
+    """What each call that grading made gave; None where it gave no value."""
+    grade: Grade | None
+    exchanges: tuple[Exchange, ...]
+
+
+IpoResult = Written | Extraction | Answer
+IpoEvidence = Evidence[IpoSpec, IpoResult, ModelNote]
+
+
+class Accuracy(Record, frozen=True):
+    asked: Count
+    correct: Count
+    malformed: Count
+
+
+class IpoSummary(Summary, frozen=True):
+    source: str = ""
+    programs: str = ""
+    problems: Count = 0
+    skipped_rows: Count = 0
+    references_passed: Count = 0
+    programs_passed: Count = 0
+    asserts: Count = 0
+    asserts_extracted: Count = 0
+    """Those that gave a triple. An assert in a loop gives several."""
+    rejections: dict[Reason, Count] = msgspec.field(default_factory=dict)
+    """The other asserts, by reason."""
+    triples: Count = 0
+    synthetic_triples: Count = 0
+    dropped_inputs: dict[Reason, Count] = msgspec.field(default_factory=dict)
+    """Every other input that gave no triple, by reason."""
+    valid: Count = 0
+    """Triples whose output is correct."""
+    tasks: dict[Kind, Count] = msgspec.field(default_factory=dict)
+    trivial_tasks: dict[Kind, Count] = msgspec.field(default_factory=dict)
+    """Those that a constant or a copy would solve."""
+    model: str | None = None
+    accuracy: dict[Kind, Accuracy] = msgspec.field(default_factory=dict)
+    model_use: ModelUse | None = None
+
+
+def triple_id(problem: str, number: int) -> str:
+    return f"{problem}_triple_{number}"
+
+
+def extractions(evidence: IpoEvidence) -> dict[str, Extraction]:
+    """The finished problems by id, in the plan's order."""
+    return {unit: entry.result for unit, entry in evidence.units.items() if type(entry.result) is Extraction}
+
+
+def answers(evidence: IpoEvidence) -> list[Answer]:
+    """The tasks that the model was asked."""
+    results = (entry.result for entry in evidence.units.values())
+    return [result for result in results if isinstance(result, Answer) and result.task is not None]
+
+
+def program_passed(found: Extraction, *, is_reference: bool) -> bool:
+    """A program other than the reference passes only if every test gave a triple that shows it."""
+    tested = [triple for triple in found.triples if triple.origin != "synthetic"]
+    if not tested or not all(triple.is_correct for triple in tested):
+        return False
+    if is_reference:
+        return found.reference_passed
+    return not any(
+        (item.origin == "assert" and item.reason != "no-call")
+        or (item.origin == "listed" and item.of == "program" and item.reason != "steps")
+        for item in found.rejections
+    )

@@ -1,0 +1,152 @@
+"""The funnel from asserts to tasks, the model's accuracy, and the claim that they earn."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+from benchseal.claims import Claim, Deviation, Meaning
+from benchseal.evidence import conclude
+from benchseal.protocols import model
+from benchseal.protocols.ipo.pins import PINNED_SETS
+from benchseal.protocols.ipo.records import (
+    KINDS,
+    Accuracy,
+    Extraction,
+    IpoEvidence,
+    IpoSpec,
+    IpoSummary,
+    Reason,
+    answers,
+    extractions,
+    program_passed,
+)
+from benchseal.protocols.ipo.tasks import make_tasks
+from benchseal.protocols.testbed import sandbox_deviations, toolchain_deviations
+
+
+def _scope(evidence: IpoEvidence) -> tuple[Claim, str]:
+    """The claim that a complete run earns, and why it is no stronger."""
+    spec = evidence.plan.spec
+    pinned = PINNED_SETS.get(spec.source)
+    if spec.source == "samples":
+        return "smoke", "Anything about a public set: these are benchseal's own sample problems."
+    if spec.model and spec.model.test_double:
+        return "smoke", "Anything about a model: the endpoint was a test double."
+    if len(spec.problems) < (pinned.size if pinned else spec.available):
+        return "smoke", "A result for the whole set: only some of its problems were run."
+    if not pinned:
+        return "executed", "Anything about a public set: the problems are the publisher's own."
+    if spec.programs == "samples":
+        return "executed", "Where the programs came from: the publisher supplied them in a file."
+    return "real-data", ""
+
+
+def _by_reason(reasons: Iterable[Reason]) -> dict[Reason, int]:
+    return dict(sorted(Counter(reasons).items()))
+
+
+def _rejected_asserts(found: Extraction) -> dict[int, Reason]:
+    """For each assert that gave no triple, the first reason."""
+    extracted = {triple.assertion for triple in found.triples}
+    rejected: dict[int, Reason] = {}
+    for item in found.rejections:
+        if item.assertion is not None and item.assertion not in extracted:
+            rejected.setdefault(item.assertion, item.reason)
+    return rejected
+
+
+def _dropped_inputs(found: Extraction) -> Iterator[Reason]:
+    rejected = _rejected_asserts(found)
+    return (item.reason for item in found.rejections if item.assertion not in rejected)
+
+
+def _exchanges(evidence: IpoEvidence) -> list[model.Exchange]:
+    asking = [entry for entry in evidence.units.values() if not isinstance(entry.result, Extraction)]
+    return list(model.exchanges_in((asking, evidence.notes)))
+
+
+def _deviations(evidence: IpoEvidence) -> Iterator[Deviation]:
+    spec = evidence.plan.spec
+    yield from sandbox_deviations(spec.sandbox)
+    yield from toolchain_deviations([spec.python])
+    yield from model.parameter_deviations(spec.sampling, _exchanges(evidence))
+    yield from model.note_deviations(note.result for note in evidence.notes)
+
+
+def summarise(evidence: IpoEvidence) -> IpoSummary:
+    spec, by_problem = evidence.plan.spec, extractions(evidence)
+    found = by_problem.values()
+    triples = [triple for item in found for triple in item.triples]
+    rejected = [reason for item in found for reason in _rejected_asserts(item).values()]
+    tasks = make_tasks(spec, by_problem)
+    grades = Counter((answer.kind, answer.grade) for answer in answers(evidence))
+    asked = Counter(answer.kind for answer in answers(evidence))
+    # Every pinned reference is known to pass, so one that fails shows that this machine runs code wrongly.
+    failed = spec.source != "own" and not all(item.reference_passed for item in found)
+    return IpoSummary(
+        **conclude(evidence, _scope(evidence)[0], failed=failed, deviations=_deviations(evidence)),
+        source=spec.source,
+        programs=spec.programs,
+        problems=len(found),
+        skipped_rows=len(spec.skipped),
+        references_passed=sum(item.reference_passed for item in found),
+        programs_passed=sum(
+            program_passed(item, is_reference=spec.programs == "reference") for item in found
+        ),
+        asserts=sum(item.asserts for item in found),
+        asserts_extracted=sum(item.asserts for item in found) - len(rejected),
+        rejections=_by_reason(rejected),
+        triples=len(triples),
+        synthetic_triples=sum(triple.origin == "synthetic" for triple in triples),
+        dropped_inputs=_by_reason(reason for item in found for reason in _dropped_inputs(item)),
+        valid=sum(triple.is_correct for triple in triples),
+        tasks={kind: sum(task.kind == kind for task in tasks) for kind in KINDS},
+        trivial_tasks={kind: sum(task.kind == kind and task.trivial for task in tasks) for kind in KINDS},
+        model=spec.model.name if spec.model else None,
+        accuracy={
+            kind: Accuracy(asked[kind], grades[kind, "correct"], grades[kind, "malformed"])
+            for kind in KINDS
+            if asked[kind]
+        },
+        model_use=model.model_use(spec.model, _exchanges(evidence)) if spec.model else None,
+    )
+
+
+def source_title(spec: IpoSpec) -> str:
+    if pinned := PINNED_SETS.get(spec.source):
+        return f"{pinned.title} ({pinned.credit})"
+    return "benchseal's sample problems" if spec.source == "samples" else "the publisher's own file"
+
+
+def describe(evidence: IpoEvidence, summary: IpoSummary) -> Meaning:
+    spec = evidence.plan.spec
+    headline = (
+        f"{summary.references_passed:,}/{summary.problems:,} references passed, "
+        f"{summary.triples:,} triples, {sum(summary.tasks.values()):,} tasks"
+    )
+    shows = [
+        f"From {source_title(spec)}, {summary.asserts_extracted:,} of {summary.asserts:,} asserts gave "
+        f"triples, and {summary.valid:,} of {summary.triples:,} triples are correct."
+    ]
+    if spec.programs != "reference":
+        shows.append(f"{summary.programs_passed:,} of {summary.problems:,} programs passed their tests.")
+    if summary.accuracy:
+        scores = summary.accuracy.items()
+        correct, asked = sum(score.correct for _, score in scores), sum(score.asked for _, score in scores)
+        headline += f", {correct:,}/{asked:,} answers correct"
+        by_kind = ", ".join(f"{kind} {score.correct}/{score.asked}" for kind, score in scores)
+        shows.append(f"Correct answers to a seeded sample of the tasks: {by_kind}.")
+    limits = (
+        _scope(evidence)[1],
+        "That a program is right on any input beyond its triples.",
+        "That the model had not seen these problems in training." if spec.model else "",
+    )
+    return Meaning(
+        headline=headline,
+        behind=str(spec.model) if spec.model else "no model",
+        shows=tuple(shows),
+        does_not_show=tuple(limit for limit in limits if limit),
+        declared=(
+            "That the programs return the recorded values. `benchseal replay` checks it.",
+            *(model.declared(spec.model) if spec.model else ()),
+        ),
+    )
