@@ -1,0 +1,1 @@
+"""Aider's Polyglot suite: real Aider, a fixed protocol, and passes that are audited."""

@@ -1,0 +1,286 @@
+"""Runs Aider, in its own environment and inside a sandbox, for one task after another.
+
+It has no network and shares no folder: tasks, edits and HTTP all travel as JSON lines over its standard
+input and output. `benchseal_runners.polyglot.aider_process` is the other end. Written for Python 3.10.
+"""
+
+import io
+import json
+import os
+import shutil
+import subprocess
+import sys
+import traceback
+from collections.abc import Iterator
+from contextlib import redirect_stdout
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+# Whatever a library prints goes to standard error, so that it cannot be taken for a message.
+OUTBOX = os.fdopen(os.dup(1), "w")
+os.dup2(2, 1)
+
+import aider  # noqa: E402
+import aider.linter  # noqa: E402
+import httpx  # noqa: E402
+import litellm  # noqa: E402
+from aider import models  # noqa: E402
+from aider.coders import Coder  # noqa: E402
+from aider.history import ChatSummary  # noqa: E402
+from aider.io import InputOutput  # noqa: E402
+from grep_ast.parsers import PARSERS  # noqa: E402
+
+Message = dict[str, Any]
+
+ALIAS = "openai/model-under-test"
+"""Aider and litellm change prompts and parameters for names that they know, so they never learn the name."""
+
+PRIVATE = Path.cwd()
+
+
+class Interruption(BaseException):
+    """Passes through Aider and litellm, which would turn an `Exception` into an empty reply."""
+
+
+class OutOfTime(Interruption):
+    pass
+
+
+class Fault(Interruption):
+    pass
+
+
+def tell(**message: object) -> None:
+    print(json.dumps(message), file=OUTBOX, flush=True)
+
+
+def listen() -> Message:
+    line = sys.stdin.buffer.readline()
+    if not line:
+        os._exit(0)
+    message: Message = json.loads(line)
+    return message
+
+
+class Pipe(httpx.BaseTransport):
+    purpose = "edit"
+
+    def handle_request(self, request: httpx.Request) -> httpx.Response:
+        tell(event="request", purpose=self.purpose, body=json.loads(request.read()))
+        answer = listen()
+        if answer["status"] is None:
+            raise OutOfTime
+        # Half of a surrogate pair could be neither saved nor sent back.
+        body = json.dumps(json.loads(answer["body"]), ensure_ascii=False).encode(errors="replace")
+        return httpx.Response(answer["status"], content=body, headers={"content-type": "application/json"})
+
+
+PIPE = Pipe()
+
+
+class SortedSet(set[str]):
+    """Aider lists files in the order of a set, which follows their absolute paths."""
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(sorted(super().__iter__()))
+
+
+def run_flake8(command: list[str], **options: Any) -> Any:
+    """`python -m flake8` would run a `flake8.py` from a reply, and take a file's name for an option."""
+    start = "import sys; del sys.path[0]; from flake8.main.cli import main; sys.exit(main())"
+    return subprocess.run([sys.executable, "-s", "-c", start, *command[3:-1], "--", command[-1]], **options)
+
+
+class Model(models.Model):  # type: ignore[misc]
+    def __init__(self, rules: Message) -> None:
+        super().__init__(ALIAS, weak_model=ALIAS, editor_model=False)
+        parameters = dict(rules["parameters"])
+        self.use_temperature = parameters.pop("temperature")
+        known = {name: parameters.pop(name) for name in ("top_p", "seed", "max_tokens")}
+        self.extra_params = {**known, "extra_body": parameters, "max_retries": 0}
+        self.max_chat_history_tokens = rules["history_tokens"]
+
+    def send_completion(self, *arguments: Any, **options: Any) -> Any:
+        try:
+            return super().send_completion(*arguments, **options)
+        except litellm.ContextWindowExceededError:
+            raise
+        except Exception as error:
+            raise Fault(f"Aider could not use the endpoint's response: {error}") from None
+
+    def simple_send_with_retries(self, messages: list[Message]) -> str | None:
+        """Only summaries come this way. An empty one would wipe the history, so it counts as none."""
+        if self.token_count(messages) >= self.info["max_input_tokens"]:
+            return None
+        summary: str | None = super().simple_send_with_retries(messages)
+        return summary if summary and summary.strip() else None
+
+
+class Terminal(InputOutput):  # type: ignore[misc]
+    def offer_url(self, *arguments: Any, **options: Any) -> bool:
+        return False
+
+
+class Chat:
+    """One task's conversation: upstream's coder, with what the protocol fixes laid over its methods."""
+
+    def __init__(self, model: Model, rules: Message, task: Message) -> None:
+        self.rules = rules
+        self.folder = PRIVATE / "task" / task["name"]
+        shutil.rmtree(self.folder.parent, ignore_errors=True)
+        self.folder.mkdir(parents=True)
+        self.known: dict[str, str] = {}
+        self.put(task["files"])
+        self.history = PRIVATE / "task" / ".history.md"
+        self.coder = Coder.create(
+            model,
+            rules["edit_format"],
+            Terminal(pretty=False, yes=True, fancy_input=False, chat_history_file=self.history),
+            fnames=[self.folder / path for path in task["offered"]],
+            use_git=False,
+            stream=False,
+            cache_prompts=True,
+            suggest_shell_commands=False,
+            auto_lint=rules["lint"],
+            summarizer=ChatSummary([model], model.max_chat_history_tokens),
+        )
+        self.coder.abs_fnames = SortedSet(self.coder.abs_fnames)
+        self.coder.get_file_mentions = lambda *arguments, **options: set()
+        self.coder.get_user_language = lambda: None
+        self.aiders = SimpleNamespace()
+        for name in ("allowed_to_edit", "apply_updates", "check_tokens", "lint_edited", "summarize_start"):
+            setattr(self.aiders, name, getattr(self.coder, name))
+            setattr(self.coder, name, getattr(self, name))
+        self.refused: list[str] = []
+        self.over_limit = False
+        self.summaries_skipped = 0
+
+    def put(self, files: dict[str, str]) -> None:
+        for path, text in files.items():
+            (self.folder / path).parent.mkdir(parents=True, exist_ok=True)
+            (self.folder / path).write_bytes(text.encode())
+        self.known.update(files)
+
+    def changes(self) -> dict[str, str]:
+        now = {
+            str(path.relative_to(self.folder)): path.read_bytes().decode()
+            for path in sorted(self.folder.rglob("*"))
+            if path.is_file()
+        }
+        changed = {path: text for path, text in now.items() if self.known.get(path) != text}
+        self.known = now
+        return changed
+
+    def allowed_to_edit(self, path: str) -> bool:
+        if self.folder not in Path(self.coder.abs_root_path(path)).parents:
+            self.coder.io.tool_warning(f"Skipping edits to {path}, which is outside the task's folder.")
+            self.refused.append(path)
+            return False
+        return bool(self.aiders.allowed_to_edit(path))
+
+    def apply_updates(self) -> Any:
+        edited = self.aiders.apply_updates()
+        if self.coder.reflected_message:
+            PIPE.purpose = "format-repair"
+            if not self.rules["format_repair"]:
+                self.coder.reflected_message = None
+        return edited
+
+    def check_tokens(self, messages: list[Message]) -> bool:
+        """Aider would send it anyway, which would favour the server that has the larger context."""
+        model = self.coder.main_model
+        if model.token_count(messages) < model.info["max_input_tokens"]:
+            return True
+        self.coder.io.tool_error("The request was not sent, because it is over the limit for input.")
+        self.over_limit = True
+        return False
+
+    def lint_edited(self, paths: set[str]) -> Any:
+        PIPE.purpose = "lint-repair"
+        return self.aiders.lint_edited(sorted(paths))
+
+    def summarize_start(self) -> None:
+        """Aider's own runs in a thread, and wipes the history if it fails."""
+        if not (self.rules["summaries"] and self.coder.summarizer.too_big(self.coder.done_messages)):
+            return
+        purpose, PIPE.purpose = PIPE.purpose, "summary"
+        try:
+            self.coder.done_messages = self.coder.summarizer.summarize(list(self.coder.done_messages))
+        except ValueError:
+            self.coder.io.tool_warning("There is no summary, so the history stays as it is.")
+            self.summaries_skipped += 1
+        PIPE.purpose = purpose
+
+    def attempt(self, message: str, files: dict[str, str]) -> Message:
+        self.put(files)
+        coder = self.coder
+        self.refused, self.over_limit, self.summaries_skipped = [], False, 0
+        coder.num_malformed_responses = coder.io.num_error_outputs = coder.io.num_user_asks = 0
+        PIPE.purpose, crash = "edit", None
+        try:
+            coder.run(with_message=message, preproc=False)
+        except OutOfTime:
+            coder.io.tool_error("The task's time ran out.")
+        except Exception as error:
+            # Some replies crash Aider, such as Python source with a null byte. They would do so again.
+            crash = f"{type(error).__name__}: {error}"
+            coder.io.tool_error(f"Aider crashed on this reply: {crash}")
+        chat = self.history.read_text(encoding="utf-8", errors="replace")
+        self.history.write_text("")
+        return {
+            "files": self.changes(),
+            "in_chat": [str(Path(path).relative_to(self.folder)) for path in coder.abs_fnames],
+            "refused": self.refused,
+            "malformed": coder.num_malformed_responses,
+            "error_outputs": coder.io.num_error_outputs,
+            "user_asks": coder.io.num_user_asks,
+            "over_limit": self.over_limit,
+            "summaries_skipped": self.summaries_skipped,
+            "crash": crash,
+            "chat": chat,
+        }
+
+
+def configure(rules: Message) -> Model:
+    PARSERS[".h"] = rules["header_language"]
+    # The lint report names the interpreter, and the model reads that report.
+    aider.linter.sys = SimpleNamespace(executable="python")
+    aider.linter.subprocess = SimpleNamespace(run=run_flake8)
+    os.environ["OPENAI_API_KEY"] = "added-outside-the-sandbox"
+    os.environ["OPENAI_API_BASE"] = "http://pipe.invalid/v1"
+    litellm.client_session = httpx.Client(transport=PIPE)
+    litellm.disable_hf_tokenizer_download = True
+    limits = {
+        "max_input_tokens": rules["input_tokens"],
+        "max_output_tokens": rules["parameters"]["max_tokens"],
+        "litellm_provider": "openai",
+        "mode": "chat",
+    }
+    models.model_info_manager.local_model_metadata[ALIAS] = limits
+    litellm.register_model({ALIAS: limits})
+    model = Model(rules)
+    if not model.token_count([{"role": "user", "content": "word"}]):
+        raise Fault("Aider cannot count tokens, so it could keep to no limit.")
+    return model
+
+
+def serve() -> None:
+    rules = listen()
+    model = configure(rules)
+    tell(event="ready", version=aider.__version__)
+    while True:
+        order = listen()
+        with redirect_stdout(io.StringIO()):
+            if "task" in order:
+                chat = Chat(model, rules, order["task"])
+            tell(event="edited", **chat.attempt(order["message"], order["files"]))
+
+
+if __name__ == "__main__":
+    try:
+        serve()
+    except Fault as fault:
+        tell(event="fault", cause=str(fault))
+    except Exception:
+        tell(event="fault", cause=traceback.format_exc())
