@@ -1,0 +1,148 @@
+"""HTML in which a bundle's text stays text. All that is not `Markup` is escaped, and only `tag` makes markup."""
+
+import re
+from collections.abc import Iterable
+from typing import Literal, TypeAlias
+
+from markupsafe import Markup, escape
+
+Content: TypeAlias = "str | int | Iterable[Content] | None"
+Tone = Literal["good", "bad", "warn", "plain", "absent", "declared"]
+
+ROOT = "\x00"
+"""Stands in a link for the way up to the site's root, until the page knows its depth. No text holds it."""
+
+_UNSEEN = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+_MARKDOWN = re.compile("[^0-9A-Za-z ]")
+
+
+def visible(text: str) -> str:
+    """Text with each character that could hide or reorder its neighbours spelled out."""
+    return _UNSEEN.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def clip(text: str, limit: int) -> str:
+    return text if len(text) <= limit else f"{text[: limit - 1]}…"
+
+
+def inert_markdown(text: str) -> str:
+    """One line of Markdown that means this text and nothing else, under any extension."""
+    return _MARKDOWN.sub(lambda match: f"&#{ord(match[0])};", " ".join(visible(text).split()))
+
+
+def html(*content: Content) -> Markup:
+    return Markup("".join(map(_piece, content)))
+
+
+def _piece(content: Content) -> str:
+    if content is None:
+        return ""
+    if isinstance(content, Markup):
+        return content
+    if isinstance(content, str):
+        return escape(visible(content))
+    if isinstance(content, int):
+        return f"{content:,}"
+    return "".join(map(_piece, content))
+
+
+def _opening(name: str, attributes: dict[str, str | bool | None]) -> str:
+    pairs = (
+        f' {key.rstrip("_").replace("_", "-")}="{"" if value is True else _piece(value)}"'
+        for key, value in attributes.items()
+        if value is not None and value is not False
+    )
+    return f"<{name}{''.join(pairs)}>"
+
+
+def tag(name: str, /, *content: Content, **attributes: str | bool | None) -> Markup:
+    """`class_` is `class` and `data_x` is `data-x`. An attribute that is None or False is left out."""
+    return Markup(f"{_opening(name, attributes)}{html(*content)}</{name}>")
+
+
+def _address(target: str) -> Markup:
+    """`target` is a path from the site's root, or a place on this page: never another site or a script."""
+    return Markup(("" if target.startswith(("#", "?")) else ROOT) + _piece(target))
+
+
+def link(target: str, *content: Content, **attributes: str | bool | None) -> Markup:
+    return tag("a", *content, href=_address(target), **attributes)
+
+
+def image(target: str, description: str, kind: str | None = None) -> Markup:
+    return Markup(_opening("img", {"src": _address(target), "alt": description, "class": kind}))
+
+
+def script(target: str) -> Markup:
+    return tag("script", src=_address(target), defer=True)
+
+
+def joined(items: Iterable[Content], separator: str = ", ") -> Markup:
+    return html(separator).join(html(item) for item in items)
+
+
+def code(text: str) -> Markup:
+    return tag("code", text)
+
+
+def muted(*content: Content) -> Markup:
+    return tag("span", *content, class_="bs-muted")
+
+
+def chip(text: str, tone: Tone) -> Markup:
+    """A state. Each tone has a sign or an outline of its own, so that none rests on colour."""
+    return tag("span", text, class_=f"bs-chip bs-{tone}")
+
+
+def heading(title: str, anchor: str | None = None) -> Markup:
+    return tag("h2", title, id=anchor)
+
+
+def paragraph(*content: Content) -> Markup:
+    return tag("p", *content)
+
+
+def aside(*content: Content) -> Markup:
+    return tag("p", *content, class_="bs-aside")
+
+
+def notice(tone: Tone, title: str, *content: Content) -> Markup:
+    return tag("div", tag("strong", title), " ", *content, class_=f"bs-notice bs-{tone}")
+
+
+def bullets(items: Iterable[Content]) -> Markup:
+    return tag("ul", (tag("li", item) for item in items))
+
+
+def facts(*pairs: tuple[str, Content]) -> Markup:
+    """Names and values; a pair whose value is None is left out."""
+    rows = ((tag("dt", name), tag("dd", value)) for name, value in pairs if value is not None)
+    return tag("dl", rows, class_="bs-facts")
+
+
+def folded(title: Content, *content: Content, open_: bool = False) -> Markup:
+    return tag("details", tag("summary", title), *content, class_="bs-fold", open=open_)
+
+
+def side_by_side(*content: Content) -> Markup:
+    return tag("div", *content, class_="bs-columns")
+
+
+def tile(label: str, value: Content, detail: Content, target: str) -> Markup:
+    """One large number, which leads to the records behind it."""
+    return link(
+        target,
+        tag("span", label, class_="bs-label"),
+        tag("span", value, class_="bs-value"),
+        muted(detail),
+        class_="bs-tile",
+    )
+
+
+def tiles(*content: Content) -> Markup:
+    return tag("div", *content, class_="bs-tiles")
+
+
+def commands(*lines: str) -> Markup:
+    """Text to copy: the theme gives it a button."""
+    return tag("div", tag("pre", tag("code", "\n".join(lines))), class_="highlight bs-commands")
