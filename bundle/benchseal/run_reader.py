@@ -6,6 +6,7 @@ from typing import Any, TypeVar, cast
 from benchseal.errors import BadEvidence
 from benchseal.evidence import Evidence
 from benchseal.files import Files
+from benchseal.limits import MAX_INPUT_BYTES
 from benchseal.protocols import AnyProtocol
 from benchseal.provenance import Process
 from benchseal.records import MAX_RECORD_BYTES, Problem, decode, digest
@@ -46,14 +47,14 @@ class RunReader:
     def has(self, path: str) -> bool:
         return path in self.files.names or path in self.files.withheld
 
-    def read(self, path: str, limit: int | None = MAX_RECORD_BYTES) -> bytes | None:
+    def read(self, path: str, limit: int = MAX_RECORD_BYTES) -> bytes | None:
         self.accounted.add(path)
         if path in self.files.withheld:
             self.report("withheld-record", path, "is withheld, but a score rests on it")
         elif path not in self.files.names:
             self.report("missing", path, "is missing")
-        elif limit is not None and self.files.size(path) > limit:
-            self.report("limit", path, f"is larger than the limit of {limit // 2**20} MiB for a record")
+        elif self.files.size(path) > limit:
+            self.report("limit", path, f"is larger than the limit of {limit // 2**20} MiB")
         else:
             try:
                 return self.files.read(path)
@@ -127,7 +128,7 @@ class RunReader:
         inputs = {}
         for name, expected in plan.carried.items():
             path = f"{runner}/inputs/{name}"
-            if (data := self.read(path, limit=None)) is not None:
+            if (data := self.read(path, MAX_INPUT_BYTES)) is not None:
                 inputs[name] = data
                 if self.files.sha256(path) != expected:
                     self.report("changed", path, "is not the input that the plan names")

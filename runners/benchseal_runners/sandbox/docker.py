@@ -10,7 +10,7 @@ import time
 import uuid
 from collections.abc import Iterator
 from concurrent.futures import Future
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
@@ -64,7 +64,7 @@ class Docker(Backend):
                 "DOCKER_HOST names an engine that is not on a local socket, so it cannot mount a task's folder."
             )
         try:
-            with docker.from_env(timeout=10) as trial:
+            with closing(docker.from_env(timeout=10)) as trial:
                 self._info = trial.info()
                 self._api = docker.from_env(version=trial.api.api_version, timeout=START_SECONDS).api
         except (DockerException, requests.RequestException) as error:

@@ -1,0 +1,36 @@
+import pytest
+
+from benchseal.errors import CannotProceed
+from benchseal_runners.sandbox import sandbox_record
+from tests.sandboxes import require
+
+
+@pytest.fixture
+def no_engine(monkeypatch, tmp_path):
+    monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path}/none.sock")
+
+
+def test_auto_prefers_docker():
+    require("docker")
+    assert sandbox_record("auto").backend == "docker"
+
+
+def test_auto_takes_bubblewrap_where_no_engine_answers(no_engine):
+    require("bubblewrap")
+    assert sandbox_record("auto").backend == "bubblewrap"
+
+
+def test_docker_by_name_is_never_replaced(no_engine):
+    with pytest.raises(CannotProceed, match="No Docker engine answers"):
+        sandbox_record("docker")
+
+
+def test_with_neither_it_says_how_to_get_one(no_engine, monkeypatch, tmp_path):
+    refusing = tmp_path / "bwrap"
+    refusing.write_text("#!/bin/sh\necho 'setting up uid map: Permission denied' >&2; exit 1\n")
+    refusing.chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    with pytest.raises(CannotProceed) as refusal:
+        sandbox_record("auto")
+    for advice in ("apt install docker.io", "Permission denied", "Ubuntu 24.04", "rented GPU container"):
+        assert advice in str(refusal.value)
