@@ -1,0 +1,186 @@
+"""The built-in lessons, each run in a process of its own."""
+
+import shlex
+import signal
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import cached_property, partial
+from importlib.metadata import PackageNotFoundError, version
+from pathlib import Path
+
+import psutil
+
+from benchseal.cli import NOT_DONE
+from benchseal.errors import CannotProceed
+from benchseal.protocols.mnist import pins
+from benchseal.protocols.mnist.records import (
+    CHECKPOINT,
+    CONFIG,
+    LOG,
+    METRICS,
+    SAMPLES,
+    Config,
+    Epoch,
+    LessonName,
+    LessonRun,
+    MnistSpec,
+    PlannedLesson,
+    unit_id,
+)
+from benchseal.protocols.mnist.weights import weights_sha256
+from benchseal.recompute import RunnerOutcome
+from benchseal.records import decode, plain
+from benchseal.run_format import Plan, RunnerName
+from benchseal_runners.children import Children, Ended
+from benchseal_runners.mnist import data
+from benchseal_runners.mnist.device import GpuShares
+from benchseal_runners.mnist.sources import source_sha256
+from benchseal_runners.mnist.train import PEAK_MEMORY, PREDICTIONS, changed_budget, option
+from benchseal_runners.mnist.training import TrainingRunner
+from benchseal_runners.provenance import cores
+from benchseal_runners.runner import Attachments, Check, DoUnit, Download, Outline, Planned, Runner, Sitting
+from benchseal_runners.settings import Settings
+
+OLDEST_TORCH = (2, 11)
+_BYTES_A_JOB = 1500 * 10**6
+
+
+class LessonsRunner(TrainingRunner):
+    protocol = pins.NAME
+
+    @cached_property
+    def spec(self) -> MnistSpec:
+        chosen = self.settings.mnist
+        wanted = pins.LESSONS if chosen.lessons is None else chosen.lessons
+        if unknown := [name for name in wanted if name not in pins.LESSONS]:
+            raise CannotProceed(
+                f"mnist.lessons: there is no lesson {unknown[0]!r}.",
+                f"Choose from {', '.join(pins.LESSONS)}.",
+            )
+        lessons = {
+            name: PlannedLesson(source_sha256(name), changed_budget(name, self.overrides))
+            for name in pins.LESSONS
+            if name in wanted
+        }
+        seeds = pins.SEEDS if self.chosen_seeds is None else self.chosen_seeds
+        return MnistSpec(chosen.dataset, self.device, seeds, lessons, self.overrides)
+
+    def checks(self) -> Iterable[Check]:
+        yield Check("MNIST lessons", lambda: ", ".join(self.spec.lessons))
+        yield Check("torch and torchvision", check_packages)
+        yield from super().checks()
+        if self.settings.mnist.dataset == "mnist":
+            yield Check("MNIST data", data.check_mnist)
+
+    def downloads(self) -> Iterable[Download]:
+        if self.settings.mnist.dataset == "mnist" and not all(map(data.is_here, pins.MNIST_SHA256)):
+            yield Download("MNIST", 12, 12)
+
+    def prepare(self) -> None:
+        data.read_files(self.settings.mnist.dataset)
+
+    def outline(self) -> Outline:
+        spec = self.spec
+        rows = tuple(
+            {"lesson": name, "source_sha256": lesson.source_sha256}
+            | {field: value for field, value in plain(lesson.budget).items() if value is not None}
+            for name, lesson in spec.lessons.items()
+        )
+        commands = tuple(shlex.join([self.python, *_arguments(spec, *run)]) for run in _runs(spec).values())
+        digits = "real MNIST" if spec.dataset == "mnist" else "generated digits"
+        seeds = ", ".join(map(str, spec.seeds))
+        return Outline(
+            f"{len(commands)} runs on {digits} and {self.where}, with seeds {seeds}", rows, commands
+        )
+
+    def plan(self, earlier: Mapping[RunnerName, RunnerOutcome]) -> Planned:
+        spec, files = self.spec, data.read_files(self.spec.dataset)
+        if self.device == "cuda":
+            jobs = 1 if self.settings.dask.scheduler else len(self.gpus)
+        else:
+            jobs = max(1, min(cores(), psutil.virtual_memory().available // _BYTES_A_JOB))
+        units = tuple(_runs(spec))
+        carried = {pins.TEST_LABELS: files[pins.TEST_LABELS]}
+        return Planned(spec, units, (self.stage(units, jobs),), data.hashes(files), carried)
+
+    @contextmanager
+    def open(self, sitting: Sitting) -> Iterator[DoUnit]:
+        shares = self.gpu_shares(sitting.plan.spec.device)
+        with Children() as children:
+            yield partial(self._train, sitting.plan, children, shares)
+
+    def _train(
+        self,
+        plan: Plan[MnistSpec],
+        children: Children,
+        shares: GpuShares,
+        unit: str,
+        attachments: Attachments,
+    ) -> LessonRun:
+        lesson, seed = _runs(plan.spec)[unit]
+        arguments = _arguments(plan.spec, lesson, seed)
+        with tempfile.TemporaryDirectory(prefix="benchseal-lesson-") as out, shares.environment() as env:
+            # -P keeps a random.py in the user's folder from standing in for the library's.
+            command = [self.python, "-P", *arguments[:-1], out]
+            ended = children.run(command, timeout=self.settings.mnist.timeout, env=env)
+            files = {path.name: path.read_bytes() for path in Path(out).iterdir()}
+        _refuse_faults_of_the_machine(unit, ended)
+        config = decode(files[CONFIG], Config) if CONFIG in files else None
+        if config and config.source_sha256 != plan.spec.lessons[lesson].source_sha256:
+            raise CannotProceed(f"The source of {lesson} changed during the run.", "Restore it.")
+        attachments.update(
+            {name: files[name] for name in (CONFIG, METRICS, CHECKPOINT, SAMPLES) if name in files}
+        )
+        attachments[LOG] = ended.log
+        return LessonRun(
+            lesson=lesson,
+            seed=seed,
+            command=("python", *arguments),
+            exit_code=ended.exit_code,
+            config=config,
+            epochs=tuple(decode(line, Epoch) for line in files.get(METRICS, b"").splitlines()),
+            predictions=files[PREDICTIONS].decode() if PREDICTIONS in files else None,
+            weights_sha256=weights_sha256(files[CHECKPOINT]) if CHECKPOINT in files else None,
+            peak_cuda_bytes=int(files[PEAK_MEMORY]) if PEAK_MEMORY in files else None,
+        )
+
+
+def _runs(spec: MnistSpec) -> dict[str, tuple[LessonName, int]]:
+    return {unit_id(lesson, seed): (lesson, seed) for lesson in spec.lessons for seed in spec.seeds}
+
+
+def _arguments(spec: MnistSpec, lesson: LessonName, seed: int) -> list[str]:
+    """They end with the folder."""
+    changes = [word for name, value in spec.overrides.items() for word in (option(name), str(value))]
+    free = ["--dataset", spec.dataset, "--seed", str(seed), "--device", spec.device]
+    return ["-m", pins.MODULE, lesson, *changes, *free, "--out", f"out/mnist/{lesson}-{seed}"]
+
+
+def _refuse_faults_of_the_machine(unit: str, ended: Ended) -> None:
+    """They say nothing about the lesson, so they leave no record and the run can be resumed."""
+    if ended.exit_code == NOT_DONE:
+        raise CannotProceed(f"{unit}: {ended.log.rpartition('Error: ')[2].strip()}")
+    if ended.exit_code in (-signal.SIGKILL, -signal.SIGTERM):
+        raise CannotProceed(f"{unit} was killed from outside.", "If memory ran out, lower --jobs.")
+
+
+def check_packages() -> str:
+    try:
+        found = {name: version(name) for name in ("torch", "torchvision", "safetensors")}
+    except PackageNotFoundError as error:
+        raise ModuleNotFoundError(name=error.name) from None
+    if tuple(map(int, found["torch"].split(".")[:2])) < OLDEST_TORCH:
+        raise CannotProceed(
+            f"torch {found['torch']} is too old for the lessons.",
+            f"Install torch {'.'.join(map(str, OLDEST_TORCH))} or later, and the torchvision that goes with it.",
+        )
+    return ", ".join(f"{name} {number}" for name, number in found.items())
+
+
+def runner(settings: Settings) -> Runner:
+    if settings.mnist.course:
+        from benchseal_runners.course.runner import CourseRunner
+
+        return CourseRunner(settings)
+    return LessonsRunner(settings)
