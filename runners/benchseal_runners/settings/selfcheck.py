@@ -1,10 +1,15 @@
-"""The reference self-check."""
+"""The reference self-check. Its corpus is `polyglot.corpus`."""
 
-from benchseal_runners.settings.section import Section
+from typing import Annotated
+
+from benchseal_runners.settings.section import Section, about
 
 
 class SelfcheckSettings(Section, frozen=True):
-    pass
+    languages: Annotated[tuple[str, ...] | None, about("Only these languages.")] = None
+    tasks: Annotated[tuple[str, ...] | None, about("Only these tasks, each as `language/name`.")] = None
+    lint: Annotated[bool, about("Audit Aider's linter on the references. This installs Aider.")] = True
+    fresh: Annotated[bool, about("Run it even if a passing one could be carried over.")] = False
 
 
-QUICK: dict[str, object] = {}
+QUICK: dict[str, object] = {"languages": ["python", "cpp"]}

@@ -1,0 +1,7 @@
+#pragma once
+
+namespace bus_fare {
+
+int fare(int zones, int age);
+
+}  // namespace bus_fare

@@ -1,0 +1,5 @@
+package busfare
+
+func Fare(zones, age int) int {
+	panic("not written yet")
+}

@@ -1,0 +1,3 @@
+module busfare
+
+go 1.18

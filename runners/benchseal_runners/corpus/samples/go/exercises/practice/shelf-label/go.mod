@@ -1,0 +1,3 @@
+module shelflabel
+
+go 1.18

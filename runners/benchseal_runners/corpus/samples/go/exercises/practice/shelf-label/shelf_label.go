@@ -1,0 +1,5 @@
+package shelflabel
+
+func Label(title string) string {
+	panic("not written yet")
+}

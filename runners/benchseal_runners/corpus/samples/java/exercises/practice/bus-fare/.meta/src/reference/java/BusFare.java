@@ -1,0 +1,9 @@
+class BusFare {
+    static int fare(int zones, int age) {
+        int price = 200 + 50 * (zones - 1);
+        if (age < 6) {
+            return 0;
+        }
+        return age >= 65 ? price / 2 : price;
+    }
+}

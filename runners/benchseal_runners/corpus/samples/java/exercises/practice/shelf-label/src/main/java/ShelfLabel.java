@@ -1,0 +1,5 @@
+class ShelfLabel {
+    static String label(String title) {
+        throw new UnsupportedOperationException("not written yet");
+    }
+}

@@ -1,0 +1,3 @@
+export const fare = (zones, age) => {
+  throw new Error('not written yet');
+};

@@ -1,0 +1,3 @@
+pub fn label(title: &str) -> String {
+    todo!("the label for {title}")
+}

@@ -1,0 +1,1 @@
+"""The self-check: references must pass on this machine before a model is scored on it."""

@@ -1,0 +1,175 @@
+"""For each task: the reference's tests, the untouched stub's tests, and the lint audit."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+
+from benchseal.evidence import Evidence
+from benchseal.protocols.corpus import language_of
+from benchseal.protocols.selfcheck import PROTOCOL, SelfcheckEvidence, SelfcheckSpec, TaskCheck
+from benchseal.protocols.testbed import TIMEOUT_SECONDS
+from benchseal.recompute import RunnerOutcome
+from benchseal.run_format import Plan, RunnerName
+from benchseal_runners.aider_environment import AiderEnvironment
+from benchseal_runners.conda import supported_platform
+from benchseal_runners.corpus import Corpus, Task, corpus_downloads, known_ids, load_corpus, select_ids
+from benchseal_runners.languages import (
+    check_task,
+    laid_out,
+    language_downloads,
+    language_named,
+    prepare_languages,
+    reference_files,
+    run_tests,
+    toolchains,
+)
+from benchseal_runners.provenance import this_machine
+from benchseal_runners.runner import (
+    Attachments,
+    Check,
+    DoUnit,
+    Download,
+    Outline,
+    Planned,
+    Runner,
+    Sitting,
+    Stage,
+)
+from benchseal_runners.sandbox import Sandbox, open_sandbox, sandbox_checks, sandbox_downloads, sandbox_record
+from benchseal_runners.selfcheck import earlier as kept
+from benchseal_runners.selfcheck.lint import Linted, audit
+from benchseal_runners.settings import Settings
+
+_MIB_A_JOB = 1500
+
+
+def default_jobs() -> int:
+    machine = this_machine()
+    return max(1, min(machine.cores, machine.memory_mib // _MIB_A_JOB))
+
+
+def longest_first(tasks: Iterable[str], known_ms: Mapping[str, int]) -> tuple[str, ...]:
+    def expected(task: str) -> int:
+        return known_ms.get(task) or 1000 * language_named(language_of(task)).seconds
+
+    return tuple(sorted(tasks, key=expected, reverse=True))
+
+
+class SelfcheckRunner(Runner):
+    name = "selfcheck"
+    protocol = PROTOCOL.name
+
+    @cached_property
+    def corpus(self) -> Corpus:
+        return load_corpus(self.settings.polyglot.corpus)
+
+    @cached_property
+    def tasks(self) -> dict[str, Task]:
+        tasks = self.corpus.select(self.settings.selfcheck.languages, self.settings.selfcheck.tasks)
+        for task in tasks.values():
+            check_task(task)
+        return tasks
+
+    @cached_property
+    def aider(self) -> AiderEnvironment | None:
+        return AiderEnvironment(self.settings.polyglot.aider) if self.settings.selfcheck.lint else None
+
+    @cached_property
+    def _selected(self) -> list[str] | None:
+        """Without fetching anything: None for a git URL that has not been read yet."""
+        ids = known_ids(self.settings.polyglot.corpus)
+        chosen = self.settings.selfcheck
+        return None if ids is None else select_ids(ids, chosen.languages, chosen.tasks)
+
+    def checks(self) -> Iterable[Check]:
+        yield Check("processor", supported_platform)
+        yield from sandbox_checks(self.settings.sandbox)
+        yield Check("self-check's tasks", self._check_corpus)
+
+    def _check_corpus(self) -> str:
+        if corpus_downloads(self.settings.polyglot.corpus):
+            return f"{len(self._selected)}, to be fetched" if self._selected else "to be fetched"
+        return f"{len(self.tasks)}, from {self.corpus.record(self.corpus.hashes)}"
+
+    def downloads(self) -> Iterable[Download]:
+        yield from corpus_downloads(self.settings.polyglot.corpus)
+        yield from sandbox_downloads(self.settings.sandbox)
+        yield from language_downloads(map(language_of, self._selected or ()))
+        yield from self.aider.downloads() if self.aider else ()
+
+    def prepare(self) -> None:
+        tasks = self.tasks.values()
+        with open_sandbox(self.settings.sandbox) as sandbox:
+            prepare_languages(sandbox, tasks)
+        if self.aider:
+            self.aider.install()
+
+    def outline(self) -> Outline:
+        if self._selected is None:
+            return Outline("the reference and the stub of each task; the corpus has yet to be fetched")
+        rows = tuple(
+            {"language": name, "tasks": count, "tools": _versions(name)}
+            for name, count in Counter(map(language_of, self._selected)).items()
+        )
+        return Outline(f"{len(self._selected)} tasks: the reference and the stub of each", rows)
+
+    def plan(self, earlier: Mapping[RunnerName, RunnerOutcome]) -> Planned:
+        corpus = self.corpus.record(self.tasks)
+        spec = SelfcheckSpec(
+            corpus,
+            sandbox_record(self.settings.sandbox),
+            toolchains(corpus.languages),
+            linter=self.aider.packages()["aider-chat"] if self.aider else None,
+        )
+        order = longest_first(corpus.tasks, kept.known_milliseconds())
+        stage = Stage("tasks", order, self.settings.jobs or default_jobs())
+        return Planned(spec, tuple(corpus.tasks), (stage,), inputs={"corpus": corpus.sha256})
+
+    def carry(self, plan: Plan[SelfcheckSpec]) -> SelfcheckEvidence | None:
+        return None if self.settings.selfcheck.fresh else kept.covering(plan.spec)
+
+    @contextmanager
+    def open(self, sitting: Sitting) -> Iterator[DoUnit]:
+        with open_sandbox(self.settings.sandbox) as sandbox:
+            tasks = [self.tasks[task] for task in sitting.stage.units]
+            yield partial(self._check, sandbox, audit(sandbox, self.aider, tasks) if self.aider else {})
+
+    def _check(
+        self, sandbox: Sandbox, linted: Mapping[str, list[Linted]], unit: str, attachments: Attachments
+    ) -> TaskCheck:
+        task = self.tasks[unit]
+        runs = {}
+        for name, files in (("reference", reference_files(task)), ("stub", {})):
+            with laid_out(sandbox, task, files) as folder:
+                tested = run_tests(sandbox, task, folder)
+            runs[name], attachments[f"{name}.log"] = tested.run, tested.log
+        found = linted.get(unit, [])
+        if reports := [_titled(item) for item in found if item.lint.flagged]:
+            attachments["lint.log"] = "\n".join(reports)
+        return TaskCheck(**runs, lint=tuple(item.lint for item in found))
+
+    def finished(self, run: Path, outcome: RunnerOutcome) -> None:
+        assert outcome.evidence
+        kept.remember(run, outcome.evidence)
+
+    def failures(self, evidence: Evidence[Any, TaskCheck, Any]) -> Iterable[str]:
+        for task, entry in evidence.units.items():
+            if (code := entry.result.reference.exit_code) != 0:
+                how = f"took more than {TIMEOUT_SECONDS} s" if code is None else f"failed with exit {code}"
+                yield f"{task}: the reference {how}; see {evidence.attachment_path(entry, 'reference.log')}"
+
+
+def _versions(language: str) -> str:
+    return ", ".join(map(" ".join, language_named(language).toolchain.versions.items()))
+
+
+def _titled(item: Linted) -> str:
+    way = f", read as {item.lint.header_as}" if item.lint.header_as else ""
+    return f"== {item.lint.file}{way}\n{item.report}"
+
+
+def runner(settings: Settings) -> Runner:
+    return SelfcheckRunner(settings)
