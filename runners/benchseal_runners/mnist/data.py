@@ -1,4 +1,4 @@
-"""The four files of a data set. Real ones are hashed whenever they are read, and nothing stands in for them."""
+"""The four files of a data set. Real ones are hashed whenever read, and nothing stands in for them."""
 
 import gzip
 import zlib

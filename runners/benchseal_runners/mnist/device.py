@@ -1,4 +1,4 @@
-"""Choose the CPU or CUDA, and share out the GPUs. A GPU that cannot be used is never passed over in silence."""
+"""Choose the CPU or CUDA, and share out the GPUs. An unusable GPU is never passed over in silence."""
 
 import os
 import threading

@@ -1,4 +1,4 @@
-"""Generated digits in MNIST's file format. Only integers and a hash are used, so every machine makes the same."""
+"""Generated digits in MNIST's file format. They take only integers and a hash, so are alike everywhere."""
 
 import hashlib
 import struct

@@ -173,7 +173,7 @@ def check_packages() -> str:
     if tuple(map(int, found["torch"].split(".")[:2])) < OLDEST_TORCH:
         raise CannotProceed(
             f"torch {found['torch']} is too old for the lessons.",
-            f"Install torch {'.'.join(map(str, OLDEST_TORCH))} or later, and the torchvision that goes with it.",
+            f"Install torch {'.'.join(map(str, OLDEST_TORCH))} or later, with its torchvision.",
         )
     return ", ".join(f"{name} {number}" for name, number in found.items())
 

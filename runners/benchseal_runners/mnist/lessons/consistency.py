@@ -1,4 +1,4 @@
-"""A consistency model: learn to give one answer along a whole path of noise, then draw a digit in one step."""
+"""A consistency model: learn one answer for a whole path of noise, then draw a digit in one step."""
 
 import torch
 from torch import Tensor
@@ -18,7 +18,7 @@ class Consistency(Generative):
         self.denoiser = Denoiser()
 
     def _disagreement(self, batch: Digits, noise: Noise) -> Tensor:
-        """Between the answers at two neighbouring levels of the same noise. A clean image is its own answer."""
+        """Between the answers at neighbouring levels of one noise. A clean image is its own answer."""
         clean, direction = centred(batch), noise.normal(len(batch), PIXELS)
         level = noise.below(self.steps, len(batch))
         lower, higher = self.sigmas[level], self.sigmas[level + 1]

@@ -1,4 +1,4 @@
-"""A generative adversarial network: one network draws digits, and another learns to tell them from real ones."""
+"""A generative adversarial network: one side draws digits, the other learns to tell them from real ones."""
 
 from functools import cached_property
 

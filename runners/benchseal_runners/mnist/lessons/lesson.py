@@ -12,7 +12,7 @@ from benchseal.protocols.mnist.records import Budget
 PIXELS = 28 * 28
 
 Measures = dict[str, Tensor]
-"""For each metric, its value for each image. Reading one would make the CPU wait for the GPU, so no step does."""
+"""For each metric, its value for each image. No step reads one, which would wait for the GPU."""
 
 
 @dataclass(frozen=True)
