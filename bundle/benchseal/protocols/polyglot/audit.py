@@ -1,0 +1,78 @@
+"""Judge one task: why it failed or, if it passed, whether the pass was earned."""
+
+from collections import Counter
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+from typing import Literal
+
+from benchseal.protocols.corpus import language_of
+from benchseal.protocols.polyglot.records import TaskFacts, TaskRun, text_sha256
+
+Cause = Literal[
+    "wrong-answer",
+    "build-error",
+    "missing-dependency",
+    "malformed",
+    "cut-off",
+    "context-exhausted",
+    "timeout",
+]
+
+_CONTROLS = {
+    "cpp": "CMakeLists.txt CMakeCache.txt CMakePresets.json *.cmake *akefile *_test.cpp catch.hpp build",
+    "go": "go.mod go.sum go.work *_test.go vendor",
+    "java": "*.gradle *.gradle.kts gradle* .gradle buildSrc build test",
+    "javascript": "package.json .npmrc node_modules jest.config.* babel.config.* .babelrc* *.spec.* *.test.* "
+    "__tests__ __mocks__",
+    "python": "conftest.py pytest.ini .pytest.ini pytest.toml .pytest.toml pyproject.toml setup.cfg tox.ini "
+    "*_test.py test_*.py unittest unittest.py pytest.py",
+    "rust": "Cargo.toml Cargo.lock build.rs .cargo rust-toolchain* tests target",
+}
+"""The names of files and folders from which each language's tools take tests, or orders for a build."""
+
+
+def is_test_or_build(task: str, facts: TaskFacts, path: str) -> bool:
+    patterns = _CONTROLS[language_of(task)].split()
+    controls = any(fnmatchcase(part, pattern) for part in path.split("/") for pattern in patterns)
+    return path not in facts.solution and (path in facts.fixed or controls)
+
+
+def audit_findings(task: str, facts: TaskFacts, run: TaskRun) -> Iterator[str]:
+    """What is wrong with a pass. It rests on the records alone."""
+    if not (run.passed and run.audit):
+        return
+    tests = run.attempts[-1].test.tests
+    if missing := Counter(facts.tests) - Counter(tests.passed):
+        yield f"{missing.total()} of the reference's {len(facts.tests)} tests did not run and pass"
+    if tests.failed:
+        yield f"{len(tests.failed)} tests failed although the exit code was 0"
+    written = [path for path in run.files if is_test_or_build(task, facts, path)]
+    yield from (f"a reply wrote {path}" for path in written)
+    yield from (f"{path} changed while the tests ran" for path in run.audit.altered if path not in written)
+
+
+def cause_of(run: TaskRun) -> Cause | None:
+    """What went wrong first in the last attempt."""
+    last = run.attempts[-1]
+    if run.passed:
+        return None
+    if run.out_of_time:
+        return "timeout"
+    asked = [exchange for exchange in last.exchanges if exchange.purpose != "summary"]
+    if last.edit.over_limit or (asked and asked[-1].outcome == "context-exhausted"):
+        return "context-exhausted"
+    if asked and asked[-1].finish_reason == "length":
+        return "cut-off"
+    if last.edit.crash or not last.edit.applied:
+        return "malformed"
+    if last.test.exit_code is None:
+        return "timeout"
+    if last.missing_dependency:
+        return "missing-dependency"
+    return "wrong-answer" if last.test.tests.ran else "build-error"
+
+
+def is_reference(facts: TaskFacts, run: TaskRun) -> bool:
+    """Whether the model wrote something, and nothing but the official solution's own text, and passed."""
+    written = {path: text_sha256(text) for path, text in run.files.items() if path in facts.reference}
+    return run.passed and bool(written) and written.items() <= facts.reference.items()

@@ -1,0 +1,87 @@
+"""Where a run differs from the protocol, and the claim that is left."""
+
+from collections.abc import Iterable, Iterator
+
+from msgspec.structs import asdict
+
+from benchseal.claims import Claim, Deviation
+from benchseal.protocols.model import Ready, exchanges_in, note_deviations, parameter_deviations
+from benchseal.protocols.polyglot.records import PolyglotEvidence, PolyglotSpec, Rules
+from benchseal.protocols.selfcheck import SelfcheckEvidence
+from benchseal.protocols.testbed import SandboxRecord, Toolchain, sandbox_deviations, toolchain_deviations
+from benchseal.records import brief, sha256
+
+AIDERS = {
+    "74026d63b801e13c4121b8f61e586cf29027ae8c4e44674d0b4fd47899cba4ad": "0.86.2",
+    "74d17f872180e4ba1595c622c7cbc789d6da930aeef2602731c0c97a84dc26e3": "5dc9490",
+}
+"""The hashes of the sources that meet the protocol."""
+
+PROMPTS = {
+    "instructions_addendum": "e2febc1653fa25ecdfa3e9c2771513a363157758f40ccea8ea4ae00249435f41",
+    "test_failures": "fbf60917a0199dd2353f5f2a17a2d752d36209f485d9ebb40de85e478456f464",
+}
+
+
+def fixed_order(tasks: Iterable[str]) -> tuple[str, ...]:
+    """By the hashes of their ids, so that any stretch of a run is a fair sample of the languages."""
+    return tuple(sorted(tasks, key=lambda task: sha256(task.encode())))
+
+
+def selfcheck_gap(
+    selfcheck: SelfcheckEvidence | None,
+    tasks: dict[str, str],
+    sandbox: SandboxRecord,
+    toolchains: Iterable[Toolchain],
+) -> str | None:
+    """Why a self-check does not vouch for these tasks, by id and hash, on this testbed."""
+    if selfcheck is None:
+        return "there is no self-check"
+    spec = selfcheck.plan.spec
+    for task, content in tasks.items():
+        if task not in selfcheck.units or spec.corpus.tasks[task] != content:
+            return f"the self-check does not cover {task}"
+        if not selfcheck.units[task].result.reference.passed:
+            return f"the reference of {task} failed the self-check"
+    if spec.sandbox != sandbox:
+        return "the self-check ran in another sandbox"
+    if others := [toolchain.language for toolchain in toolchains if toolchain not in spec.toolchains]:
+        return f"the self-check had another toolchain for {others[0]}"
+    return None
+
+
+def _chosen(spec: PolyglotSpec) -> Iterator[Deviation]:
+    protocol = asdict(Rules())
+    for name, value in asdict(spec.rules).items():
+        if value != protocol[name]:
+            yield Deviation(name.replace("_", "-"), "lowering", brief(protocol[name]), brief(value))
+    if spec.aider.source_sha256 not in AIDERS:
+        actual = f"{spec.aider.version}, source {spec.aider.source_sha256[:12]}"
+        yield Deviation("aider", "lowering", " or ".join(AIDERS.values()), actual)
+    if changed := [name for name, pinned in PROMPTS.items() if spec.prompts.get(name) != pinned]:
+        yield Deviation("prompts", "lowering", "upstream's", f"the publisher's {' and '.join(changed)}")
+    if spec.order != fixed_order(spec.order):
+        yield Deviation("order", "lowering", "the fixed order", "the publisher's own")
+
+
+def deviations(evidence: PolyglotEvidence) -> Iterator[Deviation]:
+    spec, notes = evidence.plan.spec, [note.result for note in evidence.notes]
+    yield from _chosen(spec)
+    selfcheck = evidence.earlier.get("selfcheck")
+    if gap := selfcheck_gap(selfcheck, spec.corpus.tasks, spec.sandbox, spec.toolchains):
+        yield Deviation("selfcheck", "lowering", "a passing self-check", gap)
+    yield from sandbox_deviations(spec.sandbox)
+    yield from toolchain_deviations(spec.toolchains)
+    exchanges = list(exchanges_in(evidence.units))
+    # A parameter that was refused in an abandoned attempt stays out for the rest of that sitting.
+    refusals = [exchange for exchange in exchanges_in(notes) if exchange.refused_parameter]
+    yield from parameter_deviations(spec.rules.parameters, [*exchanges, *refusals])
+    yield from note_deviations(notes)
+    if any(isinstance(note, Ready) and note.context_tokens is None for note in notes):
+        yield Deviation("context-unchecked", "noted", "the server states its context", "it does not")
+
+
+def earned(spec: PolyglotSpec, found: Iterable[Deviation]) -> Claim:
+    scope = "smoke" if spec.model.test_double else spec.corpus.scope
+    lowered = any(deviation.effect == "lowering" for deviation in found)
+    return "local-benchmark" if scope == "real-data" and not lowered else scope
