@@ -32,7 +32,7 @@ class RunnerReport(Record, frozen=True):
 
 
 class Report(Record, frozen=True):
-    """It is true only if the verdict is `verified`: nothing is wrong, and a key that you gave has sealed it."""
+    """True only if the verdict is `verified`: nothing is wrong, and a key that you gave has sealed it."""
 
     path: str
     verdict: Verdict

@@ -1,6 +1,6 @@
 """Open a zip, a bag folder or an unsealed run, and find all that is wrong with it.
 
-Whatever reads evidence reads it through `open_evidence`. That runs nothing, writes nothing and needs no network.
+Whatever reads evidence reads it through `open_evidence`, which runs nothing, writes nothing and is offline.
 """
 
 import os
@@ -28,7 +28,7 @@ from benchseal.signing.statements import Kind, Replay, SignedReplay, Signer
 
 @dataclass(frozen=True)
 class Verification:
-    """Its files can be read only inside `open_evidence`'s block. Believe nothing else while there are `problems`."""
+    """Its files can be read only inside `open_evidence`. Believe nothing else while there are `problems`."""
 
     path: Path
     sealed: bool
@@ -94,7 +94,7 @@ class Verification:
 def open_evidence(path: Path, keys: Iterable[KeySource] = ()) -> Iterator[Verification]:
     """`keys` are the public keys to trust, as they follow `--key`.
 
-    Wrong evidence is reported in `problems`. What is no evidence at all, or of a newer format, is `CannotProceed`.
+    Wrong evidence is reported in `problems`. What is no evidence, or of a newer format, is `CannotProceed`.
     """
     trusted = trusted_fingerprints(keys)
     with ExitStack() as stack:

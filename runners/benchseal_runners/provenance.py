@@ -20,8 +20,12 @@ from benchseal.records import digest, sha256
 PACKAGES = ("benchseal", "benchseal_runners", "benchseal_site")
 
 
+_EPOCH_NS = time.time_ns() - time.monotonic_ns()
+
+
 def now() -> int:
-    return time.time_ns() // 10**6
+    """Steady within a process, so that setting the clock cannot make honest records contradict each other."""
+    return (_EPOCH_NS + time.monotonic_ns()) // 10**6
 
 
 def cores() -> int:

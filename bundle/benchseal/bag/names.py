@@ -1,4 +1,4 @@
-"""The names that every tool and file system reads alike. `seal` writes no others, and `verify` accepts none."""
+"""The names that every tool and file system reads alike. `seal` and `verify` take no others."""
 
 import re
 import unicodedata

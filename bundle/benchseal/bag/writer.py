@@ -46,7 +46,7 @@ def members(files: SignedFiles) -> dict[str, Member]:
 def assemble(
     payload: Mapping[str, Member], withheld: Mapping[str, str], kind: Kind, key: PrivateKey
 ) -> dict[str, Member]:
-    """Every file of the bag, by its path there. None holds a date, and only the signature depends on the key."""
+    """Every file of the bag, by path. None holds a date, and only the signature depends on the key."""
     oxum = layout.oxum_line({name: file.size for name, file in payload.items()})
     texts = {
         layout.DECLARATION: layout.DECLARATION_TEXT,

@@ -111,7 +111,7 @@ class ZipStore:
 
 
 def _root(names: list[str]) -> str | None:
-    """The bag's folder is the outermost with a bag's files. Zipping again may have dropped it or wrapped it."""
+    """The bag's folder is the outermost with a bag's files. Zipping again may drop it or wrap it."""
     marks = [name for name in names if name.endswith(LANDMARKS) and not is_litter(name)]
     folders = Counter("".join(parts[:2]) for name in marks if (parts := name.rpartition("/"))[2] in LANDMARKS)
     return min(folders, key=lambda folder: (folder.count("/"), -folders[folder], folder), default=None)

@@ -17,7 +17,7 @@ public_keys_option = click.option(
     "keys",
     multiple=True,
     metavar="PUBLIC",
-    help="A public key to trust: a PEM file, a file of OpenSSH lines, one such line, or a SHA256: fingerprint.",
+    help="A public key to trust: a PEM file, a file of OpenSSH lines, one line, or a SHA256: fingerprint.",
 )
 
 replays_option = click.option(

@@ -60,7 +60,8 @@ def show_report(report: Report) -> None:
 def _lines(report: Report) -> Iterator[str]:
     yield _verdict(report)
     for signer in report.signers:
-        yield f"  signer    {signer.fingerprint} ({'trusted' if signer.trusted else 'not a key that you gave'})"
+        trust = "trusted" if signer.trusted else "not a key that you gave"
+        yield f"  signer    {signer.fingerprint} ({trust})"
     if report.manifest_sha256:
         yield f"  manifest  {report.manifest_sha256} ({report.files:,} files)"
     if report.kind == "files":

@@ -117,7 +117,7 @@ def attest(key: PrivateKey, subjects: Mapping[str, str], predicate_type: str, pr
 
 
 def read_attestation(data: bytes) -> Attestation:
-    """Check the signature, then the payload's type, and only then read the statement from those same bytes."""
+    """Check the signature, then the payload's type, and only then read the statement from the same bytes."""
     bundle = decode(data, SigstoreBundle)
     envelope = bundle.dsse_envelope
     payload = _from_base64(envelope.payload)

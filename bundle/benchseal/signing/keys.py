@@ -132,7 +132,7 @@ def _tidy(text: str) -> str:
 
 
 def trusted_fingerprints(sources: Iterable[KeySource]) -> frozenset[str]:
-    """The keys that the user trusts. Each source must give at least one; other kinds of key are passed over."""
+    """The keys that the user trusts. Each source must give one; other kinds of key are passed over."""
     found: set[str] = set()
     for source in map(os.fspath, sources):
         is_text = source.lstrip().startswith(("SHA256:", "-----")) or " AAAA" in source

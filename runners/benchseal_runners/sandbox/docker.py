@@ -61,7 +61,7 @@ class Docker(Backend):
     def __init__(self) -> None:
         if not (os.environ.get("DOCKER_HOST") or "unix://").startswith("unix://"):
             raise CannotProceed(
-                "DOCKER_HOST names an engine that is not on a local socket, so it cannot mount a task's folder."
+                "DOCKER_HOST names an engine on no local socket, which cannot mount a task's folder."
             )
         try:
             with closing(docker.from_env(timeout=10)) as trial:
@@ -192,7 +192,7 @@ class Docker(Backend):
     def _wait(self, container: str, began: int, answer: requests.Response, life: IO[bytes]) -> int:
         with life, answer, _engine("a container ran"):
             code = int(answer.json()["StatusCode"])
-            # The memory limit gives 137 too, and that is the task's doing. `docker kill` or a shutdown is not.
+            # The memory limit gives 137 too, which is the task's doing. `docker kill` or a shutdown is not.
             if code == 137 and not life.closed:
                 kills = {"container": container, "event": "kill"}
                 until: Any = f"{time.time():.6f}"

@@ -96,7 +96,7 @@ class TaskFolder:
                 raise CannotProceed(f"{name} could not be written: its folder in {self.path} is gone.")
             _clear(last, parent)
             flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
-            with open(os.open(last, flags, 0o755 if executable else 0o644, dir_fd=parent), "wb") as file:
+            with os.fdopen(os.open(last, flags, 0o755 if executable else 0o644, dir_fd=parent), "wb") as file:
                 file.write(data)
 
     def read(self, name: str, limit: int = READ_LIMIT) -> bytes | None:

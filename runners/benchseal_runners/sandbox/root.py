@@ -1,4 +1,4 @@
-"""The root file system that both back ends show: a shell, a few tools and the C library. None is the host's."""
+"""The root that both back ends show: a shell, a few tools and the C library. None is the host's."""
 
 import shutil
 from pathlib import Path
