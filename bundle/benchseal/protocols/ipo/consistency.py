@@ -33,7 +33,7 @@ def check(evidence: IpoEvidence) -> Iterator[Problem]:
         return
     spec, found = evidence.plan.spec, extractions(evidence)
     programs = _programs(evidence, problems)
-    asked = _asked(evidence, found)
+    asked = asked_tasks(evidence, found)
     kinds = {**dict.fromkeys(spec.program_units, Written), **dict.fromkeys(spec.answer_units, Answer)}
     for unit, entry in evidence.units.items():
         result = entry.result
@@ -97,7 +97,7 @@ def _extraction_faults(found: Extraction, program: str | None, problem: IpoProbl
             yield f"is_correct of triple {number} does not follow from its two outputs"
 
 
-def _asked(evidence: IpoEvidence, found: Mapping[str, Extraction]) -> Mapping[str, Task] | None:
+def asked_tasks(evidence: IpoEvidence, found: Mapping[str, Extraction]) -> Mapping[str, Task] | None:
     """The task of each answer unit; None while the tasks are not settled."""
     spec = evidence.plan.spec
     if not spec.answers or len(found) < len(spec.problems):

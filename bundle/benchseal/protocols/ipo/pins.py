@@ -24,7 +24,7 @@ PINNED_SETS: Mapping[str, PinnedSet] = {
         974,
         "mbpp.jsonl",
         "ccf64ceae9c5403bf50a044cb6d505bfd2a2963ee58338ba268fd65beab92a9f",
-        "@mbpp@",
+        "80cac1661fdeede17fe8858d8201fea3071d554111953e8a503a6d9168262aa4",
     ),
     "mbpp-sanitized": PinnedSet(
         "sanitized MBPP",
@@ -32,7 +32,7 @@ PINNED_SETS: Mapping[str, PinnedSet] = {
         427,
         "sanitized-mbpp.json",
         "ca95deaa9a01ef0a6f439f88bcf0dd3db3563d22f22aad6cae04ebb9a8d8c8e9",
-        "@mbpp-sanitized@",
+        "ae5549476e73a329faee892ab172f27894f880d5046b4737f16566ddfb0a1785",
     ),
     "mbpp-plus": PinnedSet(
         "MBPP+ v0.2.0",
@@ -40,7 +40,7 @@ PINNED_SETS: Mapping[str, PinnedSet] = {
         378,
         "MbppPlus.jsonl.gz",
         "af43697e8791c4c149bdfd6b489d8b5412507551ac20e28a439f650b8225db63",
-        "@mbpp-plus@",
+        "ebf10360184edcf5020c3417c1a65aa4f687b1ef69b8c6f108a083aadc42c3ff",
     ),
     "humaneval": PinnedSet(
         "HumanEval",
@@ -48,7 +48,7 @@ PINNED_SETS: Mapping[str, PinnedSet] = {
         164,
         "HumanEval.jsonl.gz",
         "b796127e635a67f93fb35c04f4cb03cf06f38c8072ee7cee8833d7bee06979ef",
-        "@humaneval@",
+        "b0edd4b8ebfef2a0eb1bbc97189b515560a899f5a1ffe81452a55c87897d99c0",
     ),
 }
 

@@ -57,9 +57,8 @@ class IpoProblem(Record, frozen=True):
     id: str
     prompt: str
     reference: str
-    tests: str
-    setup: str = ""
-    """Runs after the reference and before the tests."""
+    tests: tuple[str, ...]
+    """Pieces of code that run in turn after the reference. Setup code is the first."""
     function_name: str | None = None
     """None if the tests must tell."""
     has_check: bool = False

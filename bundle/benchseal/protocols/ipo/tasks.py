@@ -7,7 +7,7 @@ from itertools import zip_longest
 
 from benchseal.protocols.ipo.grading import Abduction, Deduction, Induction, Truth, has_tags
 from benchseal.protocols.ipo.records import KINDS, Extraction, IpoSpec, Kind, Triple, program_passed
-from benchseal.protocols.ipo.values import read, read_arguments, same
+from benchseal.protocols.ipo.values import MAX_READ_CHARACTERS, read, read_arguments, same
 from benchseal.records import sha256
 
 MAX_PAIR_CHARACTERS = 1000
@@ -90,7 +90,7 @@ def make_tasks(spec: IpoSpec, found: Mapping[str, Extraction]) -> list[Task]:
 def _fresh(candidates: Iterable[Task], seen: set[str], wanted: int) -> list[Task]:
     fresh: dict[str, Task] = {}
     for task in candidates:
-        if task.prompt not in seen and not has_tags(task.answer):
+        if task.prompt not in seen and not has_tags(task.answer) and len(task.answer) <= MAX_READ_CHARACTERS:
             fresh.setdefault(task.prompt, task)
         if len(fresh) == wanted:
             break
@@ -102,6 +102,11 @@ def sample_tasks(spec: IpoSpec, tasks: Sequence[Task]) -> list[Task]:
     shuffled = sorted(tasks, key=lambda task: (task.trivial, sha256(f"{spec.seed}/{task.id}".encode())))
     by_kind = [[task for task in shuffled if task.kind == kind] for kind in KINDS]
     return [task for turn in zip_longest(*by_kind) for task in turn if task][: spec.answers]
+
+
+def is_usable(triple: Triple) -> bool:
+    """Whether a task may rest on it."""
+    return triple.within_steps and len(triple.input) + len(triple.actual_output) <= MAX_PAIR_CHARACTERS
 
 
 def _varied(triples: Iterable[Triple]) -> list[Triple]:
@@ -127,7 +132,7 @@ class _Maker:
         self.name, self.program = found.function_name, found.shown_program
         usable: dict[str, Triple] = {}
         for triple in found.triples:
-            if triple.within_steps and len(triple.input) + len(triple.actual_output) <= MAX_PAIR_CHARACTERS:
+            if is_usable(triple):
                 usable.setdefault(triple.input, triple)
         self.triples = _varied(usable.values())
         self.outputs = Counter(triple.actual_output for triple in self.triples)

@@ -7,9 +7,11 @@ import ast
 import cmath
 import math
 import warnings
+from _thread import allocate_lock
 from collections import Counter, OrderedDict, defaultdict, deque
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
+from functools import partial
 from typing import Any
 from unicodedata import ucd_3_2_0
 
@@ -42,6 +44,8 @@ NAMES: Mapping[str, Any] = {**_CONSTANTS, **{name: make for name, (make, _) in _
 
 _MAPPINGS = (dict, Counter, defaultdict, OrderedDict)
 _FILE = "<benchseal value>"
+_PARSING = allocate_lock()
+"""In some releases of Python 3.11, two threads that build syntax trees at once can raise `SystemError`."""
 
 # An answer such as '\d' is valid, and the compiler's remark on it is of no use to a trainer's log.
 warnings.filterwarnings("ignore", module=_FILE)
@@ -169,7 +173,9 @@ def _reading(source: str, convert: Callable[[ast.expr], Any]) -> Any:
     if len(source) > MAX_READ_CHARACTERS:
         raise NotData(f"it is longer than {MAX_READ_CHARACTERS:,} characters")
     try:
-        return convert(ast.parse(source, _FILE, "eval").body)
+        with _PARSING:
+            tree = ast.parse(source, _FILE, "eval")
+        return convert(tree.body)
     except (SyntaxError, ValueError, TypeError, OverflowError, RecursionError, MemoryError) as error:
         raise NotData(str(error)) from None
 
@@ -220,31 +226,33 @@ def _hides_a_range(make: object, given: list[Any]) -> bool:
     return any(type(pair) not in (tuple, list) for pair in pairs)
 
 
-def same(one: Any, other: Any) -> bool:
+def same(one: Any, other: Any, tolerance: float = TOLERANCE) -> bool:
     """Equal, and of the same type at every depth. Floats may differ by rounding, and mappings in class."""
+    alike = partial(same, tolerance=tolerance)
     if type(one) in _MAPPINGS and type(other) in _MAPPINGS:
         if type(one) is type(other) is OrderedDict:
-            return same(list(one.items()), list(other.items()))
+            return alike(list(one.items()), list(other.items()))
         keys = {key: key for key in other}
         return len(one) == len(other) and all(
-            key in keys and same(key, keys[key]) and same(value, other[key]) for key, value in one.items()
+            key in keys and alike(key, keys[key]) and alike(value, other[key]) for key, value in one.items()
         )
     if type(one) is not type(other):
         return False
     if type(one) in (list, tuple, deque):
-        return len(one) == len(other) and all(map(same, one, other))
+        return len(one) == len(other) and all(map(alike, one, other))
     if type(one) in (set, frozenset):
-        return same(dict.fromkeys(one), dict.fromkeys(other))
+        return alike(dict.fromkeys(one), dict.fromkeys(other))
     if type(one) is float and one.is_integer() and other.is_integer() and abs(one) < 2**53:
         return bool(one == other)
     if type(one) in (float, complex):
-        return cmath.isclose(one, other, rel_tol=TOLERANCE) or repr(one) == repr(other)
+        return cmath.isclose(one, other, rel_tol=tolerance) or repr(one) == repr(other)
     return bool(one == other)
 
 
-def same_text(one: str, other: str) -> bool:
+def same_text(one: str, other: str, tolerance: float = TOLERANCE) -> bool:
     """Whether two texts spell the same value. A text that spells none is like no other."""
     try:
-        return same(read(one), read(other))
+        first = read(one)
+        return one == other or same(first, read(other), tolerance)
     except NotData:
         return False

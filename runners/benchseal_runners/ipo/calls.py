@@ -1,0 +1,122 @@
+"""What a program really returns: a value on which fresh processes agree, and that reads back as written."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import takewhile
+
+from benchseal.protocols.ipo.budgets import CPU_SECONDS, STEPS, TIMEOUTS
+from benchseal.protocols.ipo.grading import Call
+from benchseal.protocols.ipo.values import NotData, read, same_text, write
+from benchseal_runners.ipo.workers import Fault, Finding, Worker
+
+BATCH = 32
+FEW_SEEDS = 2
+MANY_SEEDS = 16
+"""Two processes put a set of two strings in the same order half of the time; these, once in 32,768."""
+
+_CHANCE = re.compile(r"\b(?:random|urandom|secrets|uuid|time|datetime)\b|\b(?:hash|id)\b(?!\s*=)|__hash__")
+_SETS = re.compile(r"set\b|\{[^{}:]+[{}]|\{[^{}]*\bfor\b|(?:keys|items)\(\)\s*[-&|^]")
+_TEXT = re.compile(r"""['"]|\b(?:str|string|chr|repr|format|bin|oct|hex|bytes|class)\b""")
+
+
+@dataclass(frozen=True)
+class Returned:
+    value: str
+    within_steps: bool
+
+
+Outcome = Returned | Fault
+
+
+@lru_cache(maxsize=256)
+def _signs(text: str) -> tuple[bool, bool, bool]:
+    return bool(_CHANCE.search(text)), bool(_SETS.search(text)), bool(_TEXT.search(text))
+
+
+class Program:
+    """A program on a worker. `shown` is its text in tasks, which must behave the same."""
+
+    def __init__(self, worker: Worker, source: str, name: str, shown: str | None = None) -> None:
+        self._worker, self._name = worker, name
+        self._source, self._shown = source, shown or source
+        self._timeouts = 0
+
+    def execute(
+        self, inputs: Sequence[str], *, seed: int = 0, must_keep: bool = False, seconds: int = CPU_SECONDS
+    ) -> dict[str, Outcome]:
+        """Each input once, under one hash seed. Seed 0 runs the source and counts steps."""
+        job = {
+            "job": "calls",
+            "program": self._shown if seed else self._source,
+            "name": self._name,
+            "steps": 0 if seed else STEPS,
+            "must_keep": must_keep,
+        }
+        outcomes: list[Outcome] = []
+        while batch := list(inputs[len(outcomes) : len(outcomes) + BATCH]):
+            if self._timeouts >= TIMEOUTS:
+                outcomes.append(Fault("not-reached", f"the program had run out of time {TIMEOUTS} times"))
+                continue
+            report = self._worker.run({**job, "inputs": batch}, seed, seconds)
+            # Only the first call of a process has all of its time and memory, so only that can run out.
+            first, *others = [*map(_outcome, report.findings[: len(batch)])] or [report.death]
+            self._timeouts += report.timed_out and not report.findings
+            outcomes += [first, *takewhile(_had_room, others)]
+        return dict(zip(inputs, outcomes, strict=True))
+
+    def settle(self, inputs: Iterable[str], *, must_keep: bool = False) -> dict[str, Outcome]:
+        """With `must_keep`, a call is stopped when it has used its steps."""
+        first = self.execute(list(dict.fromkeys(inputs)), must_keep=must_keep)
+        settled = {arguments: _read_back(outcome) for arguments, outcome in first.items()}
+        for seed in range(1, MANY_SEEDS):
+            doubted = {
+                arguments: outcome
+                for arguments, outcome in reversed(settled.items())
+                if isinstance(outcome, Returned) and seed < self._seeds(arguments, outcome)
+            }
+            if not doubted:
+                break
+            for arguments, other in self.execute(list(doubted), seed=seed).items():
+                settled[arguments] = _agreed(doubted[arguments], other)
+        return settled
+
+    def _seeds(self, arguments: str, first: Returned) -> int:
+        """Many for a quick call that chance, the clock or the order of a set of strings may affect."""
+        chance, sets, text = map(any, zip(_signs(self._shown), _signs(arguments), strict=True))
+        return MANY_SEEDS if first.within_steps and (chance or (sets and text)) else FEW_SEEDS
+
+
+def _outcome(finding: Finding) -> Outcome:
+    if finding.value is not None:
+        return Returned(finding.value, finding.within_steps)
+    return finding.fault or Fault("crash", "it wrote into its report")
+
+
+def _had_room(outcome: Outcome) -> bool:
+    return isinstance(outcome, Returned) or outcome.reason != "memory"
+
+
+def _read_back(outcome: Outcome) -> Outcome:
+    try:
+        if isinstance(outcome, Returned) and write(read(outcome.value)) != outcome.value:
+            return Fault("unwritable-output", "it reads back as another value")
+    except NotData as error:
+        return Fault("unwritable-output", str(error))
+    return outcome
+
+
+def _agreed(first: Returned, other: Outcome) -> Outcome:
+    if isinstance(other, Fault):
+        too_slow = other.reason in ("timeout", "not-reached")
+        return other if too_slow else Fault("nondeterministic", f"in another process: {other.detail}")
+    if other.value == first.value or same_text(first.value, other.value, tolerance=0):
+        return first
+    return Fault("nondeterministic", "fresh processes give different values")
+
+
+def returns(worker: Worker, call: Call) -> str | None:
+    """For grading: an answer is held to the same rule as a triple."""
+    outcome = Program(worker, call.program, call.function_name).settle([call.input])[call.input]
+    return outcome.value if isinstance(outcome, Returned) else None

@@ -1,0 +1,111 @@
+"""Load a program, call its function within a budget of steps, and name what goes wrong."""
+
+import re
+import sys
+from collections.abc import Callable
+from opcode import opmap
+from types import CodeType, FrameType, ModuleType
+from typing import Any
+
+from benchseal.protocols.ipo.values import NAMES, NotData, write
+
+PLAIN_MODULES = [
+    "bisect",
+    "cmath",
+    "collections",
+    "copy",
+    "functools",
+    "heapq",
+    "itertools",
+    "math",
+    "operator",
+    "re",
+    "string",
+    "typing",
+]
+"""They keep no state that a value could show, and are imported before any fork."""
+
+_STATEFUL = {*sys.stdlib_module_names, "delattr", "eval", "exec", "getattr", "globals", "setattr", "vars"}
+_STATEFUL -= {*PLAIN_MODULES}
+_ATTRIBUTE_WRITES = {opmap["STORE_ATTR"], opmap["DELETE_ATTR"]}
+_FILE = "<program>"
+_ADDRESS = re.compile("0x[0-9a-f]{6,}")
+
+
+class Fault(BaseException):
+    """Its arguments are a `Reason` and a detail. No `except Exception` of a test catches it."""
+
+
+def fault_of(error: BaseException) -> list[str]:
+    """The reason and a detail that is the same in every run."""
+    if isinstance(error, Fault):
+        return list(error.args)
+    if isinstance(error, MemoryError):
+        error.__traceback__ = None  # It holds on to all that filled the memory.
+        return ["memory", "MemoryError"]
+    detail = _ADDRESS.sub("0x...", f"{type(error).__name__}: {error}"[:200])
+    return [
+        "exit" if isinstance(error, SystemExit) else "exception",
+        detail.encode(errors="replace").decode(),
+    ]
+
+
+def compiled(source: Any, file: str = _FILE, flags: int = 0) -> Any:
+    try:
+        return compile(source, file, "exec", flags, dont_inherit=True)
+    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+        raise Fault("syntax-error", fault_of(error)[1]) from None
+
+
+def load(code: CodeType, name: str) -> tuple[Callable[..., Any], dict[str, Any]]:
+    """The function, and the program's globals."""
+    module = sys.modules["program"] = ModuleType("program")
+    exec(code, vars(module))
+    if not callable(function := vars(module).get(name)):
+        raise Fault("no-function", f"the program defines no function {name}")
+    return function, vars(module)
+
+
+def written(value: object) -> str:
+    try:
+        return write(value)
+    except NotData as error:
+        raise Fault("unwritable-output", str(error)) from None
+
+
+def evaluated(text: str, **names: object) -> Any:
+    """For text that was read as data outside. Python builds it just as for someone who types it."""
+    return eval(text, {"__builtins__": NAMES, **names})
+
+
+def call(code: CodeType, name: str, arguments: str, steps: int, exceeded: Callable[[], None]) -> str:
+    """A step is one line of the program, or one turn of a loop. `exceeded` hears of the one too many."""
+    positional, named = evaluated(f"f({arguments}\n)", f=lambda *given, **by_name: (given, by_name))
+    function, names = load(code, name)
+
+    def count(frame: FrameType, event: str, _: object) -> Any:
+        nonlocal steps
+        if event == "call":
+            return count if frame.f_code.co_filename == _FILE else None
+        if event == "line" and (steps := steps - 1) == -1:
+            sys.settrace(None)
+            exceeded()
+        return count
+
+    sys.settrace(count if steps else None)
+    try:
+        value = function(*positional, **named)
+    finally:
+        sys.settrace(None)
+    text = written(value)
+    names.clear()
+    return text
+
+
+def keeps_to_itself(code: CodeType) -> bool:
+    """Whether a program has no way to keep state but its own globals, so that loading it anew resets it."""
+    return (
+        _ATTRIBUTE_WRITES.isdisjoint(code.co_code[::2])
+        and not any(name.startswith("__") or name.partition(".")[0] in _STATEFUL for name in code.co_names)
+        and all(keeps_to_itself(inner) for inner in code.co_consts if isinstance(inner, CodeType))
+    )

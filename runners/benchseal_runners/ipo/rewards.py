@@ -1,0 +1,89 @@
+"""The rewards for reinforcement learning: +1 if correct, -0.5 if wrong, -1 if not in the form asked for."""
+
+import atexit
+import os
+import threading
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from typing import Any
+
+from benchseal.errors import CannotProceed
+from benchseal.protocols.ipo.grading import REWARDS, Call, grade
+from benchseal.protocols.ipo.rows import read_truth
+from benchseal_runners.ipo.calls import returns
+from benchseal_runners.ipo.workers import Pool, default_jobs, open_pool
+from benchseal_runners.settings.loading import load_settings
+
+Completion = str | Sequence[Mapping[str, Any]]
+
+
+class _Workers:
+    """One process's pool, opened for the first answer that has to run."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._pool: Pool | None = None
+        self._life = ExitStack()
+
+    def pool(self) -> Pool:
+        with self._lock:
+            if self._pool is None:
+                settings = load_settings()
+                opening = open_pool(settings.sandbox, settings.jobs or default_jobs())
+                self._pool = self._life.enter_context(opening)
+            return self._pool
+
+    def close(self) -> None:
+        self._life.close()
+
+
+_BY_PROCESS: dict[int, _Workers] = {}
+"""A forked trainer must neither use nor close its parent's workers."""
+
+
+def _workers() -> _Workers:
+    return _BY_PROCESS.setdefault(os.getpid(), _Workers())
+
+
+atexit.register(lambda: _workers().close())
+
+
+def _returns(call: Call) -> str | None:
+    with _workers().pool().worker() as worker:
+        return returns(worker, call)
+
+
+def compute_score(
+    data_source: str, solution_str: str, ground_truth: str, extra_info: object = None, **kwargs: object
+) -> float:
+    """veRL's reward, for one completion. Any thread may call it.
+
+    A sandbox that fails is an exception, never a reward.
+    """
+    return REWARDS[grade(read_truth(data_source, ground_truth), solution_str, _returns)]
+
+
+def reward(prompts: Sequence[object], completions: Sequence[Completion], **columns: Any) -> list[float]:
+    """TRL's reward, for a batch. It reads the columns `data_source` and `reward_model`."""
+    if missing := [name for name in ("data_source", "reward_model") if name not in columns]:
+        raise CannotProceed(
+            f"The data set has no column {missing[0]}.",
+            "Keep the columns of the exported tasks, and leave remove_unused_columns off.",
+        )
+    rows = list(zip(columns["data_source"], completions, columns["reward_model"], strict=True))
+    with ThreadPoolExecutor(default_jobs()) as threads:
+        return list(
+            threads.map(lambda row: compute_score(row[0], _text(row[1]), row[2]["ground_truth"]), rows)
+        )
+
+
+def _text(completion: Completion) -> str:
+    """Of messages, the assistant's last. A chat template may give its thinking a field of its own."""
+    if isinstance(completion, str):
+        return completion
+    last = next((item for item in reversed(completion) if item.get("role", "assistant") == "assistant"), {})
+    content = last.get("content") or ""
+    text = content if isinstance(content, str) else "".join(part.get("text", "") for part in content)
+    thinking = last.get("reasoning_content")
+    return f"<think>{thinking}</think>{text}" if thinking else text

@@ -1,0 +1,248 @@
+"""Programs, then triples, then the model's answers to a sample of the tasks that follow from them."""
+
+import shlex
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
+from functools import cached_property
+from typing import Any, Literal
+
+from benchseal.cli.output import say
+from benchseal.errors import CannotProceed
+from benchseal.evidence import Evidence
+from benchseal.protocols.ipo import PROTOCOL
+from benchseal.protocols.ipo.pins import PINNED_SETS, encode_problems, pinned_name
+from benchseal.protocols.ipo.records import (
+    LOG,
+    PROBLEMS,
+    PROGRAM_UNIT,
+    SAMPLES,
+    Answer,
+    Extraction,
+    IpoSpec,
+    SkippedRow,
+    Written,
+    extractions,
+)
+from benchseal.protocols.ipo.tasks import make_tasks, sample_tasks
+from benchseal.recompute import RunnerOutcome
+from benchseal.records import encode, encode_line, sha256
+from benchseal.redaction import Redactor
+from benchseal.run_format import RunnerName
+from benchseal_runners.downloads import find_pinned
+from benchseal_runners.ipo import problems
+from benchseal_runners.ipo.asking import answer_task, write_program
+from benchseal_runners.ipo.extraction import extract, publishable
+from benchseal_runners.ipo.workers import PYTHON, default_jobs, open_pool, python_record
+from benchseal_runners.model import Model
+from benchseal_runners.runner import (
+    Attachments,
+    Check,
+    DoUnit,
+    Download,
+    Outline,
+    Planned,
+    Runner,
+    Sitting,
+    Stage,
+)
+from benchseal_runners.sandbox import prepare_sandbox, sandbox_checks, sandbox_downloads, sandbox_record
+from benchseal_runners.settings import Settings
+
+SKIPPED_SAID = 20
+
+
+class IpoRunner(Runner):
+    name = "ipo"
+    protocol = PROTOCOL.name
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
+        self.ipo = settings.ipo
+        self.answers = self.ipo.answers if settings.model.configured else 0
+        self.model = Model(settings.model) if self.answers or self.ipo.programs == "model" else None
+        self.redact = Redactor(also=[settings.model.api_key_env or ""]).text
+
+    @property
+    def programs(self) -> Literal["reference", "samples", "model"]:
+        if self.ipo.programs == "reference":
+            return "reference"
+        return "model" if self.ipo.programs == "model" else "samples"
+
+    @cached_property
+    def loaded(self) -> problems.Loaded:
+        is_pinned = self.ipo.problems in PINNED_SETS
+        return problems.load_problems(
+            problems.problems_file(self.ipo.problems), None if is_pinned else self.redact
+        )
+
+    @cached_property
+    def samples(self) -> tuple[dict[str, str], list[SkippedRow]]:
+        if self.programs != "samples":
+            return {}, []
+        path = problems.existing_file("ipo.programs", self.ipo.programs, ["reference", "model"])
+        return problems.load_samples(path, self.loaded.problems, self.redact)
+
+    @cached_property
+    def chosen(self) -> tuple[str, ...]:
+        """With a file of samples, only problems that have one."""
+        available, (samples, _) = self.loaded.problems, self.samples
+        if samples:
+            available = {name: problem for name, problem in available.items() if name in samples}
+        if self.ipo.ids is None:
+            return tuple(available)
+        lacking = "for which there is no sample" if samples else f"which is not in {self.ipo.problems}"
+        return problems.chosen_ids(available, self.ipo.ids, lacking)
+
+    @property
+    def skipped(self) -> tuple[SkippedRow, ...]:
+        return (*self.loaded.skipped, *self.samples[1])
+
+    @cached_property
+    def carried(self) -> dict[str, bytes]:
+        samples = {SAMPLES: encode(self.samples[0])} if self.programs == "samples" else {}
+        return {PROBLEMS: encode_problems(self.loaded.problems.values()), **samples}
+
+    def _is_to_fetch(self) -> bool:
+        pinned = problems.PINNED_FILES.get(self.ipo.problems)
+        return pinned is not None and find_pinned(pinned) is None
+
+    def _describe(self) -> str:
+        if self._is_to_fetch():
+            return f"{PINNED_SETS[self.ipo.problems].title}, not fetched yet"
+        if not self.chosen:
+            raise CannotProceed("ipo.ids is empty.", "Name some problems, or leave it out for all.")
+        skipped = f", {len(self.skipped):,} rows skipped" if self.skipped else ""
+        return (
+            f"{len(self.chosen):,} of {len(self.loaded.problems):,} problems of {self.ipo.problems}{skipped}"
+        )
+
+    def checks(self) -> Iterable[Check]:
+        model = self.model.checks() if self.model else ()
+        return (*sandbox_checks(self.settings.sandbox), Check("IPO problems", self._describe), *model)
+
+    def downloads(self) -> Iterable[Download]:
+        yield from sandbox_downloads(self.settings.sandbox)
+        yield from PYTHON.downloads()
+        if self._is_to_fetch():
+            yield Download(PINNED_SETS[self.ipo.problems].title, 1, 1)
+        yield from self.model.downloads() if self.model else ()
+
+    def prepare(self) -> None:
+        problems.problems_file(self.ipo.problems)
+        prepare_sandbox(self.settings.sandbox)
+        PYTHON.install()
+        if self.model:
+            self.model.prepare()
+
+    def outline(self) -> Outline:
+        asked = f"; {self.answers:,} tasks put to the model" if self.answers else ""
+        headline = f"{self._describe()}; programs: {self.ipo.programs}{asked}"
+        if self._is_to_fetch():
+            return Outline(headline)
+        self._say_skipped()
+        fixed = [f"ipo.problems={self.ipo.problems}", f"ipo.programs={self.ipo.programs}"]
+        start = ["benchseal", "run", "ipo", *(part for setting in fixed for part in ("--set", setting))]
+        commands = tuple(
+            shlex.join(
+                [*start, "--set", f"ipo.ids={encode_line([name]).decode().strip()}", "--out", f"ipo-{place}"]
+            )
+            for place, name in enumerate(self.chosen, 1)
+        )
+        return Outline(headline, commands=commands)
+
+    def _say_skipped(self) -> None:
+        for row in self.skipped[:SKIPPED_SAID]:
+            say(f"Skipped {row}")
+        if len(self.skipped) > SKIPPED_SAID:
+            say(f"Skipped {len(self.skipped) - SKIPPED_SAID:,} more rows. A run lists all in ipo/plan.json.")
+
+    def plan(self, earlier: Mapping[RunnerName, RunnerOutcome]) -> Planned:
+        self._say_skipped()
+        built_in = self.ipo.problems == problems.BUILT_IN
+        spec = IpoSpec(
+            source=pinned_name(self.carried[PROBLEMS]) or (problems.BUILT_IN if built_in else "own"),
+            problems=self.chosen,
+            available=len(self.loaded.problems),
+            programs=self.programs,
+            seed=self.ipo.seed,
+            synthetic=self.ipo.synthetic,
+            tasks_per_kind=self.ipo.tasks_per_kind,
+            answers=self.answers,
+            max_tokens=self.ipo.max_tokens,
+            model=self.model.identity() if self.model else None,
+            sandbox=sandbox_record(self.settings.sandbox),
+            python=python_record(),
+            skipped=self.skipped,
+        )
+        stages = (
+            Stage("programs", spec.program_units),
+            Stage("triples", spec.problems, self.settings.jobs or default_jobs(), portable=True),
+            Stage("answers", spec.answer_units),
+        )
+        inputs = {name: sha256(data) for name, data in self.carried.items()}
+        conditions = self.model.conditions() if self.model else {}
+        return Planned(spec, spec.units, stages, inputs, self.carried, conditions=conditions)
+
+    def open(self, sitting: Sitting) -> AbstractContextManager[DoUnit]:
+        stages = {"programs": self._programs, "triples": self._triples, "answers": self._answers}
+        return stages[sitting.stage.name](sitting)
+
+    @contextmanager
+    def _programs(self, sitting: Sitting) -> Iterator[DoUnit]:
+        assert self.model
+        with self.model.open(sitting, self.name) as endpoint:
+
+            def do(unit: str, attachments: Attachments) -> Written:
+                problem = self.loaded.problems[unit.removeprefix(PROGRAM_UNIT)]
+                with endpoint.calls(unit, attachments) as calls:
+                    return write_program(calls, sitting.plan.spec, problem, self.redact)
+
+            yield do
+
+    @contextmanager
+    def _triples(self, sitting: Sitting) -> Iterator[DoUnit]:
+        # A Dask worker reads the files for itself.
+        if {name: sha256(data) for name, data in self.carried.items()} != sitting.plan.carried:
+            raise CannotProceed(
+                "The problems or samples on this machine are not those of the run's plan.",
+                "Give every worker the same files.",
+            )
+        with open_pool(self.settings.sandbox, sitting.stage.jobs) as pool:
+
+            def do(unit: str, attachments: Attachments) -> Extraction:
+                problem, lines = self.loaded.problems[unit], list[dict[str, object]]()
+                if self.programs == "model":
+                    program = sitting.finished[PROGRAM_UNIT + unit].result.program
+                else:
+                    program = self.samples[0].get(unit, problem.reference)
+                with pool.worker() as worker:
+                    found = extract(worker, sitting.plan.spec, problem, program, lines.append)
+                attachments[LOG] = b"".join(encode_line({"problem": unit, **line}) for line in lines).decode()
+                return publishable(found, self.redact)
+
+            yield do
+
+    @contextmanager
+    def _answers(self, sitting: Sitting) -> Iterator[DoUnit]:
+        assert self.model
+        spec: IpoSpec = sitting.plan.spec
+        tasks = make_tasks(spec, {name: sitting.finished[name].result for name in spec.problems})
+        asked = dict(zip(spec.answer_units, sample_tasks(spec, tasks), strict=False))
+        with open_pool(self.settings.sandbox, 1) as pool, self.model.open(sitting, self.name) as endpoint:
+
+            def do(unit: str, attachments: Attachments) -> Answer:
+                if unit not in asked:
+                    return Answer(None, None, "", (), None, ())
+                with endpoint.calls(unit, attachments) as calls:
+                    return answer_task(calls, spec, asked[unit], pool, self.redact)
+
+            yield do
+
+    def failures(self, evidence: Evidence[Any, Any, Any]) -> Iterable[str]:
+        for name, found in extractions(evidence).items():
+            if not found.reference_passed:
+                yield f"{name}: the reference fails its tests; {evidence.record_path(evidence.units[name])}"
+
+
+def runner(settings: Settings) -> Runner:
+    return IpoRunner(settings)
