@@ -1,12 +1,13 @@
 """Runs Aider, in its own environment and inside a sandbox, for one task after another.
 
 It has no network and shares no folder: tasks, edits and HTTP all travel as JSON lines over its standard
-input and output. `benchseal_runners.polyglot.aider_process` is the other end. Written for Python 3.10.
+input and output. `polyglot/aider_process.py` is the other end. Written for Python 3.10.
 """
 
 import io
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -21,7 +22,6 @@ from typing import Any
 OUTBOX = os.fdopen(os.dup(1), "w")
 os.dup2(2, 1)
 
-import aider  # noqa: E402
 import aider.linter  # noqa: E402
 import httpx  # noqa: E402
 import litellm  # noqa: E402
@@ -29,6 +29,7 @@ from aider import models  # noqa: E402
 from aider.coders import Coder  # noqa: E402
 from aider.history import ChatSummary  # noqa: E402
 from aider.io import InputOutput  # noqa: E402
+from aider.repomap import RepoMap  # noqa: E402
 from grep_ast.parsers import PARSERS  # noqa: E402
 
 Message = dict[str, Any]
@@ -37,6 +38,9 @@ ALIAS = "openai/model-under-test"
 """Aider and litellm change prompts and parameters for names that they know, so they never learn the name."""
 
 PRIVATE = Path.cwd()
+
+LAZY_COMMENT = re.compile(r"^[+]? *#.* [.]{3} ", re.MULTILINE)
+"""What the leaderboard counts as code that was left out."""
 
 
 class Interruption(BaseException):
@@ -71,9 +75,7 @@ class Pipe(httpx.BaseTransport):
         answer = listen()
         if answer["status"] is None:
             raise OutOfTime
-        # Half of a surrogate pair could be neither saved nor sent back.
-        body = json.dumps(json.loads(answer["body"]), ensure_ascii=False).encode(errors="replace")
-        return httpx.Response(answer["status"], content=body, headers={"content-type": "application/json"})
+        return httpx.Response(answer["status"], json=answer["body"])
 
 
 PIPE = Pipe()
@@ -148,13 +150,27 @@ class Chat:
         self.coder.abs_fnames = SortedSet(self.coder.abs_fnames)
         self.coder.get_file_mentions = lambda *arguments, **options: set()
         self.coder.get_user_language = lambda: None
+        # Some edit formats would put today's date and the kernel's version into the prompt.
+        self.coder.get_platform_info = lambda: "- Platform: Linux\n"
+        if rules["map_tokens"]:
+            self.add_map(model)
         self.aiders = SimpleNamespace()
         for name in ("allowed_to_edit", "apply_updates", "check_tokens", "lint_edited", "summarize_start"):
             setattr(self.aiders, name, getattr(self.coder, name))
             setattr(self.coder, name, getattr(self, name))
         self.refused: list[str] = []
-        self.over_limit = False
+        self.applied = self.over_limit = False
         self.summaries_skipped = 0
+
+    def add_map(self, model: Model) -> None:
+        """Aider maps only a git repository, which a task is not."""
+        coder = self.coder
+        RepoMap.TAGS_CACHE_DIR = str(self.folder.parent / ".tags")
+        prefix = coder.gpt_prompts.repo_content_prefix
+        coder.repo_map = RepoMap(self.rules["map_tokens"], coder.root, model, coder.io, prefix)
+        coder.get_all_relative_files = lambda: sorted(
+            coder.get_rel_fname(str(self.folder / path)) for path in self.known
+        )
 
     def put(self, files: dict[str, str]) -> None:
         for path, text in files.items():
@@ -181,6 +197,7 @@ class Chat:
 
     def apply_updates(self) -> Any:
         edited = self.aiders.apply_updates()
+        self.applied |= bool(edited)
         if self.coder.reflected_message:
             PIPE.purpose = "format-repair"
             if not self.rules["format_repair"]:
@@ -215,7 +232,8 @@ class Chat:
     def attempt(self, message: str, files: dict[str, str]) -> Message:
         self.put(files)
         coder = self.coder
-        self.refused, self.over_limit, self.summaries_skipped = [], False, 0
+        self.refused, self.applied, self.over_limit, self.summaries_skipped = [], False, False, 0
+        coder.partial_response_content = ""
         coder.num_malformed_responses = coder.io.num_error_outputs = coder.io.num_user_asks = 0
         PIPE.purpose, crash = "edit", None
         try:
@@ -228,18 +246,20 @@ class Chat:
             coder.io.tool_error(f"Aider crashed on this reply: {crash}")
         chat = self.history.read_text(encoding="utf-8", errors="replace")
         self.history.write_text("")
-        return {
+        edit = {
             "files": self.changes(),
-            "in_chat": [str(Path(path).relative_to(self.folder)) for path in coder.abs_fnames],
+            "applied": self.applied,
             "refused": self.refused,
             "malformed": coder.num_malformed_responses,
-            "error_outputs": coder.io.num_error_outputs,
-            "user_asks": coder.io.num_user_asks,
             "over_limit": self.over_limit,
             "summaries_skipped": self.summaries_skipped,
             "crash": crash,
-            "chat": chat,
+            "error_outputs": coder.io.num_error_outputs,
+            "user_asks": coder.io.num_user_asks,
+            "lazy_comments": len(LAZY_COMMENT.findall(coder.partial_response_content or "")),
         }
+        in_chat = [str(Path(path).relative_to(self.folder)) for path in coder.abs_fnames]
+        return {"edit": edit, "in_chat": in_chat, "chat": chat}
 
 
 def configure(rules: Message) -> Model:
@@ -268,7 +288,7 @@ def configure(rules: Message) -> Model:
 def serve() -> None:
     rules = listen()
     model = configure(rules)
-    tell(event="ready", version=aider.__version__)
+    tell(event="ready")
     while True:
         order = listen()
         with redirect_stdout(io.StringIO()):

@@ -1,0 +1,101 @@
+"""One task: Aider edits, the tests run, and after a failure the model gets their output."""
+
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from benchseal.protocols.polyglot.records import Attempt, Rules, TaskRun
+from benchseal_runners.corpus import Task
+from benchseal_runners.languages import laid_out, run_tests
+from benchseal_runners.model import Calls, Reply
+from benchseal_runners.polyglot.aider_process import AiderProcess
+from benchseal_runners.polyglot.audit import audit
+from benchseal_runners.polyglot.prompts import first_message, lacks_dependency, lines_starting, next_message
+from benchseal_runners.runner import Attachments
+from benchseal_runners.sandbox import Sandbox, TaskFolder
+
+
+class _Clock:
+    """A task's time, which stands still while the endpoint is at fault."""
+
+    def __init__(self, calls: Calls, seconds: int) -> None:
+        self._calls = calls
+        self._end = time.monotonic() + seconds
+        self.lost_ms = 0
+        self.ran_out = False
+
+    def deadline(self) -> float:
+        return self._end + self.lost_ms / 1000
+
+    def is_up(self) -> bool:
+        self.ran_out |= time.monotonic() >= self.deadline()
+        return self.ran_out
+
+    def ask(self, body: Mapping[str, Any], purpose: str) -> Reply | None:
+        if self.is_up():
+            return None
+        reply = self._calls.send(body, purpose, self.deadline() - time.monotonic())
+        self.lost_ms += reply.lost_ms
+        self.ran_out = reply.exchange.outcome == "timeout"
+        return reply
+
+
+def _texts(files: Mapping[str, bytes | None]) -> dict[str, str]:
+    """Aider can show a model only text."""
+    texts = {}
+    for path, data in files.items():
+        with suppress(UnicodeDecodeError):
+            if data is not None:
+                texts[path] = data.decode("utf-8-sig")
+    return texts
+
+
+def write_edit(folder: TaskFolder, files: Mapping[str, str]) -> None:
+    for path, text in files.items():
+        folder.write(path, text.encode(), executable=text.startswith("#!"))
+
+
+@dataclass(frozen=True)
+class Solver:
+    sandbox: Sandbox
+    aider: AiderProcess
+    rules: Rules
+    prompts: Mapping[str, str]
+
+    def solve(self, task: Task, calls: Calls, attachments: Attachments) -> TaskRun:
+        """When the time is up, what has been written is still tested, and no attempt follows."""
+        clock = _Clock(calls, self.rules.task_seconds)
+        attempts: list[Attempt] = []
+        start = {"name": task.name, "offered": task.solution, "files": _texts(task.visible)}
+        order: dict[str, object] = {"task": start, "message": first_message(self.prompts, task), "files": {}}
+        with laid_out(self.sandbox, task) as folder:
+            for number in range(1, self.rules.attempts + 1):
+                sent, lost, began = len(calls.exchanges), clock.lost_ms, time.monotonic_ns()
+                edited = self.aider.edit(order, clock.ask, clock.deadline)
+                edit_ms = (time.monotonic_ns() - began) // 10**6
+                attachments[f"chat-{number}.md"] = edited.chat
+                write_edit(folder, edited.edit.files)
+                tested = run_tests(self.sandbox, task, folder, timeout=self.rules.test_seconds)
+                attachments[f"test-{number}.log"] = tested.log
+                attempts.append(
+                    Attempt(
+                        exchanges=calls.exchanges[sent:],
+                        edit=edited.edit,
+                        edit_ms=edit_ms,
+                        lost_ms=clock.lost_ms - lost,
+                        test=tested.run,
+                        missing_dependency=lacks_dependency(task, tested),
+                        syntax_errors=lines_starting(tested, "SyntaxError"),
+                        indentation_errors=lines_starting(tested, "IndentationError"),
+                    )
+                )
+                if tested.run.passed:
+                    return TaskRun(tuple(attempts), clock.ran_out, audit(task, folder))
+                if number == self.rules.attempts or clock.is_up():
+                    break
+                # Upstream's Aider shares the tests' folder, and so sees a test file as it was restored.
+                shown = _texts({path: folder.read(path) for path in edited.in_chat})
+                order = {"message": next_message(self.prompts, task, folder, tested), "files": shown}
+        return TaskRun(tuple(attempts), clock.ran_out, None)

@@ -1,0 +1,29 @@
+"""The audit's part that needs a task's files. Its verdict is derived from the records, in the protocol."""
+
+import time
+
+from benchseal.protocols.polyglot.records import Audit, TaskFacts, text_sha256
+from benchseal_runners.corpus import Task
+from benchseal_runners.languages import language_named, reference_files
+from benchseal_runners.sandbox import TaskFolder
+
+
+def _fixed(task: Task) -> dict[str, bytes]:
+    return {path: data for path, data in task.visible.items() if path not in task.solution}
+
+
+def facts_of(task: Task, tests: tuple[str, ...]) -> TaskFacts:
+    """`tests` are those that its reference passes."""
+    reference = {
+        path: text_sha256(data.decode("utf-8-sig", "replace")) for path, data in reference_files(task).items()
+    }
+    return TaskFacts(task.solution, tuple(_fixed(task)), reference, tests)
+
+
+def audit(task: Task, folder: TaskFolder) -> Audit:
+    """After a passing test. It only reads, and the model is not asked again."""
+    began = time.monotonic_ns()
+    enable = language_named(task.language).enable_tests
+    expected = _fixed(task) | {path: enable(task.files[path]) for path in task.tests}
+    altered = tuple(path for path, data in expected.items() if folder.read(path, len(data)) != data)
+    return Audit(altered, (time.monotonic_ns() - began) // 10**6)

@@ -1,0 +1,210 @@
+"""Each task through real Aider, one request at a time."""
+
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from functools import cached_property
+
+from msgspec.structs import replace
+
+from benchseal.cli.output import say
+from benchseal.errors import BadEvidence, BenchsealError, CannotProceed
+from benchseal.protocols.corpus import language_of
+from benchseal.protocols.model import dollars, model_use
+from benchseal.protocols.polyglot import PROTOCOL
+from benchseal.protocols.polyglot.audit import cause_of
+from benchseal.protocols.polyglot.deviations import selfcheck_gap
+from benchseal.protocols.polyglot.records import (
+    PREFLIGHT,
+    AiderRecord,
+    Installed,
+    PolyglotSpec,
+    Rules,
+    TaskRun,
+    task_of,
+    unit_ids,
+)
+from benchseal.recompute import RunnerOutcome
+from benchseal.records import sha256
+from benchseal.run_format import RunnerName
+from benchseal_runners.aider_environment import AiderEnvironment, prompt_downloads
+from benchseal_runners.corpus import Corpus, Task, corpus_downloads, known_ids, load_corpus, select_ids
+from benchseal_runners.languages import check_task, language_downloads, prepare_languages, toolchains
+from benchseal_runners.model import Model
+from benchseal_runners.polyglot.aider_process import AiderProcess
+from benchseal_runners.polyglot.attempts import Solver
+from benchseal_runners.polyglot.audit import facts_of
+from benchseal_runners.polyglot.order import chosen_order, preflight_of
+from benchseal_runners.polyglot.prompts import chosen_prompts
+from benchseal_runners.runner import (
+    Attachments,
+    Check,
+    DoUnit,
+    Download,
+    Outline,
+    Planned,
+    Runner,
+    Sitting,
+    Stage,
+    runner_named,
+)
+from benchseal_runners.sandbox import open_sandbox, sandbox_checks, sandbox_downloads, sandbox_record
+from benchseal_runners.settings import Settings
+
+
+class PolyglotRunner(Runner):
+    name = "polyglot"
+    protocol = PROTOCOL.name
+    rests_on = ("selfcheck",)
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
+        self.chosen = settings.polyglot
+        self.model = Model(settings.model)
+        self.aider = AiderEnvironment(self.chosen.aider)
+        self._install_ms = 0
+
+    @cached_property
+    def rules(self) -> Rules:
+        rules = Rules(**{name: getattr(self.chosen, name) for name in Rules.__struct_fields__})
+        if rules.output_tokens >= rules.context_tokens:
+            raise CannotProceed(
+                f"polyglot.output_tokens ({rules.output_tokens:,}) leaves no room for input "
+                f"in polyglot.context_tokens ({rules.context_tokens:,}).",
+                "Lower polyglot.output_tokens.",
+            )
+        return rules
+
+    @cached_property
+    def corpus(self) -> Corpus:
+        return load_corpus(self.chosen.corpus)
+
+    @cached_property
+    def tasks(self) -> dict[str, Task]:
+        tasks = self.corpus.select(self.chosen.languages, self.chosen.tasks)
+        for task in tasks.values():
+            check_task(task)
+        return tasks
+
+    @cached_property
+    def prompts(self) -> dict[str, str]:
+        return chosen_prompts(self.chosen)
+
+    def _order(self) -> tuple[str, ...]:
+        """Without fetching anything: empty for a git URL that has not been read yet."""
+        if (ids := known_ids(self.chosen.corpus)) is None:
+            return ()
+        return chosen_order(self.chosen.order, select_ids(ids, self.chosen.languages, self.chosen.tasks), ids)
+
+    def left_out(self) -> BenchsealError | None:
+        return self.model.left_out()
+
+    def prerequisite(self) -> Runner:
+        same = replace(self.settings.selfcheck, languages=self.chosen.languages, tasks=self.chosen.tasks)
+        return runner_named("selfcheck", replace(self.settings, selfcheck=same))
+
+    def checks(self) -> Iterable[Check]:
+        yield from sandbox_checks(self.settings.sandbox)
+        yield Check("Polyglot's tasks", lambda: self.outline().headline)
+        yield from self.model.checks()
+
+    def downloads(self) -> Iterable[Download]:
+        yield from corpus_downloads(self.chosen.corpus)
+        yield from sandbox_downloads(self.settings.sandbox)
+        yield from language_downloads(map(language_of, self._order()))
+        yield from self.aider.downloads()
+        yield from prompt_downloads()
+        yield from self.model.downloads()
+
+    def prepare(self) -> None:
+        began = time.monotonic_ns()
+        with open_sandbox(self.settings.sandbox) as sandbox:
+            prepare_languages(sandbox, self.tasks.values())
+        self.aider.install()
+        _ = self.prompts
+        self.model.prepare()
+        self._install_ms += (time.monotonic_ns() - began) // 10**6
+
+    def outline(self) -> Outline:
+        how = f"{self.model.name}, up to {self.rules.attempts} attempts each"
+        if not (order := self._order()):
+            return Outline(f"each task for {how}; the corpus has yet to be fetched")
+        preflight = preflight_of(order, self.chosen.preflight)
+        rows = [{"task": task, "counts": "no: preflight"} for task in preflight]
+        rows += [{"task": task, "counts": "yes"} for task in order]
+        return Outline(f"{len(order)} tasks for {how}", tuple(rows))
+
+    def plan(self, earlier: Mapping[RunnerName, RunnerOutcome]) -> Planned:
+        corpus, sandbox = self.corpus.record(self.tasks), sandbox_record(self.settings.sandbox)
+        tools = toolchains(corpus.languages)
+        selfcheck = earlier["selfcheck"].evidence if "selfcheck" in earlier else None
+        if gap := selfcheck_gap(selfcheck, corpus.tasks, sandbox, tools):
+            failed = selfcheck and earlier["selfcheck"].summary.status == "failed"
+            raise (BadEvidence if failed else CannotProceed)(
+                f"No model is scored before a passing self-check, but {gap}.",
+                "Mend what failed, or widen selfcheck.languages and selfcheck.tasks; then use a new --out.",
+            )
+        assert selfcheck
+        order, packages = self._order(), self.aider.packages()
+        spec = PolyglotSpec(
+            model=self.model.identity(),
+            rules=self.rules,
+            aider=AiderRecord(packages["aider-chat"], self.aider.source_sha256(), packages),
+            prompts={name: sha256(text.encode()) for name, text in self.prompts.items()},
+            corpus=corpus,
+            sandbox=sandbox,
+            toolchains=tools,
+            preflight=preflight_of(order, self.chosen.preflight),
+            order=order,
+            tasks={
+                name: facts_of(task, selfcheck.units[name].result.reference.tests.passed)
+                for name, task in self.tasks.items()
+            },
+        )
+        # One stage, so that the preflight and the scored tasks meet the same server.
+        units = unit_ids(spec)
+        inputs = {"corpus": corpus.sha256, "aider": spec.aider.source_sha256}
+        return Planned(spec, units, (Stage("tasks", units),), inputs, conditions=self.model.conditions())
+
+    @contextmanager
+    def open(self, sitting: Sitting) -> Iterator[DoUnit]:
+        spec: PolyglotSpec = sitting.plan.spec
+        tried = {unit: entry.result for unit, entry in sitting.finished.items()}
+        with ExitStack() as stack:
+            began = time.monotonic_ns()
+            sandbox = stack.enter_context(open_sandbox(self.settings.sandbox))
+            aider = stack.enter_context(AiderProcess(sandbox, self.aider, spec.rules))
+            sitting.note(Installed(self._install_ms, (time.monotonic_ns() - began) // 10**6), {})
+            endpoint = stack.enter_context(self.model.open(sitting, self.name, spec.rules.context_tokens))
+            solver = Solver(sandbox, aider, spec.rules, self.prompts)
+
+            def do(unit: str, attachments: Attachments) -> TaskRun:
+                with endpoint.calls(unit, attachments) as calls:
+                    run = solver.solve(self.tasks[task_of(unit)], calls, attachments)
+                if unit.startswith(PREFLIGHT):
+                    tried[unit] = run
+                    if len(tried) == len(spec.preflight):
+                        say(_preflight_report(spec, list(tried.values())))
+                return run
+
+            yield do
+
+
+def _preflight_report(spec: PolyglotSpec, runs: list[TaskRun]) -> str:
+    outcomes = ", ".join(cause_of(run) or "passed" for run in runs)
+    scale = len(spec.order) / len(runs)
+    minutes = (
+        scale * sum(item.edit_ms + item.test.duration_ms for run in runs for item in run.attempts) / 60000
+    )
+    cost = model_use(spec.model, (exchange for run in runs for exchange in run.exchanges)).cost_microusd
+    price = "" if cost is None else f" and {dollars(round(scale * cost))}"
+    report = f"\nPreflight, not scored: {outcomes}. At this rate the run takes {minutes:,.0f} min{price}."
+    if any(item.edit.applied for run in runs for item in run.attempts):
+        return report
+    return (
+        f"{report}\nWarning: no reply held an edit. Check the server's chat template and the output budget."
+    )
+
+
+def runner(settings: Settings) -> Runner:
+    return PolyglotRunner(settings)
