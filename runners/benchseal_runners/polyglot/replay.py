@@ -1,0 +1,88 @@
+"""Test each sealed attempt again, against the corpus's own tests, with no model and no Aider."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+
+from msgspec.structs import replace
+
+from benchseal.errors import CannotProceed
+from benchseal.protocols.polyglot.audit import audit_findings, cause_of
+from benchseal.protocols.polyglot.records import PolyglotEvidence, TaskRun, task_of
+from benchseal.protocols.testbed import TestRun
+from benchseal.replay_outcome import Verdict
+from benchseal_runners.corpus import SAMPLES, Task, load_corpus
+from benchseal_runners.languages import laid_out, prepare_languages, run_tests
+from benchseal_runners.polyglot.attempts import write_edit
+from benchseal_runners.polyglot.audit import audit, facts_of
+from benchseal_runners.polyglot.prompts import lacks_dependency
+from benchseal_runners.replaying import Replayer, ReplayUnit
+from benchseal_runners.sandbox import Sandbox, open_sandbox
+from benchseal_runners.sandbox.folder import is_relative_name
+from benchseal_runners.selfcheck.runner import default_jobs
+from benchseal_runners.settings import Settings
+
+
+def replayer(evidence: PolyglotEvidence, settings: Settings) -> Replayer:
+    spec = evidence.plan.spec
+
+    @contextmanager
+    def opened(units: tuple[str, ...]) -> Iterator[ReplayUnit]:
+        corpus = load_corpus(SAMPLES if spec.corpus.kind == "samples" else settings.polyglot.corpus)
+        wanted = {task_of(unit) for unit in units}
+        tasks = {
+            name: corpus.task(name) for name in wanted if corpus.hashes.get(name) == spec.corpus.tasks[name]
+        }
+        if not tasks:
+            raise CannotProceed(
+                f"The run used {spec.corpus}, and polyglot.corpus holds none of those tasks.",
+                "Name a copy of it: --set polyglot.corpus=FOLDER",
+            )
+        # The bundle's limit counts only up to the replayer's own, so that it cannot tie up their machine.
+        seconds = min(spec.rules.test_seconds, settings.polyglot.test_seconds)
+        with open_sandbox(settings.sandbox) as sandbox:
+            prepare_languages(sandbox, tasks.values())
+            yield partial(_replay, evidence, sandbox, tasks, seconds)
+
+    return Replayer(tuple(evidence.units), opened, settings.jobs or default_jobs())
+
+
+def _outcome(run: TestRun) -> str:
+    return "passed" if run.passed else "timed out" if run.exit_code is None else "failed"
+
+
+def _replay(
+    evidence: PolyglotEvidence, sandbox: Sandbox, tasks: dict[str, Task], seconds: int, unit: str
+) -> tuple[Verdict, str]:
+    spec, sealed = evidence.plan.spec, evidence.units[unit].result
+    if (task := tasks.get(task_of(unit))) is None:
+        return "not-replayed", "polyglot.corpus does not hold this task with the sealed hash"
+    facts = spec.tasks[task.id]
+    if facts_of(task, facts.tests) != facts:
+        return "disagreed", "the plan misstates the task's files or its reference"
+    if not all(map(is_relative_name, sealed.files)):
+        return "disagreed", "an attempt holds a file outside the task's folder"
+    attempts = []
+    with laid_out(sandbox, task) as folder:
+        for number, attempt in enumerate(sealed.attempts, 1):
+            write_edit(folder, attempt.edit.files)
+            tested = run_tests(sandbox, task, folder, timeout=seconds)
+            if tested.run.passed != attempt.test.passed:
+                said = f"attempt {number} {_outcome(attempt.test)} in the bundle, but {_outcome(tested.run)} here"
+                if attempt.test.exit_code is None:
+                    return "not-replayed", f"{said}, on what may be a faster machine"
+                if tested.run.exit_code is None and attempt.test.duration_ms > 1000 * seconds:
+                    return "not-replayed", f"{said}; raise polyglot.test_seconds"
+                return "disagreed", said
+            attempts.append(
+                replace(attempt, test=tested.run, missing_dependency=lacks_dependency(task, tested))
+            )
+        again = TaskRun(tuple(attempts), sealed.out_of_time, audit(task, folder) if sealed.passed else None)
+    if not sealed.passed:
+        return "agreed", f"failed each of its {len(attempts)} attempts; the cause here: {cause_of(again)}"
+    stated, found = (list(audit_findings(task.id, facts, run)) for run in (sealed, again))
+    if found and not stated:
+        return "disagreed", f"passed the audit in the bundle, but here {found[0]}"
+    if stated and not found:
+        return "disagreed", f"passed the audit here, but in the bundle {stated[0]}"
+    return "agreed", f"passed at attempt {len(attempts)}, and {'failed' if found else 'passed'} the audit"
