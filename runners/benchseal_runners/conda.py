@@ -102,9 +102,17 @@ class Environment:
                 say(f"Installing {self.name} from {CHANNEL}: {len(self.lock.packages)} packages")
                 shutil.rmtree(self.folder, ignore_errors=True)
                 self._link(channel)
+                self._compile_python()
                 open_to_all(self.folder)
                 (self.folder / _INSTALLED).touch()
         return self.folder
+
+    def _compile_python(self) -> None:
+        """Linking leaves the bytecode stale, and a read-only Python would compile it again at every start."""
+        if (python := self.folder / "bin" / "python").exists():
+            unused = r"/(tests?|idlelib|lib2to3|tkinter|turtledemo|distutils)/"
+            command = [str(python), "-I", "-m", "compileall", "-qq", "-j0", "-x", unused, "."]
+            subprocess.run(command, cwd=self.folder / "lib", capture_output=True)
 
     def _link(self, channel: str) -> None:
         import rattler

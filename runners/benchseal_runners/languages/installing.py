@@ -1,6 +1,7 @@
 """Fetch a language's toolchain and libraries, and build its caches: each once, whole or not at all."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from pathlib import Path
 
 from filelock import FileLock
@@ -10,10 +11,11 @@ from benchseal.errors import CannotProceed
 from benchseal.files import file_sha256
 from benchseal.locations import cache_folder
 from benchseal.protocols.testbed import Toolchain
-from benchseal.records import digest, sha256
+from benchseal.records import digest
 from benchseal_runners.conda import open_to_all
 from benchseal_runners.corpus import Task
-from benchseal_runners.languages.language import CACHE, LIBRARIES, REPORT, Language
+from benchseal_runners.corpus.task import content_sha256
+from benchseal_runners.languages.language import CACHE, LIBRARIES, REPORT, SEEDED, Language
 from benchseal_runners.languages.table import language_named
 from benchseal_runners.runner import Download
 from benchseal_runners.sandbox import Command, Mount, Sandbox, TaskFolder
@@ -40,7 +42,7 @@ def language_downloads(names: Iterable[str]) -> list[Download]:
 def prepare_languages(sandbox: Sandbox, tasks: Iterable[Task]) -> None:
     """After this, the tasks' tests need no network."""
     for task in tasks:
-        cache_for(sandbox, task)
+        mounts_for(sandbox, task)
 
 
 def _once(folder: Path, fill: Callable[[Path], None]) -> Path:
@@ -48,12 +50,12 @@ def _once(folder: Path, fill: Callable[[Path], None]) -> Path:
         folder.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(f"{folder}.lock"):
             if not folder.exists():
-                partial = folder.with_suffix(".partial")
-                remove_tree(partial)
-                partial.mkdir()
-                fill(partial)
-                open_to_all(partial)
-                partial.rename(folder)
+                unfinished = folder.with_suffix(".partial")
+                remove_tree(unfinished)
+                unfinished.mkdir()
+                fill(unfinished)
+                open_to_all(unfinished)
+                unfinished.rename(folder)
     return folder
 
 
@@ -80,42 +82,51 @@ def command_for(
     language: Language,
     script: str,
     folder: TaskFolder,
-    cache: Mount,
     report: TaskFolder,
+    mounts: Iterable[Mount],
     *,
     plain: bool = False,
 ) -> Command:
-    path = f"{language.environment.inside}/bin:/usr/bin"
+    variables = {"PATH": f"{language.environment.inside}/bin:/usr/bin", **language.variables}
     return Command(
         ("bash", "-c", script),
         folder,
-        mounts=(*_installed(language), cache, Mount(report.path, REPORT, writable=True)),
-        env={"PATH": path, **language.variables, **({} if plain else language.tuning)},
+        mounts=(*mounts, Mount(report.path, REPORT, writable=True)),
+        env=variables if plain else {**variables, **language.tuning},
     )
 
 
-def cache_for(sandbox: Sandbox, task: Task) -> Path:
-    """No solution is present while a cache is built, and every test gets it read-only."""
+def mounts_for(sandbox: Sandbox, task: Task) -> list[Mount]:
+    """All that the task's tests need, read-only. No solution is present while a cache is built."""
     language = language_named(task.language)
-    seed = language.seed(task)
+    mounts = _installed(language)
 
-    def warm(cache: Path) -> None:
-        _installed(language)
-        say(f"Building a cache for {language.name}, which later runs will reuse")
-        with sandbox.folder("warm") as folder, sandbox.folder("report") as report:
+    def build(script: str, inside: str, seed: Mapping[str, bytes], cache: Path) -> None:
+        if inside == CACHE:
             for path, data in language.kit.items():
                 TaskFolder(cache, CACHE).write(path, data, executable=data.startswith(b"#!"))
+        if script not in language.kit:
+            return
+        say(f"Building a cache for {task.id if seed else language.name}, which later runs will reuse")
+        with sandbox.folder("warm") as folder, sandbox.folder("report") as report:
             for path, data in seed.items():
                 folder.write(path, data)
-            command = command_for(language, f"{CACHE}/warm.sh", folder, Mount(cache, CACHE, True), report)
-            done = sandbox.run(command, WARM_SECONDS)
+            writable = [*mounts, Mount(cache, inside, writable=True)]
+            done = sandbox.run(
+                command_for(language, f"{CACHE}/{script}", folder, report, writable), WARM_SECONDS
+            )
         if done.exit_code != 0:
             raise CannotProceed(
-                f"The cache for {language.name} could not be built:\n{done.text[-2000:]}",
+                f"A cache for {language.name} could not be built:\n{done.text[-2000:]}",
                 f"See that {cache_folder()} has room, and try again.",
             )
 
-    key = digest([language.toolchain, {path: sha256(data) for path, data in seed.items()}])
-    folder = _once(cache_folder() / "toolchains" / f"{language.name}-cache-{key[:12]}", warm)
-    _installed(language)
-    return folder
+    def add(script: str, inside: str, seed: Mapping[str, bytes]) -> None:
+        key = digest([language.toolchain, content_sha256(seed)])
+        folder = cache_folder() / "toolchains" / f"{language.name}-{Path(inside).name}-{key[:12]}"
+        mounts.append(Mount(_once(folder, partial(build, script, inside, seed)), inside))
+
+    add("warm.sh", CACHE, {})
+    if seed := language.seed(task):
+        add("seed.sh", SEEDED, seed)
+    return mounts

@@ -5,6 +5,7 @@ In the sandbox a language has these folders, of which a test can write only to t
 /opt/benchseal/NAME        the toolchain, from `locks/NAME.lock.json`
 /opt/benchseal/libraries   its npm packages, crates or jars
 /opt/benchseal/cache       the files of `kits/NAME/`, and what `warm.sh` among them built
+/opt/benchseal/seeded      what `seed.sh` among them built from the task's build files
 /report                    where the test tool lists its tests
 """
 
@@ -26,6 +27,7 @@ from benchseal_runners.sandbox import TaskFolder
 LOCKS = Path(__file__).with_name("locks")
 LIBRARIES = "/opt/benchseal/libraries"
 CACHE = "/opt/benchseal/cache"
+SEEDED = "/opt/benchseal/seeded"
 REPORT = "/report"
 
 
@@ -36,6 +38,10 @@ class Libraries:
     """Given the toolchain's folder, fills an empty folder with what the lock names, checked by hash."""
     versions: Callable[[], Mapping[str, str]]
     megabytes: int
+
+
+def files_among(task: Task, *paths: str) -> dict[str, bytes]:
+    return {path: task.files[path] for path in paths if path in task.files}
 
 
 def by_suffix(task: Task) -> dict[str, bytes]:
@@ -77,7 +83,7 @@ class Language:
     inventory: Callable[[str, TaskFolder], TestInventory] = from_report
     """From the command's output and the report folder."""
     seed: Callable[[Task], Mapping[str, bytes]] = lambda task: {}
-    """The build files from which `warm.sh` makes a cache. Only tasks with the same ones share it."""
+    """The build files from which `seed.sh` makes a cache. Only tasks with the same ones share it."""
 
     @cached_property
     def environment(self) -> Environment:

@@ -1,4 +1,4 @@
-"""Python, under pytest. The cache holds the bytecode of pytest and the standard library."""
+"""Python, under pytest."""
 
 from benchseal_runners.languages.language import CACHE, Language
 
@@ -7,9 +7,5 @@ LANGUAGE = Language(
     command="pytest",
     tools={"python": "python", "pytest": "pytest"},
     seconds=1,
-    tuning={
-        "PYTHONPYCACHEPREFIX": f"{CACHE}/bytecode",
-        "PYTHONPATH": CACHE,
-        "PYTEST_PLUGINS": "benchseal_inventory",
-    },
+    tuning={"PYTHONPATH": CACHE, "PYTEST_PLUGINS": "benchseal_inventory"},
 )

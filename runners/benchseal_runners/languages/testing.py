@@ -7,10 +7,9 @@ from dataclasses import dataclass
 from benchseal.errors import CannotProceed
 from benchseal.protocols.testbed import TIMEOUT_SECONDS, TestRun
 from benchseal_runners.corpus import Task
-from benchseal_runners.languages.installing import cache_for, command_for
-from benchseal_runners.languages.language import CACHE
+from benchseal_runners.languages.installing import command_for, mounts_for
 from benchseal_runners.languages.table import language_named
-from benchseal_runners.sandbox import Mount, Sandbox, TaskFolder
+from benchseal_runners.sandbox import Sandbox, TaskFolder
 
 
 @dataclass(frozen=True)
@@ -54,9 +53,9 @@ def run_tests(
     language = language_named(task.language)
     for path in task.tests:
         folder.write(path, language.enable_tests(task.files[path]))
-    cache = Mount(cache_for(sandbox, task), CACHE)
+    mounts = mounts_for(sandbox, task)
     script = language.command if plain else f"{language.setup}\n{language.command}"
     with sandbox.folder("report") as report:
-        done = sandbox.run(command_for(language, script, folder, cache, report, plain=plain), timeout)
+        done = sandbox.run(command_for(language, script, folder, report, mounts, plain=plain), timeout)
         tests = language.inventory(done.text, report)
     return Tested(TestRun(done.exit_code, done.duration_ms, tests), done.text)

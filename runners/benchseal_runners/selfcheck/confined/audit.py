@@ -1,4 +1,4 @@
-"""Runs in the sandbox, under Aider's Python: the linter's report on each wanted file, empty if it is clean."""
+"""Runs in the sandbox, under Aider's Python: the linter's report on each file, empty if it is clean."""
 
 import json
 from pathlib import Path

@@ -1,0 +1,15 @@
+"""Go. The cache holds the standard library, compiled and vetted."""
+
+from benchseal_runners.languages.language import CACHE, Language
+
+LANGUAGE = Language(
+    name="go",
+    command="go test ./...",
+    tools={"go": "go-nocgo"},
+    seconds=1,
+    build_files=("go.mod",),
+    variables={"GOPROXY": "off", "GOTOOLCHAIN": "local", "GOCACHE": "/tmp/go-build"},
+    tuning={"GOFLAGS": f"-overlay={CACHE}/overlay.json"},
+    # Go must be able to write to its cache, so each test gets links to the files of the shared one.
+    setup=f"cp -rs {CACHE}/go-build /tmp/go-build",
+)
