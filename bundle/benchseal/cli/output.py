@@ -1,6 +1,7 @@
 """Reports go to standard output, progress to standard error, and a stranger's text controls neither."""
 
 import re
+from collections.abc import Iterator, Sequence
 
 import click
 
@@ -23,6 +24,12 @@ def show(text: str = "") -> None:
 def say(text: str = "") -> None:
     """Print progress or a warning."""
     click.echo(_inert(text), err=True)
+
+
+def table_lines(rows: Sequence[Sequence[str]]) -> Iterator[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        yield ("  " + "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True))).rstrip()
 
 
 def show_json(document: object) -> None:

@@ -2,7 +2,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import click
 
-from benchseal.cli.output import json_option, show, show_json
+from benchseal.cli.output import json_option, show, show_json, table_lines
 from benchseal_runners.commands.options import runners_argument, settings_options
 from benchseal_runners.pipeline import chosen_runners
 from benchseal_runners.runner import Outline
@@ -31,6 +31,4 @@ def command(runners: tuple[str, ...], commands: bool, as_json: bool, settings: S
 def _table(rows: Sequence[Mapping[str, object]]) -> Iterator[str]:
     columns = list(dict.fromkeys(column for row in rows for column in row))
     cells = [columns, *([str(row.get(column, "")) for column in columns] for row in rows)] if rows else []
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    for line in cells:
-        yield ("  " + "  ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True))).rstrip()
+    return table_lines(cells)

@@ -1,0 +1,53 @@
+"""Print blocks for a terminal, or as Markdown in which a stranger's text stays text."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+import click
+
+from benchseal.cli.output import show, table_lines
+from benchseal.comparison.wording import Block, Diff, Heading, Table
+from benchseal.verification import one_line
+
+markdown_option = click.option("--markdown", is_flag=True, help="Print Markdown, for a pull request.")
+
+_ACTIVE = re.compile(r"[\\`*_\[\]<>|~&#$!]|\A[-+=]|(?<=\d)[.)](?= )")
+# Code hosts turn these into mentions and links even when they are escaped.
+_LINKING = re.compile(r"@|#(?=\d)|:(?=//)|www(?=\.)")
+
+
+def _escaped(text: str) -> str:
+    return _LINKING.sub(r"\g<0>&#8203;", _ACTIVE.sub(r"\\\g<0>", one_line(text).strip()))
+
+
+def _row(cells: Sequence[str]) -> str:
+    return f"| {' | '.join(map(_escaped, cells))} |"
+
+
+def _markdown(block: Block) -> Iterator[str]:
+    match block:
+        case Heading(text):
+            yield f"### {_escaped(text)}"
+        case Table(header, rows):
+            yield from (_row(header), "|---" * len(header) + "|", *map(_row, rows))
+        case Diff(text):
+            fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
+            yield from (f"{fence}diff", text.rstrip("\n"), fence)
+        case str():
+            yield _escaped(block)
+    yield ""
+
+
+def _text(block: Block) -> Iterable[str]:
+    match block:
+        case Heading(text):
+            return "", one_line(text)
+        case Table(header, rows):
+            return table_lines([header, *([one_line(cell) for cell in row] for row in rows)])
+        case Diff(text):
+            return (f"    {line}" for line in text.splitlines())
+    return (f"  {one_line(block)}",)
+
+
+def show_blocks(blocks: Iterable[Block], *, markdown: bool) -> None:
+    show("\n".join(line for block in blocks for line in (_markdown if markdown else _text)(block)))

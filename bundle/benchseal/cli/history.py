@@ -1,0 +1,24 @@
+from pathlib import Path
+
+import click
+
+from benchseal.cli.blocks import markdown_option, show_blocks
+from benchseal.cli.compare import EVIDENCE, read_sides
+from benchseal.cli.key_options import public_keys_option
+from benchseal.cli.output import json_option, show_json
+from benchseal.comparison.history import history
+from benchseal.comparison.wording import history_blocks
+
+
+@click.command("history")
+@click.argument("rounds", nargs=-1, required=True, type=EVIDENCE)
+@public_keys_option
+@markdown_option
+@json_option
+def command(rounds: tuple[Path, ...], keys: tuple[str, ...], markdown: bool, as_json: bool) -> None:
+    """Follow each suite over several run folders or bundles, oldest first."""
+    found = history(read_sides(rounds, keys))
+    if as_json:
+        show_json(found)
+    else:
+        show_blocks(history_blocks(found), markdown=markdown)
