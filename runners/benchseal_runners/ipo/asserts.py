@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from benchseal.protocols.ipo.budgets import TEST_CALLS
+from benchseal.protocols.ipo.budgets import TEST_CALLS, TIMEOUTS
 from benchseal.protocols.ipo.records import IpoProblem
-from benchseal_runners.ipo.workers import Fault, Report, Worker
+from benchseal_runners.ipo.workers import GIVEN_UP, TIMEOUT, Fault, Report, Worker
 
 
 @dataclass
@@ -70,6 +70,9 @@ def watch(worker: Worker, problem: IpoProblem, name: str, outputs: Mapping[str, 
             unfinished.fault = report.death
             watched.turns.append(unfinished)
             fatal.append(unfinished.assertion)
+            if sum(turn.fault == TIMEOUT for turn in watched.turns) == TIMEOUTS:
+                watched.fault = watched.fault or GIVEN_UP
+                return watched
 
 
 def _turns(report: Report) -> tuple[list[Turn], Turn | None, Fault | None]:

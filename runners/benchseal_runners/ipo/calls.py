@@ -9,7 +9,7 @@ from itertools import takewhile
 from benchseal.protocols.ipo.budgets import CPU_SECONDS, STEPS, TIMEOUTS
 from benchseal.protocols.ipo.grading import Call
 from benchseal.protocols.ipo.values import NotData, read, same_text, write
-from benchseal_runners.ipo.workers import Fault, Finding, Worker
+from benchseal_runners.ipo.workers import GIVEN_UP, TIMEOUT, Fault, Finding, Worker
 
 BATCH = 32
 FEW_SEEDS = 2
@@ -57,12 +57,12 @@ class Program:
         outcomes: list[Outcome] = []
         while batch := list(inputs[len(outcomes) : len(outcomes) + BATCH]):
             if self._timeouts >= TIMEOUTS:
-                outcomes.append(Fault("not-reached", f"the program had run out of time {TIMEOUTS} times"))
+                outcomes.append(GIVEN_UP)
                 continue
             report = self._worker.run({**job, "inputs": batch}, seed, seconds)
             # Only the first call of a process has all of its time and memory, so only that can run out.
             first, *others = [*map(_outcome, report.findings[: len(batch)])] or [report.death]
-            self._timeouts += report.timed_out and not report.findings
+            self._timeouts += first == TIMEOUT and seconds == CPU_SECONDS
             outcomes += [first, *takewhile(_had_room, others)]
         return dict(zip(inputs, outcomes, strict=True))
 
@@ -109,7 +109,7 @@ def _read_back(outcome: Outcome) -> Outcome:
 
 def _agreed(first: Returned, other: Outcome) -> Outcome:
     if isinstance(other, Fault):
-        too_slow = other.reason in ("timeout", "not-reached")
+        too_slow = other in (TIMEOUT, GIVEN_UP)
         return other if too_slow else Fault("nondeterministic", f"in another process: {other.detail}")
     if other.value == first.value or same_text(first.value, other.value, tolerance=0):
         return first

@@ -171,7 +171,9 @@ def _with_fixed_points(program: Program, triples: list[Triple]) -> tuple[Triple,
     """Find the outputs that would be their own answer in abduction."""
     usable = [triple for triple in triples if is_usable(triple)]
     takes_one = any(len(read_arguments(triple.input)[0]) == 1 for triple in usable[:3])
-    outputs = list(dict.fromkeys(triple.actual_output for triple in usable if takes_one))
+    # An output far larger than any input is no fixed point, and `10**n` of it would never end.
+    longest = max(len(triple.input) for triple in usable) + 2 if takes_one else 0
+    outputs = list(dict.fromkeys(item.actual_output for item in usable if len(item.actual_output) <= longest))
     again = program.execute(outputs, must_keep=True, seconds=PROBE_SECONDS)
     fixed = {
         output for output, found in again.items() if isinstance(found, Returned) and found.value == output

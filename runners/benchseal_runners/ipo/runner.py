@@ -6,6 +6,8 @@ from contextlib import AbstractContextManager, contextmanager
 from functools import cached_property
 from typing import Any, Literal
 
+from msgspec.structs import asdict, replace
+
 from benchseal.cli.output import say
 from benchseal.errors import CannotProceed
 from benchseal.evidence import Evidence
@@ -27,7 +29,7 @@ from benchseal.protocols.ipo.tasks import make_tasks, sample_tasks
 from benchseal.recompute import RunnerOutcome
 from benchseal.records import encode, encode_line, sha256
 from benchseal.redaction import Redactor
-from benchseal.run_format import RunnerName
+from benchseal.run_format import RunnerName, slug
 from benchseal_runners.downloads import find_pinned
 from benchseal_runners.ipo import problems
 from benchseal_runners.ipo.asking import answer_task, write_program
@@ -47,6 +49,7 @@ from benchseal_runners.runner import (
 )
 from benchseal_runners.sandbox import prepare_sandbox, sandbox_checks, sandbox_downloads, sandbox_record
 from benchseal_runners.settings import Settings
+from benchseal_runners.settings.ipo import IpoSettings
 
 SKIPPED_SAID = 20
 
@@ -140,15 +143,18 @@ class IpoRunner(Runner):
         if self._is_to_fetch():
             return Outline(headline)
         self._say_skipped()
-        fixed = [f"ipo.problems={self.ipo.problems}", f"ipo.programs={self.ipo.programs}"]
-        start = ["benchseal", "run", "ipo", *(part for setting in fixed for part in ("--set", setting))]
-        commands = tuple(
-            shlex.join(
-                [*start, "--set", f"ipo.ids={encode_line([name]).decode().strip()}", "--out", f"ipo-{place}"]
-            )
-            for place, name in enumerate(self.chosen, 1)
-        )
+        commands = tuple(self._command(name) for name in self.chosen)
         return Outline(headline, commands=commands)
+
+    def _command(self, problem: str) -> str:
+        chosen, usual = asdict(replace(self.ipo, ids=(problem,))), asdict(IpoSettings())
+        changed = (
+            f"ipo.{key}={encode_line(value).decode().strip()}"
+            for key, value in chosen.items()
+            if value != usual[key]
+        )
+        options = [part for setting in changed for part in ("--set", setting)]
+        return shlex.join(["benchseal", "run", "ipo", *options, "--out", f"out/ipo-{slug(problem)}"])
 
     def _say_skipped(self) -> None:
         for row in self.skipped[:SKIPPED_SAID]:

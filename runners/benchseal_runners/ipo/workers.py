@@ -26,6 +26,7 @@ from benchseal_runners.settings import SandboxChoice
 
 PYTHON = Environment(Path(__file__).parents[1] / "languages/locks/python.lock.json", "/opt/benchseal/python")
 INTERPRETER = f"{PYTHON.inside}/bin/python"
+MAX_FINDINGS = 50_000
 SILENCE_SECONDS = 600
 """The backstop. It stops the run and is never a result, since it says more of the machine than the job."""
 
@@ -33,6 +34,10 @@ SILENCE_SECONDS = 600
 class Fault(NamedTuple):
     reason: Reason
     detail: str
+
+
+TIMEOUT = Fault("timeout", "its time ran out")
+GIVEN_UP = Fault("not-reached", f"the program had run out of time {budgets.TIMEOUTS} times")
 
 
 class Finding(msgspec.Struct, frozen=True):
@@ -69,7 +74,7 @@ class Report:
     def death(self) -> Fault:
         """Why a job that left its work unfinished ended."""
         if self.timed_out:
-            return Fault("timeout", "its time ran out")
+            return TIMEOUT
         if self.code < 0:
             return Fault("crash", f"signal {-self.code}")
         return Fault("exit", f"exit code {self.code}")
@@ -85,9 +90,7 @@ def default_jobs() -> int:
 
 
 def python_command(folder: TaskFolder, line: list[str]) -> Command:
-    """The bytecode that comes with this Python is stale, and cannot be renewed where it is mounted."""
-    mount = Mount(PYTHON.install(), str(PYTHON.inside))
-    return Command(line, folder, [mount], {"PYTHONPYCACHEPREFIX": "/tmp/bytecode"})
+    return Command(line, folder, [Mount(PYTHON.install(), str(PYTHON.inside))])
 
 
 class Worker:
@@ -97,11 +100,9 @@ class Worker:
         self._process = process
         self._readable = select.poll()
         self._readable.register(process.stdout, select.POLLIN)
-        self.processes = 0
 
     def run(self, job: Mapping[str, object], seed: int = 0, seconds: int = budgets.CPU_SECONDS) -> Report:
         request = json.dumps(job).encode()
-        self.processes += 1
         with suppress(BrokenPipeError):  # Reading then tells why.
             self._process.stdin.write(server.REQUEST.pack(seed, seconds, len(request)) + request)
             self._process.stdin.flush()
@@ -112,7 +113,7 @@ class Worker:
                 "The IPO pipeline needs a kernel with seccomp filters.",
             )
         findings = []
-        for line in self._read(size).splitlines()[1:]:
+        for line in self._read(size).split(b"\n", MAX_FINDINGS)[1:-1]:
             with suppress(msgspec.DecodeError, UnicodeDecodeError, RecursionError):
                 findings.append(_FINDING.decode(line))
         if code == -signal.SIGKILL and not timed_out:

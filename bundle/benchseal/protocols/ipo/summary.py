@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from benchseal.claims import Claim, Deviation, Meaning
 from benchseal.evidence import conclude
 from benchseal.protocols import model
+from benchseal.protocols.ipo.budgets import CPU_SECONDS
 from benchseal.protocols.ipo.pins import PINNED_SETS
 from benchseal.protocols.ipo.records import (
     KINDS,
@@ -64,8 +65,18 @@ def _exchanges(evidence: IpoEvidence) -> list[model.Exchange]:
     return list(model.exchanges_in((asking, evidence.notes)))
 
 
+def _too_slow(found: Extraction) -> bool:
+    """Whether the reference ran out of time in its tests. Mbpp/123 needs most of it on a fast machine."""
+    faults = ((item.origin, item.of, item.reason) for item in found.rejections)
+    return ("assert", "reference", "timeout") in faults
+
+
 def _deviations(evidence: IpoEvidence) -> Iterator[Deviation]:
     spec = evidence.plan.spec
+    slow = [name for name, found in extractions(evidence).items() if _too_slow(found)]
+    if slow and spec.source != "own":
+        expected = f"every reference within {CPU_SECONDS} s of CPU"
+        yield Deviation("reference-timeout", "noted", expected, f"out of time: {', '.join(slow)}")
     yield from sandbox_deviations(spec.sandbox)
     yield from toolchain_deviations([spec.python])
     yield from model.parameter_deviations(spec.sampling, _exchanges(evidence))
@@ -81,7 +92,7 @@ def summarise(evidence: IpoEvidence) -> IpoSummary:
     grades = Counter((answer.kind, answer.grade) for answer in answers(evidence))
     asked = Counter(answer.kind for answer in answers(evidence))
     # Every pinned reference is known to pass, so one that fails shows that this machine runs code wrongly.
-    failed = spec.source != "own" and not all(item.reference_passed for item in found)
+    failed = spec.source != "own" and not all(item.reference_passed or _too_slow(item) for item in found)
     return IpoSummary(
         **conclude(evidence, _scope(evidence)[0], failed=failed, deviations=_deviations(evidence)),
         source=spec.source,
