@@ -10,7 +10,7 @@ from pathlib import Path
 from benchseal.claims import Summary
 from benchseal.cli import DONE, NOT_DONE, WRONG, exit_code, explain
 from benchseal.cli.output import say
-from benchseal.run_format import PLAN, RUNNERS, RunnerName
+from benchseal.run_format import RUNNERS, RunnerName
 from benchseal_runners.readiness import all_checks, require_ready, say_downloads
 from benchseal_runners.run_writer import RunnerFolder, announce
 from benchseal_runners.runner import Runner, runner_named
@@ -41,7 +41,7 @@ def with_prerequisites(runners: Sequence[Runner]) -> list[Runner]:
 
 
 @contextmanager
-def _interrupted_by_signals() -> Iterator[None]:
+def interrupted_by_signals() -> Iterator[None]:
     """A job scheduler's SIGTERM or a closed terminal ends a run as cleanly as Ctrl-C."""
     numbers = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
     # Under nohup SIGHUP is ignored, and must stay so.
@@ -63,20 +63,19 @@ def run_pipeline(run: Path, asked: Sequence[Runner], *, resume: bool) -> dict[Ru
         say(f"{runner.name} stays planned. {why}\n")
     for runner in asked:
         refuse_to_overwrite(run, runner.name, resume=resume)
-    active = [
-        runner
-        for runner in with_prerequisites([runner for runner in asked if runner not in left_out])
-        if runner in asked or resume or not (run / runner.name / PLAN).exists()
-    ]
-    active = [runner for runner in active if runner in asked or not _is_done(run, runner, packer)]
+    needed = with_prerequisites([runner for runner in asked if runner not in left_out])
+    active = [runner for runner in needed if runner in asked or not _is_done(run, runner, packer)]
     say_downloads(active)
     require_ready(all_checks(active, run))
 
     announce(run, [*active, *left_out])
     for runner, why in left_out.items():
         leave_out(run, runner, why.cause, packer)
-    with _interrupted_by_signals():
-        return {runner.name: _attempt(run, runner, packer, resume=resume) for runner in active}
+    with interrupted_by_signals():
+        return {
+            runner.name: _attempt(run, runner, packer, resume=resume or runner not in asked)
+            for runner in active
+        }
 
 
 def _is_done(run: Path, runner: Runner, packer: Packer) -> bool:

@@ -11,6 +11,7 @@ from benchseal.cli.output import say
 from benchseal.errors import CannotProceed
 from benchseal.locations import cache_folder
 from benchseal_runners.runner import Check, Download, Runner
+from benchseal_runners.settings import Settings
 
 SPARE_MEGABYTES = 500
 """For the run itself and the builds of its tasks."""
@@ -58,16 +59,28 @@ def _free_disk(folder: Path, megabytes: int) -> str:
     return f"{free / 1000:.0f} GB free at {folder}"
 
 
-def all_checks(runners: Sequence[Runner], out: Path) -> list[Check]:
+def disk_checks(runners: Sequence[Runner], out: Path) -> list[Check]:
     def cache_disk() -> str:
         needed = sum(download.disk_megabytes for download in pending_downloads(runners))
         return _free_disk(cache_folder(), needed + SPARE_MEGABYTES)
 
     return [
-        *(check for runner in runners for check in runner.checks()),
         Check("disk for the cache", cache_disk),
         Check("disk for the run", partial(_free_disk, out, SPARE_MEGABYTES)),
     ]
+
+
+def _cluster(settings: Settings) -> str:
+    from benchseal_runners.cluster.client import describe_cluster
+
+    return describe_cluster(settings)
+
+
+def all_checks(runners: Sequence[Runner], out: Path) -> list[Check]:
+    checks = [check for runner in runners for check in runner.checks()]
+    if runners and (settings := runners[0].settings).dask.scheduler:
+        checks.append(Check("Dask", partial(_cluster, settings)))
+    return [*checks, *disk_checks(runners, out)]
 
 
 def require_ready(checks: Iterable[Check]) -> None:

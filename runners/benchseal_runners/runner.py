@@ -128,6 +128,9 @@ class Runner(ABC):
         """What `prepare` would fetch."""
         return ()
 
+    def forgo_model(self) -> None:  # noqa: B027
+        """Called first on a Dask worker, which then prepares and plans without the model."""
+
     def prepare(self) -> None:  # noqa: B027
         """Fetch and install, so that the run needs no network but its model. Quick when all is there."""
 

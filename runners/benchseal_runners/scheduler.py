@@ -1,26 +1,22 @@
 """Take one runner from settings to summary: plan, resume, do the units, and conclude."""
 
 import dataclasses
-import sys
-from collections.abc import Mapping
 from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import Any
-
-import msgspec
-from tqdm import tqdm
 
 from benchseal.cli import explain
 from benchseal.cli.output import say
 from benchseal.errors import CannotProceed
 from benchseal.evidence import Evidence
 from benchseal.recompute import RunnerOutcome
-from benchseal.records import brief, differences, sha256
-from benchseal.run_format import PLAN, WORK, Closed, Plan, RunnerName
+from benchseal.run_format import PLAN, WORK, Closed, RunnerName
 from benchseal_runners.dispatch import Workers, dispatch, local_workers
 from benchseal_runners.layers import capture_layers
+from benchseal_runners.plans import plan_differences, plan_record
+from benchseal_runners.progress import progress
 from benchseal_runners.run_writer import RunnerFolder, announce
-from benchseal_runners.runner import Planned, Runner, Sitting, Stage
+from benchseal_runners.runner import Runner, Sitting, Stage
 from benchseal_runners.units import Packed, Packer
 
 
@@ -38,7 +34,7 @@ def execute(
             planned = runner.plan(
                 {name: before.runners[name] for name in runner.rests_on if name in before.runners}
             )
-            plan = _plan(runner, planned)
+            plan = plan_record(runner, planned, capture_layers(runner.settings.layers))
         except Exception as error:
             if not folder.has_plan:
                 folder.close("stopped", _reason(error))
@@ -75,28 +71,6 @@ def refuse_to_overwrite(run: Path, runner: RunnerName, *, resume: bool) -> None:
             f"{run / runner} already holds results, which are never overwritten.",
             "Add --resume to go on with them, or choose another --out.",
         )
-
-
-def _plan(runner: Runner, planned: Planned) -> Plan[Any]:
-    if not planned.units:
-        raise CannotProceed(
-            f"The settings leave {runner.name} nothing to do.", "Check the lists that select."
-        )
-    return Plan(
-        protocol=runner.protocol,
-        spec=planned.spec,
-        units=planned.units,
-        inputs=dict(planned.inputs),
-        carried={name: sha256(data) for name, data in planned.carried.items()},
-        layers=capture_layers(runner.settings.layers),
-        deviations=planned.deviations,
-    )
-
-
-def plan_differences(recorded: bytes, wanted: bytes) -> list[str]:
-    changes = list(differences(msgspec.json.decode(recorded), msgspec.json.decode(wanted)))
-    lines = [f"  {place}: was {brief(old)}, is now {brief(new)}" for place, old, new in changes[:12]]
-    return [*lines, f"  and {len(changes) - len(lines)} more"] if len(changes) > len(lines) else lines
 
 
 def _refuse_other_plan(folder: Path, wanted: bytes) -> None:
@@ -138,15 +112,8 @@ def _do_units(folder: RunnerFolder, stages: tuple[Stage, ...]) -> None:
 
 def _do_stage(folder: RunnerFolder, sitting: Sitting, total: int) -> None:
     stage = sitting.stage
-    # A log file gets a line every half minute; a terminal gets a live bar.
-    interval: Mapping[str, Any] = {} if sys.stderr.isatty() else {"mininterval": 30, "maxinterval": 600}
     label = f"{folder.runner.name} {stage.name}"
-    with (
-        _workers(folder, sitting) as workers,
-        tqdm(
-            desc=label, total=total, initial=total - len(stage.units), smoothing=0, unit="", **interval
-        ) as bar,
-    ):
+    with _workers(folder, sitting) as workers, progress(label, total, total - len(stage.units)) as bar:
 
         def commit(packed: Packed) -> None:
             folder.commit(packed)
@@ -156,4 +123,8 @@ def _do_stage(folder: RunnerFolder, sitting: Sitting, total: int) -> None:
 
 
 def _workers(folder: RunnerFolder, sitting: Sitting) -> AbstractContextManager[Workers]:
+    if sitting.stage.portable and folder.runner.settings.dask.scheduler:
+        from benchseal_runners.cluster.client import cluster_workers
+
+        return cluster_workers(folder.runner, sitting)
     return local_workers(folder.runner, sitting, folder.packer)

@@ -32,7 +32,7 @@ def _known(section: type[Section], prefix: Key = ()) -> Iterator[tuple[Key, Any]
 
 KEYS: dict[Key, Any] = dict(_known(Settings))
 """Each setting's annotated type."""
-_SECTIONS = {key[:length] for key in KEYS for length in range(len(key))} | {(name,) for name in _QUICK}
+_SECTIONS = {key[:length] for key in KEYS for length in range(len(key))}
 
 
 def load_settings(

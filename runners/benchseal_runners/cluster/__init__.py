@@ -1,0 +1,1 @@
+"""Units on Dask workers. Only the process that the user started writes the run folder."""

@@ -1,0 +1,82 @@
+import filecmp
+import shlex
+import sys
+from contextlib import redirect_stdout
+from datetime import datetime
+from itertools import count
+from pathlib import Path
+
+import click
+
+from benchseal.cli import invoke, load_command
+from benchseal.cli.key_options import private_key_option
+from benchseal.cli.output import json_option, say, show, show_json
+from benchseal.cli.verify import EXIT_CODES, show_report
+from benchseal.errors import CannotProceed
+from benchseal.report import verify
+from benchseal.run_format import RUN, WORK
+from benchseal.sealing import seal
+from benchseal.signing.keys import PrivateKey, fingerprint, public_pem
+from benchseal_runners.commands.options import resume_option, settings_options
+from benchseal_runners.default_key import default_key
+from benchseal_runners.pipeline import chosen_runners, run_pipeline
+from benchseal_runners.settings import Settings
+
+
+@click.command("all")
+@click.option(
+    "--out",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="The folder for run/, bundle.zip, signer.pub and site/.  [default: a new one under out/]",
+)
+@private_key_option(required=False, purpose="The signing key, if not the one in your configuration folder")
+@resume_option
+@json_option
+@settings_options
+def command(out: Path | None, key: PrivateKey | None, resume: bool, as_json: bool, settings: Settings) -> int:
+    """Run the self-check, Polyglot, MNIST, IPO and any anchors; then seal, verify and render.
+
+    A runner that fails is sealed as failed with the others, and the exit code says so.
+    """
+    if resume and out is None:
+        raise click.UsageError("--resume needs the run's --out.")
+    out = out or Path("out", datetime.now().strftime("%Y-%m-%d-%H%M%S"))
+    run, bundle, public, site = (out / name for name in ("run", "bundle.zip", "signer.pub", "site"))
+    if not (run / RUN).exists():
+        for taken in filter(Path.exists, (bundle, public, site)):
+            raise CannotProceed(f"{taken} exists, and is never overwritten.", "Choose another --out.")
+    # A missing package or key should show now, and not after a night's run.
+    load_command("site")
+    key = key or default_key()
+    say(f"Signing key: {fingerprint(key)}\nResults go to {out}")
+
+    reports = run_pipeline(run, chosen_runners(settings), resume=resume)
+    _seal(run, bundle, key)
+    public.write_bytes(public_pem(key).encode())
+    report = verify(bundle, keys=public)
+    with redirect_stdout(sys.stderr):
+        rendered = invoke(["site", str(bundle.absolute()), "--key", fingerprint(key), "-o", str(site)])
+    index = None if rendered else str(site / "index.html")
+    if as_json:
+        paths = {"run": str(run), "bundle": str(bundle), "public_key": str(public), "site": index}
+        show_json({**paths, "runners": reports, "verification": report})
+    else:
+        show_report(report)
+        for name in (name for name, ended in reports.items() if ended.exit_code):
+            show(f"{name} did not pass: see above. It is sealed as it stands.")
+        show(f"\nBundle  {bundle}\nSite    {index or 'not built'}\nA stranger verifies it with:")
+        show(f"  {shlex.join(['benchseal', 'verify', str(bundle), '--key', fingerprint(key)])}")
+    return max(EXIT_CODES[report.verdict], rendered, *(ended.exit_code for ended in reports.values()))
+
+
+def _seal(run: Path, bundle: Path, key: PrivateKey) -> None:
+    """An earlier sitting's bundle may have been published, so it is kept."""
+    draft = run.parent / f"{WORK}.zip"
+    draft.unlink(missing_ok=True)
+    for warning in seal(run, draft, key=key).warnings:
+        say(f"Warning: {warning}")
+    if bundle.exists() and not filecmp.cmp(bundle, draft, shallow=False):
+        names = (bundle.with_stem(f"earlier-{number}") for number in count(1))
+        earlier = bundle.rename(next(name for name in names if not name.exists()))
+        say(f"The bundle of the earlier sitting is now {earlier}.")
+    draft.replace(bundle)

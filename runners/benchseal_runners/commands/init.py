@@ -1,0 +1,19 @@
+from pathlib import Path
+
+import click
+
+from benchseal.cli.output import show
+from benchseal.errors import CannotProceed
+from benchseal_runners.atomic import write_atomically
+from benchseal_runners.settings.loading import DEFAULT_FILE
+from benchseal_runners.settings.reference import commented_file
+
+
+@click.command("init")
+@click.argument("path", type=click.Path(dir_okay=False, path_type=Path), default=DEFAULT_FILE)
+def command(path: Path) -> None:
+    """Write a benchseal.toml in which every setting is explained and commented out."""
+    if path.exists():
+        raise CannotProceed(f"{path} exists, and is never overwritten.", "Give another path.")
+    write_atomically(path, commented_file().encode())
+    show(f"Wrote {path}. Name a model under [model], then check the machine with `benchseal doctor`.")

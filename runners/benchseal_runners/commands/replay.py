@@ -1,0 +1,91 @@
+import secrets
+from collections import defaultdict
+from pathlib import Path
+
+import click
+
+from benchseal.cli import DONE, NOT_DONE, WRONG
+from benchseal.cli.key_options import private_key_option, public_keys_option
+from benchseal.cli.output import json_option, say, show, show_json
+from benchseal.errors import CannotProceed
+from benchseal.replay_outcome import ReplayOutcome
+from benchseal.run_format import RUNNERS
+from benchseal.signing.keys import PrivateKey, fingerprint
+from benchseal.signing.statements import sign_replay
+from benchseal.verification import one_line, open_evidence
+from benchseal_runners.atomic import write_atomically
+from benchseal_runners.commands.options import settings_options
+from benchseal_runners.pipeline import interrupted_by_signals
+from benchseal_runners.replay import replay
+from benchseal_runners.settings import Settings
+
+
+@click.command("replay")
+@click.argument("bundle", type=click.Path(exists=True, path_type=Path))
+@public_keys_option
+@click.option("--runner", "runners", multiple=True, type=click.Choice(RUNNERS), help="Only this runner.")
+@click.option("--sample", type=click.IntRange(1, 10**9), help="So many units of each runner, at random.")
+@click.option("--seed", help="For --sample. Unset, it is drawn now, so that no publisher can foresee it.")
+@private_key_option("--sign", required=False, purpose="Sign the outcome with this key")
+@click.option(
+    "-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="Where --sign writes the outcome."
+)
+@json_option
+@settings_options
+def command(
+    bundle: Path,
+    keys: tuple[str, ...],
+    runners: tuple[str, ...],
+    sample: int | None,
+    seed: str | None,
+    sign: PrivateKey | None,
+    output: Path | None,
+    as_json: bool,
+    settings: Settings,
+) -> int:
+    """Verify a bundle, then do its checkable work again on this machine, with no model and no API key.
+
+    The exit code is 1 on a disagreement, and 2 if nothing could be replayed.
+    """
+    if (sign is None) != (output is None):
+        raise click.UsageError("--sign and -o go together.")
+    if output and output.exists():
+        raise CannotProceed(f"{output} exists, and is never overwritten.", "Choose another -o.")
+    with open_evidence(bundle, keys) as found, interrupted_by_signals():
+        found.sound_run()
+        if sign and not found.sealed:
+            raise CannotProceed(f"{bundle} is not sealed, so a replay has no manifest to be bound to.")
+        if not found.trusted:
+            say("Warning: no key that you gave has sealed this, so anyone could have made it.")
+        outcome = replay(found, settings, runners, sample, seed or secrets.token_hex(8))
+    replayed = outcome.count("agreed") + outcome.count("disagreed")
+    if as_json:
+        show_json(outcome)
+    else:
+        _show(outcome, replayed)
+    if sign and output and replayed:
+        write_atomically(output, sign_replay(outcome, sign))
+        say(f"Signed by {fingerprint(sign)}: {output}")
+    return NOT_DONE if not replayed else WRONG if outcome.count("disagreed") else DONE
+
+
+def _show(outcome: ReplayOutcome, replayed: int) -> None:
+    for runner in dict.fromkeys(finding.runner for finding in outcome.findings):
+        show(
+            f"{runner}: {outcome.count('agreed', runner)} agreed, {outcome.count('disagreed', runner)} "
+            f"disagreed, {outcome.count('not-replayed', runner)} not replayed"
+        )
+        alike = defaultdict(list)
+        for finding in outcome.findings:
+            if finding.runner == runner and finding.verdict != "agreed":
+                alike[finding.verdict, finding.detail].append(finding.unit)
+        for (verdict, detail), units in sorted(alike.items()):
+            show(one_line(f"  {verdict}: {', '.join(units)}: {detail}"))
+    if outcome.sample:
+        show(f"A sample of up to {outcome.sample} units a runner, with --seed {outcome.seed}.")
+    if not replayed:
+        show("Nothing could be replayed.")
+    elif disagreed := outcome.count("disagreed"):
+        show(f"DISAGREED: {disagreed} of {replayed} replayed units, on {outcome.machine}.")
+    else:
+        show(f"AGREED: all {replayed} replayed units, on {outcome.machine}.")
