@@ -21,7 +21,7 @@ def run_client(toolchain: Path, command: Sequence[str | Path], folder: Path, **v
         ended = children.run([str(part) for part in command], timeout=_SECONDS, cwd=folder, env=env)
     if ended.exit_code != 0:
         raise CannotProceed(
-            f"The libraries for {toolchain.name.partition('-')[0]} could not be fetched:\n{ended.log[-2000:]}",
+            f"A toolchain's libraries could not be fetched:\n{ended.log[-2000:]}",
             "Try again. HTTPS_PROXY and SSL_CERT_FILE are honoured.",
         )
     return ended.log

@@ -22,7 +22,7 @@ def _locked() -> dict[PurePosixPath, str]:
 
 
 def _fetch(toolchain: Path, folder: Path) -> None:
-    """Gradle says where `mavenCentral()` is, but does not fetch: a JVM ignores HTTPS_PROXY and SSL_CERT_FILE."""
+    """Gradle says where `mavenCentral()` is, but does not fetch: a JVM ignores the system's proxy."""
     (folder / "Central.java").write_text(_ASK_GRADLE)
     jars = next(toolchain.glob("share/gradle-*/lib")) / "*"
     central = run_client(toolchain, [toolchain / "bin/java", "-cp", jars, "Central.java"], folder).split()[-1]

@@ -1,4 +1,4 @@
-"""JavaScript, under Jest, with one shared `node_modules`. The cache holds V8's code for Jest and Babel."""
+"""JavaScript, under Jest, with one shared `node_modules`."""
 
 import json
 import shutil

@@ -29,6 +29,15 @@ class WarmTest {
     @Test void fails() { assertThat(1).isEqualTo(2); }
 }
 JAVA
+
+# The JVM refuses an archive if jars on the class path name each other, so one empty jar names them all.
+{
+    echo -n Class-Path:
+    (cd $cache && printf '  %s\n' ../java/share/gradle-*/lib/*.jar)
+} > manifest
+jar --create --file $cache/gradle.jar --manifest manifest
+
 ARCHIVE=-XX:ArchiveClassesAtExit=$cache/gradle.jsa gradle --init-script $cache/init.gradle test
-[[ -s $cache/gradle.jsa && -s /report/tests ]]
+[[ -s /report/tests ]]
+JDK_JAVA_OPTIONS=-Xshare:on gradle --version
 cp -a "$GRADLE_USER_HOME" $cache/gradle
