@@ -4,7 +4,7 @@ import time
 
 from benchseal.protocols.polyglot.records import Audit, TaskFacts, text_sha256
 from benchseal_runners.corpus import Task
-from benchseal_runners.languages import language_named, reference_files
+from benchseal_runners.languages import reference_files
 from benchseal_runners.sandbox import TaskFolder
 
 
@@ -21,9 +21,8 @@ def facts_of(task: Task, tests: tuple[str, ...]) -> TaskFacts:
 
 
 def audit(task: Task, folder: TaskFolder) -> Audit:
-    """After a passing test. It only reads, and the model is not asked again."""
+    """After a passing test. The test files were restored just before it, and its command may edit them."""
     began = time.monotonic_ns()
-    enable = language_named(task.language).enable_tests
-    expected = _fixed(task) | {path: enable(task.files[path]) for path in task.tests}
+    expected = {path: data for path, data in _fixed(task).items() if path not in task.tests}
     altered = tuple(path for path, data in expected.items() if folder.read(path, len(data)) != data)
     return Audit(altered, (time.monotonic_ns() - began) // 10**6)

@@ -68,10 +68,11 @@ def _replay(
             write_edit(folder, attempt.edit.files)
             tested = run_tests(sandbox, task, folder, timeout=seconds)
             if tested.run.passed != attempt.test.passed:
-                said = f"attempt {number} {_outcome(attempt.test)} in the bundle, but {_outcome(tested.run)} here"
+                was, now = _outcome(attempt.test), _outcome(tested.run)
+                said = f"attempt {number} {was} in the bundle, but {now} here"
                 if attempt.test.exit_code is None:
                     return "not-replayed", f"{said}, on what may be a faster machine"
-                if tested.run.exit_code is None and attempt.test.duration_ms > 1000 * seconds:
+                if tested.run.exit_code is None and seconds < spec.rules.test_seconds:
                     return "not-replayed", f"{said}; raise polyglot.test_seconds"
                 return "disagreed", said
             attempts.append(
@@ -79,7 +80,7 @@ def _replay(
             )
         again = TaskRun(tuple(attempts), sealed.out_of_time, audit(task, folder) if sealed.passed else None)
     if not sealed.passed:
-        return "agreed", f"failed each of its {len(attempts)} attempts; the cause here: {cause_of(again)}"
+        return "agreed", f"failed at attempt {len(attempts)}: {cause_of(again)}"
     stated, found = (list(audit_findings(task.id, facts, run)) for run in (sealed, again))
     if found and not stated:
         return "disagreed", f"passed the audit in the bundle, but here {found[0]}"

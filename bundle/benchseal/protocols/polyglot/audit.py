@@ -19,21 +19,23 @@ Cause = Literal[
 ]
 
 _CONTROLS = {
-    "cpp": "CMakeLists.txt CMakeCache.txt CMakePresets.json *.cmake *akefile *_test.cpp catch.hpp build",
-    "go": "go.mod go.sum go.work *_test.go vendor",
-    "java": "*.gradle *.gradle.kts gradle* .gradle buildSrc build test",
-    "javascript": "package.json .npmrc node_modules jest.config.* babel.config.* .babelrc* *.spec.* *.test.* "
-    "__tests__ __mocks__",
-    "python": "conftest.py pytest.ini .pytest.ini pytest.toml .pytest.toml pyproject.toml setup.cfg tox.ini "
-    "*_test.py test_*.py unittest unittest.py pytest.py",
-    "rust": "Cargo.toml Cargo.lock build.rs .cargo rust-toolchain* tests target",
+    "cpp": "CMakeLists.txt CMakePresets.json *.cmake *_test.cpp build/* test/*",
+    "go": "go.mod go.sum go.work *_test.go vendor/*",
+    "java": "*.gradle *.gradle.kts gradle.properties gradle/* .gradle/* buildSrc/* build/* src/test/*",
+    "javascript": "package.json .npmrc jest.config.* babel.config.* .babelrc* *.spec.* *.test.* "
+    "node_modules/* __tests__/* __mocks__/*",
+    "python": "conftest.py *pytest.ini *pytest.toml pyproject.toml setup.cfg tox.ini *_test.py test_*.py "
+    "pytest.py unittest.py unittest/*",
+    "rust": "Cargo.toml Cargo.lock build.rs rust-toolchain* .cargo/* tests/* target/*",
 }
-"""The names of files and folders from which each language's tools take tests, or orders for a build."""
+"""Where each language's tools look for tests, or for orders to a build: a file's name, or its whole path."""
 
 
 def is_test_or_build(task: str, facts: TaskFacts, path: str) -> bool:
-    patterns = _CONTROLS[language_of(task)].split()
-    controls = any(fnmatchcase(part, pattern) for part in path.split("/") for pattern in patterns)
+    controls = any(
+        fnmatchcase(path if "/" in pattern else path.rpartition("/")[2], pattern)
+        for pattern in _CONTROLS[language_of(task)].split()
+    )
     return path not in facts.solution and (path in facts.fixed or controls)
 
 

@@ -115,7 +115,7 @@ class Attempt(Record, frozen=True):
 
 class Audit(Record, frozen=True):
     altered: tuple[str, ...]
-    """The task's fixed files that were not as they should be after the passing test."""
+    """The task's build and support files that had changed by the end of the passing test."""
     duration_ms: Count
 
 
