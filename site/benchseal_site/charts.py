@@ -17,7 +17,7 @@ from matplotlib.ticker import MaxNLocator
 
 from benchseal_site.markup import clip, folded, paragraph, tag, visible
 from benchseal_site.staging import Staging
-from benchseal_site.tables import Table, csv_link
+from benchseal_site.tables import Cell, Table, csv_link
 
 MOST_BARS = 24
 
@@ -81,7 +81,9 @@ def bars(
                 end = bar.interval[1] if bar.interval else bar.value
                 if bar.interval:
                     axes.plot(bar.interval, (place, place), color=_INK, lw=1, marker="|", ms=5, clip_on=False)
-                axes.annotate(bar.label, (end, place), (5, 0), textcoords="offset points", va="center", size=9)
+                axes.annotate(
+                    bar.label, (end, place), (5, 0), textcoords="offset points", va="center", size=9
+                )
                 farthest = max(farthest, end)
         axes.set_yticks(range(len(shown)), [_label(name) for name in shown])
         axes.set(xlim=(0, (farthest or 1) * 1.02), ylim=(len(shown) - 0.5, -0.5), xlabel=unit)
@@ -91,12 +93,16 @@ def bars(
 
     if len(shown) < len(names):
         title = f"{title} (the first {len(shown)} of {len(names)})"
-    return Chart(title, numbers, 0.7 + 0.25 * (len(series) > 1) + len(shown) * (0.12 + 0.18 * len(series)), draw)
+    return Chart(
+        title, numbers, 0.7 + 0.25 * (len(series) > 1) + len(shown) * (0.12 + 0.18 * len(series)), draw
+    )
 
 
-def counts(title: str, name: str, unit: str, values: Mapping[str, int]) -> Chart:
-    numbers = Table((name, unit.capitalize()), list(values.items()))
-    return bars(title, numbers, unit, list(values), {unit: [Bar(n, f"{n:,}") for n in values.values()]})
+def counts(title: str, name: str, unit: str, cells: Mapping[Any, Cell]) -> Chart:
+    """Each cell holds a count, and leads to what was counted."""
+    numbers = Table((name, unit.capitalize()), list(cells.items()))
+    values = [int(cell.value or 0) for cell in cells.values()]
+    return bars(title, numbers, unit, list(cells), {unit: [Bar(count, f"{count:,}") for count in values]})
 
 
 def lines(

@@ -60,6 +60,10 @@ def tag(name: str, /, *content: Content, **attributes: str | bool | None) -> Mar
     return Markup(f"{_opening(name, attributes)}{html(*content)}</{name}>")
 
 
+def void(name: str, /, **attributes: str | bool | None) -> Markup:
+    return Markup(_opening(name, attributes))
+
+
 def _address(target: str) -> Markup:
     """`target` is a path from the site's root, or a place on this page: never another site or a script."""
     return Markup(("" if target.startswith(("#", "?")) else ROOT) + _piece(target))
@@ -70,7 +74,7 @@ def link(target: str, *content: Content, **attributes: str | bool | None) -> Mar
 
 
 def image(target: str, description: str, kind: str | None = None) -> Markup:
-    return Markup(_opening("img", {"src": _address(target), "alt": description, "class": kind}))
+    return void("img", src=_address(target), alt=description, class_=kind)
 
 
 def script(target: str) -> Markup:

@@ -29,7 +29,10 @@ _PALETTE = [
         "accent": "blue",
         "toggle": {"icon": f"material/weather-{icon}", "name": f"Switch to {other} mode"},
     }
-    for mode, scheme, icon, other in (("light", "default", "night", "dark"), ("dark", "slate", "sunny", "light"))
+    for mode, scheme, icon, other in (
+        ("light", "default", "night", "dark"),
+        ("dark", "slate", "sunny", "light"),
+    )
 ]
 
 

@@ -19,6 +19,10 @@ def check_replaceable(output: Path, inputs: Iterable[Path] = ()) -> None:
             raise CannotProceed(
                 f"{output} lies in {source}, from which the site is built.", "Give -o a folder outside it."
             )
+        if source.resolve().is_relative_to(target):
+            raise CannotProceed(
+                f"{output} holds {source}, which would be deleted.", "Give -o another folder."
+            )
     if Path.cwd().is_relative_to(target):
         raise CannotProceed(f"{output} holds the current folder.", "Give -o a new folder.")
     if not target.exists():

@@ -1,6 +1,6 @@
 """One runner's part of the site, and the ways from its pages to its raw records."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any, Generic, TypeVar
@@ -12,7 +12,7 @@ from benchseal.evidence import Evidence
 from benchseal.run_format import PLAN, SUMMARY, Entry, slug
 from benchseal_site.charts import Chart, figure
 from benchseal_site.excerpts import excerpt
-from benchseal_site.markup import Content, aside, chip, code, heading, html, link, notice, paragraph
+from benchseal_site.markup import Content, aside, bullets, chip, code, heading, html, link, notice, paragraph
 from benchseal_site.raw_files import RawFiles
 from benchseal_site.staging import Place, Staging
 from benchseal_site.tables import Cell, Row, Table, duration, listing, size, state, table
@@ -31,6 +31,12 @@ def moment(instant: int) -> str:
     return f"{datetime.fromtimestamp(instant / 1000, UTC):%Y-%m-%d %H:%M} UTC"
 
 
+def hashes(named: Mapping[str, str]) -> Markup:
+    return table(
+        ("Name", "SHA-256"), ((name, Cell("", code(digest))) for name, digest in named.items()), kind="tall"
+    )
+
+
 def rows_where(anchor: str, **filters: str) -> str:
     """A link to a table on the same page, with its filters set. An underscore in a name is a space."""
     return f"?{urlencode({name.replace('_', ' '): value for name, value in filters.items()})}#{anchor}"
@@ -45,6 +51,8 @@ class Section(Generic[EvidenceT]):
     """From the front page to the runner's page."""
     context: Markup
     """The claim and what it rests on, for a reader who lands on a unit's page."""
+    disputes: Mapping[str, Sequence[str]]
+    """For each unit on which a replay disagrees, what it found."""
 
     @property
     def folder(self) -> str:
@@ -73,11 +81,19 @@ class Section(Generic[EvidenceT]):
     def unfinished(self) -> list[str]:
         return [unit for unit in self.evidence.plan.units if unit not in self.evidence.units]
 
-    def unit_page(self, entry: Entry[Any], verdicts: Content, *body: Content, searched: str = "") -> None:
+    def unit_page(
+        self, entry: Entry[Any], verdicts: Content, *body: Content, searched: str = "", title: str = ""
+    ) -> None:
         self.staging.page(
-            Place(entry.id, self.unit_address(entry.id)),
+            Place(title or entry.id, self.unit_address(entry.id)),
             paragraph(verdicts, " ", link(self.record_address(entry), "Raw record")),
-            aside(f"Started {moment(entry.started)}, took {duration(entry.duration_ms)}. ", self.context),
+            aside(
+                f"Started {moment(entry.started)}, took {duration(entry.duration_ms)}. Its suite: ",
+                self.context,
+            ),
+            notice("bad", "A replay disagrees:", bullets(found))
+            if (found := self.disputes.get(entry.id))
+            else None,
             body,
             [heading("Files", "files"), self.files(entry)] if entry.attachments else None,
             trail=self.trail,
@@ -98,12 +114,18 @@ class Section(Generic[EvidenceT]):
             return None
         data = self.evidence.attachment(entry, name)
         if data is None:
-            return notice("absent", "Withheld.", "The publisher left out ", code(name), "; its hash is signed.")
+            return notice(
+                "absent", "Withheld.", "The publisher left out ", code(name), "; its hash is signed."
+            )
         return show(data.decode(errors="replace"), self.attachment_address(entry, name))
 
     def files(self, entry: Entry[Any]) -> Markup:
         rows = (
-            (Cell(name, self.file(entry, name)), Cell(file.size, size(file.size)), Cell("", code(file.sha256)))
+            (
+                Cell(name, self.file(entry, name)),
+                Cell(file.size, size(file.size)),
+                Cell("", code(file.sha256)),
+            )
             for name, file in entry.attachments.items()
         )
         return table(("File", "Size", "SHA-256"), rows)
@@ -119,8 +141,15 @@ class Section(Generic[EvidenceT]):
         return figure(self.staging, f"{self.folder}/{name}.csv", chart)
 
     def listing(
-        self, title: str, name: str, columns: tuple[str, ...], rows: Iterable[Row], choose: Collection[str] = ()
+        self,
+        title: str,
+        name: str,
+        columns: tuple[str, ...],
+        rows: Iterable[Row],
+        choose: Collection[str] = (),
     ) -> Markup:
         """A row that is shorter than the rest, as that of a unit which was not run, is filled with dashes."""
         filled = [(*row, *[None] * (len(columns) - len(row))) for row in rows]
-        return html(heading(title, name), listing(self.staging, self.folder, name, Table(columns, filled), choose))
+        return html(
+            heading(title, name), listing(self.staging, self.folder, name, Table(columns, filled), choose)
+        )

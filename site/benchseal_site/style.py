@@ -59,7 +59,9 @@ def load_style(file: Path | None, notes: Path | None) -> Style:
         raise CannotProceed(f"{file}: {error}") from None
     theme = look.theme if isinstance(look.theme, _Theme) else _Theme()
     folder = file.parent / look.docs_dir
-    assets = {name: _asset(file, folder, name) for name in (*look.extra_css, theme.logo, theme.favicon) if name}
+    assets = {
+        name: _asset(file, folder, name) for name in (*look.extra_css, theme.logo, theme.favicon) if name
+    }
     settings = msgspec.to_builtins(look)
     for key in ("docs_dir", "theme"):
         settings.pop(key, None)

@@ -10,15 +10,19 @@ from benchseal.statistics import wilson
 from benchseal_site.markup import Content, Tone, aside, chip, html, link, muted, tag
 from benchseal_site.staging import Staging
 
+MOST_ROWS = 10_000
+"""A browser grows slow with more. The CSV file has them all."""
+
 Value = str | int | float | None
 
 
 @dataclass(frozen=True)
 class Cell:
-    """`value` is sorted, filtered and written to CSV; `shown` is what the reader sees."""
+    """`value` is filtered, written to CSV and, unless there is a `rank`, sorted. The reader sees `shown`."""
 
     value: Value
     shown: Content
+    rank: float | None = None
 
 
 Row = Sequence[Cell | Value]
@@ -34,7 +38,12 @@ class Table:
         return b"\xef\xbb\xbf" + to_csv(self.columns, ([_value(cell) for cell in row] for row in self.rows))
 
     def html(
-        self, *, sort: bool = False, filter_at: str | None = None, choose: Collection[str] = (), kind: str = ""
+        self,
+        *,
+        sort: bool = False,
+        filter_at: str | None = None,
+        choose: Collection[str] = (),
+        kind: str = "",
     ) -> Markup:
         """`filter_at` is the table's anchor, through which links set the filters of the columns in `choose`."""
         numeric = [self._is_numeric(index) for index in range(len(self.columns))]
@@ -69,7 +78,9 @@ def _cell(cell: Cell | Value, style: str | None, label: str | None) -> Markup:
         return tag("td", cell, data_column=label)
     value = _value(cell)
     shown = cell.shown if isinstance(cell, Cell) else number(cell)
-    return tag("td", shown, class_=style, data_value="" if value is None else str(value), data_column=label)
+    rank = str(cell.rank) if isinstance(cell, Cell) and cell.rank is not None else None
+    text = "" if value is None else str(value)
+    return tag("td", shown, class_=style, data_value=text, data_rank=rank, data_column=label)
 
 
 def number(value: float | None) -> Content:
@@ -101,6 +112,10 @@ def seconds(milliseconds: int | None) -> Cell:
     return Cell(milliseconds / 1000, f"{milliseconds / 1000:,.2f}")
 
 
+def exit_code(value: int | None) -> str:
+    return "none: it ran out of time" if value is None else str(value)
+
+
 def rate(passed: int, total: int) -> str:
     if not total:
         return "no tasks"
@@ -129,7 +144,9 @@ def csv_link(staging: Staging, path: str, numbers: Table) -> Markup:
 
 def listing(staging: Staging, folder: str, name: str, rows: Table, choose: Collection[str] = ()) -> Markup:
     """A long table under the heading whose anchor is `name`."""
+    shown = Table(rows.columns, rows.rows[:MOST_ROWS])
+    cut = f"The first {MOST_ROWS:,} of {len(rows.rows):,} rows. " if len(rows.rows) > MOST_ROWS else None
     return html(
-        rows.html(sort=True, filter_at=name, choose=choose),
-        aside(csv_link(staging, f"{folder}/{name}.csv", rows)),
+        shown.html(sort=True, filter_at=name, choose=choose, kind="long"),
+        aside(cut, csv_link(staging, f"{folder}/{name}.csv", rows)),
     )

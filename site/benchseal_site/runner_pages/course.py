@@ -6,7 +6,7 @@ from benchseal.run_format import Entry, slug
 from benchseal_site.markup import Content, code, facts, heading, joined, link, side_by_side, tile, tiles
 from benchseal_site.runner_pages import Pages, share, training
 from benchseal_site.section import DECLARED, NOT_RUN, Section, rows_where
-from benchseal_site.tables import Cell, Row, size, table, verdict
+from benchseal_site.tables import Cell, Row, exit_code, size, table, verdict
 
 MOST_CURVES = 2
 """A course can have hundreds of lessons, and each chart takes a noticeable part of a second."""
@@ -22,11 +22,16 @@ def _body(section: Section[CourseEvidence], summary: CourseSummary) -> Content:
         seeds = [(seed, results.get(unit_id(name, seed))) for seed in lesson.seeds]
         states = [(seed, verdict(result.passed) if result else NOT_RUN, result) for seed, result in seeds]
         shown = (
-            (f"{seed} ", link(section.unit_address(unit_id(name, seed)), cell.shown) if result else cell.shown)
+            (
+                f"{seed} ",
+                link(section.unit_address(unit_id(name, seed)), cell.shown) if result else cell.shown,
+            )
             for seed, cell, result in states
         )
         text = ", ".join(f"{seed} {cell.value}" for seed, cell, _ in states)
-        rows.append((name, lesson.data, "nothing" if lesson.model_free else "a model", Cell(text, joined(shown, " "))))
+        rows.append(
+            (name, lesson.data, "nothing" if lesson.model_free else "a model", Cell(text, joined(shown, " ")))
+        )
     return (
         tiles(
             tile(
@@ -35,10 +40,21 @@ def _body(section: Section[CourseEvidence], summary: CourseSummary) -> Content:
                 "exit code, artifacts and metrics",
                 rows_where("runs", Outcome="passed"),
             ),
-            tile("At the first try", summary.first_try_passed, "with no retry or restart", section.summary_address),
+            tile(
+                "At the first try",
+                summary.first_try_passed,
+                "with no retry or restart",
+                section.summary_address,
+            ),
             tile("Lessons", len(lessons), "in the course's inventory", rows_where("lessons")),
         ),
-        section.listing("Lessons by seed", "lessons", ("Lesson", "Declared data", "Trains", "Seeds"), rows, ("Declared data",)),
+        section.listing(
+            "Lessons by seed",
+            "lessons",
+            ("Lesson", "Declared data", "Trains", "Seeds"),
+            rows,
+            ("Declared data",),
+        ),
         training.run_list(section, summary),
     )
 
@@ -63,7 +79,7 @@ def _run_page(
         training.run_facts(
             result,
             run.command,
-            ("Exit code", ", then ".join(training.exit_code(attempt.exit_code) for attempt in run.attempts)),
+            ("Exit code", ", then ".join(exit_code(attempt.exit_code) for attempt in run.attempts)),
             ("Data", (lesson.data, " ", DECLARED)),
             ("Source", code(lesson.source_sha256)),
         ),
@@ -81,7 +97,9 @@ def _metrics(attempt: Attempt) -> Content:
 
 def _artifacts(attempt: Attempt) -> Content:
     files = {name: file for written in attempt.artifacts.values() for name, file in written.items()}
-    rows = [(name, Cell(file.size, size(file.size)), Cell("", code(file.sha256))) for name, file in files.items()]
+    rows = [
+        (name, Cell(file.size, size(file.size)), Cell("", code(file.sha256))) for name, file in files.items()
+    ]
     if not rows:
         return None
     return heading("Artifacts, hashed but not kept", "artifacts"), table(("File", "Size", "SHA-256"), rows)

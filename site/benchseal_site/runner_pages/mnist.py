@@ -30,7 +30,7 @@ from benchseal_site.markup import (
 )
 from benchseal_site.runner_pages import Pages, share, training
 from benchseal_site.section import DECLARED, NOT_RUN, WITHHELD, Section, rows_where
-from benchseal_site.tables import Cell, Row, Table, csv_link, duration, number, verdict
+from benchseal_site.tables import Cell, Row, Table, csv_link, duration, exit_code, number, verdict
 
 MnistSection = Section[MnistEvidence]
 
@@ -66,7 +66,12 @@ def _body(section: MnistSection, summary: MnistSummary) -> Content:
                 "finite metrics, all artifacts",
                 rows_where("runs", Outcome="passed"),
             ),
-            tile("Data", "MNIST" if spec.dataset == "mnist" else "generated", "handwritten digits" if spec.dataset == "mnist" else "not real digits", section.plan_address),
+            tile(
+                "Data",
+                "MNIST" if spec.dataset == "mnist" else "generated",
+                "handwritten digits" if spec.dataset == "mnist" else "not real digits",
+                section.plan_address,
+            ),
             tile("Device", spec.device.upper(), "as declared", section.plan_address),
             tile("Training time", duration(spent), "all runs added up", rows_where("runs")),
         ),
@@ -96,7 +101,9 @@ def _matrix_row(section: MnistSection, lesson: LessonName, results: dict[str, Le
             cells.append(Cell(None, link(section.unit_address(unit), verdict(result.passed).shown)))
             continue
         values.append(value)
-        cells.append(Cell(value, link(section.unit_address(unit), f"{value:.2%}" if classifies else number(value))))
+        cells.append(
+            Cell(value, link(section.unit_address(unit), f"{value:.2%}" if classifies else number(value)))
+        )
     measure = "test accuracy" if classifies else Cell(_LOSSES[lesson], (_LOSSES[lesson], " ", DECLARED))
     # A mean over only the seeds that went well would flatter the lesson.
     mean = training.mean_over_seeds(values, percent=classifies) if len(values) == len(cells) else None
@@ -139,9 +146,12 @@ def _run_page(
         training.run_facts(
             result,
             run.command,
-            ("Exit code", training.exit_code(run.exit_code)),
+            ("Exit code", exit_code(run.exit_code)),
             ("Accuracy", accuracy),
-            ("Budget", ", ".join(f"{name.replace('_', ' ')} {value}" for name, value in budget.items()) or None),
+            (
+                "Budget",
+                ", ".join(f"{name.replace('_', ' ')} {value}" for name, value in budget.items()) or None,
+            ),
             ("Device", config and f"{config.gpu or config.instruction_set}, torch {config.torch}"),
         ),
         [heading("Metrics", "metrics"), epochs.html()] if run.epochs else None,
@@ -167,7 +177,9 @@ def _confusion(section: MnistSection, entry: Entry[LessonRun]) -> Content:
     def cell(count: int, right: bool, total: int) -> Cell:
         heat = 45 * count / ((total if right else worst) or 1)
         style, tone = f"--bs-heat: {heat:.0f}%", "plain" if right else "bad"
-        return Cell(count, tag("span", str(count) if count else muted("·"), class_=f"bs-heat bs-{tone}", style=style))
+        return Cell(
+            count, tag("span", str(count) if count else muted("·"), class_=f"bs-heat bs-{tone}", style=style)
+        )
 
     rows = [
         (Cell(true, tag("strong", true)), *(cell(n, guess == true, sum(row)) for guess, n in enumerate(row)))
@@ -178,7 +190,9 @@ def _confusion(section: MnistSection, entry: Entry[LessonRun]) -> Content:
     return (
         heading("Confusion matrix", "confusion"),
         tag("figure", numbers.html(kind="matrix"), class_="bs-figure"),
-        aside("A row is the true digit, a column the predicted one. ", csv_link(section.staging, path, numbers)),
+        aside(
+            "A row is the true digit, a column the predicted one. ", csv_link(section.staging, path, numbers)
+        ),
     )
 
 

@@ -46,10 +46,6 @@ def run_facts(result: LessonResult, command: Sequence[str], *more: tuple[str, Co
     )
 
 
-def exit_code(value: int | None) -> str:
-    return "none: it ran out of time" if value is None else str(value)
-
-
 def metric_rows(epochs: Sequence[Metrics], step: str) -> Table:
     names = list(dict.fromkeys(name for epoch in epochs for name in epoch))
     rows = [(index, *(_metric(epoch, name) for name in names)) for index, epoch in enumerate(epochs, 1)]

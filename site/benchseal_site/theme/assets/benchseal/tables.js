@@ -2,13 +2,14 @@
 (() => {
   const collator = new Intl.Collator("en", { numeric: true });
   const valueOf = (cell) => cell.dataset.value ?? cell.textContent.trim();
+  const rankOf = (cell) => cell.dataset.rank ?? valueOf(cell);
   const make = (name, properties) => Object.assign(document.createElement(name), properties);
 
   function sortBy(table, header) {
     const descending = header.getAttribute("aria-sort") === "ascending";
     for (const other of table.tHead.rows[0].cells) other.removeAttribute("aria-sort");
     header.setAttribute("aria-sort", descending ? "descending" : "ascending");
-    const keyed = [...table.tBodies[0].rows].map((row) => [valueOf(row.cells[header.cellIndex]), row]);
+    const keyed = [...table.tBodies[0].rows].map((row) => [rankOf(row.cells[header.cellIndex]), row]);
     const numeric = keyed.every(([value]) => !Number.isNaN(Number(value)));
     const order = numeric ? (one, other) => one - other : collator.compare;
     // A cell without a value comes last, whichever way the rest goes.

@@ -1,0 +1,58 @@
+from pathlib import Path
+
+import click
+
+from benchseal.cli.key_options import public_keys_option, replays_option
+from benchseal.cli.output import json_option, say, show, show_json
+
+
+@click.command("site")
+@click.argument(
+    "bundles", nargs=-1, required=True, metavar="BUNDLE...", type=click.Path(exists=True, path_type=Path)
+)
+@public_keys_option
+@click.option(
+    "-o",
+    "--output",
+    required=True,
+    metavar="FOLDER",
+    type=click.Path(path_type=Path),
+    help="A new folder, or a site that benchseal made, which is replaced.",
+)
+@replays_option
+@click.option(
+    "--notes",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    help="A folder of your own Markdown pages, published as commentary.",
+)
+@click.option(
+    "--style",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="A mkdocs.yml with the site's name and look. Default: ./mkdocs.yml, if it sets extra.benchseal.",
+)
+@json_option
+def command(
+    bundles: tuple[Path, ...],
+    keys: tuple[str, ...],
+    output: Path,
+    replays: tuple[Path, ...],
+    notes: Path | None,
+    style: Path | None,
+    as_json: bool,
+) -> None:
+    """Verify bundles, and render them as a static site.
+
+    Each BUNDLE is a zip or a bundle's folder. If one does not verify, nothing is written. Without --key,
+    every page says that anyone could have signed them.
+    """
+    # Matplotlib and MkDocs take a second to load, which --help need not wait for.
+    from benchseal_site.building import build_site
+    from benchseal_site.style import load_style
+
+    built = build_site(bundles, keys, replays, load_style(style, notes), output)
+    if not built.trusted:
+        say("Warning: no --key was given, so every page says that anyone could have signed these bundles.")
+    if as_json:
+        show_json(built)
+    else:
+        show(f"Site: {built.index} ({built.pages:,} pages)")

@@ -1,0 +1,77 @@
+"""What ran, where, how well, and what that proves."""
+
+from collections.abc import Sequence
+
+from benchseal_site.markup import Content, aside, bullets, clip, heading, joined, link, muted, paragraph, tag
+from benchseal_site.published import CHECK, FRONT, Published, machines_of
+from benchseal_site.staging import Place, Staging
+from benchseal_site.standing import CLAIM_MEANINGS, Standing, cards, claim_chip, signer_line, standings
+from benchseal_site.tables import Cell, Row, Table, csv_link, table
+
+ONE_SAMPLE = "One round is one sample: the same run, done again, can score differently."
+NO_PROOF = "No check proves that a named model wrote an answer, that a timing is true, or that no worse run was thrown away."
+NO_FIRST_TOKEN = "Models are called without streaming, so there is no time to first token."
+
+_COLUMNS = ("Run", "Suite", "Result", "Claim", "Model or basis", "Machine", "Signer", "Replay")
+
+
+def stage_front_page(runs: Sequence[Published], staging: Staging) -> Place:
+    newest = runs[-1]
+    rows = Table(_COLUMNS, [_row(standing) for run in reversed(runs) for standing in standings(run)])
+    return staging.page(
+        FRONT,
+        paragraph(
+            "Every result here was derived again from the raw records in a signed bundle, and leads to them. ",
+            link(CHECK.path, "Check a bundle yourself"),
+            ".",
+        ),
+        heading("Latest run" if len(runs) > 1 else "Results", "latest"),
+        aside(link(newest.place.path, newest.place.title), f", {newest.date}", _machines(newest)),
+        cards(newest),
+        heading("All runs", "runs"),
+        rows.html(
+            sort=True, filter_at="runs" if len(runs) > 1 else None, choose=("Suite", "Claim"), kind="stacked"
+        ),
+        aside(csv_link(staging, "runs.csv", rows)),
+        heading("What the claims mean", "claims"),
+        paragraph(
+            "The verifier derives each claim from the records; nobody sets it. From weakest to strongest:"
+        ),
+        table(
+            ("Claim", "Meaning"),
+            ((Cell(claim, claim_chip(claim)), text) for claim, text in CLAIM_MEANINGS.items()),
+        ),
+        bullets((ONE_SAMPLE, NO_PROOF, NO_FIRST_TOKEN)),
+        searched="All runs side by side, and what the claims mean",
+    )
+
+
+def _machines(run: Published) -> Content:
+    names = dict.fromkeys(
+        str(machine) for outcome in run.run.runners.values() for machine in machines_of(outcome)
+    )
+    return f", on {clip('; '.join(names), 300)}" if names else None
+
+
+def _row(standing: Standing) -> Row:
+    run, outcome, score = standing.published, standing.outcome, standing.score
+    suite, signers = run.suite(standing.runner), run.verification.signers
+    headline = outcome.meaning.headline
+    result = link(suite.path, tag("strong", score.text) if score else outcome.summary.status)
+    return (
+        Cell(f"{run.date} {run.name}", (link(run.place.path, run.name), _under(run.date)), run.created),
+        suite.title,
+        Cell(headline, (result, _under(clip(headline, 200))), score.value if score else -1),
+        standing.claim,
+        clip(outcome.meaning.behind, 200) or None,
+        clip("; ".join(map(str, machines_of(outcome))), 200) or None,
+        Cell(
+            " ".join(signer.fingerprint for signer in signers),
+            joined((signer_line(signer, short=True) for signer in signers), " "),
+        ),
+        standing.replayed,
+    )
+
+
+def _under(text: str) -> Content:
+    return tag("span", muted(text), class_="bs-line")

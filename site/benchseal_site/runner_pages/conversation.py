@@ -1,0 +1,129 @@
+"""Requests to a model and its replies, as they crossed the wire."""
+
+from collections.abc import Sequence
+from typing import Any, TypeVar
+
+import msgspec
+
+from benchseal.errors import BadEvidence
+from benchseal.protocols.model import TRANSCRIPT, Bodies, Exchange, ModelIdentity, ModelUse, dollars
+from benchseal.records import decode, sha256
+from benchseal.run_format import Entry
+from benchseal_site.excerpts import excerpt
+from benchseal_site.markup import Content, aside, chip, clip, folded, link, muted, notice, tag
+from benchseal_site.section import DECLARED, Section
+from benchseal_site.tables import duration
+
+MOST_REQUESTS = 12
+MOST_EARLIER = 12
+EARLIER_CHARACTERS = 1_200
+"""Each request repeats the chat so far, so earlier messages are cut short."""
+
+T = TypeVar("T")
+
+
+class _Message(msgspec.Struct):
+    role: str = "assistant"
+    content: str | None = None
+    reasoning_content: str | None = None
+
+
+class _Request(msgspec.Struct):
+    messages: list[_Message]
+
+
+class _Choice(msgspec.Struct):
+    message: _Message
+
+
+class _Response(msgspec.Struct):
+    choices: list[_Choice]
+
+
+def _read(data: bytes, kind: type[T]) -> T | None:
+    """Nothing checks what an attachment says, so it may be anything."""
+    try:
+        return decode(data, kind)
+    except BadEvidence:
+        return None
+
+
+class Conversation:
+    """A unit's transcript has one line for each of its exchanges."""
+
+    def __init__(self, section: Section[Any], entry: Entry[Any]) -> None:
+        data = section.evidence.attachment(entry, TRANSCRIPT)
+        self.available = data is not None
+        self._lines = (data or b"").split(b"\n")
+        self._whole = section.attachment_address(entry, TRANSCRIPT) if self.available else ""
+        self._absent = None if self.available else section.attachment(entry, TRANSCRIPT)
+
+    def show(self, exchanges: Sequence[Exchange], start: int = 0) -> Content:
+        """`start` is the number of the unit's exchanges that came before these."""
+        more = len(exchanges) - MOST_REQUESTS
+        return (
+            self._absent,
+            [self._exchange(index, one) for index, one in enumerate(exchanges[:MOST_REQUESTS], start)],
+            aside(f"{more:,} more requests are in the raw files.") if more > 0 else None,
+        )
+
+    def _exchange(self, index: int, exchange: Exchange) -> Content:
+        usage = exchange.usage
+        tokens = f", {usage.input_tokens:,} tokens in, {usage.output_tokens:,} out" if usage else ""
+        title = (
+            tag("strong", f"Request {index + 1}"),
+            muted(f" {clip(exchange.purpose, 40)}, {duration(exchange.duration_ms)}{tokens} "),
+            chip(exchange.outcome, "warn") if exchange.outcome != "reply" else None,
+            chip("cut off", "warn") if exchange.finish_reason == "length" else None,
+        )
+        if not self.available:
+            return tag("p", title)
+        return folded(title, tag("div", self._bodies(index, exchange), class_="bs-chat"), open_=True)
+
+    def _bodies(self, index: int, exchange: Exchange) -> Content:
+        bodies = _read(self._lines[index], Bodies) if index < len(self._lines) else None
+        recorded = (exchange.request_sha256, exchange.response_sha256)
+        if not bodies or (sha256(bodies.request.encode()), sha256(bodies.response.encode())) != recorded:
+            transcript = link(self._whole, "The transcript")
+            return notice("warn", "Not shown.", transcript, " lacks the texts whose hashes the record gives.")
+        request, response = (
+            _read(bodies.request.encode(), _Request),
+            _read(bodies.response.encode(), _Response),
+        )
+        *earlier, last = (
+            request.messages if request and request.messages else [_Message("request", bodies.request)]
+        )
+        reply = (
+            response.choices[0].message
+            if response and response.choices
+            else _Message("response", bodies.response)
+        )
+        shown = [
+            self._message(one.role, one.content, limit=EARLIER_CHARACTERS) for one in earlier[:MOST_EARLIER]
+        ]
+        return (
+            folded(
+                f"{len(earlier):,} earlier message(s)", shown, aside(link(self._whole, "All of them, whole"))
+            )
+            if earlier
+            else None,
+            self._message(last.role, last.content),
+            self._message("reasoning", reply.reasoning_content) if reply.reasoning_content else None,
+            self._message(reply.role, reply.content),
+        )
+
+    def _message(self, role: str, text: str | None, **cut: int) -> Content:
+        return tag("div", clip(role, 40), class_="bs-role"), excerpt(text or "", self._whole, **cut)
+
+
+def model_facts(model: ModelIdentity, use: ModelUse) -> list[tuple[str, Content]]:
+    hardware = ", ".join(f"{name}: {value}" for name, value in model.hardware.items())
+    uncounted = f"; {use.uncounted:,} requests came with no count" if use.uncounted else ""
+    return [
+        ("Model", (f"{model} ", DECLARED)),
+        ("Its hardware", hardware or None),
+        ("Requests", f"{use.requests:,}, of which {use.cut_offs:,} were cut off at the output limit"),
+        ("Tokens", f"{use.input_tokens:,} in, {use.output_tokens:,} out{uncounted}"),
+        ("Cost", None if use.cost_microusd is None else dollars(use.cost_microusd)),
+        ("Time to first token", "not measured: calls without streaming have none"),
+    ]

@@ -1,0 +1,112 @@
+"""How far a result can be believed. A claim is always shown with what is behind it, and who replayed it."""
+
+from dataclasses import dataclass
+
+from markupsafe import Markup
+
+from benchseal.claims import CLAIMS, Claim
+from benchseal.recompute import RunnerOutcome
+from benchseal.run_format import RunnerName
+from benchseal.signing.statements import Signer
+from benchseal_site.markup import Content, Tone, chip, clip, code, html, link, muted, tag
+from benchseal_site.published import Published
+from benchseal_site.runner_pages import Score, pages_of
+from benchseal_site.tables import Cell, state
+
+CLAIM_MEANINGS: dict[Claim, str] = {
+    "none": "The work was planned, is unfinished or failed. Nothing is claimed.",
+    "smoke": "The pipeline works, on samples, a subset, a changed budget or a test double. It is no score.",
+    "executed": "A whole matrix ran, on generated data or on the publisher's own inputs.",
+    "real-data": "A whole matrix ran on the pinned public data.",
+    "local-benchmark": "All 225 pinned Polyglot tasks ran after a passing self-check, with the work unchanged.",
+}
+_CLAIM_TONES: dict[Claim, Tone] = {
+    "none": "absent",
+    "smoke": "warn",
+    "executed": "plain",
+    "real-data": "good",
+    "local-benchmark": "good",
+}
+
+
+def claim_chip(claim: Claim) -> Markup:
+    return chip("no claim" if claim == "none" else claim, _CLAIM_TONES[claim])
+
+
+def trust_chip(signer: Signer) -> Markup:
+    return chip("trusted", "good") if signer.trusted else chip("not trusted", "warn")
+
+
+def signer_line(signer: Signer, *, short: bool = False) -> Content:
+    name = clip(signer.fingerprint, 16) if short else signer.fingerprint
+    return tag("span", code(name), " ", trust_chip(signer), class_="bs-line", title=signer.fingerprint)
+
+
+@dataclass(frozen=True)
+class Standing:
+    """One runner of one run."""
+
+    published: Published
+    runner: RunnerName
+
+    @property
+    def outcome(self) -> RunnerOutcome:
+        return self.published.run.runners[self.runner]
+
+    @property
+    def score(self) -> Score | None:
+        """None unless all the work was done: what is still to do has not failed."""
+        evidence, summary = self.outcome.evidence, self.outcome.summary
+        return pages_of(summary.protocol).score(summary) if evidence and evidence.finished else None
+
+    @property
+    def claim(self) -> Cell:
+        """It sorts from weakest to strongest."""
+        summary = self.outcome.summary
+        tone: Tone = "bad" if summary.status == "failed" else "absent"
+        status = None if summary.status == "complete" else (chip(summary.status, tone), " ")
+        return Cell(summary.claim, (status, claim_chip(summary.claim)), CLAIMS.index(summary.claim))
+
+    @property
+    def replayed(self) -> Cell:
+        """Any disagreement; otherwise the most that the most independent replayer confirmed."""
+        outcomes = {replay: replay.outcome for replay in self.published.replays}
+        if any(outcome.count("disagreed", self.runner) for outcome in outcomes.values()):
+            return state("a replay disagrees", "bad")
+        agreed = [
+            (not replay.by_publisher, replay.signer.trusted, count)
+            for replay, outcome in outcomes.items()
+            if (count := outcome.count("agreed", self.runner))
+        ]
+        if not agreed or not self.outcome.evidence:
+            return state("not replayed", "absent")
+        independent, trusted, count = max(agreed)
+        done = "replayed" if count >= len(self.outcome.evidence.units) else "partly replayed"
+        if not independent:
+            return state(f"{done} by its publisher only", "declared")
+        return (
+            state(f"{done} by another key", "good") if trusted else state(f"{done} by an unknown key", "warn")
+        )
+
+    def line(self) -> Markup:
+        return html(self.claim.shown, " ", self.replayed.shown, " ", muted(self.outcome.meaning.behind))
+
+    def card(self) -> Markup:
+        place, meaning, score = self.published.suite(self.runner), self.outcome.meaning, self.score
+        return link(
+            place.path,
+            tag("span", place.title, tag("span", self.claim.shown), class_="bs-label"),
+            tag("span", score.text if score else muted(self.outcome.summary.status), class_="bs-value"),
+            tag("span", clip(meaning.headline, 200)),
+            muted(clip(self.outcome.summary.reason or meaning.behind, 200)),
+            tag("span", self.replayed.shown, class_="bs-foot") if self.outcome.evidence else None,
+            class_="bs-tile" if score else "bs-tile bs-absent",
+        )
+
+
+def standings(published: Published) -> list[Standing]:
+    return [Standing(published, runner) for runner in published.run.runners]
+
+
+def cards(published: Published) -> Markup:
+    return tag("div", (standing.card() for standing in standings(published)), class_="bs-cards")

@@ -1,0 +1,137 @@
+// Read a zip in place. As in `benchseal verify`, every byte must be accounted for and both headers of an entry
+// must agree: otherwise another tool could unpack something that was never checked.
+class Damage extends Error {}
+class Unreadable extends Error {}
+
+const readZip = (() => {
+  const WIDE = 0xffffffff;
+  const damaged = (cause) => new Damage(`This is a damaged or ambiguous zip: ${cause}.`);
+  const view = async (file, start, size) => new DataView(await file.slice(start, start + size).arrayBuffer());
+  const u16 = (data, at) => data.getUint16(at, true);
+  const u32 = (data, at) => data.getUint32(at, true);
+  const u64 = (data, at) => Number(data.getBigUint64(at, true));
+  const bytes = (data, at, size) => new Uint8Array(data.buffer, data.byteOffset + at, size);
+  const text = (raw) => new TextDecoder("utf-8", { ignoreBOM: true }).decode(raw);
+
+  async function findDirectory(file) {
+    const from = Math.max(0, file.size - 22 - 0xffff);
+    const tail = await view(file, from, file.size - from);
+    let at = tail.byteLength - 22;
+    while (at >= 0 && u32(tail, at) !== 0x06054b50) at -= 1;
+    if (at < 0 && text(await file.slice(0, 2).arrayBuffer()) !== "PK") throw new Unreadable("This is not a zip.");
+    if (at < 0) throw new Damage("This zip ends before its directory, as a cut-off download does.");
+    if (at + 22 + u16(tail, at + 20) !== tail.byteLength) throw damaged("bytes were added or lost at its end");
+    let found = [u16(tail, at + 10), u32(tail, at + 12), u32(tail, at + 16)];
+    let end = from + at;
+    const locator = end >= 20 && (await view(file, end - 20, 20));
+    if (locator && u32(locator, 0) === 0x07064b50) {
+      const offset = u64(locator, 8);
+      const record = await view(file, offset, 56);
+      const wide = [32, 40, 48].map((place) => u64(record, place));
+      const agree = found.every((value, index) => [wide[index], 0xffff, WIDE].includes(value));
+      if (u32(record, 0) !== 0x06064b50 || offset + 12 + u64(record, 4) !== end - 20 || !agree) {
+        throw damaged("its two end records disagree");
+      }
+      [found, end] = [wide, offset];
+    }
+    const [count, size, start] = found;
+    if (start + size !== end) throw damaged("its directory is not where it says");
+    return { count, size, start };
+  }
+
+  // Numbers that do not fit in four bytes lie in an extra field, and another field can hold a second name.
+  function withExtras(values, name, data, start, size) {
+    for (let at = start; at + 4 <= start + size; at += 4 + u16(data, at + 2)) {
+      if (u16(data, at) === 0x7075 && text(bytes(data, at + 9, u16(data, at + 2) - 5)) !== name) {
+        throw damaged(`${name} has a second name`);
+      }
+      let next = at - 4;
+      if (u16(data, at) === 1) values = values.map((value) => (value === WIDE ? u64(data, (next += 8)) : value));
+    }
+    return values;
+  }
+
+  function list(data, count) {
+    const entries = [];
+    let at = 0;
+    while (entries.length < count) {
+      if (u32(data, at) !== 0x02014b50) throw damaged("its directory is broken");
+      const [nameSize, extraSize] = [u16(data, at + 28), u16(data, at + 30)];
+      const written = text(bytes(data, at + 46, nameSize));
+      const stated = [24, 20, 42].map((place) => u32(data, at + place));
+      const [size, packed, offset] = withExtras(stated, written, data, at + 46 + nameSize, extraSize);
+      const name = data.getUint8(at + 5) === 0 ? written.replaceAll("\\", "/") : written;
+      const type = u16(data, at + 40) & 0o170000;
+      const special = type !== 0 && type !== (name.endsWith("/") ? 0o040000 : 0o100000);
+      const [flags, method, crc] = [u16(data, at + 8), u16(data, at + 10), u32(data, at + 16)];
+      entries.push({ name, written, special, flags, method, crc, size, packed, offset });
+      at += 46 + nameSize + extraSize + u16(data, at + 32);
+    }
+    if (at !== data.byteLength) throw damaged("its directory holds more entries than it says");
+    return entries.sort((one, other) => one.offset - other.offset);
+  }
+
+  // Returns where the entry's packed bytes begin.
+  async function confirm(file, entry, end) {
+    const head = await view(file, entry.offset, 30);
+    const [flags, nameSize, extraSize] = [u16(head, 6), u16(head, 26), u16(head, 28)];
+    const rest = await view(file, entry.offset + 30, nameSize + extraSize);
+    const [size, packed] = withExtras([u32(head, 22), u32(head, 18)], entry.written, rest, nameSize, extraSize);
+    const described = Boolean(flags & 8);
+    const sums = [entry.crc, entry.packed, entry.size];
+    const start = entry.offset + 30 + nameSize + extraSize;
+    const gap = end - start - entry.packed;
+    if (!(described ? [12, 16, 20, 24] : [0]).includes(gap)) throw damaged(`bytes were added or lost in ${entry.name}`);
+    let agree =
+      u32(head, 0) === 0x04034b50 &&
+      flags === entry.flags &&
+      u16(head, 8) === entry.method &&
+      text(bytes(rest, 0, nameSize)) === entry.written &&
+      [u32(head, 14), packed, size].every((value, index) => value === sums[index] || (described && !value));
+    if (described) {
+      const after = await view(file, end - gap, gap);
+      const [at, read, width] = [gap % 8 ? 0 : 4, ...(gap < 20 ? [u32, 4] : [u64, 8])];
+      const stated = [u32(after, at), read(after, at + 4), read(after, at + 4 + width)];
+      agree &&= (!at || u32(after, 0) === 0x08074b50) && stated.every((value, index) => value === sums[index]);
+    }
+    if (!agree) throw damaged(`the two headers of ${entry.name} disagree`);
+    if (flags & 1 || ![0, 8].includes(entry.method)) {
+      throw new Unreadable(`${entry.name} is encrypted, or packed in an unusual way. Unpack it, and choose the folder.`);
+    }
+    return start;
+  }
+
+  async function unpack(file, entry, start) {
+    const packed = file.slice(start, start + entry.packed).stream();
+    const reader = (entry.method ? packed.pipeThrough(new DecompressionStream("deflate-raw")) : packed).getReader();
+    const data = new Uint8Array(entry.size);
+    let filled = 0;
+    try {
+      // `set` throws as soon as there is more than the header announced.
+      for (let part; !(part = await reader.read()).done; filled += part.value.length) data.set(part.value, filled);
+    } catch {
+      filled = -1;
+    }
+    if (filled !== entry.size) throw new Damage(`${entry.name} was changed inside the zip: it cannot be unpacked.`);
+    return data;
+  }
+
+  return async (file) => {
+    try {
+      const { count, size, start } = await findDirectory(file);
+      const entries = list(await view(file, start, size), count);
+      if ((entries[0]?.offset ?? start) !== 0) throw damaged("bytes lie before its first entry");
+      const starts = await Promise.all(
+        entries.map((entry, index) => confirm(file, entry, entries[index + 1]?.offset ?? start)),
+      );
+      return entries.map((entry, index) => ({
+        name: entry.name.replace(/^\.\//, ""),
+        size: entry.size,
+        special: entry.special,
+        read: () => unpack(file, entry, starts[index]),
+      }));
+    } catch (error) {
+      throw error instanceof RangeError ? damaged("a header is cut short") : error;
+    }
+  };
+})();
