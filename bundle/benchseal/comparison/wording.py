@@ -178,7 +178,7 @@ def history_blocks(history: History) -> Iterator[Block]:
         else:
             yield "Its last round is as good as any."
         if suite.left_out:
-            yield f"Counted over the {suite.tasks} tasks that all rounds share, without {suite.left_out} more."
+            yield f"Counted over the {suite.tasks} tasks of every round, without {suite.left_out} others."
         flips = [
             (
                 flip.task,

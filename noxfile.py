@@ -1,0 +1,159 @@
+"""Each session makes an environment and calls the command line. What follows `--` is passed on.
+
+`nox --no-venv` uses the environment that is active, with the torch that it has.
+"""
+
+import os
+from datetime import datetime
+from pathlib import Path
+
+import nox
+from nox.command import CommandFailed
+
+nox.needs_version = ">=2025.2.9"
+nox.options.sessions = ["quick"]
+nox.options.default_venv_backend = "uv|virtualenv"
+nox.options.reuse_venv = "yes"
+
+PROJECT = nox.project.load_toml("pyproject.toml")
+EXTRAS_OF_RUNNERS = {
+    "selfcheck": "run",
+    "polyglot": "serve",
+    "mnist": "mnist",
+    "ipo": "serve",
+    "anchors": "run",
+}
+WITH_TORCH = ("all", "mnist", "serve")
+
+
+def install(session: nox.Session, extra: str | None = None, *groups: str) -> None:
+    if session.venv_backend == "none":
+        return
+    wanted = ["-e", f".[{extra}]" if extra else ".", *nox.project.dependency_groups(PROJECT, *groups)]
+    # Without bytecode, importing torch takes four times as long.
+    variables = {"UV_COMPILE_BYTECODE": "1"}
+    if extra in WITH_TORCH and not list(Path(session.virtualenv.location).glob("**/site-packages/torch")):
+        session.log(
+            "Downloading Python packages first, unless they are cached: about 3 GB with torch's CUDA build, "
+            "and well under 1 GB with its CPU build. benchseal then lists its own downloads."
+        )
+        if session.venv_backend == "uv" and "UV_TORCH_BACKEND" not in os.environ:
+            try:
+                session.install("--torch-backend=auto", *wanted, env=variables)
+            except CommandFailed:
+                session.warn("PyTorch's own index is out of reach, so this takes the default (CUDA) build.")
+    session.install(*wanted, env=variables)
+
+
+def benchseal(session: nox.Session, *arguments: str) -> None:
+    # After Ctrl-C nox would kill it within a second, before it has stopped its servers and sandboxes.
+    with session.chdir(session.invoked_from):
+        command = ("python", "-m", "benchseal", *arguments, *session.posargs)
+        session.run(*command, interrupt_timeout=None, terminate_timeout=None)
+
+
+def new_output(session: nox.Session, name: str, *options: str) -> list[str]:
+    """A place under out/, unless the user gave one of these options."""
+    if any(argument.partition("=")[0] in options for argument in session.posargs):
+        return []
+    return [options[0], str(Path("out", datetime.now().strftime("%Y-%m-%d-%H%M%S"), name))]
+
+
+@nox.session
+def quick(session: nox.Session) -> None:
+    """All four pipelines on built-in samples and a small model; then seal, verify and render."""
+    install(session, "all")
+    benchseal(session, "all", "--profile", "quick")
+
+
+@nox.session
+def full(session: nox.Session) -> None:
+    """All four pipelines on the pinned inputs; then seal, verify and render."""
+    install(session, "all")
+    benchseal(session, "all", "--profile", "full")
+
+
+def add_runner(runner: str, extra: str) -> None:
+    def run(session: nox.Session) -> None:
+        install(session, extra)
+        benchseal(session, "run", runner, *new_output(session, "run", "--out"))
+
+    run.__doc__ = f"Run only {runner}, into a run folder."
+    nox.session(name=runner)(run)
+
+
+for runner, extra in EXTRAS_OF_RUNNERS.items():
+    add_runner(runner, extra)
+
+
+@nox.session
+def seal(session: nox.Session) -> None:
+    """Seal a run folder: -- RUN --key PATH."""
+    install(session)
+    benchseal(session, "seal", *new_output(session, "bundle.zip", "-o", "--output"))
+
+
+@nox.session
+def verify(session: nox.Session) -> None:
+    """Verify a bundle: -- BUNDLE --key PUBLIC."""
+    install(session)
+    benchseal(session, "verify")
+
+
+@nox.session
+def site(session: nox.Session) -> None:
+    """Render bundles: -- BUNDLE... --key PUBLIC."""
+    install(session, "site")
+    benchseal(session, "site", *new_output(session, "site", "-o", "--output"))
+
+
+@nox.session
+def gate(session: nox.Session) -> None:
+    """Check that the lessons claim no more than their evidence allows."""
+    install(session, "run")
+    benchseal(session, "gate")
+
+
+@nox.session
+def tests(session: nox.Session) -> None:
+    """Run the tests."""
+    install(session, "all", "test")
+    session.run("python", "-m", "pytest", *session.posargs)
+
+
+@nox.session
+def lint(session: nox.Session) -> None:
+    """Run ruff on everything."""
+    if session.venv_backend != "none":
+        session.install(*nox.project.dependency_groups(PROJECT, "lint"))
+    session.run("ruff", "check")
+    session.run("ruff", "format", "--check")
+
+
+@nox.session
+def typecheck(session: nox.Session) -> None:
+    """Run strict mypy on the source."""
+    install(session, "all", "typecheck")
+    session.run("mypy")
+
+
+@nox.session
+def reference(session: nox.Session) -> None:
+    """Write docs/commands.md and docs/settings.md from the source."""
+    install(session, "all")
+    session.run("python", "docs/write_reference.py")
+
+
+@nox.session
+def benchmark(session: nox.Session) -> None:
+    """Measure the figures of docs/figures.md: all benchmarks, or -- NAME [OPTIONS] for one."""
+    install(session, "all", "test")
+    every = sorted(path.stem for path in Path("benchmarks").glob("[!_]*.py"))
+    missed = []
+    for name in session.posargs[:1] or every:
+        try:
+            session.run("python", "-P", f"benchmarks/{name}.py", *session.posargs[1:])
+        except CommandFailed:
+            missed.append(name)
+    if missed:
+        session.error(f"Failed, or missed a target: {', '.join(missed)}")
