@@ -8,6 +8,7 @@ from benchseal.records import Record
 from benchseal.verification import one_line
 from benchseal_site.check_page import stage_check_page
 from benchseal_site.commentary import stage_commentary
+from benchseal_site.comparison_pages import stage_comparisons
 from benchseal_site.front_page import stage_front_page
 from benchseal_site.mkdocs_build import Navigation, run_mkdocs
 from benchseal_site.output_folder import check_replaceable, replacing
@@ -45,9 +46,11 @@ def _stage(runs: Sequence[Published], staging: Staging) -> Navigation:
     def entries(*places: Place) -> Navigation:
         return [{place.title: place.source} for place in places]
 
-    navigation = entries(stage_front_page(runs, staging))
+    navigation = entries(
+        stage_front_page(runs, staging), *stage_comparisons(runs, staging), stage_check_page(staging)
+    )
     for run in reversed(runs):
         navigation.append(
             {run.place.title: [{"Summary": run.place.source}, *entries(*stage_run(run, staging))]}
         )
-    return navigation + entries(stage_check_page(staging))
+    return navigation

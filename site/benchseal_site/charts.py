@@ -1,4 +1,4 @@
-"""Charts as inline SVG. They take their colours and font from the page, so one drawing serves light and dark."""
+"""Charts as inline SVG. They take colours and font from the page, so one drawing serves light and dark."""
 
 import io
 import math

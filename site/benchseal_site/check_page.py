@@ -38,8 +38,8 @@ def stage_check_page(staging: Staging) -> Place:
         heading("What this page does not check", "limits"),
         bullets(
             (
-                "It checks no number. The command line also recomputes every result and claim from the raw records.",
-                "It does not check that this site shows what the bundle holds. Build the site from the bundle to see.",
+                "It checks no number. The command line also recomputes every result from the raw records.",
+                "It does not check that this site shows what the bundle holds. Build the site again to see.",
                 "Its code comes from this site. If you do not trust the publisher, use the command line.",
             )
         ),

@@ -5,11 +5,18 @@ from collections.abc import Sequence
 from benchseal_site.markup import Content, aside, bullets, clip, heading, joined, link, muted, paragraph, tag
 from benchseal_site.published import CHECK, FRONT, Published, machines_of
 from benchseal_site.staging import Place, Staging
-from benchseal_site.standing import CLAIM_MEANINGS, Standing, cards, claim_chip, signer_line, standings
+from benchseal_site.standing import (
+    CLAIM_MEANINGS,
+    NO_PROOF,
+    ONE_SAMPLE,
+    Standing,
+    cards,
+    claim_chip,
+    signer_line,
+    standings,
+)
 from benchseal_site.tables import Cell, Row, Table, csv_link, table
 
-ONE_SAMPLE = "One round is one sample: the same run, done again, can score differently."
-NO_PROOF = "No check proves that a named model wrote an answer, that a timing is true, or that no worse run was thrown away."
 NO_FIRST_TOKEN = "Models are called without streaming, so there is no time to first token."
 
 _COLUMNS = ("Run", "Suite", "Result", "Claim", "Model or basis", "Machine", "Signer", "Replay")
@@ -21,7 +28,7 @@ def stage_front_page(runs: Sequence[Published], staging: Staging) -> Place:
     return staging.page(
         FRONT,
         paragraph(
-            "Every result here was derived again from the raw records in a signed bundle, and leads to them. ",
+            "Every result here was recomputed from the raw records in a signed bundle, and leads to them. ",
             link(CHECK.path, "Check a bundle yourself"),
             ".",
         ),

@@ -1,4 +1,4 @@
-"""HTML in which a bundle's text stays text. All that is not `Markup` is escaped, and only `tag` makes markup."""
+"""HTML in which a bundle's text stays text: all that is not `Markup` is escaped."""
 
 import re
 from collections.abc import Iterable

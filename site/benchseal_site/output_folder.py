@@ -49,7 +49,7 @@ def check_replaceable(output: Path, inputs: Iterable[Path] = ()) -> None:
 
 @contextmanager
 def replacing(output: Path) -> Iterator[tuple[Path, Path]]:
-    """Yields a scratch folder and the place for the new site, which replaces `output` only if all goes well."""
+    """Yields a scratch folder and the place for the new site, which replaces `output` if all goes well."""
     target = output.resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=f".{target.name}-", dir=target.parent) as folder:

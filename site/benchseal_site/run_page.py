@@ -8,7 +8,6 @@ from benchseal.records import sha256
 from benchseal.run_format import process_path
 from benchseal.signing.statements import Replay
 from benchseal_site.badge import badge
-from benchseal_site.front_page import NO_PROOF, ONE_SAMPLE
 from benchseal_site.markup import (
     Content,
     aside,
@@ -31,7 +30,7 @@ from benchseal_site.raw_files import RawFiles
 from benchseal_site.runner_page import deviation_rows, stage_runner
 from benchseal_site.section import DECLARED, WITHHELD, hashes, moment
 from benchseal_site.staging import Place, Staging
-from benchseal_site.standing import Standing, cards, signer_line, standings
+from benchseal_site.standing import NO_PROOF, ONE_SAMPLE, Standing, cards, signer_line, standings
 from benchseal_site.tables import Cell, Row, size, table
 
 
@@ -131,15 +130,14 @@ def _check(run: Published, staging: Staging) -> Content:
             link(CHECK.path, "Check it in your browser", class_="md-button"),
         ),
         paragraph(
-            "The first command checks the signature and every file, and recomputes every number. The second does the checkable work again on your machine."
+            "The first command checks the signature and every file, and recomputes every number. "
+            "The second does the checkable work again on your machine."
         ),
         commands(
             f"benchseal verify {name} --key {signer.fingerprint}{replays}",
             f"benchseal replay {name} --key {signer.fingerprint}",
         ),
-        aside(
-            "Confirm that fingerprint somewhere other than this site: whoever can change the site can change it too."
-        ),
+        aside("Confirm that fingerprint somewhere else: whoever can change this site can change it too."),
         facts(("Manifest SHA-256", code(run.manifest_sha256))),
     )
 

@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 
 from benchseal.claims import Summary
 from benchseal.run_format import JOURNAL, PLAN, SUMMARY
-from benchseal_site.front_page import ONE_SAMPLE
 from benchseal_site.markup import (
     Content,
     aside,
@@ -25,7 +24,7 @@ from benchseal_site.raw_files import RawFiles
 from benchseal_site.runner_pages import pages_of
 from benchseal_site.section import Section
 from benchseal_site.staging import Place, Staging
-from benchseal_site.standing import CLAIM_MEANINGS, Standing
+from benchseal_site.standing import CLAIM_MEANINGS, ONE_SAMPLE, Standing
 from benchseal_site.tables import Row, state, table
 
 

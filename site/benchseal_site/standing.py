@@ -13,12 +13,17 @@ from benchseal_site.published import Published
 from benchseal_site.runner_pages import Score, pages_of
 from benchseal_site.tables import Cell, state
 
+ONE_SAMPLE = "One round is one sample: the same run, done again, can score differently."
+NO_PROOF = (
+    "No check proves that a named model wrote an answer, that a timing is true, "
+    "or that no worse run was thrown away."
+)
 CLAIM_MEANINGS: dict[Claim, str] = {
     "none": "The work was planned, is unfinished or failed. Nothing is claimed.",
     "smoke": "The pipeline works, on samples, a subset, a changed budget or a test double. It is no score.",
     "executed": "A whole matrix ran, on generated data or on the publisher's own inputs.",
     "real-data": "A whole matrix ran on the pinned public data.",
-    "local-benchmark": "All 225 pinned Polyglot tasks ran after a passing self-check, with the work unchanged.",
+    "local-benchmark": "All 225 pinned Polyglot tasks ran under the protocol, after a passing self-check.",
 }
 _CLAIM_TONES: dict[Claim, Tone] = {
     "none": "absent",

@@ -47,7 +47,7 @@ class Style:
 
 
 def load_style(file: Path | None, notes: Path | None) -> Style:
-    """Without `file`, ./mkdocs.yml counts only if it says that it is for benchseal: many projects have one."""
+    """Without `file`, ./mkdocs.yml counts only if it says it is for benchseal: many projects have one."""
     if file is None and DEFAULT_FILE.is_file() and b"benchseal" in DEFAULT_FILE.read_bytes():
         extra = _read(DEFAULT_FILE).get("extra")
         file = DEFAULT_FILE if isinstance(extra, dict) and extra.get("benchseal") else None
@@ -83,7 +83,7 @@ def _read(file: Path) -> dict[str, Any]:
 
 
 def _loader() -> Any:
-    """MkDocs' own loader imports and calls what a `!!python` tag names. This one reads such tags as nothing."""
+    """MkDocs' own loader imports and calls what a `!!python` tag names. This one reads it as nothing."""
     loader = get_yaml_loader(yaml.SafeLoader)
     loader.add_multi_constructor("", lambda *_: None)
     return loader

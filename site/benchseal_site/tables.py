@@ -45,7 +45,7 @@ class Table:
         choose: Collection[str] = (),
         kind: str = "",
     ) -> Markup:
-        """`filter_at` is the table's anchor, through which links set the filters of the columns in `choose`."""
+        """`filter_at` is the table's anchor, through which links filter by the columns in `choose`."""
         numeric = [self._is_numeric(index) for index in range(len(self.columns))]
         classes = ["bs-number" if is_numeric else None for is_numeric in numeric]
         head = (

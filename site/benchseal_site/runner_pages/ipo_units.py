@@ -7,7 +7,7 @@ from benchseal.protocols.ipo.records import PROGRAM_UNIT, Answer, Extraction, Ip
 from benchseal.protocols.ipo.tasks import Task
 from benchseal.run_format import Entry
 from benchseal_site.excerpts import excerpt
-from benchseal_site.markup import Content, aside, chip, clip, code, folded, heading, link, muted, paragraph
+from benchseal_site.markup import aside, chip, clip, code, folded, heading, link, muted, paragraph
 from benchseal_site.runner_pages.conversation import Conversation
 from benchseal_site.section import Section
 from benchseal_site.tables import Cell, state, table, verdict

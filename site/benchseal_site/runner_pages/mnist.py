@@ -78,7 +78,7 @@ def _body(section: MnistSection, summary: MnistSummary) -> Content:
         heading("Lessons by seed", "matrix"),
         matrix.html(),
         aside(
-            "Accuracy is counted again from the sealed predictions; losses are as the lessons reported them. ",
+            "Accuracy is counted again from the sealed predictions; losses are as reported. ",
             csv_link(section.staging, f"{section.folder}/matrix.csv", matrix),
         ),
         [heading("Curves", "curves"), side_by_side(curves)] if curves else None,

@@ -125,7 +125,8 @@ def _lint(section: SelfcheckSection, summary: SelfcheckSummary) -> Content:
     linter = section.evidence.plan.spec.linter
     return (
         paragraph(
-            f"The linter of Aider {linter} read the official solutions. What it flags in correct code, it would ask a model to mend."
+            f"The linter of Aider {linter} read the official solutions. "
+            "What it flags in correct code, it would ask a model to mend."
         ),
         facts(
             ("Headers, read as C", flagged("c", audit.headers)),
