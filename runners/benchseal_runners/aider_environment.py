@@ -71,7 +71,8 @@ def _uv_pip(action: str, *arguments: str | Path, failure: str, stdin: str = "") 
 
     python = _PYTHON.install() / "bin/python"
     shared: list[str | Path] = ["--python", python, "--cache-dir", cache_folder() / "pip-packages"]
-    env = {"UV_NATIVE_TLS": "1", **os.environ}
+    # uv renamed this variable, and both names are in use.
+    env = {"UV_NATIVE_TLS": "1", "UV_SYSTEM_CERTS": "1", **os.environ}
     return _run([find_uv_bin(), "pip", action, *shared, *arguments], failure, env, stdin)
 
 
@@ -94,7 +95,9 @@ class AiderEnvironment:
     def folder(self) -> Path:
         """A checkout or a wheel on this machine is installed anew whenever its code changes."""
         if self._local:
-            source = file_sha256(self._local) if self._local.is_file() else _source_sha256(self._local / "aider")
+            source = (
+                file_sha256(self._local) if self._local.is_file() else _source_sha256(self._local / "aider")
+            )
         else:
             source = file_sha256(_LOCKS / "aider.lock.txt")
         return cache_folder() / "aider" / digest([self.requirement, source, _PYTHON.sha256])[:12]
@@ -117,7 +120,12 @@ class AiderEnvironment:
                 return
             say("Installing Aider")
             shutil.rmtree(self.folder, ignore_errors=True)
-            wanted: list[str | Path] = ["--refresh-package", "aider-chat", "--", self._local or self.requirement]
+            wanted: list[str | Path] = [
+                "--refresh-package",
+                "aider-chat",
+                "--",
+                self._local or self.requirement,
+            ]
             if self.requirement == PINNED:
                 wanted = ["--require-hashes", "--no-deps", "--requirement", _LOCKS / "aider.lock.txt"]
             _uv_pip("install", "--target", self.folder, *wanted, failure="Aider could not be installed")

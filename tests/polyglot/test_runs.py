@@ -34,7 +34,9 @@ def test_the_small_run_counts_its_failure_and_rests_on_a_selfcheck():
     assert json.loads((run / "selfcheck/summary.json").read_bytes())["reference_passed"] == 2
     (failed,) = run.glob("polyglot/units/python-bus-fare-*")
     kept = {"record.json", "exchanges.jsonl", "chat-1.md", "chat-2.md", "test-1.log", "test-2.log"}
-    assert {path.name for path in failed.iterdir()} == kept
+    assert {path.name for path in failed.iterdir()} == {*kept, "changes-1.diff", "changes-2.diff"}
+    assert (failed / "changes-1.diff").read_text().endswith("\n-    pass\n+    return 200\n")
+    assert (failed / "changes-2.diff").read_text() == ""
 
 
 def test_a_run_stops_at_a_fault_and_at_the_cap_and_resumes(tmp_path, double):

@@ -1,5 +1,6 @@
 """One task: Aider edits, the tests run, and after a failure the model gets their output."""
 
+import difflib
 import time
 from collections.abc import Mapping
 from contextlib import suppress
@@ -52,6 +53,16 @@ def _texts(files: Mapping[str, bytes | None]) -> dict[str, str]:
     return texts
 
 
+def _diff(before: Mapping[str, str], changed: Mapping[str, str]) -> str:
+    lines = (
+        difflib.unified_diff(
+            before.get(path, "").splitlines(), text.splitlines(), f"a/{path}", f"b/{path}", lineterm=""
+        )
+        for path, text in changed.items()
+    )
+    return "".join(f"{line}\n" for file in lines for line in file)
+
+
 def write_edit(folder: TaskFolder, files: Mapping[str, str]) -> None:
     for path, text in files.items():
         folder.write(path, text.encode(), executable=text.startswith("#!"))
@@ -68,7 +79,8 @@ class Solver:
         """When the time is up, what has been written is still tested, and no attempt follows."""
         clock = _Clock(calls, self.rules.task_seconds)
         attempts: list[Attempt] = []
-        start = {"name": task.name, "offered": task.solution, "files": _texts(task.visible)}
+        texts = _texts(task.visible)
+        start = {"name": task.name, "offered": task.solution, "files": texts}
         order: dict[str, object] = {"task": start, "message": first_message(self.prompts, task), "files": {}}
         with laid_out(self.sandbox, task) as folder:
             for number in range(1, self.rules.attempts + 1):
@@ -76,6 +88,8 @@ class Solver:
                 edited = self.aider.edit(order, clock.ask, clock.deadline)
                 edit_ms = (time.monotonic_ns() - began) // 10**6
                 attachments[f"chat-{number}.md"] = edited.chat
+                attachments[f"changes-{number}.diff"] = _diff(texts, edited.edit.files)
+                texts = texts | edited.edit.files
                 write_edit(folder, edited.edit.files)
                 tested = run_tests(self.sandbox, task, folder, timeout=self.rules.test_seconds)
                 attachments[f"test-{number}.log"] = tested.log

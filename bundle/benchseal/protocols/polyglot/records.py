@@ -98,7 +98,7 @@ class Edit(Record, frozen=True):
 
 
 class Attempt(Record, frozen=True):
-    """Attempt N has the attachments `chat-N.md` and `test-N.log`."""
+    """Attempt N has the attachments `chat-N.md`, `changes-N.diff` and `test-N.log`."""
 
     exchanges: tuple[Exchange, ...]
     edit: Edit
