@@ -44,7 +44,9 @@ def _collection(value: list[Any], examples: Sequence[Any]) -> Any:
     for place, item in enumerate(value):
         # A record such as `(name, [marks])` has a type for each place; a sequence has one for all.
         alike = [inner for inner in _column(ordered, place) if isinstance(inner, list | tuple | set | dict)]
-        items.append(_restored(item, alike or every))
+        nested = alike or [inner for inner in every if isinstance(inner, list | tuple | set | dict)]
+        # What is nested deeper than in any example is taken to be like its parent.
+        items.append(_restored(item, (nested or ordered) if isinstance(item, list) else alike or every))
     if examples and not ordered:
         with suppress(TypeError):
             return set(items)

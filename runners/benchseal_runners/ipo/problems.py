@@ -109,7 +109,8 @@ def _problem(row: dict[str, Any]) -> IpoProblem:
         problem_id(found.task_id),
         _code(found.prompt),
         _code(found.prompt + found.canonical_solution),
-        (_code(test),),
+        # The `assertion` of Mbpp/120 uses math without importing it.
+        (_code(test),) if found.test else ("import math", _code(test)),
         found.entry_point.strip(),
         has_check=bool(re.search(r"^def check\b", found.test or "", re.MULTILINE)),
         inputs=tuple(json.dumps(arguments) for arguments in listed),

@@ -105,6 +105,9 @@ class IpoRunner(Runner):
         samples = {SAMPLES: encode(self.samples[0])} if self.programs == "samples" else {}
         return {PROBLEMS: encode_problems(self.loaded.problems.values()), **samples}
 
+    def forgo_model(self) -> None:
+        self.model = None
+
     def _is_to_fetch(self) -> bool:
         pinned = problems.PINNED_FILES.get(self.ipo.problems)
         return pinned is not None and find_pinned(pinned) is None

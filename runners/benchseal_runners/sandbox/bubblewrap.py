@@ -11,6 +11,7 @@ import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
+from functools import cache
 from pathlib import Path
 
 from benchseal.errors import CannotProceed
@@ -33,8 +34,12 @@ _ADVICE = (
 # nobody reads the first byte, and the command never starts. The shell's own remarks stay out of the log.
 _INIT = 'ulimit {limits} && printf . || exit; exec 9>&2 2>/dev/null; "$@" 2>&9 9>&-; exit $?'
 
+
 # --die-with-parent fires when the thread that started bubblewrap ends. This one lasts as long as benchseal.
-_PARENT = ThreadPoolExecutor(1, "bubblewrap")
+@cache
+def _parent(pid: int) -> ThreadPoolExecutor:
+    """One for each process, since a fork inherits no thread."""
+    return ThreadPoolExecutor(1, "bubblewrap")
 
 
 def _refusal(program: str | Path) -> str | None:
@@ -108,16 +113,20 @@ class Bubblewrap(Backend):
                     stack.callback(os.close, descriptor)
                 waiting = "--block-fd" if os.geteuid() else "--userns-block-fd"
                 line = [self._program, "--info-fd", str(info_end), waiting, str(hold_end)]
-                process = _PARENT.submit(
-                    subprocess.Popen,
-                    [*line, *_arguments(command, limits)],
-                    stdin=subprocess.PIPE,
-                    stdout=subprocess.PIPE,
-                    stderr=subprocess.STDOUT if merged else subprocess.PIPE,
-                    env={},
-                    pass_fds=(info_end, hold_end),
-                    start_new_session=True,
-                ).result()
+                process = (
+                    _parent(os.getpid())
+                    .submit(
+                        subprocess.Popen,
+                        [*line, *_arguments(command, limits)],
+                        stdin=subprocess.PIPE,
+                        stdout=subprocess.PIPE,
+                        stderr=subprocess.STDOUT if merged else subprocess.PIPE,
+                        env={},
+                        pass_fds=(info_end, hold_end),
+                        start_new_session=True,
+                    )
+                    .result()
+                )
             assert process.stdin and process.stdout
             cpus = self._take_cpus(limits.cpus)
             # If any of this fails, bubblewrap has ended or is about to, and says why.

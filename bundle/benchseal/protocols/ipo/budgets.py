@@ -4,7 +4,7 @@ CPU_SECONDS = 5
 """It may sleep as long again."""
 MEMORY_MIB = 512
 STEPS = 20_000
-"""Lines of the program, each turn of a loop counted. Unlike seconds, they are equal on every machine."""
+"""Lines run, turns of loops, and hundreds of numbers in ranges. Unlike seconds, equal on every machine."""
 TEST_CALLS = 2000
 """Calls of the function by all of one problem's tests."""
 TIMEOUTS = 3

@@ -40,7 +40,7 @@ PINNED_SETS: Mapping[str, PinnedSet] = {
         378,
         "MbppPlus.jsonl.gz",
         "af43697e8791c4c149bdfd6b489d8b5412507551ac20e28a439f650b8225db63",
-        "ebf10360184edcf5020c3417c1a65aa4f687b1ef69b8c6f108a083aadc42c3ff",
+        "c7f4b0d128b8ee0d30c1dfdf77de6581e171b6c69f1450da5af43c2cb456f213",
     ),
     "humaneval": PinnedSet(
         "HumanEval",

@@ -172,8 +172,9 @@ class _Maker:
         for number in range(2 * self.spec.tasks_per_kind):
             salt = f"{self.spec.seed}/{self.problem}/{number}/"
             shuffled = sorted(self.triples, key=lambda triple: sha256((salt + triple.input).encode()))
-            # Dealing in the order of outputs puts each output on both sides, where it occurs twice.
-            pairs = sorted(_varied(shuffled)[:MAX_PAIRS], key=lambda triple: triple.actual_output)
+            # Dealing equal outputs in a row puts each output on both sides, where it occurs twice.
+            chosen = _varied(shuffled)[:MAX_PAIRS]
+            pairs = sorted(chosen, key=lambda triple: sha256((salt + triple.actual_output).encode()))
             shown, hidden = pairs[number % 2 :: 2], pairs[1 - number % 2 :: 2]
             lines = sorted(f"{self.name}({triple.input}) -> {triple.actual_output}" for triple in shown)
             prompt = _INDUCTION.format(name=self.name, pairs="\n".join(lines))

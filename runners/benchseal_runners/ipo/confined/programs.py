@@ -9,26 +9,17 @@ from typing import Any
 
 from benchseal.protocols.ipo.values import NAMES, NotData, write
 
-PLAIN_MODULES = [
-    "bisect",
-    "cmath",
-    "collections",
-    "copy",
-    "functools",
-    "heapq",
-    "itertools",
-    "math",
-    "operator",
-    "re",
-    "string",
-    "typing",
-]
+PLAIN_MODULES = (
+    *("bisect", "cmath", "collections", "copy", "functools", "heapq"),
+    *("itertools", "math", "operator", "re", "string", "typing"),
+)
 """They keep no state that a value could show, and are imported before any fork."""
 
 _STATEFUL = {*sys.stdlib_module_names, "delattr", "eval", "exec", "getattr", "globals", "setattr", "vars"}
 _STATEFUL -= {*PLAIN_MODULES}
 _ATTRIBUTE_WRITES = {opmap["STORE_ATTR"], opmap["DELETE_ATTR"]}
 _FILE = "<program>"
+_NUMBERS_A_STEP = 100
 _ADDRESS = re.compile("0x[0-9a-f]{6,}")
 
 
@@ -57,9 +48,10 @@ def compiled(source: Any, file: str = _FILE, flags: int = 0) -> Any:
         raise Fault("syntax-error", fault_of(error)[1]) from None
 
 
-def load(code: CodeType, name: str) -> tuple[Callable[..., Any], dict[str, Any]]:
+def load(code: CodeType, name: str, **given: object) -> tuple[Callable[..., Any], dict[str, Any]]:
     """The function, and the program's globals."""
     module = sys.modules["program"] = ModuleType("program")
+    vars(module).update(given)
     exec(code, vars(module))
     if not callable(function := vars(module).get(name)):
         raise Fault("no-function", f"the program defines no function {name}")
@@ -78,21 +70,52 @@ def evaluated(text: str, **names: object) -> Any:
     return eval(text, {"__builtins__": NAMES, **names})
 
 
+class _Steps:
+    """Counts a call's steps. `exceeded` hears of the first that is too many."""
+
+    left = 0
+    exceeded: Callable[[], None]
+
+    @classmethod
+    def take(cls, steps: int) -> None:
+        if sys.gettrace():
+            cls.left -= steps
+            if cls.left < 0:
+                sys.settrace(None)
+                cls.exceeded()
+
+
+def _trace(frame: FrameType, event: str, _: object) -> Any:
+    if event == "call":
+        return _trace if frame.f_code.co_filename == _FILE else None
+    if event == "line":
+        _Steps.left -= 1
+        if _Steps.left < 0:
+            _Steps.take(0)
+    return _trace
+
+
+class _LikeRange(type):
+    """`sum(range(n))` is one line however long it takes, so a range costs steps of its own."""
+
+    def __call__(cls, *bounds: int) -> range:
+        made = range(*bounds)
+        _Steps.take(max(0, (made.stop - made.start) // made.step) // _NUMBERS_A_STEP)
+        return made
+
+    def __instancecheck__(cls, value: object) -> bool:
+        return isinstance(value, range)
+
+
+_COUNTED = {"range": _LikeRange("range", (), {})}
+
+
 def call(code: CodeType, name: str, arguments: str, steps: int, exceeded: Callable[[], None]) -> str:
-    """A step is one line of the program, or one turn of a loop. `exceeded` hears of the one too many."""
+    """A step is a line of the program, a turn of a loop, or 100 numbers of a range. 0 steps counts none."""
     positional, named = evaluated(f"f({arguments}\n)", f=lambda *given, **by_name: (given, by_name))
-    function, names = load(code, name)
-
-    def count(frame: FrameType, event: str, _: object) -> Any:
-        nonlocal steps
-        if event == "call":
-            return count if frame.f_code.co_filename == _FILE else None
-        if event == "line" and (steps := steps - 1) == -1:
-            sys.settrace(None)
-            exceeded()
-        return count
-
-    sys.settrace(count if steps else None)
+    function, names = load(code, name, **(_COUNTED if steps else {}))
+    _Steps.left, _Steps.exceeded = steps, exceeded
+    sys.settrace(_trace if steps else None)
     try:
         value = function(*positional, **named)
     finally:
