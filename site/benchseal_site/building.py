@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
+from benchseal.evidence import day
 from benchseal.records import Record
 from benchseal.verification import one_line
 from benchseal_site.check_page import stage_check_page
@@ -51,6 +52,11 @@ def _stage(runs: Sequence[Published], staging: Staging) -> Navigation:
     )
     for run in reversed(runs):
         navigation.append(
-            {run.place.title: [{"Summary": run.place.source}, *entries(*stage_run(run, staging))]}
+            {
+                f"{day(run.created)} {run.name}": [
+                    {"Summary": run.place.source},
+                    *entries(*stage_run(run, staging)),
+                ]
+            }
         )
     return navigation

@@ -86,8 +86,13 @@ def bars(
                 )
                 farthest = max(farthest, end)
         axes.set_yticks(range(len(shown)), [_label(name) for name in shown])
-        axes.set(xlim=(0, (farthest or 1) * 1.02), ylim=(len(shown) - 0.5, -0.5), xlabel=unit)
+        axes.set(
+            xlim=(0, 100 if unit.startswith("%") else (farthest or 1) * 1.02),
+            ylim=(len(shown) - 0.5, -0.5),
+            xlabel=unit,
+        )
         axes.xaxis.set_major_locator(MaxNLocator(5, integer=farthest >= 1, steps=[1, 2, 5, 10]))
+        axes.xaxis.set_major_formatter("{x:,.10g}")
         axes.tick_params(axis="y", length=0)
         axes.grid(axis="x")
 
@@ -118,7 +123,7 @@ def lines(
             steps = [step for step, _ in points]
             axes.plot(steps, values, color=colour, marker=marker, ms=5, ls=dash, label=_label(name))
             axes.lines[-1].set_markevery(max(1, len(points) // 20))
-        axes.set(xlabel=x, ylabel=_label(y))
+        axes.set(xlabel=x, ylabel=_label(y), ylim=(-3, 103) if y.startswith("%") else None)
         axes.xaxis.set_major_locator(MaxNLocator(10, integer=True, min_n_ticks=1))
         axes.grid(axis="y")
 

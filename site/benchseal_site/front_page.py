@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from benchseal.evidence import day
+from benchseal.run_format import RUNNERS
 from benchseal_site.markup import Content, aside, bullets, clip, heading, joined, link, muted, paragraph, tag
 from benchseal_site.published import CHECK, FRONT, Published, machines_of
 from benchseal_site.staging import Place, Staging
@@ -23,7 +25,6 @@ _COLUMNS = ("Run", "Suite", "Result", "Claim", "Model or basis", "Machine", "Sig
 
 
 def stage_front_page(runs: Sequence[Published], staging: Staging) -> Place:
-    newest = runs[-1]
     rows = Table(_COLUMNS, [_row(standing) for run in reversed(runs) for standing in standings(run)])
     return staging.page(
         FRONT,
@@ -32,12 +33,13 @@ def stage_front_page(runs: Sequence[Published], staging: Staging) -> Place:
             link(CHECK.path, "Check a bundle yourself"),
             ".",
         ),
-        heading("Latest run" if len(runs) > 1 else "Results", "latest"),
-        aside(link(newest.place.path, newest.place.title), f", {newest.date}", _machines(newest)),
-        cards(newest),
+        _latest(runs),
         heading("All runs", "runs"),
         rows.html(
-            sort=True, filter_at="runs" if len(runs) > 1 else None, choose=("Suite", "Claim"), kind="stacked"
+            sort=True,
+            filter_at="runs" if len(runs) > 1 else None,
+            choose=("Suite", "Claim"),
+            kind="stacked runs",
         ),
         aside(csv_link(staging, "runs.csv", rows)),
         heading("What the claims mean", "claims"),
@@ -51,6 +53,16 @@ def stage_front_page(runs: Sequence[Published], staging: Staging) -> Place:
         bullets((ONE_SAMPLE, NO_PROOF, NO_FIRST_TOKEN)),
         searched="All runs side by side, and what the claims mean",
     )
+
+
+def _latest(runs: Sequence[Published]) -> Content:
+    if len(runs) == 1:
+        (run,) = runs
+        return aside(link(run.place.path, run.place.title), f", {run.date}", _machines(run)), cards(run)
+    latest = {run.suite(one.runner).title: one for run in runs for one in standings(run)}
+    ordered = sorted(latest.values(), key=lambda one: RUNNERS.index(one.runner))
+    shown = (one.card(muted(f"{one.published.place.title}, {day(one.published.created)}")) for one in ordered)
+    return heading("The latest of each suite", "latest"), tag("div", shown, class_="bs-cards")
 
 
 def _machines(run: Published) -> Content:

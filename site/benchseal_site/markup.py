@@ -128,8 +128,8 @@ def folded(title: Content, *content: Content, open_: bool = False) -> Markup:
     return tag("details", tag("summary", title), *content, class_="bs-fold", open=open_)
 
 
-def side_by_side(*content: Content) -> Markup:
-    return tag("div", *content, class_="bs-columns")
+def side_by_side(*content: Content, kind: str = "") -> Markup:
+    return tag("div", *content, class_=f"bs-columns bs-{kind}" if kind else "bs-columns")
 
 
 def tile(label: str, value: Content, detail: Content, target: str) -> Markup:

@@ -31,7 +31,7 @@ from benchseal_site.runner_page import deviation_rows, stage_runner
 from benchseal_site.section import DECLARED, WITHHELD, hashes, moment
 from benchseal_site.staging import Place, Staging
 from benchseal_site.standing import NO_PROOF, ONE_SAMPLE, Standing, cards, signer_line, standings
-from benchseal_site.tables import Cell, Row, size, table
+from benchseal_site.tables import Cell, Row, counted, size, table
 
 
 def stage_run(run: Published, staging: Staging) -> list[Place]:
@@ -87,12 +87,15 @@ def _remarks(run: Published) -> Content:
     strays = [PAYLOAD + name for name in run.run.strays]
     return (
         folded(
-            (WITHHELD, f" {len(withheld):,} file(s) were left out; their hashes are signed"), hashes(withheld)
+            (WITHHELD, f" {counted(len(withheld), 'file')}, left out but signed by hash"), hashes(withheld)
         )
         if withheld
         else None,
         folded(
-            (chip("unchecked", "warn"), f" {len(strays):,} file(s) belong to no record, and are not shown"),
+            (
+                chip("unchecked", "warn"),
+                f" {counted(len(strays), 'file')} outside any record, not shown here",
+            ),
             bullets(strays),
         )
         if strays
@@ -193,7 +196,7 @@ def _inputs(standing: Standing) -> Content:
     for name, layer in plan.layers.items():
         every[f"layer {name}"] = layer.sha256
         every |= {f"layer {name}: {path}": digest for path, digest in layer.files.items()}
-    title = f"{standing.published.suite(standing.runner).title}: {len(every):,} hashed input(s)"
+    title = f"{standing.published.suite(standing.runner).title}: {counted(len(every), 'hashed input')}"
     return folded(title, hashes(every), open_=len(every) <= 4) if every else None
 
 

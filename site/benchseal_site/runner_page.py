@@ -25,7 +25,7 @@ from benchseal_site.runner_pages import pages_of
 from benchseal_site.section import Section
 from benchseal_site.staging import Place, Staging
 from benchseal_site.standing import CLAIM_MEANINGS, ONE_SAMPLE, Standing
-from benchseal_site.tables import Row, state, table
+from benchseal_site.tables import Row, counted, state, table
 
 
 def stage_runner(standing: Standing, staging: Staging, raw: RawFiles) -> Place:
@@ -52,14 +52,17 @@ def stage_runner(standing: Standing, staging: Staging, raw: RawFiles) -> Place:
         paragraph(standing.line()),
         _status(standing) or aside(CLAIM_MEANINGS[summary.claim], " ", link("#proves", "What it proves")),
         notice(
-            "bad", "A replay disagrees", link(f"{run.place.path}#replays", f"on {len(disputes):,} unit(s).")
+            "bad",
+            "A replay disagrees",
+            link(f"{run.place.path}#replays", f"on {counted(len(disputes), 'unit')}."),
         )
         if disputes
         else None,
         body,
         heading("What it proves, and what it does not", "proves"),
         side_by_side(
-            tag("div", tag("h3", title), bullets(lines)) for title, lines in limits.items() if lines
+            (tag("div", tag("h3", title), bullets(lines)) for title, lines in limits.items() if lines),
+            kind="limits",
         ),
         aside(ONE_SAMPLE) if outcome.evidence else None,
         heading("Protocol", "protocol"),

@@ -7,7 +7,7 @@ from markupsafe import Markup
 from benchseal.claims import CLAIMS, Claim
 from benchseal.recompute import RunnerOutcome
 from benchseal.run_format import RunnerName
-from benchseal.signing.statements import Signer
+from benchseal.signing.statements import Replay, Signer
 from benchseal_site.markup import Content, Tone, chip, clip, code, html, link, muted, tag
 from benchseal_site.published import Published
 from benchseal_site.runner_pages import Score, pages_of
@@ -75,28 +75,33 @@ class Standing:
     @property
     def replayed(self) -> Cell:
         """Any disagreement; otherwise the most that the most independent replayer confirmed."""
-        outcomes = {replay: replay.outcome for replay in self.published.replays}
-        if any(outcome.count("disagreed", self.runner) for outcome in outcomes.values()):
+        replays, evidence = self.published.replays, self.outcome.evidence
+        if any(replay.outcome.count("disagreed", self.runner) for replay in replays):
             return state("a replay disagrees", "bad")
+        units = evidence.units.keys() if evidence else set()
         agreed = [
             (not replay.by_publisher, replay.signer.trusted, count)
-            for replay, outcome in outcomes.items()
-            if (count := outcome.count("agreed", self.runner))
+            for replay in replays
+            if (count := len(units & self._agreed(replay)))
         ]
-        if not agreed or not self.outcome.evidence:
+        if not agreed:
             return state("not replayed", "absent")
         independent, trusted, count = max(agreed)
-        done = "replayed" if count >= len(self.outcome.evidence.units) else "partly replayed"
+        done = "replayed" if count == len(units) else f"{count:,} of {len(units):,} replayed"
         if not independent:
             return state(f"{done} by its publisher only", "declared")
         return (
             state(f"{done} by another key", "good") if trusted else state(f"{done} by an unknown key", "warn")
         )
 
+    def _agreed(self, replay: Replay) -> set[str]:
+        findings = replay.outcome.findings
+        return {one.unit for one in findings if (one.runner, one.verdict) == (self.runner, "agreed")}
+
     def line(self) -> Markup:
         return html(self.claim.shown, " ", self.replayed.shown, " ", muted(self.outcome.meaning.behind))
 
-    def card(self) -> Markup:
+    def card(self, *more: Content) -> Markup:
         place, meaning, score = self.published.suite(self.runner), self.outcome.meaning, self.score
         return link(
             place.path,
@@ -104,6 +109,7 @@ class Standing:
             tag("span", score.text if score else muted(self.outcome.summary.status), class_="bs-value"),
             tag("span", clip(meaning.headline, 200)),
             muted(clip(self.outcome.summary.reason or meaning.behind, 200)),
+            more,
             tag("span", self.replayed.shown, class_="bs-foot") if self.outcome.evidence else None,
             class_="bs-tile" if score else "bs-tile bs-absent",
         )

@@ -10,7 +10,7 @@ from benchseal.statistics import wilson
 from benchseal_site.markup import Content, Tone, aside, chip, html, link, muted, tag
 from benchseal_site.staging import Staging
 
-MOST_ROWS = 10_000
+MOST_ROWS = 12_000
 """A browser grows slow with more. The CSV file has them all."""
 
 Value = str | int | float | None
@@ -52,7 +52,7 @@ class Table:
             tag("th", name, scope="col", class_=style, data_choose=name in choose)
             for name, style in zip(self.columns, classes, strict=True)
         )
-        labels = [name if kind == "stacked" else None for name in self.columns]
+        labels = [name if "stacked" in kind else None for name in self.columns]
         body = (tag("tr", map(_cell, row, classes, labels)) for row in self.rows)
         table = tag(
             "table",
@@ -62,7 +62,9 @@ class Table:
             data_sort=sort and len(self.rows) > 1,
             data_filter=filter_at if len(self.rows) > 1 else None,
         )
-        return tag("div", table, class_=f"bs-scroll bs-{kind}" if kind else "bs-scroll", tabindex="0")
+        return tag(
+            "div", table, class_=" ".join(f"bs-{name}" for name in ("scroll", *kind.split())), tabindex="0"
+        )
 
     def _is_numeric(self, index: int) -> bool:
         values = [value for row in self.rows if (value := _value(row[index])) is not None]
@@ -87,6 +89,10 @@ def number(value: float | None) -> Content:
     if value is None:
         return muted("\N{EN DASH}")
     return f"{value:,}" if isinstance(value, int) else f"{value:.4g}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def duration(milliseconds: int) -> str:

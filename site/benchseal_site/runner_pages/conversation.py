@@ -12,7 +12,7 @@ from benchseal.run_format import Entry
 from benchseal_site.excerpts import excerpt
 from benchseal_site.markup import Content, aside, chip, clip, folded, link, muted, notice, tag
 from benchseal_site.section import DECLARED, Section
-from benchseal_site.tables import duration
+from benchseal_site.tables import counted, duration
 
 MOST_REQUESTS = 12
 MOST_EARLIER = 12
@@ -103,7 +103,9 @@ class Conversation:
         ]
         return (
             folded(
-                f"{len(earlier):,} earlier message(s)", shown, aside(link(self._whole, "All of them, whole"))
+                counted(len(earlier), "earlier message"),
+                shown,
+                aside(link(self._whole, "All of them, whole")),
             )
             if earlier
             else None,

@@ -64,13 +64,13 @@ def _body(section: IpoSection, summary: IpoSummary) -> Content:
     rows: list[Row] = []
     for name, one in found.items():
         problem_page(section, evidence.units[name], one, own[name])
-        counted = (one.asserts, len(one.triples), len(one.rejections), len(own[name]))
+        tallies = (one.asserts, len(one.triples), len(one.rejections), len(own[name]))
         rows.append(
             (
                 section.unit(name),
                 one.function_name,
                 verdict(one.reference_passed),
-                *counted,
+                *tallies,
                 section.record(evidence.units[name]),
             )
         )

@@ -26,7 +26,7 @@ from benchseal_site.runner_pages.conversation import model_facts
 from benchseal_site.runner_pages.polyglot_task import audit_state, task_page
 from benchseal_site.runner_pages.testbed import setup
 from benchseal_site.section import NOT_RUN, Section, rows_where
-from benchseal_site.tables import Cell, Row, Table, Value, duration, linked, rate, seconds, verdict
+from benchseal_site.tables import Cell, Row, Table, Value, counted, duration, linked, rate, seconds, verdict
 
 PolyglotSection = Section[PolyglotEvidence]
 
@@ -130,7 +130,7 @@ def _doubts(section: PolyglotSection, summary: PolyglotSummary) -> Content:
 
     return (
         [notice("warn", title, named(tasks)) for title, tasks in doubts.items() if tasks],
-        folded(f"{len(identical):,} solution(s) are identical to the reference", named(identical))
+        folded(f"{counted(len(identical), 'solution')} identical to the reference", named(identical))
         if identical
         else None,
     )
@@ -183,8 +183,8 @@ def _time(times: Times) -> Chart:
         "preflight": times.preflight_ms,
     }
     rows = [
-        (name, seconds(spent), counted)
-        for parts, counted in ((inside, "yes"), (before, "no"))
+        (name, seconds(spent), included)
+        for parts, included in ((inside, "yes"), (before, "no"))
         for name, spent in parts.items()
     ]
     series = {"seconds": [Bar(spent / 1000, duration(spent)) for spent in inside.values()]}
