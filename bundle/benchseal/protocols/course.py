@@ -27,6 +27,7 @@ from benchseal.run_format import Entry, Started
 NAME = "course-v1"
 
 DataRoute = Literal["real", "synthetic", "none", "undeclared"]
+RunIn = Literal["course", "lesson"]
 
 
 class CourseLesson(Record, frozen=True):
@@ -35,6 +36,8 @@ class CourseLesson(Record, frozen=True):
     source_sha256: Sha256
     command: tuple[str, ...]
     """The template, with its placeholders."""
+    run_in: RunIn
+    """Whose folder it starts in."""
     seeds: Annotated[tuple[Seed, ...], msgspec.Meta(min_length=1)]
     timeout: Count
     retries: Count
@@ -67,6 +70,9 @@ class Attempt(Record, frozen=True):
     """The numbers in each row of the lesson's metrics file."""
     artifacts: dict[str, dict[str, Artifact]]
     """For each declared glob, the files that this attempt wrote."""
+    python: str | None
+    """This and the rest are from inside the lesson's process, and None if it reported nothing."""
+    torch: str | None
     gpu: str | None
     peak_cuda_bytes: Count | None
 

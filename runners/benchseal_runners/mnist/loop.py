@@ -35,6 +35,8 @@ def make_deterministic() -> None:
     os.environ["CUBLAS_WORKSPACE_CONFIG"] = ":4096:8"
     torch.set_num_threads(pins.THREADS)
     torch.use_deterministic_algorithms(True)
+    # No lesson reads memory before writing it, so it need not be filled first.
+    torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
     torch.backends.cudnn.benchmark = False
     # Convolutions have a default of their own, TF32, which keeps ten bits of each factor.
     for backend in (torch.backends, torch.backends.cudnn.conv):  # type: ignore[attr-defined]

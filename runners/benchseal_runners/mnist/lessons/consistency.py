@@ -18,12 +18,14 @@ class Consistency(Generative):
         self.denoiser = Denoiser()
 
     def _disagreement(self, batch: Digits, noise: Noise) -> Tensor:
-        """Between the answers at neighbouring levels of one noise. A clean image is its own answer."""
+        """Between the answers at neighbouring levels of one noise."""
         clean, direction = centred(batch), noise.normal(len(batch), PIXELS)
         level = noise.below(self.steps, len(batch))
         lower, higher = self.sigmas[level], self.sigmas[level + 1]
         with torch.no_grad():
-            target = torch.where(lower > 0, self.denoiser(clean + lower * direction, lower), clean)
+            # A clean image is its own answer, and a nearly clean one nearly so. Without this anchor,
+            # one answer for every input would be perfectly consistent.
+            target = self.denoiser(clean + lower * direction, lower).lerp(clean, 1 / (1 + lower.square()))
         answer: Tensor = self.denoiser(clean + higher * direction, higher)
         return (answer - target).square().mean(1)
 

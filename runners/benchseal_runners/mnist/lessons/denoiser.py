@@ -40,7 +40,7 @@ class Denoiser(nn.Module):
         self.register_buffer("frequencies", torch.arange(1, _FREQUENCIES + 1) / 4, persistent=False)
         self.first = nn.Linear(PIXELS, WIDTH)
         self.blocks = nn.ModuleList(_Block() for _ in range(3))
-        self.last = nn.Sequential(nn.LayerNorm(WIDTH), nn.Linear(WIDTH, PIXELS), nn.Tanh())
+        self.last = nn.Sequential(nn.LayerNorm(WIDTH), nn.Linear(WIDTH, PIXELS))
 
     def forward(self, noisy: Tensor, sigma: Tensor) -> Tensor:
         """`sigma` is a column with the standard deviation of each image's noise."""
@@ -51,5 +51,6 @@ class Denoiser(nn.Module):
         hidden = self.first((noisy + 1) * variance.rsqrt())
         for block in self.blocks:
             hidden = block(hidden, level)
-        clean: Tensor = self.last(hidden)
-        return clean
+        ink: Tensor = self.last(hidden)
+        # Starting from blank paper keeps the first steps from saturating pixels at the wrong end.
+        return (ink - 1).tanh()

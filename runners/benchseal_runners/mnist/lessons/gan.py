@@ -24,7 +24,6 @@ class Gan(Generative):
             nn.BatchNorm1d(256),
             nn.LeakyReLU(0.2),
             nn.Linear(256, PIXELS),
-            nn.Sigmoid(),
         )
         self.discriminator = nn.Sequential(
             nn.Linear(PIXELS, 256),
@@ -62,8 +61,9 @@ class Gan(Generative):
         return {"eval_d_loss": self._d_loss(batch, self.draw(len(batch), noise))}
 
     def draw(self, count: int, noise: Noise) -> Tensor:
-        pixels: Tensor = self.generator(noise.normal(count, CODE))
-        return pixels
+        ink: Tensor = self.generator(noise.normal(count, CODE))
+        # Starting from blank paper spares the generator from first unlearning a grey background.
+        return (ink - 3).sigmoid()
 
 
 LESSON = Gan

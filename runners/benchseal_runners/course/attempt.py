@@ -1,0 +1,118 @@
+"""Run one script once, and find what it wrote. A file that an earlier run left behind never counts."""
+
+import os
+import tempfile
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+
+from benchseal.errors import CannotProceed
+from benchseal.files import file_sha256
+from benchseal.protocols.course import Artifact, Attempt, CourseLesson
+from benchseal.protocols.mnist.records import Metrics
+from benchseal_runners.children import Children, Ended
+from benchseal_runners.course.metrics import last_rows, new_rows, read_metrics
+from benchseal_runners.course.templates import fill, fill_glob, matching
+
+LAUNCHER = Path(__file__).with_name("launcher")
+
+Stamp = tuple[int, int, int]
+
+
+class _Report(msgspec.Struct):
+    """What the launcher says of one process."""
+
+    python: str | None = None
+    torch: str | None = None
+    gpu: str | None = None
+    peak_cuda_bytes: int | None = None
+
+
+@dataclass(frozen=True)
+class Launch:
+    """One lesson with one seed."""
+
+    lesson: CourseLesson
+    folder: Path
+    """Where it starts. Its globs start there too."""
+    values: Mapping[str, str]
+
+    @property
+    def command(self) -> list[str]:
+        return [fill(word, self.values) for word in self.lesson.command]
+
+    @property
+    def outputs(self) -> tuple[str, ...]:
+        return *self.lesson.artifacts, *filter(None, [self.lesson.metrics_file])
+
+    def files(self, template: str | None) -> list[Path]:
+        return matching(self.folder, fill_glob(template, self.values)) if template else []
+
+    def shown(self, path: Path) -> str:
+        out = Path(self.values["out"])
+        return (
+            f"{{out}}/{path.relative_to(out)}"
+            if path.is_relative_to(out)
+            else os.path.relpath(path, self.folder)
+        )
+
+
+def stamp(path: Path) -> Stamp:
+    """Any write changes it, even one of the same bytes."""
+    status = path.stat()
+    return status.st_ino, status.st_size, status.st_mtime_ns
+
+
+def attempt(launch: Launch, children: Children, environment: Mapping[str, str]) -> tuple[Attempt, str]:
+    """With its log."""
+    before = {path: stamp(path) for template in launch.outputs for path in launch.files(template)}
+    old_rows = {}
+    for path in launch.files(launch.lesson.metrics_file):
+        with suppress(CannotProceed):
+            old_rows[path] = read_metrics(path)
+    ended, report = _run(launch, children, environment)
+
+    def written(template: str | None) -> list[Path]:
+        return [path for path in launch.files(template) if before.get(path) != stamp(path)]
+
+    artifacts = {
+        template: {
+            launch.shown(path): Artifact(file_sha256(path), path.stat().st_size) for path in written(template)
+        }
+        for template in launch.lesson.artifacts
+    }
+    rows, remarks = _rows(written(launch.lesson.metrics_file), old_rows)
+    done = Attempt(ended.exit_code, rows, artifacts, **msgspec.structs.asdict(report))
+    return done, ended.log + remarks
+
+
+def _rows(files: Iterable[Path], old: Mapping[Path, list[Metrics]]) -> tuple[tuple[Metrics, ...], str]:
+    rows, remarks = [], ""
+    for path in files:
+        try:
+            rows += new_rows(old.get(path, []), read_metrics(path))
+        except CannotProceed as error:
+            remarks += f"\nbenchseal: {error}\n"
+    return last_rows(rows), remarks
+
+
+def _run(launch: Launch, children: Children, environment: Mapping[str, str]) -> tuple[Ended, _Report]:
+    search_path = os.pathsep.join(filter(None, [str(LAUNCHER), environment.get("PYTHONPATH")]))
+    with tempfile.TemporaryDirectory(prefix="benchseal-launcher-") as folder:
+        added = {"PYTHONPATH": search_path, "BENCHSEAL_REPORTS": folder, "PWD": str(launch.folder)}
+        try:
+            ended = children.run(
+                launch.command, timeout=launch.lesson.timeout, cwd=launch.folder, env={**environment, **added}
+            )
+        except (FileNotFoundError, PermissionError) as error:
+            # One lesson's mistake must not hold up hundreds of others. A shell would answer the same.
+            ended = Ended(127, f"benchseal: {launch.command[0]} cannot be started: {error.strerror}\n")
+        reports = [_Report()]
+        for path in Path(folder).iterdir():
+            # A process that was killed may have left half a report.
+            with suppress(msgspec.DecodeError):
+                reports.append(msgspec.json.decode(path.read_bytes(), type=_Report))
+    return ended, max(reports, key=lambda one: (one.peak_cuda_bytes or 0, one.torch or "", one.python or ""))

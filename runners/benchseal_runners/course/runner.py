@@ -1,0 +1,191 @@
+"""Each script of a course with each of its seeds. They are the user's own, and run without a sandbox."""
+
+import os
+import shlex
+import shutil
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from fnmatch import fnmatchcase
+from functools import cache, cached_property, partial
+from pathlib import Path, PurePosixPath
+
+from benchseal.errors import CannotProceed
+from benchseal.files import file_sha256
+from benchseal.protocols.course import NAME, Attempt, CourseRun, CourseSpec, attempt_lacks, inventory_sha256
+from benchseal.protocols.mnist.conditions import passed
+from benchseal.protocols.mnist.records import LOG, Device, unit_id
+from benchseal.recompute import RunnerOutcome
+from benchseal.run_format import RunnerName, slug
+from benchseal_runners.children import Children
+from benchseal_runners.course.attempt import Launch, Stamp, attempt, stamp
+from benchseal_runners.course.declaration import Course, load_course
+from benchseal_runners.course.templates import fill, placeholders, script_values
+from benchseal_runners.mnist.device import GpuShares
+from benchseal_runners.mnist.training import TrainingRunner
+from benchseal_runners.runner import Attachments, Check, DoUnit, Outline, Planned, Sitting
+
+
+class CourseRunner(TrainingRunner):
+    protocol = NAME
+
+    @cached_property
+    def course(self) -> Course:
+        if self.overrides:
+            raise CannotProceed(
+                f"mnist.{next(iter(self.overrides))} is for the built-in lessons, and would not reach a course.",
+                "Put the option into the course's command.",
+            )
+        return load_course(self.settings.mnist.course or "")
+
+    @cached_property
+    def python(self) -> str:
+        return self.course.python()
+
+    @cached_property
+    def runs(self) -> dict[str, tuple[str, int]]:
+        """A script that is given no seed keeps its one, whatever the settings say."""
+        runs = {}
+        for name in self._chosen_lessons():
+            lesson, seeds = self.course.lessons[name], self.chosen_seeds
+            if seeds is None or "seed" not in placeholders(lesson.command):
+                seeds = lesson.seeds
+            runs |= {unit_id(name, seed): (name, seed) for seed in seeds}
+        return runs
+
+    def _chosen_lessons(self) -> list[str]:
+        every, wanted = self.course.lessons, self.settings.mnist.lessons
+        if wanted is None:
+            return list(every)
+        chosen: set[str] = set()
+        for pattern in (str(PurePosixPath(text)) for text in wanted):
+            found = {
+                name for name in every if f"{name}/".startswith(f"{pattern}/") or fnmatchcase(name, pattern)
+            }
+            if not found:
+                raise CannotProceed(
+                    f"mnist.lessons: no lesson of {self.course.name} matches {pattern}.",
+                    "Give a script's path, folder or glob, from the course's folder.",
+                )
+            chosen |= found
+        return sorted(chosen)
+
+    def checks(self) -> Iterable[Check]:
+        yield Check("course", lambda: f"{len(self.runs)} runs of {self.course.name}, with {self.python}")
+        yield from super().checks()
+        yield Check("course data", lambda: f"{len(self._checked_data(self.runs))} files have their hashes")
+
+    def outline(self) -> Outline:
+        rows = tuple(
+            {
+                "lesson": name,
+                "source_sha256": (lesson := self.course.lessons[name]).source_sha256,
+                "data": lesson.data,
+                "timeout": lesson.timeout,
+                "model_free": lesson.model_free,
+            }
+            for name in self._chosen_lessons()
+        )
+        headline = (
+            f"{len(self.runs)} runs of the course {self.course.name} on {self.where}, without a sandbox"
+        )
+        return Outline(headline, rows, tuple(map(self._pasteable, self.runs)))
+
+    def _pasteable(self, unit: str) -> str:
+        launch = self._launch(unit, self.device, Path("out").absolute())
+        steps = [["cd", str(launch.folder)], launch.command]
+        if "out" in placeholders(launch.lesson.command):
+            steps.insert(0, ["mkdir", "-p", launch.values["out"]])
+        return f"({' && '.join(map(shlex.join, steps))})"
+
+    def plan(self, earlier: Mapping[RunnerName, RunnerOutcome]) -> Planned:
+        stage = self.stage(tuple(self.runs), 1)
+        if stage.jobs > 1 or self.settings.dask.scheduler:
+            self._refuse_shared_outputs()
+        inputs = {"inventory": inventory_sha256(dict(self.course.lessons)), **self._checked_data(self.runs)}
+        spec = CourseSpec(self.course.name, self.device, dict(self.course.lessons))
+        return Planned(spec, stage.units, (stage,), inputs)
+
+    def _refuse_shared_outputs(self) -> None:
+        owners: dict[str, str] = {}
+        for unit in self.runs:
+            launch = self._launch(unit, self.device, Path("/"))
+            for place in (
+                os.path.normpath(launch.folder / fill(one, launch.values)) for one in launch.outputs
+            ):
+                if owners.setdefault(place, unit) != unit:
+                    raise CannotProceed(
+                        f"{owners[place]} and {unit} both write {place}, so they cannot run side by side.",
+                        "Put {out}, {run} or {seed} into the command and its globs, or run one job at a time.",
+                    )
+
+    def _checked_data(self, units: Iterable[str]) -> dict[str, str]:
+        lessons = (self.course.lessons[self.runs[unit][0]] for unit in units)
+        declared = sorted({pair for lesson in lessons for pair in lesson.data_sha256.items()})
+        for name, expected in declared:
+            path = self.course.root / Path(name).expanduser()
+            if not path.is_file():
+                raise CannotProceed(f"The course's data file {path} is missing.", "Put it there first.")
+            if (found := _data_sha256(path, stamp(path), path.stat().st_ctime_ns)) != expected:
+                raise CannotProceed(
+                    f"{path} has the SHA-256 {found}, but the course declares {expected}.",
+                    f"Restore the file, or correct {self.course.file.name}.",
+                )
+        return dict(declared)
+
+    def _launch(self, unit: str, device: Device, outputs: Path) -> Launch:
+        name, seed = self.runs[unit]
+        lesson, script = self.course.lessons[name], self.course.root / name
+        is_beside = lesson.run_in == "lesson"
+        values = script_values(PurePosixPath(script.name if is_beside else name), script.parent.name) | {
+            "python": self.python,
+            "seed": str(seed),
+            "device": device,
+            "run": slug(unit),
+            "out": str(outputs / "course" / slug(unit)),
+        }
+        return Launch(lesson, script.parent if is_beside else self.course.root, values)
+
+    @contextmanager
+    def open(self, sitting: Sitting) -> Iterator[DoUnit]:
+        planned: CourseSpec = sitting.plan.spec
+        if inventory_sha256(dict(self.course.lessons)) != sitting.plan.inputs["inventory"]:
+            raise CannotProceed(
+                f"{self.course.file} or its scripts are not those of the plan.", "Copy them here."
+            )
+        shares = self.gpu_shares(planned.device)
+        with Children() as children:
+            yield partial(self._run, planned.device, sitting.work.absolute(), children, shares)
+
+    def _run(
+        self,
+        device: Device,
+        work: Path,
+        children: Children,
+        shares: GpuShares,
+        unit: str,
+        attachments: Attachments,
+    ) -> CourseRun:
+        (name, seed), launch = self.runs[unit], self._launch(unit, device, work)
+        if self.course.source_now(name) != launch.lesson.source_sha256:
+            raise CannotProceed(f"The source of {name} changed during the run.", "Restore it.")
+        attempts: list[Attempt] = []
+        for number in range(1 + launch.lesson.retries):
+            data_sha256 = self._checked_data([unit])
+            shutil.rmtree(out := Path(launch.values["out"]), ignore_errors=True)
+            out.mkdir(parents=True)
+            if number:
+                attachments[f"attempt-{number}.log"] = attachments[LOG]
+            with shares.environment() as environment:
+                done, attachments[LOG] = attempt(launch, children, environment)
+            attempts.append(done)
+            if passed(attempt_lacks(unit, launch.lesson, device, done)):
+                break
+        portable = {**launch.values, "python": self.course.interpreter or "python", "out": "{out}"}
+        command = tuple(fill(word, portable) for word in launch.lesson.command)
+        return CourseRun(name, seed, command, data_sha256, tuple(attempts))
+
+
+@cache
+def _data_sha256(path: Path, _stamp: Stamp, _changed: int) -> str:
+    """Hundreds of lessons may share gigabytes, which are read again only once they have been touched."""
+    return file_sha256(path)
