@@ -18,7 +18,7 @@ With `--json` a command prints one JSON document on standard output. Progress go
 | Exit | Meaning; the first row that applies wins |
 |---|---|
 | 130 | Interrupted. |
-| 2 | It could not be done: usage, settings, unreadable input, an unknown format, a missing tool, a refusal. |
+| 2 | It could not be done: usage, settings, unreadable input, an unknown format, a missing tool. |
 | 1 | The evidence is wrong, or a gate failed: damage, an unmet `--require`, a failed self-check or lesson. |
 | 3 | `verify` only: nothing is wrong, but no key was given, or the run is not sealed. |
 | 0 | Done. A low score is a result. |
@@ -28,7 +28,7 @@ SETTINGS = """\
 # Settings
 
 A later source wins: the defaults, the profile, `benchseal.toml` (or `--config FILE`), its table for the
-profile, such as `[quick.mnist]`, and each `--set KEY=VALUE`. That value is TOML or a bare string, and a list
+profile, such as `[quick.mnist]`, and each `--set KEY=VALUE`. That value is TOML or a bare string. A list
 can be written `a,b`. An unknown key is an error that names the nearest. Relative paths start from the current
 folder. `benchseal init` writes a file with every key in it.
 

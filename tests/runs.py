@@ -6,6 +6,11 @@ from functools import cache
 from importlib import import_module
 from pathlib import Path
 
+from benchseal.run_format import RUNNERS
+
+SMALL_RUNS = {name: name for name in RUNNERS} | {"course": "mnist"}
+"""One for each protocol, with its runner."""
+
 _SCRATCH = tempfile.TemporaryDirectory(prefix="benchseal-small-runs-")
 
 
