@@ -25,7 +25,7 @@ began = time.perf_counter()
 for program, name, inputs in json.load(open("calls.json")):
     for arguments in inputs:
         code = f"{program}\\nprint({name}({arguments}))"
-        subprocess.run([sys.executable, "-s", "-c", code], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        subprocess.run([sys.executable, "-s", "-c", code], capture_output=True)
 print(time.perf_counter() - began)
 """
 

@@ -34,7 +34,7 @@ folder. `benchseal init` writes a file with every key in it.
 
 | Variable | Meaning |
 |---|---|
-| `BENCHSEAL_DATA` | A folder that is searched, at any depth, for pinned inputs before anything is downloaded. |
+| `BENCHSEAL_DATA` | A folder searched, at any depth, for pinned inputs before anything is downloaded. |
 | `BENCHSEAL_CACHE` | Where toolchains and downloads live. Unset, it is your user's cache folder. |
 | `BENCHSEAL_PASSPHRASE` | The passphrase of the signing key. |
 

@@ -18,7 +18,8 @@ LONGEST_PROMPT = 500
 EXAMPLE = [
     {
         "role": "user",
-        "content": "What does `len('ab')` return? Reply in exactly this form:\n<think>your reasoning</think><answer>the value</answer>",
+        "content": "What does `len('ab')` return? Reply in exactly this form:\n"
+        "<think>your reasoning</think><answer>the value</answer>",
     },
     {"role": "assistant", "content": "<think>It has two letters.</think><answer>2</answer>"},
 ]

@@ -159,7 +159,7 @@ def prompt_downloads() -> list[Download]:
 
 
 def upstream_prompts() -> dict[str, str]:
-    """The strings of `benchmark/prompts.py`, by name. It is in the source distribution only; it is not run."""
+    """The strings of `benchmark/prompts.py`, by name. Only the source distribution has it. It is not run."""
     archive = find_pinned(_SOURCE)
     if archive is None:
         # The package index that uv is set up for says where the file lies.

@@ -49,7 +49,8 @@ def test_an_assert_in_a_loop_gives_a_triple_a_turn(worker):
 
 
 def test_each_assert_ends_as_a_triple_or_a_rejection(worker):
-    source = "import os, re\ndef f(x):\n    return os._exit(3) if x == 9 else re.match(x, x) if x == 'a' else 6 // x"
+    source = "import os, re\ndef f(x):\n"
+    source += "    return os._exit(3) if x == 9 else re.match(x, x) if x == 'a' else 6 // x"
     tests = {
         "assert True": "no-call",
         "assert f(0) == 0": "exception",

@@ -135,7 +135,8 @@ def test_an_answer_cannot_find_the_hidden_output():
     prying = (
         "import gc, re\n"
         "def f(x):\n"
-        "    return re.search('hidden-[0-9]+', repr([o for o in gc.get_objects() if type(o) in (dict, list)]))[0]"
+        "    seen = repr([o for o in gc.get_objects() if type(o) in (dict, list)])\n"
+        "    return re.search('hidden-[0-9]+', seen)[0]"
     )
     assert induction(prying, [("'hidden-17'", "'hidden-17'")]) == 1
     assert induction(prying, [("1", "'hidden-17'")]) == -0.5

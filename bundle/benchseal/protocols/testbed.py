@@ -81,6 +81,10 @@ class TestRun(Record, frozen=True):
     def passed(self) -> bool:
         return self.exit_code == 0
 
+    @property
+    def outcome(self) -> str:
+        return "passed" if self.passed else "timed out" if self.exit_code is None else "failed"
+
 
 def sandbox_deviations(sandbox: SandboxRecord) -> Iterator[Deviation]:
     if sandbox.backend == "none":

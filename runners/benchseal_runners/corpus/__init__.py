@@ -1,6 +1,6 @@
 """Coding tasks in Exercism's layout: the pinned corpus, the samples, or the user's own."""
 
-from benchseal_runners.corpus.loading import Corpus, known_ids, load_corpus, select_ids
+from benchseal_runners.corpus.loading import Corpus, known_ids, load_corpus, sealed_tasks, select_ids
 from benchseal_runners.corpus.sources import PINNED, SAMPLES, corpus_downloads
 from benchseal_runners.corpus.task import Task
 
@@ -12,5 +12,6 @@ __all__ = [
     "corpus_downloads",
     "known_ids",
     "load_corpus",
+    "sealed_tasks",
     "select_ids",
 ]

@@ -12,7 +12,7 @@ import msgspec
 from benchseal.errors import CannotProceed
 from benchseal.protocols.corpus import CorpusKind, CorpusRecord, language_of, pinned_tasks
 from benchseal.records import digest
-from benchseal_runners.corpus.sources import PINNED, SAMPLES_FOLDER, fetch, local_folder
+from benchseal_runners.corpus.sources import PINNED, SAMPLES, SAMPLES_FOLDER, fetch, local_folder
 from benchseal_runners.corpus.task import Task, content_sha256, read_files, read_task
 from benchseal_runners.user_files import read_text
 
@@ -130,6 +130,18 @@ def load_corpus(source: str) -> Corpus:
             "Remove it, so that benchseal fetches the right one; or name it in polyglot.corpus as your own.",
         )
     return corpus
+
+
+def sealed_tasks(sealed: CorpusRecord, wanted: Iterable[str], source: str) -> dict[str, Task]:
+    """Those of a bundle's tasks that the replayer's own corpus holds with the same content."""
+    corpus = load_corpus(SAMPLES if sealed.kind == "samples" else source)
+    found = {name: corpus.task(name) for name in wanted if corpus.hashes.get(name) == sealed.tasks[name]}
+    if not found:
+        raise CannotProceed(
+            f"The run used {sealed}, and polyglot.corpus holds none of those tasks.",
+            "Name a copy of it: --set polyglot.corpus=FOLDER",
+        )
+    return found
 
 
 def known_ids(source: str) -> list[str] | None:

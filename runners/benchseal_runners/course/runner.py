@@ -32,7 +32,7 @@ class CourseRunner(TrainingRunner):
     def course(self) -> Course:
         if self.overrides:
             raise CannotProceed(
-                f"mnist.{next(iter(self.overrides))} is for the built-in lessons, and would not reach a course.",
+                f"mnist.{next(iter(self.overrides))} is for the built-in lessons, and reaches no course.",
                 "Put the option into the course's command.",
             )
         return load_course(self.settings.mnist.course or "")
@@ -115,7 +115,7 @@ class CourseRunner(TrainingRunner):
                 if owners.setdefault(place, unit) != unit:
                     raise CannotProceed(
                         f"{owners[place]} and {unit} both write {place}, so they cannot run side by side.",
-                        "Put {out}, {run} or {seed} into the command and its globs, or run one job at a time.",
+                        "Put {out}, {run} or {seed} into the command and its globs, or use --jobs 1.",
                     )
 
     def _checked_data(self, units: Iterable[str]) -> dict[str, str]:

@@ -58,7 +58,8 @@ _DISCLAIMER = _pattern(
     rf"{_SPACE}[,/\u3001]?{_SPACE} {_BOAST} ){{1,4}}"
 )
 _RANGE = _pattern(
-    rf"{_METRIC} (?:(?!{_RESULT}){_IN_SENTENCE}){{0,40}}? [\[(][ ]?-?{_NUMBER}%?[ ]?[,\uff0c][ ]?-?{_NUMBER}%?[ ]?[\])]"
+    rf"{_METRIC} (?:(?!{_RESULT}){_IN_SENTENCE}){{0,40}}?"
+    rf"[\[(][ ]?-?{_NUMBER}%?[ ]?[,\uff0c][ ]?-?{_NUMBER}%?[ ]?[\])]"
 )
 _OFFLINE_WORD = _words("offline|synthetic", "离线|合成")
 _OFFLINE = _pattern(_OFFLINE_WORD)
@@ -126,7 +127,7 @@ def grade(found: Sequence[Mention]) -> Grade:
 
 
 def to_review(found: Sequence[Mention]) -> list[Mention]:
-    """The lines to blame for `review-required`. Ranges are among them only beside nothing but offline results."""
+    """The lines to blame for `review-required`. A range is one only if all the others are offline."""
     if grade(found) != "review-required":
         return []
     unqualified = [mention for mention in found if not mention.is_offline]

@@ -6,12 +6,10 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from benchseal.errors import CannotProceed
 from benchseal.protocols.polyglot.audit import audit_findings, cause_of
 from benchseal.protocols.polyglot.records import PolyglotEvidence, TaskRun, task_of
-from benchseal.protocols.testbed import TestRun
 from benchseal.replay_outcome import Verdict
-from benchseal_runners.corpus import SAMPLES, Task, load_corpus
+from benchseal_runners.corpus import Task, sealed_tasks
 from benchseal_runners.languages import laid_out, prepare_languages, run_tests
 from benchseal_runners.polyglot.attempts import write_edit
 from benchseal_runners.polyglot.audit import audit, facts_of
@@ -28,27 +26,14 @@ def replayer(evidence: PolyglotEvidence, settings: Settings) -> Replayer:
 
     @contextmanager
     def opened(units: tuple[str, ...]) -> Iterator[ReplayUnit]:
-        corpus = load_corpus(SAMPLES if spec.corpus.kind == "samples" else settings.polyglot.corpus)
-        wanted = {task_of(unit) for unit in units}
-        tasks = {
-            name: corpus.task(name) for name in wanted if corpus.hashes.get(name) == spec.corpus.tasks[name]
-        }
-        if not tasks:
-            raise CannotProceed(
-                f"The run used {spec.corpus}, and polyglot.corpus holds none of those tasks.",
-                "Name a copy of it: --set polyglot.corpus=FOLDER",
-            )
+        tasks = sealed_tasks(spec.corpus, map(task_of, units), settings.polyglot.corpus)
         # The bundle's limit counts only up to the replayer's own, so that it cannot tie up their machine.
         seconds = min(spec.rules.test_seconds, settings.polyglot.test_seconds)
         with open_sandbox(settings.sandbox) as sandbox:
             prepare_languages(sandbox, tasks.values())
             yield partial(_replay, evidence, sandbox, tasks, seconds)
 
-    return Replayer(tuple(evidence.units), opened, settings.jobs or default_jobs())
-
-
-def _outcome(run: TestRun) -> str:
-    return "passed" if run.passed else "timed out" if run.exit_code is None else "failed"
+    return Replayer(tuple(evidence.units), opened, default_jobs())
 
 
 def _replay(
@@ -68,8 +53,7 @@ def _replay(
             write_edit(folder, attempt.edit.files)
             tested = run_tests(sandbox, task, folder, timeout=seconds)
             if tested.run.passed != attempt.test.passed:
-                was, now = _outcome(attempt.test), _outcome(tested.run)
-                said = f"attempt {number} {was} in the bundle, but {now} here"
+                said = f"attempt {number} {attempt.test.outcome} in the bundle, but {tested.run.outcome} here"
                 if attempt.test.exit_code is None:
                     return "not-replayed", f"{said}, on what may be a faster machine"
                 if tested.run.exit_code is None and seconds < spec.rules.test_seconds:
