@@ -105,7 +105,8 @@ def test_replay_catches_forged_predictions(tmp_path):
 
     edit_json(folder / RECORD, perfect)
     rederive(run)
-    assert verify(forged := sign(run, tmp_path / "b.zip"), keys=PUBLIC)
+    forged = sign(run, tmp_path / "b.zip")
+    assert verify(forged, keys=PUBLIC)
     found = json.loads(benchseal("replay", forged, "--key", PUBLIC, "--json", expect=1).stdout)["findings"]
     assert [finding["verdict"] for finding in found] == ["disagreed", "agreed"]
     assert "predictions are not its checkpoint's" in found[0]["detail"]

@@ -1,0 +1,108 @@
+import json
+import shutil
+import uuid
+
+import pytest
+
+from benchseal import verify
+from benchseal_runners.corpus.sources import SAMPLES_FOLDER
+from benchseal_runners.selfcheck.runner import longest_first
+from tests.cli import benchseal, sets
+from tests.forgery import PUBLIC, edit_result, rederive, sign
+from tests.runs import copied_run, shared_run
+from tests.sandboxes import require
+
+PRACTICE = "python/exercises/practice"
+
+
+def summary_of(run):
+    return json.loads((run / "selfcheck/summary.json").read_bytes())
+
+
+@pytest.fixture
+def corpus(tmp_path):
+    """Tasks that no earlier self-check has seen."""
+    shutil.copytree(SAMPLES_FOLDER / "python", tmp_path / "corpus/python")
+    for task in (tmp_path / "corpus" / PRACTICE).iterdir():
+        (task / "mark").write_text(uuid.uuid4().hex)
+    return tmp_path / "corpus"
+
+
+def check(corpus, name, *settings, expect=0):
+    chosen = sets(f"polyglot.corpus={corpus}", "selfcheck.lint=false", "sandbox=bubblewrap", *settings)
+    return benchseal("run", "selfcheck", "--out", corpus.parent / name, *chosen, expect=expect).stderr
+
+
+def test_samples_pass_as_smoke():
+    summary = summary_of(shared_run("selfcheck"))
+    assert [summary[key] for key in ("claim", "tasks", "reference_passed", "stub_passed")] == [
+        "smoke",
+        2,
+        2,
+        [],
+    ]
+    assert summary["lint"]["others_flagged"] == []
+
+
+def test_a_header_is_flagged_as_c_but_not_as_cpp():
+    lint = summary_of(shared_run("selfcheck", "selfcheck.languages=cpp", "selfcheck.tasks=cpp/bus-fare"))[
+        "lint"
+    ]
+    assert (lint["headers_flagged_as_c"], lint["headers_flagged_as_cpp"]) == (["cpp/bus-fare/bus_fare.h"], [])
+
+
+def test_a_passing_stub_and_skipped_tests_are_findings(corpus):
+    tests = "import pytest\n@pytest.mark.skip\ndef test_later(): pass\n"
+    (corpus / PRACTICE / "bus-fare/bus_fare_test.py").write_text(tests)
+    check(corpus, "run")
+    summary = summary_of(corpus.parent / "run")
+    assert summary["stub_passed"] == summary["no_tests"] == ["python/bus-fare"]
+    assert (summary["skipped_tests"], summary["claim"]) == ([["python/bus-fare", 1]], "executed")
+
+
+def test_a_failing_reference_is_named_with_its_log_and_is_never_carried(corpus):
+    (corpus / PRACTICE / "bus-fare/.meta/example.py").write_text("raise OSError('no luck')")
+    said = check(corpus, "run", expect=1)
+    log = said.partition("python/bus-fare: the reference failed with exit 2; see ")[2].split()[0]
+    assert "no luck" in (corpus.parent / "run" / log).read_text()
+    assert "carried" not in check(corpus, "again", expect=1)
+
+
+def test_a_pass_is_carried_only_for_the_same_tasks_and_sandbox(corpus):
+    one = "selfcheck.tasks=python/bus-fare"
+    assert "carried" not in check(corpus, "first", one)
+    assert "carried" not in check(corpus, "more")
+    assert "carried" in check(corpus, "fewer", "selfcheck.tasks=python/shelf-label")
+    assert "carried" in benchseal("verify", corpus.parent / "fewer", expect=3).stdout
+    assert "carried" not in check(corpus, "fresh", one, "selfcheck.fresh=true")
+    assert "carried" not in check(corpus, "elsewhere", one, f"sandbox={require('docker')}")
+    (corpus / PRACTICE / "bus-fare/mark").write_text("changed")
+    assert "carried" not in check(corpus, "changed", one)
+
+
+def test_the_longest_task_starts_first():
+    tasks = ["python/a", "java/b", "go/c"]
+    assert longest_first(tasks, {"go/c": 60_000}) == ("go/c", "java/b", "python/a")
+
+
+def test_replay_catches_a_failure_that_was_forged_into_a_pass(corpus, tmp_path):
+    (corpus / PRACTICE / "bus-fare/.meta/example.py").write_text("")
+    check(corpus, "run", expect=1)
+    edit_result(
+        tmp_path / "run", "selfcheck", "python/bus-fare", lambda it: it["reference"].update(exit_code=0)
+    )
+    rederive(tmp_path / "run")
+    forged = sign(tmp_path / "run", tmp_path / "b.zip")
+    assert verify(forged, keys=PUBLIC, require=["executed"])
+    said = benchseal("replay", forged, "--key", PUBLIC, *sets(f"polyglot.corpus={corpus}"), expect=1).stdout
+    assert "the reference passed in the bundle, but failed here" in said
+
+
+def test_replay_catches_tests_that_never_ran(tmp_path):
+    run = copied_run("selfcheck", tmp_path / "run")
+    edit_result(
+        run, "selfcheck", "python/bus-fare", lambda it: it["reference"]["tests"]["passed"].append("z")
+    )
+    rederive(run)
+    said = benchseal("replay", sign(run, tmp_path / "b.zip"), "--key", PUBLIC, expect=1).stdout
+    assert "tests run and 0 skipped in the bundle" in said
