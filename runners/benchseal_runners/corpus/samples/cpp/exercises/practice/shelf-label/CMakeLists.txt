@@ -4,6 +4,8 @@ string(REPLACE "-" "_" stem ${task})
 project(${task} CXX)
 
 add_executable(${task} ${stem}_test.cpp ${stem}.cpp test/tests-main.cpp)
+find_path(catch2 catch2/catch.hpp)
+target_include_directories(${task} SYSTEM PRIVATE ${catch2})
 target_compile_features(${task} PRIVATE cxx_std_17)
 target_compile_options(${task} PRIVATE -Wall -Wextra -Werror)
 if(EXERCISM_RUN_ALL_TESTS)

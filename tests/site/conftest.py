@@ -1,0 +1,82 @@
+import shutil
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from threading import Thread
+
+import pytest
+from playwright.sync_api import sync_playwright
+
+from benchseal_runners.corpus import load_corpus
+from tests.anchors.small_run import write_task
+from tests.cli import benchseal, sets
+from tests.forgery import PUBLIC, sign
+from tests.model_double import ModelDouble
+from tests.polyglot.replies import References, whole
+from tests.polyglot.small_run import SMALL
+from tests.runs import SMALL_RUNS, shared_run
+from tests.site.hostile import CJK, HOSTILE, MODEL
+
+
+@pytest.fixture(scope="session")
+def bundles(tmp_path_factory):
+    """One for each protocol, and one in which a model, a log and names try to take over the page."""
+    folder = tmp_path_factory.mktemp("bundles")
+    found = {name: sign(shared_run(name), folder / f"{name}.zip") for name in SMALL_RUNS}
+    task = write_task(folder / "anchors", "<img src=x onerror=pwned=1>", "cat anchors/*/said; seq 40000")
+    (task / "said").write_text(HOSTILE)
+    said = f"{HOSTILE}\n{CJK}\n\n" + whole({"shelf_label.py": f"print({HOSTILE!r})"})
+    script = References(load_corpus("samples").select().values(), {"python/shelf-label": said})
+    with ModelDouble(script, context=32768) as double:
+        chosen = sets(*SMALL, *double.settings, f"model.name={MODEL}", "anchors.dir=anchors")
+        benchseal(
+            "run", "polyglot", "anchors", "--out", run := tmp_path_factory.mktemp("run"), *chosen, cwd=folder
+        )
+    return found | {"hostile": sign(run, folder / "hostile.zip")}
+
+
+@pytest.fixture(scope="session")
+def site(bundles, tmp_path_factory):
+    (notes := tmp_path_factory.mktemp("notes") / "why.md").write_text("# Why it failed\n\nA guess.\n")
+    folder = tmp_path_factory.mktemp("served") / "sub path"
+    benchseal("site", *bundles.values(), "--key", PUBLIC, "--notes", notes.parent, "-o", folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def served(site):
+    """The site's address under a sub-path, on loopback."""
+    with ThreadingHTTPServer(
+        ("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=site.parent)
+    ) as server:
+        Thread(target=server.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}/sub%20path"
+        server.shutdown()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (program := shutil.which("chromium") or shutil.which("google-chrome")):
+        pytest.skip("needs Chromium")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program)
+
+
+@pytest.fixture
+def page(browser, site, served):
+    """Any console error, or any request for something outside the site, fails the test."""
+    faults = []
+
+    def keep_inside(route):
+        if route.request.url.startswith((site.as_uri(), served)):
+            route.continue_()
+        else:
+            faults.append(route.request.url)
+            route.abort()
+
+    with browser.new_context() as context:
+        context.route("**", keep_inside)
+        opened = context.new_page()
+        opened.on("console", lambda message: message.type == "error" and faults.append(message.text))
+        opened.on("pageerror", faults.append)
+        yield opened
+    assert not faults
