@@ -211,14 +211,16 @@ def _process(process: Process, record: str) -> Content:
     machine, repository = process.machine, process.repository
     gpus = (f"{gpu.name}, {gpu.memory_mib or 'unknown'} MiB, driver {gpu.driver}" for gpu in machine.gpus)
     changes = (
-        repository and repository.dirty and (", with uncommitted changes ", code(repository.diff_sha256))
+        (", with uncommitted changes ", code(repository.diff_sha256))
+        if repository and repository.dirty
+        else None
     )
     return facts(
         ("Machine", str(machine)),
         ("GPU", joined(gpus, "; ") or "none"),
         ("System", f"{machine.os}, {machine.kernel}, {machine.architecture}; Python {process.python}"),
         ("benchseal", (f"{process.benchseal_version}, code ", code(process.benchseal_sha256))),
-        ("Repository", repository and ("commit ", code(repository.commit), changes or None)),
+        ("Repository", ("commit ", code(repository.commit), changes) if repository else None),
         ("Packages", link(record, f"{len(process.packages):,} versions, in the raw record")),
     )
 

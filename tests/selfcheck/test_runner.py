@@ -45,10 +45,10 @@ def test_samples_pass_as_smoke():
 
 
 def test_a_header_is_flagged_as_c_but_not_as_cpp():
-    lint = summary_of(shared_run("selfcheck", "selfcheck.languages=cpp", "selfcheck.tasks=cpp/bus-fare"))[
-        "lint"
-    ]
-    assert (lint["headers_flagged_as_c"], lint["headers_flagged_as_cpp"]) == (["cpp/bus-fare/bus_fare.h"], [])
+    run = shared_run("selfcheck", "selfcheck.languages=cpp", "selfcheck.tasks=cpp/shelf-label")
+    lint = summary_of(run)["lint"]
+    assert lint["headers_flagged_as_c"] == ["cpp/shelf-label/shelf_label.h"]
+    assert not lint["headers_flagged_as_cpp"]
 
 
 def test_a_passing_stub_and_skipped_tests_are_findings(corpus):

@@ -42,6 +42,7 @@ def test_tasks_are_sorted_and_filtered(page, site, bundles):
 
 def test_search_works_from_disk(page, site):
     page.goto(f"{site.as_uri()}/index.html")
+    page.get_by_placeholder("Search").click()
     expect(page.locator(".md-search-result__meta")).to_contain_text("Type to start")
     page.get_by_placeholder("Search").press_sequentially("lenet")
     page.locator(".md-search-result__link", has_text="lenet/41").first.click()

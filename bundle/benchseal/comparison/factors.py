@@ -66,7 +66,7 @@ def _factors(results: Results, other: Results) -> Mapping[str, dict[str, Any]]:
 
 
 def layer_files(pairs: Pairs) -> tuple[LayerFile, ...]:
-    changed = []
+    changed: list[LayerFile] = []
     for pair in pairs:
         old, new = ({name: one.files for name, one in side.evidence.plan.layers.items()} for side in pair)
         for layer in sorted(old | new):

@@ -134,7 +134,8 @@ def _tidy(text: str) -> str:
 def trusted_fingerprints(sources: Iterable[KeySource]) -> frozenset[str]:
     """The keys that the user trusts. Each source must give one; other kinds of key are passed over."""
     found: set[str] = set()
-    for source in map(os.fspath, sources):
+    for given in sources:
+        source = os.fspath(given)
         is_text = source.lstrip().startswith(("SHA256:", "-----")) or " AAAA" in source
         origin = "The text given as a key" if is_text else source
         text = _tidy(source) if is_text else _read(source, _PUBLIC_FORMS)

@@ -45,8 +45,9 @@ class Session:
         runner = runner_named(assignment.runner, assignment.settings)
         runner.forgo_model()
         runner.prepare()
-        plans = assignment.sitting.plan, plan_record(runner, runner.plan({}), {})
-        if lines := plan_differences(*map(self._packer.encode, plans), ignoring=_MAY_DIFFER):
+        recorded = self._packer.encode(assignment.sitting.plan)
+        own = self._packer.encode(plan_record(runner, runner.plan({}), {}))
+        if lines := plan_differences(recorded, own, ignoring=_MAY_DIFFER):
             raise CannotProceed("\n".join(["Its inputs or toolchains are not those of the plan:", *lines]))
         stack = ExitStack()
         self.close = weakref.finalize(self, stack.close)

@@ -44,7 +44,7 @@ class CourseRunner(TrainingRunner):
     @cached_property
     def runs(self) -> dict[str, tuple[str, int]]:
         """A script that is given no seed keeps its one, whatever the settings say."""
-        runs = {}
+        runs: dict[str, tuple[str, int]] = {}
         for name in self._chosen_lessons():
             lesson, seeds = self.course.lessons[name], self.chosen_seeds
             if seeds is None or "seed" not in placeholders(lesson.command):

@@ -34,7 +34,13 @@ def _fetch(toolchain: Path, folder: Path) -> None:
     shutil.copyfile(_LOCK.with_name("Cargo.toml"), folder / "Cargo.toml")
     lock = _LOCK.read_text().replace("checksum = ", f'source = "{_DEFAULT_REGISTRY}"\nchecksum = ')
     (folder / "Cargo.lock").write_text(lock)
-    command = [toolchain / "bin/cargo", "vendor", "--locked", "--respect-source-config", "--versioned-dirs"]
+    command = [
+        str(toolchain / "bin/cargo"),
+        "vendor",
+        "--locked",
+        "--respect-source-config",
+        "--versioned-dirs",
+    ]
     run_client(toolchain, command, folder, CARGO_HOME=str(cache_folder() / "cargo-packages"))
 
 
@@ -44,7 +50,7 @@ def _reference(task: Task) -> dict[str, bytes]:
 
 
 def _manifests_with_crates(task: Task) -> dict[str, bytes]:
-    found = {}
+    found: dict[str, bytes] = {}
     for path, data in files_among(task, "Cargo.toml", _EXAMPLE_MANIFEST).items():
         try:
             manifest = tomllib.loads(data.decode("utf-8-sig"))

@@ -40,7 +40,7 @@ def make_deterministic() -> None:
     torch.backends.cudnn.benchmark = False
     # Convolutions have a default of their own, TF32, which keeps ten bits of each factor.
     for backend in (torch.backends, torch.backends.cudnn.conv):  # type: ignore[attr-defined]
-        backend.fp32_precision = "ieee"
+        backend.fp32_precision = "ieee"  # type: ignore[union-attr]
     # The optimiser's averages for pixels that are always blank decay to denormals, which are slow.
     torch.set_flush_denormal(True)
 

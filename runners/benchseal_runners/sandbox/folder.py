@@ -76,7 +76,7 @@ class TaskFolder:
                     _clear(part, held)
                     os.mkdir(part, dir_fd=held)
                     inner = _hold(part, held, stat.S_IFDIR, stat.S_IRWXU)
-                held, outer = inner, held
+                outer, held = held, inner
                 os.close(outer)
             yield held
         finally:

@@ -152,7 +152,7 @@ def _run_page(
                 "Budget",
                 ", ".join(f"{name.replace('_', ' ')} {value}" for name, value in budget.items()) or None,
             ),
-            ("Device", config and f"{config.gpu or config.instruction_set}, torch {config.torch}"),
+            ("Device", f"{config.gpu or config.instruction_set}, torch {config.torch}" if config else None),
         ),
         [heading("Metrics", "metrics"), epochs.html()] if run.epochs else None,
         _confusion(section, entry),

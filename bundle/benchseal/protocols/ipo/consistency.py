@@ -1,6 +1,7 @@
 """What no honest IPO run could have recorded."""
 
 from collections.abc import Iterator, Mapping
+from typing import Any
 
 from benchseal.protocols.ipo.grading import grade
 from benchseal.protocols.ipo.pins import PINNED_SETS, decode_problems, pinned_name
@@ -21,6 +22,7 @@ from benchseal.protocols.ipo.tasks import Task, make_tasks, sample_tasks
 from benchseal.protocols.ipo.values import same_text
 from benchseal.protocols.model import exchange_contradictions, exchanges_in
 from benchseal.records import Problem, decode
+from benchseal.run_format import Entry
 
 
 def check(evidence: IpoEvidence) -> Iterator[Problem]:
@@ -46,7 +48,8 @@ def check(evidence: IpoEvidence) -> Iterator[Problem]:
         else:
             faults = [] if result.exchanges else ["has a program, but no request for it"]
         yield from (evidence.contradiction(fault, entry) for fault in faults)
-    for entry in (*evidence.units.values(), *evidence.notes):
+    entries: list[Entry[Any]] = [*evidence.units.values(), *evidence.notes]
+    for entry in entries:
         if not isinstance(entry.result, Extraction):
             faults = list(exchange_contradictions(exchanges_in(entry.result)))
             yield from (evidence.contradiction(fault, entry) for fault in faults)

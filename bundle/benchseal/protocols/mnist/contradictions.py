@@ -1,6 +1,6 @@
 """What no honest training run could have recorded."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from benchseal.errors import BadEvidence
 from benchseal.protocols.mnist import pins
@@ -74,7 +74,7 @@ def _against_attachments(evidence: MnistEvidence, entry: Entry[LessonRun]) -> It
     run = entry.result
     if (CHECKPOINT in entry.attachments) != (run.weights_sha256 is not None):
         yield "must give weights_sha256 if it has a checkpoint, and only then"
-    readers = {
+    readers: dict[str, tuple[str, Callable[[bytes], object]]] = {
         CONFIG: ("config", lambda data: decode(data, Config)),
         METRICS: ("epochs", lambda data: tuple(decode(line, Epoch) for line in data.splitlines())),
         CHECKPOINT: ("weights_sha256", weights_sha256),

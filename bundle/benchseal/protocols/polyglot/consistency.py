@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import pairwise
+from typing import Any
 
 from benchseal.protocols.corpus import corpus_contradictions
 from benchseal.protocols.model import Exchange, Ready, exchange_contradictions, exchanges_in
@@ -95,7 +96,7 @@ def _end(exchange: Exchange) -> int:
 
 
 def _overlaps(evidence: PolyglotEvidence) -> Iterator[Problem]:
-    entries = (*evidence.units.values(), *evidence.notes)
+    entries: list[Entry[Any]] = [*evidence.units.values(), *evidence.notes]
     requests = [(exchange, entry) for entry in entries for exchange in exchanges_in(entry)]
     requests.sort(key=lambda pair: (pair[0].started, pair[0].duration_ms))
     for (before, _), (after, entry) in pairwise(requests):

@@ -25,7 +25,8 @@ class Consistency(Generative):
         with torch.no_grad():
             # A clean image is its own answer, and a nearly clean one nearly so. Without this anchor,
             # one answer for every input would be perfectly consistent.
-            target = self.denoiser(clean + lower * direction, lower).lerp(clean, 1 / (1 + lower.square()))
+            denoised: Tensor = self.denoiser(clean + lower * direction, lower)
+            target = denoised.lerp(clean, 1 / (1 + lower.square()))
         answer: Tensor = self.denoiser(clean + higher * direction, higher)
         return (answer - target).square().mean(1)
 
