@@ -61,9 +61,10 @@ def test_what_a_program_prints_is_not_its_value(worker):
 
 def test_steps_are_counted_exactly_and_cannot_be_caught(worker):
     loop = function("try:", "    for _ in range(x): pass", "except BaseException: pass")
-    assert once(worker, loop, "19801", must_keep=True) == Returned("None", True)
-    assert once(worker, loop, "19802", must_keep=True).reason == "steps"
-    assert once(worker, loop, "19802") == Returned("None", False)
+    # Two lines, 19,800 turns and 198 hundreds of numbers make 20,000.
+    assert once(worker, loop, "19800", must_keep=True) == Returned("None", True)
+    assert once(worker, loop, "19801", must_keep=True).reason == "steps"
+    assert once(worker, loop, "19801") == Returned("None", False)
 
 
 def test_a_long_range_costs_steps_and_is_still_a_range(worker):

@@ -36,7 +36,7 @@ def test_a_plain_install_of_the_wheel_verifies_and_names_the_extra_for_the_rest(
     )
     refused = plain("site", bundle, "-o", tmp_path / "site")
     assert refused.returncode == 2
-    assert "benchseal[" in refused.stderr
+    assert 'pip install ".[all]"' in refused.stderr
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """Hand each unit to one admitted worker, so that the journal knows of every start and every loss."""
 
 import dataclasses
+import logging
 import threading
 import time
 import uuid
@@ -29,6 +30,8 @@ MOST_LOSSES = 3
 
 
 def connect(settings: Settings) -> Any:
+    # It would print a traceback for a scheduler that is gone, which gets a message of its own here.
+    logging.getLogger("distributed.client").setLevel(logging.CRITICAL)
     try:
         return distributed.Client(settings.dask.scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError):
@@ -137,6 +140,7 @@ class _Cluster:
                     if address not in self._present():
                         break
                 except distributed.CancelledError:
+                    self._present()
                     raise CannotProceed("The Dask scheduler dropped the work.", "See its log.") from None
                 else:
                     return packed

@@ -1,0 +1,2 @@
+def fare(zones, age):
+    pass

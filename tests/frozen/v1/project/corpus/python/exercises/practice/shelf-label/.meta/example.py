@@ -1,0 +1,2 @@
+def label(title):
+    return "".join(word[0].upper() for word in title.split())

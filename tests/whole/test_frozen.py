@@ -1,0 +1,94 @@
+"""What users stored with a release opens in every later one. Nothing in tests/frozen may ever be changed.
+
+Each folder there holds one format version: bundles, a half-finished run of each protocol, the project and
+settings that made them, and the public key. Transcripts are left out, since they hold Aider's prompts.
+"""
+
+import json
+import shutil
+import zipfile
+from pathlib import Path
+
+import msgspec
+import pytest
+
+from benchseal import seal, verify
+from benchseal.protocols import MODULES
+from benchseal_runners.corpus import load_corpus
+from benchseal_runners.sandbox import sandbox_record
+from tests.cli import benchseal, sets
+from tests.forgery import edit_json
+from tests.model_double import ModelDouble
+from tests.polyglot.replies import References
+
+V1 = Path(__file__).parents[1] / "frozen/v1"
+KEY = V1 / "signer.pub"
+RUNNER_OF = {name: name for name in ("selfcheck", "polyglot", "mnist", "ipo", "anchors")} | {
+    "course": "mnist"
+}
+CLAIMS = {
+    "bundle.zip": {
+        "selfcheck": "smoke",
+        "polyglot": "smoke",
+        "mnist": "smoke",
+        "ipo": "smoke",
+        "anchors": "executed",
+    },
+    "course.zip": {"mnist": "executed"},
+}
+
+
+def go_on(project, kind, run, *options):
+    """Run one protocol under the project's own settings."""
+    answer = "<think>A guess.</think><answer>0</answer>"
+    tasks = load_corpus(str(project / "corpus")).select().values()
+    with ModelDouble(References(tasks) if kind == "polyglot" else lambda _: answer, context=32768) as double:
+        settings = "course-settings.toml" if kind == "course" else "benchseal.toml"
+        chosen = ("--config", settings, *sets(f"model.base_url={double.base_url}"))
+        benchseal("run", RUNNER_OF[kind], "--out", run, *chosen, *options, cwd=project)
+
+
+def test_every_protocol_is_frozen():
+    assert set(MODULES.values()) == set(RUNNER_OF)
+
+
+@pytest.mark.parametrize("name", CLAIMS)
+def test_a_bundle_verifies_with_its_claims(name):
+    report = verify(V1 / name, keys=KEY)
+    assert report, report.problems
+    assert {runner: found.claim for runner, found in report.runners.items()} == CLAIMS[name]
+
+
+def test_bundles_and_a_signed_replay_render(tmp_path):
+    bundles = [V1 / name for name in CLAIMS]
+    benchseal("site", *bundles, "--key", KEY, "--replay", V1 / "replay.json", "-o", tmp_path / "site")
+    assert "double" in (tmp_path / "site/index.html").read_text()
+
+
+def test_a_bundle_replays():
+    replayed = benchseal("replay", V1 / "bundle.zip", "--key", KEY, "--json", cwd=V1 / "project")
+    agreed = {one["runner"] for one in json.loads(replayed.stdout)["findings"] if one["verdict"] == "agreed"}
+    assert agreed == {"selfcheck", "polyglot", "ipo"}
+
+
+@pytest.mark.parametrize("kind", RUNNER_OF)
+def test_a_half_finished_run_resumes_and_is_sealed(kind, tmp_path):
+    project = shutil.copytree(V1 / "project", tmp_path / "project")
+    with zipfile.ZipFile(V1 / "unfinished.zip") as archive:
+        archive.extractall(tmp_path)
+    run, runner = tmp_path / kind, RUNNER_OF[kind]
+    assert verify(run).runners[runner].status == "incomplete"
+    finished = {path: path.read_bytes() for path in run.glob("*/units/*/*")}
+    assert finished
+
+    # A run resumes only with the cores and limits that it began with, and these are this machine's.
+    here = msgspec.to_builtins(sandbox_record("bubblewrap"))
+    limits = {name: here[name] for name in ("cpus", "enforced")}
+    for plan in run.glob("*/plan.json"):
+        edit_json(plan, lambda found: found["spec"].get("sandbox", {}).update(limits))
+
+    go_on(project, kind, run, "--resume")
+    assert {path: path.read_bytes() for path in finished} == finished
+    benchseal("keygen", tmp_path / "key")
+    seal(run, tmp_path / "bundle.zip", key=tmp_path / "key")
+    assert verify(tmp_path / "bundle.zip", keys=tmp_path / "key.pub").runners[runner].status == "complete"
