@@ -15,7 +15,7 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-# A shell starts a background job with SIGINT ignored, and the processes that get our Ctrl-C would inherit that.
+# A background job starts with SIGINT ignored, and the processes that get our Ctrl-C would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
