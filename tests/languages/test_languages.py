@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from benchseal.protocols.testbed import toolchain_deviations
+from benchseal.protocols.testbed import TEST_THREADS, thread_deviations, toolchain_deviations
 from benchseal_runners.corpus import load_corpus
 from benchseal_runners.languages import laid_out, reference_files, run_tests, toolchains
 from benchseal_runners.languages.installing import _once, mounts_for
@@ -80,3 +80,24 @@ def test_the_locks_hold_no_address_and_each_difference_is_a_deviation():
     assert not [path for path in LOCKS.rglob("*.*") if "://" in path.read_text()]
     assert "gradle 8.7" in " ".join(map(str, toolchain_deviations(toolchains(NAMES))))
     assert not list(toolchain_deviations(toolchains(["python", "go", "rust", "cpp"])))
+
+
+THREADS = b"""
+import threading
+together = threading.Barrier(1001, timeout=30)
+for _ in range(1000):
+    threading.Thread(target=together.wait, daemon=True).start()
+together.wait()
+"""
+
+
+@pytest.mark.parametrize("backend", ["docker", "bubblewrap"])
+def test_only_a_task_whose_tests_start_many_threads_may_have_them(backend, monkeypatch):
+    task = SAMPLES["python/bus-fare"]
+    files = {path: THREADS + data for path, data in reference_files(task).items()}
+    with open_sandbox(require(backend)) as sandbox:
+        assert "can't start new thread" in run(sandbox, task, files).log
+        assert not list(thread_deviations([task.id]))
+        monkeypatch.setitem(TEST_THREADS, task.id, 1000)
+        assert run(sandbox, task, files).run.passed
+        assert [deviation.effect for deviation in thread_deviations([task.id])] == ["noted"]

@@ -11,6 +11,7 @@ from benchseal.protocols.testbed import (
     TestRun,
     Toolchain,
     sandbox_deviations,
+    thread_deviations,
     toolchain_deviations,
 )
 from benchseal.records import Count, Problem, Record
@@ -116,7 +117,11 @@ def summarise(evidence: SelfcheckEvidence) -> SelfcheckSummary:
     results = {task: entry.result for task, entry in evidence.units.items()}
     references = {task: result.reference for task, result in results.items()}
     failed = tuple(task for task, run in references.items() if not run.passed)
-    deviations = (*sandbox_deviations(spec.sandbox), *toolchain_deviations(spec.toolchains))
+    deviations = (
+        *sandbox_deviations(spec.sandbox),
+        *thread_deviations(spec.corpus.tasks),
+        *toolchain_deviations(spec.toolchains),
+    )
     return SelfcheckSummary(
         **conclude(evidence, spec.corpus.scope, failed=bool(failed), deviations=deviations),
         tasks=len(evidence.plan.units),

@@ -10,6 +10,12 @@ TIMEOUT_SECONDS = 180
 CPUS = 4
 MEMORY_MIB = 6144
 PROCESSES = 256
+TEST_THREADS = {"cpp/bank-account": 1000, "java/bank-account": 1000}
+"""Threads that a task's own tests start, allowed on top of PROCESSES.
+
+Linux counts threads as processes, so without this a right solution would fail the more often the faster the
+machine starts them.
+"""
 
 Backend = Literal["docker", "bubblewrap", "none"]
 
@@ -100,6 +106,12 @@ def sandbox_deviations(sandbox: SandboxRecord) -> Iterator[Deviation]:
         yield Deviation("memory", "lowering", f"{MEMORY_MIB} MiB", f"{sandbox.memory_mib} MiB")
     if sandbox.processes != PROCESSES:
         yield Deviation("processes", "lowering", str(PROCESSES), str(sandbox.processes))
+
+
+def thread_deviations(tasks: Iterable[str]) -> Iterator[Deviation]:
+    for task in sorted(TEST_THREADS.keys() & set(tasks)):
+        actual = f"{TEST_THREADS[task]:,} more for the threads that the tests of {task} start"
+        yield Deviation("test-threads", "noted", f"{PROCESSES} processes", actual)
 
 
 def toolchain_deviations(toolchains: Iterable[Toolchain]) -> Iterator[Deviation]:

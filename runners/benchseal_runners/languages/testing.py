@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from benchseal.errors import CannotProceed
-from benchseal.protocols.testbed import TIMEOUT_SECONDS, TestRun
+from benchseal.protocols.testbed import TEST_THREADS, TIMEOUT_SECONDS, TestRun
 from benchseal_runners.corpus import Task
 from benchseal_runners.languages.installing import command_for, mounts_for
 from benchseal_runners.languages.table import language_named
@@ -56,6 +56,7 @@ def run_tests(
     mounts = mounts_for(sandbox, task)
     script = language.command if plain else f"{language.setup}\n{language.command}"
     with sandbox.folder("report") as report:
-        done = sandbox.run(command_for(language, script, folder, report, mounts, plain=plain), timeout)
+        command = command_for(language, script, folder, report, mounts, plain=plain)
+        done = sandbox.run(replace(command, threads=TEST_THREADS.get(task.id, 0)), timeout)
         tests = language.inventory(done.text, report)
     return Tested(TestRun(done.exit_code, done.duration_ms, tests), done.text)

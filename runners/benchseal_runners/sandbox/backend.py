@@ -44,6 +44,8 @@ class Command:
     folder: TaskFolder
     mounts: Sequence[Mount] = ()
     env: Mapping[str, str] = field(default_factory=dict)
+    threads: int = 0
+    """Allowed on top of the limit of processes."""
 
     @property
     def every_mount(self) -> list[Mount]:

@@ -24,6 +24,7 @@ from benchseal_runners.sandbox.backend import NOBODY, Backend, Command, Limits, 
 
 FROM_CONDA = Environment(Path(__file__).with_name("bubblewrap.lock.json"))
 
+_STACK_MIB = 8
 _NAMESPACES = ("--unshare-all", "--unshare-user")
 _ADVICE = (
     "bubblewrap needs user namespaces, which Ubuntu 24.04 restricts: "
@@ -194,7 +195,10 @@ def _arguments(command: Command, limits: Limits) -> list[str]:
     if not os.geteuid():
         line += ["--cap-add", "CAP_SETUID", "--cap-add", "CAP_SETGID", "--cap-add", "CAP_SYS_CHROOT"]
         step_down = ["/usr/bin/chroot", f"--userspec={NOBODY}:{NOBODY}", "--groups=", "--skip-chdir", "/"]
-    ulimit = f"-c 0 -d {limits.memory_mib * 1024}" + f" -u {limits.processes}" * _counts_processes_apart()
+    # This limit counts a thread's whole stack, used or not.
+    ulimit = f"-c 0 -d {(limits.memory_mib + _STACK_MIB * command.threads) * 1024}"
+    if _counts_processes_apart():
+        ulimit += f" -u {limits.processes + command.threads}"
     return [
         *line,
         "/usr/bin/bash",

@@ -8,7 +8,13 @@ from benchseal.claims import Claim, Deviation
 from benchseal.protocols.model import Ready, exchanges_in, note_deviations, parameter_deviations
 from benchseal.protocols.polyglot.records import PolyglotEvidence, PolyglotSpec, Rules
 from benchseal.protocols.selfcheck import SelfcheckEvidence
-from benchseal.protocols.testbed import SandboxRecord, Toolchain, sandbox_deviations, toolchain_deviations
+from benchseal.protocols.testbed import (
+    SandboxRecord,
+    Toolchain,
+    sandbox_deviations,
+    thread_deviations,
+    toolchain_deviations,
+)
 from benchseal.records import brief, sha256
 
 AIDERS = {
@@ -71,6 +77,7 @@ def deviations(evidence: PolyglotEvidence) -> Iterator[Deviation]:
     if gap := selfcheck_gap(selfcheck, spec.corpus.tasks, spec.sandbox, spec.toolchains):
         yield Deviation("selfcheck", "lowering", "a passing self-check", gap)
     yield from sandbox_deviations(spec.sandbox)
+    yield from thread_deviations(spec.corpus.tasks)
     yield from toolchain_deviations(spec.toolchains)
     exchanges = list(exchanges_in(evidence.units))
     # A parameter that was refused in an abandoned attempt stays out for the rest of that sitting.
