@@ -23,6 +23,12 @@ class Interval(Record, frozen=True):
         return f"{100 * self.low:+z.2f} to {100 * self.high:+z.2f} points"
 
 
+def percent(passed: int, total: int) -> str:
+    """Rounding never makes it 100% or 0%."""
+    rate = passed / total
+    return f"{min(max(rate, 0.001), 0.999) if 0 < passed < total else rate:.1%}"
+
+
 def wilson(passed: int, total: int) -> Interval:
     """For one pass rate. With no tasks it is 0 to 1."""
     centre = (passed + _Z**2 / 2) / (total + _Z**2)

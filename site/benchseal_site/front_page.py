@@ -59,7 +59,11 @@ def _latest(runs: Sequence[Published]) -> Content:
     if len(runs) == 1:
         (run,) = runs
         return aside(link(run.place.path, run.place.title), f", {run.date}", _machines(run)), cards(run)
-    latest = {run.suite(one.runner).title: one for run in runs for one in standings(run)}
+    # A suite that was only planned does not hide an earlier result.
+    every = sorted(
+        (one for run in runs for one in standings(run)), key=lambda one: bool(one.outcome.evidence)
+    )
+    latest = {one.published.suite(one.runner).title: one for one in every}
     ordered = sorted(latest.values(), key=lambda one: RUNNERS.index(one.runner))
     shown = (one.card(muted(f"{one.published.place.title}, {day(one.published.created)}")) for one in ordered)
     return heading("The latest of each suite", "latest"), tag("div", shown, class_="bs-cards")

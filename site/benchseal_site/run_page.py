@@ -50,7 +50,9 @@ def stage_run(run: Published, staging: Staging) -> list[Place]:
         _remarks(run),
         heading("What it proves, and what it does not", "proves"),
         table(
-            ("Suite", "Shows", "Does not show", "Only declared"), map(_proves, standings(run)), kind="stacked"
+            ("Suite", "Shows", "Does not show", "Only declared"),
+            map(_proves, standings(run)),
+            kind="stacked proves",
         ),
         aside(ONE_SAMPLE, " ", NO_PROOF),
         heading("Check it yourself", "check"),

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from markupsafe import Markup
 
 from benchseal.spreadsheet import to_csv
-from benchseal.statistics import wilson
+from benchseal.statistics import percent, wilson
 from benchseal_site.markup import Content, Tone, aside, chip, html, link, muted, tag
 from benchseal_site.staging import Staging
 
@@ -125,7 +125,7 @@ def exit_code(value: int | None) -> str:
 def rate(passed: int, total: int) -> str:
     if not total:
         return "no tasks"
-    return f"{passed / total:.1%}, 95% interval {wilson(passed, total).as_percent()}"
+    return f"{percent(passed, total)}, 95% interval {wilson(passed, total).as_percent()}"
 
 
 def state(text: str, tone: Tone) -> Cell:

@@ -7,7 +7,7 @@ from scipy import optimize, stats
 from statsmodels.stats.contingency_tables import mcnemar as their_mcnemar
 from statsmodels.stats.proportion import proportion_confint
 
-from benchseal.statistics import clustered, mcnemar, seed_interval, tango, wilson
+from benchseal.statistics import clustered, mcnemar, percent, seed_interval, tango, wilson
 
 counts = st.integers(0, 300)
 
@@ -91,3 +91,11 @@ def test_the_seed_interval_agrees_with_scipy(more):
     values = [0.25, 0.75, *more]
     theirs = stats.t.interval(0.95, len(values) - 1, np.mean(values), stats.sem(values))
     assert ends(seed_interval(values)) == theirs
+
+
+@pytest.mark.parametrize(
+    ("passed", "total", "shown"),
+    [(224, 225, "99.6%"), (9999, 10000, "99.9%"), (1, 10000, "0.1%"), (3, 3, "100.0%"), (0, 3, "0.0%")],
+)
+def test_only_all_is_100_percent_and_only_none_is_0(passed, total, shown):
+    assert percent(passed, total) == shown

@@ -128,7 +128,7 @@ def test_a_lasting_fault_stops_the_run_and_the_attempt_is_kept(bench, double, fa
     [abandoned] = bench.notes(Abandoned)
     assert [item.purpose for item in abandoned.exchanges] == ["edit", *["summary"] * tries]
     assert bench.attached(Abandoned).keys() == {"attempt.log", TRANSCRIPT}
-    assert [deviation.actual for deviation in note_deviations([abandoned])] == ["abandoned: unit"]
+    assert [deviation.actual for deviation in note_deviations([abandoned])] == ["unit"]
 
 
 def test_an_endpoint_that_dies_stops_the_run(bench):

@@ -13,7 +13,7 @@ from benchseal.comparison.records import (
     Training,
 )
 from benchseal.evidence import day
-from benchseal.statistics import ALPHA
+from benchseal.statistics import ALPHA, percent
 
 LISTED = 40
 _STANDING = {
@@ -165,12 +165,15 @@ def history_blocks(history: History) -> Iterator[Block]:
     for index, source in enumerate(history.rounds):
         counts = ((suite.passed[index], suite.tasks) for suite in history.suites)
         cells = (
-            "" if passed is None else f"{passed}/{total} ({passed / total:.0%})" for passed, total in counts
+            "" if passed is None else f"{passed}/{total} ({percent(passed, total)})"
+            for passed, total in counts
         )
         rows.append((str(index + 1), *cells, _source(source)))
     yield Table(("round", *(suite.name for suite in history.suites), "run"), rows)
     yield from (f"Warning: {warning}" for warning in history.warnings)
     for suite in history.suites:
+        if len(suite.passed) - suite.passed.count(None) < 2:
+            continue
         yield Heading(suite.name)
         if suite.fall_points:
             fall = f"{suite.fall_points:.1f} points, or {suite.fall_percent:.1f}%"

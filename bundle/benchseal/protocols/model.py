@@ -226,7 +226,7 @@ def note_deviations(notes: Iterable[object]) -> Iterator[Deviation]:
         elif isinstance(note, Abandoned) and note.unit not in OWN_PURPOSES:
             abandoned.append(note.unit)
     if abandoned:
-        yield Deviation("abandoned", "noted", "no attempt abandoned", f"abandoned: {', '.join(abandoned)}")
+        yield Deviation("abandoned", "noted", "no attempt abandoned", ", ".join(abandoned))
 
 
 def exchange_contradictions(exchanges: Iterable[Exchange]) -> Iterator[str]:

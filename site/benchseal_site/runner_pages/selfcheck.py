@@ -8,12 +8,12 @@ from benchseal.run_format import Entry
 from benchseal_site.markup import (
     Content,
     aside,
-    bullets,
     facts,
     heading,
     joined,
     muted,
     paragraph,
+    tag,
     tile,
     tiles,
 )
@@ -115,12 +115,13 @@ def _lint(section: SelfcheckSection, summary: SelfcheckSummary) -> Content:
 
     def flagged(header_as: str | None, total: int) -> Content:
         files = [
-            (section.unit(task).shown, f": {lint.file}")
+            (section.unit(task).shown, " ", muted(lint.file))
             for task, entry in section.evidence.units.items()
             for lint in entry.result.lint
             if lint.flagged and lint.header_as == header_as
         ]
-        return (f"{len(files):,} of {total:,} flagged", bullets(files) if files else None) if total else None
+        listed = (": ", joined(files)) if files else None
+        return (tag("strong", f"{len(files):,} of {total:,} flagged"), listed) if total else None
 
     linter = section.evidence.plan.spec.linter
     return (
