@@ -3,6 +3,7 @@
 import random
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from importlib import import_module
 from importlib.metadata import version
 from typing import Any
@@ -18,6 +19,7 @@ from benchseal_runners.provenance import now, this_machine
 from benchseal_runners.replaying import Replayer, ReplayUnit
 from benchseal_runners.sandbox import sandbox_record
 from benchseal_runners.settings import Settings
+from benchseal_runners.turns import Turns
 
 WHOLE_RUNNER = "*"
 UNSEALED = "0" * 64
@@ -29,11 +31,12 @@ def _declined(error: Exception) -> tuple[Verdict, str]:
     return "not-replayed", " ".join(str(known).split())
 
 
-def _attempt(do: ReplayUnit, unit: str) -> tuple[Verdict, str]:
+def _attempt(do: ReplayUnit, turns: Turns, unit: str) -> tuple[Verdict, str]:
     try:
-        return do(unit)
+        *crowded, (verdict, detail) = turns.tries(partial(do, unit), lambda found: found[0] == "disagreed")
     except Exception as error:
         return _declined(error)
+    return verdict, f"{detail} (at a second try, alone)" if crowded and verdict == "agreed" else detail
 
 
 class _Replay:
@@ -64,13 +67,14 @@ class _Replay:
             left = list(units)
             if replayer.sandboxed:
                 self.sandbox = str(sandbox_record(self._settings.sandbox))
+            jobs = self._settings.jobs or replayer.jobs
             # The replayer closes first and kills its units, so that the pool does not wait for them.
             with (
-                ThreadPoolExecutor(self._settings.jobs or replayer.jobs) as pool,
+                ThreadPoolExecutor(jobs) as pool,
                 replayer.open(units) as do,
                 progress(f"replay {evidence.runner}", len(units)) as bar,
             ):
-                for verdict, detail in pool.map(lambda unit: _attempt(do, unit), units):
+                for verdict, detail in pool.map(partial(_attempt, do, Turns(jobs)), units):
                     bar.update()
                     yield left.pop(0), verdict, detail
         except Exception as error:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Literal
 
-from benchseal.claims import Meaning, Summary
+from benchseal.claims import Deviation, Meaning, Summary
 from benchseal.evidence import Evidence, Protocol, conclude
 from benchseal.protocols.corpus import CorpusRecord, corpus_contradictions, language_of
 from benchseal.protocols.testbed import (
@@ -40,6 +40,8 @@ class TaskCheck(Record, frozen=True):
     reference: TestRun
     stub: TestRun
     lint: tuple[Lint, ...]
+    first_try: TestRun | None = None
+    """With `first-try.log`: the reference failed beside other tasks, and `reference` is its try alone."""
 
 
 class LanguageResult(Record, frozen=True):
@@ -88,6 +90,8 @@ def check(evidence: SelfcheckEvidence) -> Iterator[Problem]:
         # Each of the three times is rounded on its own.
         if result.reference.duration_ms + result.stub.duration_ms > entry.duration_ms + 2:
             yield evidence.contradiction("its tests took longer than the whole task", entry)
+        if result.first_try and result.first_try.passed:
+            yield evidence.contradiction("has a second try after a first that passed", entry)
         if spec.linter and not result.lint:
             yield evidence.contradiction("lacks the lint audit that the plan announces", entry)
 
@@ -121,6 +125,11 @@ def summarise(evidence: SelfcheckEvidence) -> SelfcheckSummary:
         *sandbox_deviations(spec.sandbox),
         *thread_deviations(spec.corpus.tasks),
         *toolchain_deviations(spec.toolchains),
+        *(
+            Deviation("second-try", "noted", "one try", f"{task} failed beside other tasks, and passed alone")
+            for task, result in results.items()
+            if result.first_try and result.reference.passed
+        ),
     )
     return SelfcheckSummary(
         **conclude(evidence, spec.corpus.scope, failed=bool(failed), deviations=deviations),

@@ -17,6 +17,7 @@ from benchseal_runners.aider_environment import AiderEnvironment
 from benchseal_runners.conda import supported_platform
 from benchseal_runners.corpus import Corpus, Task, corpus_downloads, known_ids, load_corpus, select_ids
 from benchseal_runners.languages import (
+    Tested,
     check_task,
     laid_out,
     language_downloads,
@@ -42,6 +43,7 @@ from benchseal_runners.sandbox import Sandbox, open_sandbox, sandbox_checks, san
 from benchseal_runners.selfcheck import earlier as kept
 from benchseal_runners.selfcheck.lint import Linted, audit
 from benchseal_runners.settings import Settings
+from benchseal_runners.turns import Turns
 
 _MIB_A_JOB = 1500
 
@@ -135,21 +137,35 @@ class SelfcheckRunner(Runner):
     def open(self, sitting: Sitting) -> Iterator[DoUnit]:
         with open_sandbox(self.settings.sandbox) as sandbox:
             tasks = [self.tasks[task] for task in sitting.stage.units]
-            yield partial(self._check, sandbox, audit(sandbox, self.aider, tasks) if self.aider else {})
+            linted = audit(sandbox, self.aider, tasks) if self.aider else {}
+            yield partial(self._check, sandbox, Turns(sitting.stage.jobs), linted)
 
     def _check(
-        self, sandbox: Sandbox, linted: Mapping[str, list[Linted]], unit: str, attachments: Attachments
+        self,
+        sandbox: Sandbox,
+        turns: Turns,
+        linted: Mapping[str, list[Linted]],
+        unit: str,
+        attachments: Attachments,
     ) -> TaskCheck:
         task = self.tasks[unit]
-        runs = {}
-        for name, files in (("reference", reference_files(task)), ("stub", {})):
+
+        def test(files: Mapping[str, bytes]) -> Tested:
             with laid_out(sandbox, task, files) as folder:
-                tested = run_tests(sandbox, task, folder)
-            runs[name], attachments[f"{name}.log"] = tested.run, tested.log
+                return run_tests(sandbox, task, folder)
+
+        *crowded, reference = turns.tries(partial(test, reference_files(task)), lambda it: not it.run.passed)
+        with turns.together():
+            stub = test({})
+        attachments["reference.log"], attachments["stub.log"] = reference.log, stub.log
+        if crowded:
+            attachments["first-try.log"] = crowded[0].log
         found = linted.get(unit, [])
         if reports := [_titled(item) for item in found if item.lint.flagged]:
             attachments["lint.log"] = "\n".join(reports)
-        return TaskCheck(**runs, lint=tuple(item.lint for item in found))
+        return TaskCheck(
+            reference.run, stub.run, tuple(item.lint for item in found), crowded[0].run if crowded else None
+        )
 
     def finished(self, run: Path, outcome: RunnerOutcome) -> None:
         assert outcome.evidence

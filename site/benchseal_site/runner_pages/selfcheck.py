@@ -148,6 +148,10 @@ def _task_page(section: SelfcheckSection, entry: Entry[TaskCheck]) -> None:
         heading("The reference", "reference"),
         test_facts(check.reference),
         section.attachment(entry, "reference.log"),
+        [heading("Its first try, beside other tasks", "first-try"), test_facts(check.first_try)]
+        if check.first_try
+        else None,
+        section.attachment(entry, "first-try.log"),
         heading("The untouched stub", "stub"),
         test_facts(check.stub),
         section.attachment(entry, "stub.log"),
