@@ -5,6 +5,8 @@ import uuid
 import pytest
 
 from benchseal import verify
+from benchseal.cli import invoke
+from benchseal_runners import languages
 from benchseal_runners.corpus.sources import SAMPLES_FOLDER
 from benchseal_runners.selfcheck.runner import longest_first
 from tests.cli import benchseal, sets
@@ -66,6 +68,46 @@ def test_a_failing_reference_is_named_with_its_log_and_is_never_carried(corpus):
     log = said.partition("python/bus-fare: the reference failed with exit 2; see ")[2].split()[0]
     assert "no luck" in (corpus.parent / "run" / log).read_text()
     assert "carried" not in check(corpus, "again", expect=1)
+
+
+@pytest.fixture
+def crowded(monkeypatch):
+    """The first tests of bus-fare's reference fail, as if the machine had been too busy for them."""
+    spoilt = []
+
+    def run_tests(sandbox, task, folder):
+        if task.name == "bus-fare" and not spoilt:
+            spoilt.append(task)
+            folder.write("bus_fare.py", b"raise TimeoutError('too busy')")
+        return languages.run_tests(sandbox, task, folder)
+
+    monkeypatch.setattr("benchseal_runners.selfcheck.runner.run_tests", run_tests)
+    monkeypatch.setattr("benchseal_runners.selfcheck.replay.run_tests", run_tests)
+
+
+def test_a_reference_that_fails_in_a_crowd_is_tried_alone_and_both_tries_are_kept(corpus, crowded):
+    run = corpus.parent / "run"
+    chosen = sets(f"polyglot.corpus={corpus}", "selfcheck.lint=false", "jobs=2")
+    assert invoke(["run", "selfcheck", "--out", str(run), *chosen]) == 0
+    summary = summary_of(run)
+    assert (summary["reference_passed"], summary["claim"]) == (2, "executed")
+    [noted] = [one for one in summary["deviations"] if one["code"] == "second-try"]
+    assert noted["actual"].startswith("python/bus-fare failed")
+    [log] = run.glob("selfcheck/units/*/first-try.log")
+    assert "too busy" in log.read_text()
+
+    benchseal("site", sign(run, corpus.parent / "b.zip"), "-o", corpus.parent / "site")
+    [page] = corpus.parent.glob("site/runs/*/selfcheck/python-bus-fare-*.html")
+    assert "too busy" in page.read_text()
+
+    edit_result(run, "selfcheck", "python/bus-fare", lambda it: it["first_try"].update(exit_code=0))
+    assert "after a first that passed" in str(verify(run).problems)
+
+
+def test_a_replay_that_disagrees_in_a_crowd_is_done_alone(crowded, capsys):
+    assert invoke(["replay", str(shared_run("selfcheck")), "--jobs", "2", "--json"]) == 0
+    details = {one["unit"]: one["detail"] for one in json.loads(capsys.readouterr().out)["findings"]}
+    assert [unit for unit, detail in details.items() if "second try" in detail] == ["python/bus-fare"]
 
 
 def test_a_pass_is_carried_only_for_the_same_tasks_and_sandbox(corpus):

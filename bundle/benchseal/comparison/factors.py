@@ -1,7 +1,7 @@
 """What differs between two runs, apart from their results and their choice of tasks."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from benchseal.comparison.records import Change, LayerFile
@@ -51,10 +51,10 @@ def _factors(results: Results, other: Results) -> Mapping[str, dict[str, Any]]:
 
     processes = [evidence.processes[entry.process] for entry in evidence.units.values()]
 
-    def each(values: Iterator[object]) -> str:
+    def each(values: Iterable[object]) -> str:
         return "; ".join(sorted(set(map(str, values))))
 
-    found["machine"]["hardware"] = each(iter(evidence.machines))
+    found["machine"]["hardware"] = each(evidence.machines)
     found["software"]["system"] = each(f"{one.os}, kernel {one.kernel}" for one in evidence.machines)
     found["software"]["driver"] = each(gpu.driver for one in evidence.machines for gpu in one.gpus)
     found["software"]["benchseal"] = each(
