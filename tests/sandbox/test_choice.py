@@ -1,7 +1,7 @@
 import pytest
 
 from benchseal.errors import CannotProceed
-from benchseal_runners.sandbox import sandbox_record
+from benchseal_runners.sandbox import prepare_sandbox, sandbox_downloads, sandbox_record
 from tests.sandboxes import require
 
 
@@ -13,6 +13,14 @@ def no_engine(monkeypatch, tmp_path):
 def test_auto_prefers_docker():
     require("docker")
     assert sandbox_record("auto").backend == "docker"
+
+
+def test_an_image_that_the_engine_has_is_no_download(monkeypatch, tmp_path):
+    prepare_sandbox(require("docker"))
+    monkeypatch.setenv("BENCHSEAL_CACHE", str(tmp_path))
+    assert sandbox_downloads("docker") == []
+    monkeypatch.setattr("benchseal_runners.sandbox.docker.Docker._image", "benchseal:absent")
+    assert [download.what for download in sandbox_downloads("docker")] == ["sandbox-root, from conda-forge"]
 
 
 def test_auto_takes_bubblewrap_where_no_engine_answers(no_engine):

@@ -16,7 +16,7 @@ from typing import IO, Any
 
 import docker
 import requests
-from docker.errors import APIError, DockerException, ImageNotFound
+from docker.errors import APIError, DockerException
 from docker.types import LogConfig, Ulimit
 from docker.types import Mount as Bind
 
@@ -84,14 +84,16 @@ class Docker(Backend):
     def describe(self) -> str:
         return f"Docker {self._info['ServerVersion']}"
 
+    def _has_image(self) -> bool:
+        with _engine("listing images"):
+            return bool(self._api.images(self._image, quiet=True))
+
     def downloads(self) -> list[Download]:
-        return root.PACKAGES.downloads()
+        return [] if self._has_image() else root.PACKAGES.downloads()
 
     def prepare(self) -> None:
-        with _engine("importing the image"):
-            try:
-                self._api.inspect_image(self._image)
-            except ImageNotFound:
+        if not self._has_image():
+            with _engine("importing the image"):
                 repository, tag = self._image.split(":")
                 self._api.import_image_from_data(_archive(root.build_root()), repository, tag)
                 self._api.inspect_image(self._image)
