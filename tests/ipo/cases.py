@@ -28,9 +28,9 @@ SPEC = IpoSpec(
 DOUBLE = "def f(x):\n    return 2 * x\n"
 
 
-def extracted(worker, reference, *tests, program=None, synthetic=0, seed=0, **fields):
+def extracted(worker, reference, *tests, program=None, synthetic=0, seed=0, source="own", **fields):
     problem = IpoProblem("P/1", "", reference, tests, **fields)
-    spec = replace(SPEC, synthetic=synthetic, seed=seed)
+    spec = replace(SPEC, synthetic=synthetic, seed=seed, source=source)
     return extract(worker, spec, problem, reference if program is None else program, lambda _: None)
 
 

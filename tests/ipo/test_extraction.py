@@ -2,8 +2,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from benchseal.protocols.ipo import budgets
 from benchseal.protocols.ipo.records import program_passed
 from benchseal.protocols.ipo.values import read_arguments, write_arguments
+from benchseal_runners.ipo import extraction
 from benchseal_runners.ipo.extraction import publishable
 from benchseal_runners.ipo.synthesis import synthesise
 from tests.ipo.cases import DOUBLE, extracted, reasons
@@ -40,6 +42,16 @@ def shown(found):
 def test_each_form_of_assert_gives_its_triple(worker, test, triple):
     found = extracted(worker, SAME, test)
     assert (shown(found), reasons(found), found.reference_passed) == ([(*triple, True)], [], True)
+
+
+def test_only_a_pinned_reference_gets_more_time_in_its_tests(worker, monkeypatch):
+    monkeypatch.setattr(budgets, "CPU_SECONDS", 1)
+    monkeypatch.setattr(extraction, "CPU_SECONDS", 1)
+    slow = "import time\ndef f(x):\n    while time.process_time() < 1.2: pass\n    return 2 * x\n"
+    test = "assert f(1) == 2"
+    assert shown(extracted(worker, slow, test, source="mbpp")) == [("1", "2", "2", True)]
+    assert reasons(extracted(worker, slow, test)) == ["timeout"]
+    assert reasons(extracted(worker, DOUBLE, test, source="mbpp", program=slow)) == ["timeout"]
 
 
 def test_an_assert_in_a_loop_gives_a_triple_a_turn(worker):

@@ -39,7 +39,9 @@ class Watched:
         return self.fault is None and all(turn.passed for turn in self.turns)
 
 
-def watch(worker: Worker, problem: IpoProblem, name: str, outputs: Mapping[str, str]) -> Watched:
+def watch(
+    worker: Worker, problem: IpoProblem, name: str, seconds: int, outputs: Mapping[str, str]
+) -> Watched:
     """An assert that ends its process does not take the others with it: they go on in a new one.
 
     If earlier asserts had used some of that process's time, it first gets a process to itself.
@@ -57,7 +59,7 @@ def watch(worker: Worker, problem: IpoProblem, name: str, outputs: Mapping[str, 
     done = 0
     fatal: list[int] = []
     while True:
-        report = worker.run({**job, "done": done, "fatal": fatal})
+        report = worker.run({**job, "done": done, "fatal": fatal}, seconds=seconds)
         turns, unfinished, fault = _turns(report)
         watched.turns += turns
         watched.fault = watched.fault or fault

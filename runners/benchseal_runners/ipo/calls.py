@@ -62,13 +62,15 @@ class Program:
             report = self._worker.run({**job, "inputs": batch}, seed, seconds)
             # Only the first call of a process has all of its time and memory, so only that can run out.
             first, *others = [*map(_outcome, report.findings[: len(batch)])] or [report.death]
-            self._timeouts += first == TIMEOUT and seconds == CPU_SECONDS
+            self._timeouts += first == TIMEOUT and seconds >= CPU_SECONDS
             outcomes += [first, *takewhile(_had_room, others)]
         return dict(zip(inputs, outcomes, strict=True))
 
-    def settle(self, inputs: Iterable[str], *, must_keep: bool = False) -> dict[str, Outcome]:
+    def settle(
+        self, inputs: Iterable[str], *, must_keep: bool = False, seconds: int = CPU_SECONDS
+    ) -> dict[str, Outcome]:
         """With `must_keep`, a call is stopped when it has used its steps."""
-        first = self.execute(list(dict.fromkeys(inputs)), must_keep=must_keep)
+        first = self.execute(list(dict.fromkeys(inputs)), must_keep=must_keep, seconds=seconds)
         settled = {arguments: _read_back(outcome) for arguments, outcome in first.items()}
         for seed in range(1, MANY_SEEDS):
             doubted = {
@@ -78,7 +80,7 @@ class Program:
             }
             if not doubted:
                 break
-            for arguments, other in self.execute(list(doubted), seed=seed).items():
+            for arguments, other in self.execute(list(doubted), seed=seed, seconds=seconds).items():
                 settled[arguments] = _agreed(doubted[arguments], other)
         return settled
 

@@ -3,11 +3,13 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import islice
 from typing import Literal
 
 from msgspec.structs import replace
 
+from benchseal.protocols.ipo.budgets import CPU_SECONDS, reference_seconds
 from benchseal.protocols.ipo.records import Extraction, IpoProblem, IpoSpec, Origin, Rejection, Triple
 from benchseal.protocols.ipo.tasks import is_usable
 from benchseal.protocols.ipo.values import NotData, read_arguments, same_text
@@ -34,9 +36,11 @@ def extract(worker: Worker, spec: IpoSpec, problem: IpoProblem, source: str, log
 
     program = Program(worker, source, name, shown)
     reference = program if source == problem.reference else Program(worker, problem.reference, name)
-    cases = _Cases(program, reference, log)
-    watched = watch(worker, problem, name, {})
-    cases.add_asserts(survey.asserts, watched, lambda outputs: watch(worker, problem, name, outputs))
+    seconds = reference_seconds(spec.source)
+    cases = _Cases(program, reference, seconds if program is reference else CPU_SECONDS, log)
+    judge = partial(watch, worker, problem, name, seconds)
+    watched = judge({})
+    cases.add_asserts(survey.asserts, watched, judge)
     cases.log_stage("assert")
     cases.add_listed(problem.inputs)
     cases.log_stage("listed")
@@ -52,6 +56,8 @@ def extract(worker: Worker, spec: IpoSpec, problem: IpoProblem, source: str, log
 class _Cases:
     program: Program
     reference: Program
+    test_seconds: int
+    """What the program may use on an input from the tests."""
     log: Log
     triples: list[Triple] = field(default_factory=list)
     rejections: list[Rejection] = field(default_factory=list)
@@ -71,12 +77,13 @@ class _Cases:
     def add_asserts(self, count: int, watched: Watched, judge: Callable[[dict[str, str]], Watched]) -> None:
         """The value in a triple is that of a fresh call, and its assert judges that very value."""
         seen = [call for turn in watched.turns for call in turn.calls]
-        outcomes = self.program.settle(
+        inputs = (
             call.input
             for turn in watched.turns
             for call in turn.calls
             if call.input is not None and self._expected(turn, call) is not None
         )
+        outcomes = self.program.settle(inputs, seconds=self.test_seconds)
         values = {given: found.value for given, found in outcomes.items() if isinstance(found, Returned)}
         same = all(values[call.input] == call.value for call in seen if call.input in values)
         same = same and self.program is self.reference

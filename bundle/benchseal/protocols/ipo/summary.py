@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from benchseal.claims import Claim, Deviation, Meaning
 from benchseal.evidence import conclude
 from benchseal.protocols import model
-from benchseal.protocols.ipo.budgets import CPU_SECONDS
+from benchseal.protocols.ipo.budgets import reference_seconds
 from benchseal.protocols.ipo.pins import PINNED_SETS
 from benchseal.protocols.ipo.records import (
     KINDS,
@@ -66,7 +66,7 @@ def _exchanges(evidence: IpoEvidence) -> list[model.Exchange]:
 
 
 def _too_slow(found: Extraction) -> bool:
-    """Whether the reference ran out of time in its tests. Mbpp/123 needs most of it on a fast machine."""
+    """Whether the reference ran out of time in its tests."""
     faults = ((item.origin, item.of, item.reason) for item in found.rejections)
     return ("assert", "reference", "timeout") in faults
 
@@ -75,7 +75,7 @@ def _deviations(evidence: IpoEvidence) -> Iterator[Deviation]:
     spec = evidence.plan.spec
     slow = [name for name, found in extractions(evidence).items() if _too_slow(found)]
     if slow and spec.source != "own":
-        expected = f"every reference within {CPU_SECONDS} s of CPU"
+        expected = f"every reference within {reference_seconds(spec.source)} s of CPU"
         yield Deviation("reference-timeout", "noted", expected, f"out of time: {', '.join(slow)}")
     yield from sandbox_deviations(spec.sandbox)
     yield from toolchain_deviations([spec.python])
