@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchseal_runners.gate.wording import grade, mentions
+from benchseal_runners.gate.wording import _mentions_from, grade, mentions
 
 GRADED = {
     "execution-only": [
@@ -41,3 +41,15 @@ def test_no_other_paragraph_excuses_a_boast(paragraphs, data):
     place = data.draw(st.integers(0, len(paragraphs)))
     paragraphs.insert(place, "It reaches 99.2% accuracy.")
     assert grade(mentions("\n\n".join(paragraphs))) == "review-required"
+
+
+PIECES = [
+    *(text for texts in GRADED.values() for text in texts),
+    *("SOTA", "state of the art", "Leaderboards", "beats the published", "paper-level", "复现论文", "not"),
+    *("accuracy", "0.98", "[0, 1]", "offline", "| acc |", "| 9 |", " ", "\n", "\n\n"),
+]
+
+
+@given(st.lists(st.sampled_from(PIECES), max_size=8).map(" ".join))
+def test_skipping_paragraphs_loses_no_mention(text):
+    assert mentions(text) == list(_mentions_from(1, text))

@@ -43,6 +43,8 @@ _MEASURED = (
     rf"| {_RESULT} {_IN_SENTENCE}{{0,25}}? {_METRIC}"
 )
 _MENTION = _pattern(f"{_BOAST} | {_MEASURED}")
+# Every mention has one of these, and they are far quicker to find.
+_CUE = _pattern(r"\d|benchmark|sota|state|leaderboard|paper|published|基准|论文")
 
 # Only these words may stand between the denial and what it denies: "no model beats our SOTA" denies nothing.
 _FILLER = (
@@ -107,15 +109,27 @@ def _table_results(lines: Iterable[str]) -> Iterator[int]:
             yield number
 
 
-def mentions(text: str) -> list[Mention]:
-    """The lines that speak of a benchmark, a paper's result or a metric's value, but for disclaimers."""
+def _mentions_from(first_line: int, text: str) -> Iterator[Mention]:
     prose = _without(_DISCLAIMER, _without(_NOT_PROSE, text))
     rest = _without(_RANGE, prose)
     ranges = set(_lines_with(_RANGE, prose))
     others = {*_lines_with(_MENTION, rest), *_table_results(rest.split("\n"))}
-    offline = set(_lines_with(_OFFLINE, _without(_NOT_OFFLINE, text)))
-    lines = text.split("\n")
-    return [Mention(n, lines[n - 1].strip(), n not in others, n in offline) for n in sorted(ranges | others)]
+    if ranges or others:
+        offline = set(_lines_with(_OFFLINE, _without(_NOT_OFFLINE, text)))
+        lines = text.split("\n")
+        for n in sorted(ranges | others):
+            yield Mention(first_line + n - 1, lines[n - 1].strip(), n not in others, n in offline)
+
+
+def mentions(text: str) -> list[Mention]:
+    """The lines that speak of a benchmark, a paper's result or a metric's value, but for disclaimers."""
+    found: list[Mention] = []
+    line = 1
+    for paragraph in text.split("\n\n"):
+        if _CUE.search(paragraph):
+            found += _mentions_from(line, paragraph)
+        line += paragraph.count("\n") + 2
+    return found
 
 
 def grade(found: Sequence[Mention]) -> Grade:
