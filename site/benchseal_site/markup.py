@@ -47,6 +47,8 @@ def _piece(content: Content) -> str:
 
 
 def _opening(name: str, attributes: dict[str, str | bool | None]) -> str:
+    if not attributes:
+        return f"<{name}>"
     pairs = (
         f' {key.rstrip("_").replace("_", "-")}="{"" if value is True else _piece(value)}"'
         for key, value in attributes.items()
@@ -57,7 +59,7 @@ def _opening(name: str, attributes: dict[str, str | bool | None]) -> str:
 
 def tag(name: str, /, *content: Content, **attributes: str | bool | None) -> Markup:
     """`class_` is `class` and `data_x` is `data-x`. An attribute that is None or False is left out."""
-    return Markup(f"{_opening(name, attributes)}{html(*content)}</{name}>")
+    return Markup(f"{_opening(name, attributes)}{''.join(map(_piece, content))}</{name}>")
 
 
 def void(name: str, /, **attributes: str | bool | None) -> Markup:

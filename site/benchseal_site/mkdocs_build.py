@@ -90,5 +90,14 @@ def run_mkdocs(staging: Staging, style: Style, navigation: Navigation, built: Pa
         ) from None
     finally:
         logger.handlers = handlers
-    shutil.copytree(staging.files, built, copy_function=shutil.move, dirs_exist_ok=True)
+    _move_into(staging.files, built)
     (built / ".nojekyll").touch()
+
+
+def _move_into(source: Path, target: Path) -> None:
+    """A folder that `target` lacks moves whole, with its thousands of raw files."""
+    for path in list(source.iterdir()):
+        if (place := target / path.name).is_dir():
+            _move_into(path, place)
+        else:
+            path.replace(place)

@@ -36,6 +36,8 @@ from benchseal_site.tables import Cell, Row, counted, size, table
 
 def stage_run(run: Published, staging: Staging) -> list[Place]:
     """Stages the run's page and all below it, and returns the runners' pages."""
+    # First, because syncing the zip would also send the staged pages to disk, and make them slow to delete.
+    check = _check(run, staging)
     raw = RawFiles(run.run.files, staging, f"{run.folder}/raw")
     suites = [stage_runner(standing, staging, raw) for standing in standings(run)]
     deviations = [
@@ -56,7 +58,7 @@ def stage_run(run: Published, staging: Staging) -> list[Place]:
         ),
         aside(ONE_SAMPLE, " ", NO_PROOF),
         heading("Check it yourself", "check"),
-        _check(run, staging),
+        check,
         heading("Replays", "replays"),
         _replays(run, staging),
         heading("Protocols and deviations", "protocols"),
