@@ -82,7 +82,7 @@ def _body(section: MnistSection, summary: MnistSummary) -> Content:
             csv_link(section.staging, f"{section.folder}/matrix.csv", matrix),
         ),
         [heading("Curves", "curves"), side_by_side(curves)] if curves else None,
-        [heading("Samples", "samples"), tag("div", grids, class_="bs-cards")] if grids else None,
+        [heading("Samples", "samples"), tag("div", grids, class_="bs-gallery")] if grids else None,
         training.run_list(section, summary),
     )
 

@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Mapping, Sequence
+from decimal import Decimal
 from statistics import fmean
 from typing import Any
 
@@ -71,4 +72,7 @@ def mean_over_seeds(values: Sequence[float], *, percent: bool) -> Cell | None:
     if len(values) < 2 or max(map(abs, values)) > 1e100 or not (interval := seed_interval(values)):
         return None
     mean, half = fmean(values), (interval.high - interval.low) / 2
-    return Cell(mean, f"{mean:.2%} ± {100 * half:.2f}" if percent else (number(mean), f" ± {half:.2g}"))
+    return Cell(
+        mean,
+        f"{mean:.2%} ± {100 * half:.2f}" if percent else (number(mean), f" ± {Decimal(f'{half:.2g}'):f}"),
+    )

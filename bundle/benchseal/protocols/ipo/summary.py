@@ -157,7 +157,7 @@ def describe(evidence: IpoEvidence, summary: IpoSummary) -> Meaning:
         shows=tuple(shows),
         does_not_show=tuple(limit for limit in limits if limit),
         declared=(
-            "That the programs return the recorded values. `benchseal replay` checks it.",
+            "That the programs return the recorded values. A replay checks it.",
             *(model.declared(spec.model) if spec.model else ()),
         ),
     )

@@ -50,7 +50,7 @@ def describe(evidence: MnistEvidence, summary: MnistSummary) -> Meaning:
             *lacking("real-data", summary.lacks),
             NO_PAPER,
             *(["That the lessons run on a GPU."] if summary.device == "cpu" else []),
-            "That the checkpoints give these predictions and samples: `benchseal replay` checks that.",
+            "That the checkpoints give these predictions and samples. A replay checks it.",
         ),
         declared=("The device, the times, the work counted and the training losses.",),
     )
