@@ -11,25 +11,32 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 from benchseal_runners.corpus import PINNED, Task, load_corpus
-from benchseal_runners.languages import laid_out, prepare_languages, reference_files, run_tests
+from benchseal_runners.languages import Tested, laid_out, prepare_languages, reference_files, run_tests
 from benchseal_runners.progress import progress
 from benchseal_runners.sandbox import Sandbox, open_sandbox
 from benchseal_runners.selfcheck.runner import default_jobs
+from benchseal_runners.turns import Turns
 
 TARGETS = {"cpp": 4.0, "all": 2.0}
 
 
-def seconds(sandbox: Sandbox, task: Task, *, plain: bool) -> float:
+def timed(sandbox: Sandbox, task: Task, plain: bool) -> tuple[Tested, float]:
     began = time.perf_counter()
     with laid_out(sandbox, task, reference_files(task)) as folder:
         tested = run_tests(sandbox, task, folder, plain=plain)
+    return tested, time.perf_counter() - began
+
+
+def seconds(sandbox: Sandbox, turns: Turns, task: Task, *, plain: bool) -> float:
+    """As in the self-check, a failure beside other tasks gets a second try, and only that is timed."""
+    tested, took = turns.tries(partial(timed, sandbox, task, plain), lambda it: not it[0].run.passed)[-1]
     if not tested.run.passed:
         sys.exit(f"{task.id} {tested.run.outcome}:\n{tested.log[-2000:]}")
-    return time.perf_counter() - began
+    return took
 
 
-def both(sandbox: Sandbox, task: Task) -> tuple[float, float]:
-    return seconds(sandbox, task, plain=True), seconds(sandbox, task, plain=False)
+def both(sandbox: Sandbox, turns: Turns, task: Task) -> tuple[float, float]:
+    return seconds(sandbox, turns, task, plain=True), seconds(sandbox, turns, task, plain=False)
 
 
 def main() -> int:
@@ -45,7 +52,9 @@ def main() -> int:
     with open_sandbox(options.sandbox) as sandbox, ThreadPoolExecutor(options.jobs) as pool:
         prepare_languages(sandbox, tasks)
         with progress("references", len(tasks)) as bar:
-            for task, pair in zip(tasks, pool.map(partial(both, sandbox), tasks), strict=True):
+            for task, pair in zip(
+                tasks, pool.map(partial(both, sandbox, Turns(options.jobs)), tasks), strict=True
+            ):
                 times[task.id] = pair
                 bar.update()
         print(f"Seconds, summed over the tasks; {options.jobs} at once, under {sandbox.record}")
