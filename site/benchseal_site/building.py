@@ -40,7 +40,7 @@ def build_site(
         navigation = _stage(runs, staging) + ([{"Commentary": notes}] if notes else [])
         run_mkdocs(staging, style, navigation, built, trusted=trusted)
     pages = {run.manifest_sha256: run.place.path for run in runs}
-    return Built(one_line(str(output / "index.html")), staging.pages + len(notes), trusted, pages)
+    return Built(one_line(str(output / "index.html")), len(staging.bodies) + len(notes), trusted, pages)
 
 
 def _stage(runs: Sequence[Published], staging: Staging) -> Navigation:

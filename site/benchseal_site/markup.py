@@ -13,6 +13,7 @@ ROOT = "\x00"
 """Stands in a link for the way up to the site's root, until the page knows its depth. No text holds it."""
 
 _UNSEEN = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+_NOT_PLAIN = re.compile(f"[&<>'\"{_UNSEEN.pattern[1:]}")
 _MARKDOWN = re.compile("[^0-9A-Za-z ]")
 
 
@@ -35,26 +36,22 @@ def html(*content: Content) -> Markup:
 
 
 def _piece(content: Content) -> str:
+    if isinstance(content, str):
+        plain = isinstance(content, Markup) or not _NOT_PLAIN.search(content)
+        return content if plain else escape(visible(content))
     if content is None:
         return ""
-    if isinstance(content, Markup):
-        return content
-    if isinstance(content, str):
-        return escape(visible(content))
     if isinstance(content, int):
         return f"{content:,}"
     return "".join(map(_piece, content))
 
 
 def _opening(name: str, attributes: dict[str, str | bool | None]) -> str:
-    if not attributes:
-        return f"<{name}>"
-    pairs = (
-        f' {key.rstrip("_").replace("_", "-")}="{"" if value is True else _piece(value)}"'
-        for key, value in attributes.items()
-        if value is not None and value is not False
-    )
-    return f"<{name}{''.join(pairs)}>"
+    opening = f"<{name}"
+    for key, value in attributes.items():
+        if value is not None and value is not False:
+            opening += f' {key.rstrip("_").replace("_", "-")}="{"" if value is True else _piece(value)}"'
+    return f"{opening}>"
 
 
 def tag(name: str, /, *content: Content, **attributes: str | bool | None) -> Markup:

@@ -1,6 +1,6 @@
 """The folders from which MkDocs builds.
 
-A page's HTML travels in its front matter, and the theme prints it. So no text of a bundle passes through
+A page's HTML goes to the theme beside its source, which is a stub. So no text of a bundle passes through
 Markdown or through an extension that a user turns on, and the search index holds one short line a page.
 """
 
@@ -26,19 +26,19 @@ class Place:
         return f"{self.path.removesuffix('.html')}.md"
 
 
-def page_source(place: Place, body: Content, *, trail: tuple[Place, ...] = (), searched: str = "") -> str:
+def _body(place: Place, content: Content, trail: tuple[Place, ...]) -> str:
     crumbs = joined((link(step.path, step.title) for step in trail), " / ")
     page = html(
         tag("nav", crumbs, class_="bs-trail", aria_label="You are here") if trail else None,
         tag("h1", clip(place.title, 300)),
-        body,
+        content,
     )
-    front = {
-        # The theme prints a title as it is given.
-        "title": str(html(clip(place.title, 120))),
-        "hide": ["toc"],
-        "evidence": str(page).replace(ROOT, "../" * place.path.count("/")),
-    }
+    return str(page).replace(ROOT, "../" * place.path.count("/"))
+
+
+def _stub(place: Place, trail: tuple[Place, ...], searched: str) -> str:
+    # The theme prints a title as it is given.
+    front = {"title": str(html(clip(place.title, 120))), "hide": ["toc"]}
     # In double quotes every line end is escaped, so no line of a value can close the front matter.
     header = yaml.dump(front, Dumper=yaml.CSafeDumper, default_style='"', width=2**30)
     line = " · ".join(filter(None, (searched, *(step.title for step in reversed(trail[1:])))))
@@ -54,12 +54,13 @@ class Staging:
         self.files = folder / "files"
         self.sources.mkdir(parents=True)
         self.files.mkdir()
-        self.pages = 0
+        self.bodies: dict[str, str] = {}
+        """Each page's HTML, by the path of its source."""
+        self._folders: set[Path] = set()
 
     def page(self, place: Place, *body: Content, trail: tuple[Place, ...] = (), searched: str = "") -> Place:
-        source = page_source(place, body, trail=trail, searched=searched)
-        _made_room(self.sources / place.source).write_bytes(source.encode())
-        self.pages += 1
+        self.bodies[place.source] = _body(place, body, trail)
+        self._made_room(self.sources / place.source).write_bytes(_stub(place, trail, searched).encode())
         return place
 
     def file(self, path: str, data: bytes) -> str:
@@ -67,9 +68,10 @@ class Staging:
         return path
 
     def room_for(self, path: str) -> Path:
-        return _made_room(self.files / path)
+        return self._made_room(self.files / path)
 
-
-def _made_room(path: Path) -> Path:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    return path
+    def _made_room(self, path: Path) -> Path:
+        if (folder := path.parent) not in self._folders:
+            folder.mkdir(parents=True, exist_ok=True)
+            self._folders.add(folder)
+        return path

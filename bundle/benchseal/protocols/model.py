@@ -191,7 +191,8 @@ def exchanges_in(value: object) -> Iterator[Exchange]:
         yield from exchanges_in(msgspec.structs.astuple(value))
     elif isinstance(value, Mapping | tuple | list):
         for inner in value.values() if isinstance(value, Mapping) else value:
-            yield from exchanges_in(inner)
+            if inner and not isinstance(inner, (str, int)):
+                yield from exchanges_in(inner)
 
 
 def parameter_deviations(asked: Mapping[str, Any], exchanges: Iterable[Exchange]) -> Iterator[Deviation]:
