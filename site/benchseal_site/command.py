@@ -1,3 +1,4 @@
+import gc
 from pathlib import Path
 
 import click
@@ -49,6 +50,8 @@ def command(
     from benchseal_site.building import build_site
     from benchseal_site.style import load_style
 
+    # Most objects live until the site is built, so frequent collections would find nothing.
+    gc.set_threshold(50_000)
     built = build_site(bundles, keys, replays, load_style(style, notes), output)
     if not built.trusted:
         say("Warning: no --key was given, so every page says that anyone could have signed these bundles.")

@@ -79,7 +79,7 @@ def run_mkdocs(staging: Staging, style: Style, navigation: Navigation, built: Pa
     handlers, logger.handlers = logger.handlers, [complaints]
     try:
         config = load_config(str(file))
-        config.extra["bodies"] = staging.bodies
+        config.extra.update(bodies=staging.bodies, parts={})
         if not config.site_url:
             # Both need the site's address: without it, their links would be wrong under a sub-path.
             config.theme.static_templates.clear()

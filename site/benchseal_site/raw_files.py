@@ -37,7 +37,11 @@ class RawFiles:
         self._published: dict[str, str] = {}
 
     def address(self, path: str) -> str:
+        return self._published.get(path) or self.fetch(path)[1]
+
+    def fetch(self, path: str) -> tuple[bytes, str]:
+        """Its bytes and its address, for a page that also shows it."""
+        data = self._files.read(path)
         if path not in self._published:
-            data = self._files.read(path)
             self._published[path] = self._staging.file(f"{self._folder}/{served_name(path, data)}", data)
-        return self._published[path]
+        return data, self._published[path]

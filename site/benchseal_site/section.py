@@ -106,18 +106,24 @@ class Section(Generic[EvidenceT]):
     def attachment_address(self, entry: Entry[Any], name: str) -> str:
         return self.raw.address(self.evidence.attachment_path(entry, name))
 
+    def fetch(self, entry: Entry[Any], name: str) -> tuple[bytes, str] | None:
+        """An attachment's bytes and address, or None if there is none or it is withheld."""
+        if name not in entry.attachments or self.is_withheld(entry, name):
+            return None
+        return self.raw.fetch(self.evidence.attachment_path(entry, name))
+
     def attachment(
         self, entry: Entry[Any], name: str, show: Callable[[str, str], Content] = excerpt
     ) -> Content:
         """An attachment as `show` renders its text and address; or why it is not there."""
         if name not in entry.attachments:
             return None
-        data = self.evidence.attachment(entry, name)
-        if data is None:
+        if not (found := self.fetch(entry, name)):
             return notice(
                 "absent", "Withheld.", "The publisher left out ", code(name), "; its hash is signed."
             )
-        return show(data.decode(errors="replace"), self.attachment_address(entry, name))
+        data, address = found
+        return show(data.decode(errors="replace"), address)
 
     def files(self, entry: Entry[Any]) -> Markup:
         rows = (

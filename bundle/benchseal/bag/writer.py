@@ -109,7 +109,7 @@ def _write_zip(bag: Mapping[str, Member], path: Path, *, compress: bool) -> None
                 entry.file_size = bag[name].size
                 chunks = bag[name].chunks()
                 first = next(chunks, b"")
-                if compress and _compresses(first[:_SAMPLE]):
+                if compress and (entry.file_size < _SAMPLE or _compresses(first[:_SAMPLE])):
                     entry.compress_type = zipfile.ZIP_DEFLATED
                 with archive.open(entry, "w") as copy:
                     copy.write(first)

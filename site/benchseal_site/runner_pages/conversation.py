@@ -52,10 +52,10 @@ class Conversation:
     """A unit's transcript has one line for each of its exchanges."""
 
     def __init__(self, section: Section[Any], entry: Entry[Any]) -> None:
-        data = section.evidence.attachment(entry, TRANSCRIPT)
-        self.available = data is not None
-        self._lines = (data or b"").split(b"\n")
-        self._whole = section.attachment_address(entry, TRANSCRIPT) if self.available else ""
+        found = section.fetch(entry, TRANSCRIPT)
+        data, self._whole = found or (b"", "")
+        self.available = found is not None
+        self._lines = data.split(b"\n")
         self._absent = None if self.available else section.attachment(entry, TRANSCRIPT)
 
     def show(self, exchanges: Sequence[Exchange], start: int = 0) -> Content:
