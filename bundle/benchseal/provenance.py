@@ -1,6 +1,8 @@
 """What a process says of its machine, packages and source. It holds no user name, host name or home path."""
 
-from benchseal.records import Count, Instant, Record, Sha256
+from benchseal.records import Count, Instant, Record, Sha256, sha256
+
+NO_DIFF = sha256(b"")
 
 
 class Gpu(Record, frozen=True):
@@ -33,6 +35,10 @@ class Repository(Record, frozen=True):
     diff_sha256: Sha256
     """Of `git diff HEAD --binary`."""
     dirty: bool
+
+    def changes(self, digits: int = 64) -> str:
+        """What makes it dirty. A diff leaves out the files that git does not track."""
+        return "untracked files" if self.diff_sha256 == NO_DIFF else f"diff {self.diff_sha256[:digits]}"
 
 
 class Process(Record, frozen=True):

@@ -23,6 +23,10 @@ class Interval(Record, frozen=True):
         return f"{100 * self.low:+z.2f} to {100 * self.high:+z.2f} points"
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def percent(passed: int, total: int) -> str:
     """Rounding never makes it 100% or 0%."""
     rate = passed / total

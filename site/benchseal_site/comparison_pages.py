@@ -23,7 +23,8 @@ COMPARISONS = Place("Comparisons", "compare/index.html")
 HISTORY = Place("History", "history.html")
 MOST_LINES = 6
 
-_COLUMNS = ("Runs", "Suite", "Score", "Tasks", "Before", "After", "Gained", "Lost", "p", "What differs")
+_STANDING = ("Run", "Suite", "Standing")
+_COLUMNS = ("Runs", "Suite", "Score", "Before", "After", "Gained", "Lost", "Tasks", "p", "What differs")
 
 
 def stage_comparisons(runs: Sequence[Published], staging: Staging) -> list[Place]:
@@ -36,11 +37,11 @@ def stage_comparisons(runs: Sequence[Published], staging: Staging) -> list[Place
         for runner in _shared(runs[after], found):
             score = found.runners[runner]
             counts = (
-                score.shared,
                 score.passed_before,
                 score.passed_after,
                 len(score.gained),
                 len(score.lost),
+                score.shared,
             )
             suite = runs[after].suite(runner).title
             rows.append(
@@ -51,7 +52,9 @@ def stage_comparisons(runs: Sequence[Published], staging: Staging) -> list[Place
         about = (
             "Each run, beside the last one before it that has the same tasks. p is that of exact McNemar. "
         )
-        every = listing(staging, "compare", "comparisons", Table(_COLUMNS, rows), ("Suite",))
+        every = listing(
+            staging, "compare", "comparisons", Table(_COLUMNS, rows), ("Suite",), kind="stacked pairs"
+        )
         places.append(staging.page(COMPARISONS, paragraph(about, ONE_SAMPLE), every))
     if sum(any(one.evidence.finished for one in side.runners.values()) for side in sides) > 1:
         places.append(_history_page(runs, history(sides), staging))
@@ -82,20 +85,20 @@ def _blocks(blocks: Iterable[wording.Block]) -> Iterator[Content]:
         if isinstance(block, wording.Heading):
             yield heading(block.text)
         elif isinstance(block, wording.Table):
-            yield table(block.header, block.rows)
+            yield table(block.header, block.rows, kind="stacked pairs" if len(block.header) > 4 else "")
         elif isinstance(block, str):
             warning = block.removeprefix("Warning: ")
             yield paragraph(block) if warning == block else notice("warn", "Warning.", warning)
 
 
-def _standing_row(label: str | int, standing: Standing) -> Row:
+def _standing_row(label: str, standing: Standing) -> Row:
     run, suite = standing.published, standing.published.suite(standing.runner)
     return label, linked(run.name, run.place.path), linked(suite.title, suite.path), Cell("", standing.line())
 
 
 def _comparison_page(before: Published, after: Published, found: Comparison, staging: Staging) -> Place:
     name = f"{before.name}-{after.name}"
-    sides = {"before": before, "after": after}
+    sides = {"Before": before, "After": after}
     flips = [
         row
         for runner in _shared(after, found)
@@ -110,7 +113,7 @@ def _comparison_page(before: Published, after: Published, found: Comparison, sta
     )
     return staging.page(
         Place(f"{before.name} to {after.name}", f"compare/{name}.html"),
-        table(("Side", "Run", "Suite", "Claim"), claims),
+        table(("Side", *_STANDING), claims, kind="stacked pairs"),
         _blocks(wording.comparison_blocks(found)),
         [
             heading("Tasks that flipped", name),
@@ -163,17 +166,20 @@ def _history_page(runs: Sequence[Published], found: History, staging: Staging) -
         for name, values in rates.items()
     }
     longest = sorted(series, key=lambda name: -len(series[name]))[:MOST_LINES]
+    drawn = {name: points for name, points in series.items() if name in longest}
     title = "Passes by round" + (
         f" (the {MOST_LINES} suites with the most rounds)" if len(series) > MOST_LINES else ""
     )
     numbers = Table(("Round", "Run", *(f"{name}, %" for name in rates)), rows)
-    chart = lines(title, numbers, "round", "% of tasks passed", {name: series[name] for name in longest})
-    claims = (_standing_row(number, one) for number, run in enumerate(runs, 1) for one in standings(run))
+    chart = lines(title, numbers, "round", "% of tasks passed", drawn)
+    claims = (
+        _standing_row(f"Round {number}", one) for number, run in enumerate(runs, 1) for one in standings(run)
+    )
     return staging.page(
         HISTORY,
         paragraph("The rounds are the runs, in the order in which they were begun. ", ONE_SAMPLE),
         side_by_side(figure(staging, "history.csv", chart)),
         _blocks(wording.history_blocks(found)),
         heading("The claims behind the rounds", "claims"),
-        table(("Round", "Run", "Suite", "Claim"), claims),
+        table(("Round", *_STANDING), claims, kind="stacked pairs"),
     )

@@ -7,6 +7,7 @@ from benchseal.provenance import Process
 from benchseal.records import sha256
 from benchseal.run_format import process_path
 from benchseal.signing.statements import Replay
+from benchseal.statistics import counted
 from benchseal_site.badge import badge
 from benchseal_site.markup import (
     Content,
@@ -31,7 +32,7 @@ from benchseal_site.runner_page import deviation_rows, stage_runner
 from benchseal_site.section import DECLARED, WITHHELD, hashes, moment
 from benchseal_site.staging import Place, Staging
 from benchseal_site.standing import NO_PROOF, ONE_SAMPLE, Standing, cards, signer_line, standings
-from benchseal_site.tables import Cell, Row, counted, size, table
+from benchseal_site.tables import Cell, Row, size, table
 
 
 def stage_run(run: Published, staging: Staging) -> list[Place]:
@@ -214,11 +215,7 @@ def _environment(run: Published, raw: RawFiles) -> Iterable[Content]:
 def _process(process: Process, record: str) -> Content:
     machine, repository = process.machine, process.repository
     gpus = (f"{gpu.name}, {gpu.memory_mib or 'unknown'} MiB, driver {gpu.driver}" for gpu in machine.gpus)
-    changes = (
-        (", with uncommitted changes ", code(repository.diff_sha256))
-        if repository and repository.dirty
-        else None
-    )
+    changes = (", with ", code(repository.changes())) if repository and repository.dirty else None
     return facts(
         ("Machine", str(machine)),
         ("GPU", joined(gpus, "; ") or "none"),

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from benchseal.claims import Summary
 from benchseal.run_format import JOURNAL, PLAN, SUMMARY
+from benchseal.statistics import counted
 from benchseal_site.markup import (
     Content,
     aside,
@@ -25,7 +26,7 @@ from benchseal_site.runner_pages import pages_of
 from benchseal_site.section import Section
 from benchseal_site.staging import Place, Staging
 from benchseal_site.standing import CLAIM_MEANINGS, ONE_SAMPLE, Standing
-from benchseal_site.tables import Row, counted, state, table
+from benchseal_site.tables import Row, state, table
 
 
 def stage_runner(standing: Standing, staging: Staging, raw: RawFiles) -> Place:

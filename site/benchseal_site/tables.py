@@ -91,10 +91,6 @@ def number(value: float | None) -> Content:
     return f"{value:,}" if isinstance(value, int) else f"{value:.4g}"
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
 def duration(milliseconds: int) -> str:
     if milliseconds < 1000:
         return f"{milliseconds} ms"
@@ -148,11 +144,13 @@ def csv_link(staging: Staging, path: str, numbers: Table) -> Markup:
     return link(staging.file(path, numbers.csv()), "Download as CSV", download=True)
 
 
-def listing(staging: Staging, folder: str, name: str, rows: Table, choose: Collection[str] = ()) -> Markup:
+def listing(
+    staging: Staging, folder: str, name: str, rows: Table, choose: Collection[str] = (), kind: str = "long"
+) -> Markup:
     """A long table under the heading whose anchor is `name`."""
     shown = Table(rows.columns, rows.rows[:MOST_ROWS])
     cut = f"The first {MOST_ROWS:,} of {len(rows.rows):,} rows. " if len(rows.rows) > MOST_ROWS else None
     return html(
-        shown.html(sort=True, filter_at=name, choose=choose, kind="long"),
+        shown.html(sort=True, filter_at=name, choose=choose, kind=kind),
         aside(cut, csv_link(staging, f"{folder}/{name}.csv", rows)),
     )

@@ -108,3 +108,13 @@ def test_history_gives_the_fall_and_each_flip(harness):
     ]
     assert "33.3 points, or 50.0%, from its best in round 2" in benchseal("history", *rounds).stdout
     assert "Are the rounds in order?" in benchseal("history", *reversed(rounds)).stdout
+
+
+def test_untracked_files_are_not_passed_off_as_a_diff(harness):
+    harness.round("a")
+    for arguments in (["init"], ["add", "."], ["commit", "-m", "first"]):
+        git(harness.tree, *arguments)
+    (harness.tree / "notes").touch()
+    first, second = benchseal("history", harness.round("a"), harness.round("a b")).stdout.splitlines()[1:3]
+    assert "with untracked files" in first
+    assert "with diff " in second

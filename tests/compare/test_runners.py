@@ -26,6 +26,11 @@ def test_a_run_does_not_differ_from_itself(name, runner):
     assert "as good as any" in benchseal("history", run, run).stdout
 
 
+def test_history_tells_a_course_from_the_built_in_lessons():
+    header = benchseal("history", shared_run("course"), shared_run("mnist")).stdout.splitlines()[0]
+    assert header.split() == ["round", "course", "mnist", "run"]
+
+
 def test_a_control_run_stands_in_for_part_of_a_whole_one(tmp_path):
     whole, control = shared_run("polyglot"), tmp_path / "control"
     with ModelDouble(References(load_corpus("samples").select().values(), {}), context=32768) as double:

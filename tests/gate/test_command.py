@@ -24,7 +24,7 @@ def course(tmp_path):
 
 
 def test_the_projects_own_lessons_pass():
-    assert "7 lesson(s), 0 problem(s)" in benchseal("gate", cwd=Path(__file__).parents[2]).stdout
+    assert "7 lessons, 0 problems" in benchseal("gate", cwd=Path(__file__).parents[2]).stdout
 
 
 def test_files_are_missing_then_fresh_then_stale(course):

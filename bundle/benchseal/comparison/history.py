@@ -16,10 +16,16 @@ from benchseal.run_format import RunnerName
 @dataclass
 class _Track:
     runner: RunnerName
-    score: str
+    kind: str
     name: str
     shared: set[str]
     rounds: dict[int, Verdicts] = field(default_factory=dict)
+
+
+def _kind(runner: RunnerName, protocol: str, score: str) -> str:
+    if runner == "ipo":
+        return f"{runner} {score}"
+    return "course" if protocol.startswith("course-") else runner
 
 
 def _tracks(sides: Sequence[Side]) -> list[_Track]:
@@ -31,13 +37,11 @@ def _tracks(sides: Sequence[Side]) -> list[_Track]:
             for score, verdicts in scores if runner == "ipo" else scores[:1]:
                 if not verdicts or not results.evidence.finished:
                     continue
-                alike = [track for track in tracks if (track.runner, track.score) == (runner, score)]
+                kind = _kind(runner, results.summary.protocol, score)
+                alike = [track for track in tracks if track.kind == kind]
                 track = next((track for track in alike if track.shared & verdicts.keys()), None)
                 if track is None:
-                    name = f"{runner} {score}" if runner == "ipo" else runner
-                    track = _Track(
-                        runner, score, f"{name} {len(alike) + 1}" if alike else name, set(verdicts)
-                    )
+                    track = _Track(runner, kind, f"{kind} {len(alike) + 1}" if alike else kind, set(verdicts))
                     tracks.append(track)
                 track.shared &= verdicts.keys()
                 track.rounds[index] = verdicts

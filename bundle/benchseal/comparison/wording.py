@@ -13,7 +13,8 @@ from benchseal.comparison.records import (
     Training,
 )
 from benchseal.evidence import day
-from benchseal.statistics import ALPHA, percent
+from benchseal.provenance import NO_DIFF
+from benchseal.statistics import ALPHA, counted, percent
 
 LISTED = 40
 _STANDING = {
@@ -55,10 +56,14 @@ def _number(value: float | None) -> str:
     return "none" if value is None else f"{value:.5g}"
 
 
+def _diff(digest: str | None) -> str:
+    return "none" if digest == NO_DIFF else (digest or "")[:12]
+
+
 def _source(source: Source) -> str:
     repository = source.repository
     commit = f", commit {repository.commit[:12]}" if repository else ""
-    diff = f" with diff {repository.diff_sha256[:12]}" if repository and repository.dirty else ""
+    diff = f" with {repository.changes(12)}" if repository and repository.dirty else ""
     return f"{source.name} ({_STANDING[source.standing]}, {day(source.created)}{commit}{diff})"
 
 
@@ -181,14 +186,14 @@ def history_blocks(history: History) -> Iterator[Block]:
         else:
             yield "Its last round is as good as any."
         if suite.left_out:
-            yield f"Counted over the {suite.tasks} tasks of every round, without {suite.left_out} others."
+            yield f"Counted over the {counted(suite.tasks, 'task')} of all rounds; {suite.left_out} left out."
         flips = [
             (
                 flip.task,
                 "gained" if flip.passed else "lost",
                 str(flip.round),
-                (flip.diff_sha256 or "")[:12],
-                (flip.task_diff_sha256 or "")[:12],
+                _diff(flip.diff_sha256),
+                _diff(flip.task_diff_sha256),
                 ", ".join(flip.changed) or "nothing recorded",
             )
             for flip in suite.flips

@@ -23,6 +23,7 @@ from benchseal.protocols.mnist.records import Device, Lack, LessonResult, Metric
 from benchseal.protocols.mnist.wording import NO_PAPER, hardware, lacking
 from benchseal.records import Count, Problem, Record, Sha256, digest
 from benchseal.run_format import Entry, Started
+from benchseal.statistics import counted
 
 NAME = "course-v1"
 
@@ -178,7 +179,7 @@ def _summarise(evidence: CourseEvidence) -> CourseSummary:
 def _describe(evidence: CourseEvidence, summary: CourseSummary) -> Meaning:
     routes = Counter(lesson.data for lesson in evidence.plan.spec.lessons.values())
     gpus = (entry.result.attempts[-1].gpu for entry in evidence.units.values())
-    shows = (f"{summary.passed} run(s) exited with 0 and left the artifacts and metrics that they declare.",)
+    shows = (f"{counted(summary.passed, 'run')} exited with 0 and left the declared artifacts and metrics.",)
     return Meaning(
         headline=(
             f"{summary.passed} of {summary.runs} runs of the course {summary.course} passed,"

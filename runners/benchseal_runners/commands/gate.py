@@ -6,6 +6,7 @@ import click
 from benchseal.cli import DONE, WRONG
 from benchseal.cli.key_options import public_keys_option
 from benchseal.cli.output import json_option, show, show_json
+from benchseal.statistics import counted
 from benchseal_runners.commands.options import settings_options
 from benchseal_runners.gate.attestation import attest
 from benchseal_runners.gate.check import GateReport, run_gate
@@ -58,7 +59,7 @@ def command(
 def _lines(found: GateReport) -> Iterator[str]:
     yield from (f"Wrote {path}" for path in found.written)
     yield from map(str, found.problems)
-    yield f"{found.name}: {found.lessons} lesson(s), {len(found.problems)} problem(s)."
+    yield f"{found.name}: {counted(found.lessons, 'lesson')}, {counted(len(found.problems), 'problem')}."
     if run := found.attested:
         yield (
             f"The attestation is {found.attestation}: {run.passed} of {run.runs} runs passed on {run.date}"

@@ -9,10 +9,11 @@ from benchseal.errors import BadEvidence
 from benchseal.protocols.model import TRANSCRIPT, Bodies, Exchange, ModelIdentity, ModelUse, dollars
 from benchseal.records import decode, sha256
 from benchseal.run_format import Entry
+from benchseal.statistics import counted
 from benchseal_site.excerpts import excerpt
 from benchseal_site.markup import Content, aside, chip, clip, folded, link, muted, notice, tag
 from benchseal_site.section import DECLARED, Section
-from benchseal_site.tables import counted, duration
+from benchseal_site.tables import duration
 
 MOST_REQUESTS = 12
 MOST_EARLIER = 12

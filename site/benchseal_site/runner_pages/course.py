@@ -3,7 +3,7 @@
 from benchseal.protocols.course import Attempt, CourseEvidence, CourseRun, CourseSummary
 from benchseal.protocols.mnist.records import LOG, LessonResult, unit_id
 from benchseal.run_format import Entry, slug
-from benchseal_site.markup import Content, code, facts, heading, joined, link, side_by_side, tile, tiles
+from benchseal_site.markup import Content, chip, code, facts, heading, joined, link, side_by_side, tile, tiles
 from benchseal_site.runner_pages import Pages, share, training
 from benchseal_site.section import DECLARED, NOT_RUN, Section, rows_where
 from benchseal_site.tables import Cell, Row, exit_code, size, table, verdict
@@ -22,10 +22,12 @@ def _body(section: Section[CourseEvidence], summary: CourseSummary) -> Content:
         seeds = [(seed, results.get(unit_id(name, seed))) for seed in lesson.seeds]
         states = [(seed, verdict(result.passed) if result else NOT_RUN, result) for seed, result in seeds]
         shown = (
-            (
-                f"{seed} ",
-                link(section.unit_address(unit_id(name, seed)), cell.shown) if result else cell.shown,
+            link(
+                section.unit_address(unit_id(name, seed)),
+                chip(f"{seed}: {cell.value}", "good" if result.passed else "bad"),
             )
+            if result
+            else chip(f"{seed}: {cell.value}", "absent")
             for seed, cell, result in states
         )
         text = ", ".join(f"{seed} {cell.value}" for seed, cell, _ in states)
@@ -67,7 +69,7 @@ def _run_page(
     charts = [
         section.chart(
             f"{slug(entry.id)}-{slug(name)}",
-            training.curves(name, "value reported", "", {name: values}),
+            training.curves(name, "row", "", {name: values}),
         )
         for name in lesson.metrics[:MOST_CURVES]
         if len(values := [row[name] for row in last.epochs if name in row]) > 1
@@ -92,7 +94,7 @@ def _run_page(
 
 
 def _metrics(attempt: Attempt) -> Content:
-    return training.metric_rows(attempt.epochs, "Row").html(kind="tall")
+    return training.metric_rows(attempt.epochs, "Row").html(kind="tall narrow")
 
 
 def _artifacts(attempt: Attempt) -> Content:

@@ -6,7 +6,7 @@ from benchseal.protocols.corpus import language_of
 from benchseal.protocols.polyglot.records import PREFLIGHT, PolyglotEvidence, task_of
 from benchseal.protocols.polyglot.summary import PolyglotSummary, TaskResult, Times
 from benchseal.records import brief, plain
-from benchseal.statistics import wilson
+from benchseal.statistics import counted, wilson
 from benchseal_site.charts import Bar, Chart, bars, counts
 from benchseal_site.markup import (
     Content,
@@ -26,7 +26,7 @@ from benchseal_site.runner_pages.conversation import model_facts
 from benchseal_site.runner_pages.polyglot_task import audit_state, task_page
 from benchseal_site.runner_pages.testbed import setup
 from benchseal_site.section import NOT_RUN, Section, rows_where
-from benchseal_site.tables import Cell, Row, Table, Value, counted, duration, linked, rate, seconds, verdict
+from benchseal_site.tables import Cell, Row, Table, Value, duration, linked, rate, seconds, verdict
 
 PolyglotSection = Section[PolyglotEvidence]
 

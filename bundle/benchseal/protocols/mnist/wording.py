@@ -7,6 +7,7 @@ from benchseal.claims import Claim, Meaning
 from benchseal.evidence import Evidence
 from benchseal.protocols.mnist.conditions import MnistEvidence
 from benchseal.protocols.mnist.records import Device, Lack, MnistSummary
+from benchseal.statistics import counted
 
 NO_PAPER = "That any lesson reaches a paper's benchmark."
 
@@ -33,7 +34,8 @@ def describe(evidence: MnistEvidence, summary: MnistSummary) -> Meaning:
     data = "generated digits"
     if summary.dataset == "mnist":
         data = "unpinned data" if any(lack.condition == "data" for lack in summary.lacks) else "real MNIST"
-    shows = [f"{summary.passed} training run(s) on {data} ended with finite metrics and all their artifacts."]
+    runs = counted(summary.passed, "training run")
+    shows = [f"{runs} on {data} ended with finite metrics and every artifact."]
     for lesson in evidence.plan.spec.lessons:
         scores = [
             f"{result.correct / result.tested:.2%} (seed {result.seed})"
