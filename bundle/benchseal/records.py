@@ -21,8 +21,8 @@ Instant = Annotated[int, msgspec.Meta(ge=0, le=2**45)]
 
 T = TypeVar("T")
 
-_STRING = re.compile(rb'"[^"\\]*+(?:\\.[^"\\]*+)*+"?', re.DOTALL)
-_NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
+_STRING = re.compile(b'"[^"]*"?')
+_NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"'))
 
 
 class Record(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -59,12 +59,19 @@ def encode_line(value: object) -> bytes:
     return msgspec.json.encode(value) + b"\n"
 
 
+def _too_deep(data: bytes) -> bool:
+    if data.count(b"[") + data.count(b"{") <= MAX_NESTING:
+        return False
+    unescaped = data.replace(b"\\\\", b"").replace(b'\\"', b"")
+    brackets = _STRING.sub(b"", unescaped.translate(None, _NOT_STRUCTURE).replace(b'""', b""))
+    return any(depth > MAX_NESTING for depth in accumulate(1 if b in b"[{" else -1 for b in brackets))
+
+
 def decode(data: bytes, kind: type[T]) -> T:
     """Read JSON as `kind`; anything else is `BadEvidence`."""
     if len(data) > MAX_RECORD_BYTES:
         raise BadEvidence(f"is larger than the limit of {MAX_RECORD_BYTES // 2**20} MiB for a record")
-    brackets = _STRING.sub(b"", data).translate(None, _NOT_BRACKETS)
-    if any(depth > MAX_NESTING for depth in accumulate(1 if b in b"[{" else -1 for b in brackets)):
+    if _too_deep(data):
         raise BadEvidence(f"is nested deeper than the limit of {MAX_NESTING} levels")
     try:
         return msgspec.json.decode(data, type=kind)

@@ -11,6 +11,7 @@ RUNNER/summary.json                 derived from all of the above
 """
 
 import re
+from functools import lru_cache
 from typing import Annotated, Generic, Literal, TypeVar, get_args
 
 import msgspec
@@ -124,6 +125,7 @@ def process_path(identifier: str) -> str:
     return f"processes/{identifier}.json"
 
 
+@lru_cache(256)
 def slug(text: str) -> str:
     """A name that is safe on every file system, and differs for any two texts."""
     readable = re.sub("[^a-z0-9]+", "-", text.lower()).strip("-")[:60] or "x"

@@ -11,9 +11,10 @@ from benchseal_site.check_page import stage_check_page
 from benchseal_site.commentary import stage_commentary
 from benchseal_site.comparison_pages import stage_comparisons
 from benchseal_site.front_page import stage_front_page
-from benchseal_site.mkdocs_build import Navigation, run_mkdocs
+from benchseal_site.mkdocs_build import run_mkdocs
 from benchseal_site.output_folder import check_replaceable, replacing
 from benchseal_site.published import Published, open_bundles
+from benchseal_site.ready_pages import Navigation
 from benchseal_site.run_page import stage_run
 from benchseal_site.staging import Place, Staging
 from benchseal_site.style import Style
@@ -40,7 +41,7 @@ def build_site(
         navigation = _stage(runs, staging) + ([{"Commentary": notes}] if notes else [])
         run_mkdocs(staging, style, navigation, built, trusted=trusted)
     pages = {run.manifest_sha256: run.place.path for run in runs}
-    return Built(one_line(str(output / "index.html")), len(staging.bodies) + len(notes), trusted, pages)
+    return Built(one_line(str(output / "index.html")), len(staging.pages) + len(notes), trusted, pages)
 
 
 def _stage(runs: Sequence[Published], staging: Staging) -> Navigation:

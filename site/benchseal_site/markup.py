@@ -14,7 +14,6 @@ ROOT = "\x00"
 
 _UNSEEN = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 _NOT_PLAIN = re.compile(f"[&<>'\"{_UNSEEN.pattern[1:]}")
-_MARKDOWN = re.compile("[^0-9A-Za-z ]")
 
 
 def visible(text: str) -> str:
@@ -24,11 +23,6 @@ def visible(text: str) -> str:
 
 def clip(text: str, limit: int) -> str:
     return text if len(text) <= limit else f"{text[: limit - 1]}…"
-
-
-def inert_markdown(text: str) -> str:
-    """One line of Markdown that means this text and nothing else, under any extension."""
-    return _MARKDOWN.sub(lambda match: f"&#{ord(match[0])};", " ".join(visible(text).split()))
 
 
 def html(*content: Content) -> Markup:

@@ -13,13 +13,12 @@ from mkdocs.config import load_config
 from mkdocs.exceptions import MkDocsException
 
 from benchseal.errors import CannotProceed
+from benchseal_site.ready_pages import Navigation, ReadyPages
 from benchseal_site.staging import Staging
 from benchseal_site.style import Style
 
 THEME = Path(__file__).with_name("theme")
 ASSETS = "assets/benchseal"
-
-Navigation = list[str | dict[str, Any]]
 
 _PALETTE = [
     {
@@ -79,7 +78,8 @@ def run_mkdocs(staging: Staging, style: Style, navigation: Navigation, built: Pa
     handlers, logger.handlers = logger.handlers, [complaints]
     try:
         config = load_config(str(file))
-        config.extra.update(bodies=staging.bodies, parts={})
+        config.extra["parts"] = {}
+        config.plugins["benchseal"] = ReadyPages(staging.pages, navigation)
         if not config.site_url:
             # Both need the site's address: without it, their links would be wrong under a sub-path.
             config.theme.static_templates.clear()

@@ -1,15 +1,13 @@
-"""The folders from which MkDocs builds.
+"""What MkDocs builds from.
 
-A page's HTML goes to the theme beside its source, which is a stub. So no text of a bundle passes through
-Markdown or through an extension that a user turns on, and the search index holds one short line a page.
+A page's HTML goes straight to the theme. So no text of a bundle passes through Markdown or through an
+extension that a user turns on.
 """
 
 from dataclasses import dataclass
 from pathlib import Path
 
-import yaml
-
-from benchseal_site.markup import ROOT, Content, clip, html, inert_markdown, joined, link, tag
+from benchseal_site.markup import ROOT, Content, clip, html, joined, link, tag
 
 SEARCHED_CHARACTERS = 240
 
@@ -26,6 +24,15 @@ class Place:
         return f"{self.path.removesuffix('.html')}.md"
 
 
+@dataclass(frozen=True)
+class Staged:
+    """A page. Each part is HTML, since the theme prints even a title as it is given."""
+
+    title: str
+    searched: str
+    body: str
+
+
 def _body(place: Place, content: Content, trail: tuple[Place, ...]) -> str:
     crumbs = joined((link(step.path, step.title) for step in trail), " / ")
     page = html(
@@ -36,17 +43,13 @@ def _body(place: Place, content: Content, trail: tuple[Place, ...]) -> str:
     return str(page).replace(ROOT, "../" * place.path.count("/"))
 
 
-def _stub(place: Place, trail: tuple[Place, ...], searched: str) -> str:
-    # The theme prints a title as it is given.
-    front = {"title": str(html(clip(place.title, 120))), "hide": ["toc"]}
-    # In double quotes every line end is escaped, so no line of a value can close the front matter.
-    header = yaml.dump(front, Dumper=yaml.CSafeDumper, default_style='"', width=2**30)
-    line = " · ".join(filter(None, (searched, *(step.title for step in reversed(trail[1:])))))
-    return f"---\n{header}---\n{inert_markdown(clip(line, SEARCHED_CHARACTERS))}\n"
+def _searched(words: str, trail: tuple[Place, ...]) -> str:
+    line = " · ".join(filter(None, (words, *(step.title for step in reversed(trail[1:])))))
+    return str(tag("p", " ".join(clip(line, SEARCHED_CHARACTERS).split())))
 
 
 class Staging:
-    """`sources` is MkDocs' input. `files` are added to its output untouched, so none is read as a page."""
+    """MkDocs gets `sources` and `pages`. `files` join its output untouched, so none is read as a page."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -54,13 +57,13 @@ class Staging:
         self.files = folder / "files"
         self.sources.mkdir(parents=True)
         self.files.mkdir()
-        self.bodies: dict[str, str] = {}
-        """Each page's HTML, by the path of its source."""
-        self._folders: set[Path] = set()
+        self.pages: dict[str, Staged] = {}
+        """By `Place.source`."""
+        self._folders: set[str] = set()
 
     def page(self, place: Place, *body: Content, trail: tuple[Place, ...] = (), searched: str = "") -> Place:
-        self.bodies[place.source] = _body(place, body, trail)
-        self._made_room(self.sources / place.source).write_bytes(_stub(place, trail, searched).encode())
+        title = str(html(clip(place.title, 120)))
+        self.pages[place.source] = Staged(title, _searched(searched, trail), _body(place, body, trail))
         return place
 
     def file(self, path: str, data: bytes) -> str:
@@ -68,10 +71,7 @@ class Staging:
         return path
 
     def room_for(self, path: str) -> Path:
-        return self._made_room(self.files / path)
-
-    def _made_room(self, path: Path) -> Path:
-        if (folder := path.parent) not in self._folders:
-            folder.mkdir(parents=True, exist_ok=True)
+        if (folder := path.rpartition("/")[0]) not in self._folders:
+            (self.files / folder).mkdir(parents=True, exist_ok=True)
             self._folders.add(folder)
-        return path
+        return self.files / path

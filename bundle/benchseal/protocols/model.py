@@ -185,14 +185,19 @@ def model_use(model: ModelIdentity, exchanges: Iterable[Exchange]) -> ModelUse:
 
 def exchanges_in(value: object) -> Iterator[Exchange]:
     """Every exchange at any depth of some records, such as `evidence.units` or `evidence.notes`."""
-    if isinstance(value, Exchange):
-        yield value
-    elif isinstance(value, Record):
-        yield from exchanges_in(msgspec.structs.astuple(value))
-    elif isinstance(value, Mapping | tuple | list):
-        for inner in value.values() if isinstance(value, Mapping) else value:
-            if inner and not isinstance(inner, (str, int)):
-                yield from exchanges_in(inner)
+    waiting = [value]
+    while waiting:
+        value = waiting.pop()
+        if not value or isinstance(value, (str, int)):
+            continue
+        if isinstance(value, (tuple, list)):
+            waiting += reversed(value)
+        elif isinstance(value, Exchange):
+            yield value
+        elif isinstance(value, Record):
+            waiting.append(msgspec.structs.astuple(value))
+        elif isinstance(value, Mapping):
+            waiting.append(tuple(value.values()))
 
 
 def parameter_deviations(asked: Mapping[str, Any], exchanges: Iterable[Exchange]) -> Iterator[Deviation]:
