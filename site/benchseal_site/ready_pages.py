@@ -35,7 +35,7 @@ def _labels(navigation: Navigation) -> Iterator[tuple[str, str]]:
             yield from [(target, label)] if isinstance(target, str) else _labels(target)
 
 
-class ReadyPages(BasePlugin[LegacyConfig]):
+class ReadyPages(BasePlugin[LegacyConfig]):  # type: ignore[no-untyped-call]
     def __init__(self, pages: Mapping[str, Staged], navigation: Navigation) -> None:
         self.pages = pages
         self.labels = dict(_labels(navigation))
