@@ -1,6 +1,7 @@
 import json
 from pathlib import Path
 
+import psutil
 import pytest
 
 from benchseal.errors import CannotProceed
@@ -29,6 +30,7 @@ def diagnosis(*settings):
         (("model.name=m", "model.command=serve"), "write {port}"),
         (("model.command=serve {port}",), "model.name is not set"),
         ((*OWN, "model.serve=a/b"), "Keep one of them"),
+        ((*OWN, "model.dtype=float32"), "is for model.serve"),
         ((*OWN, "model.base_url=127.0.0.1:8080"), "must begin with http"),
         ((*OWN, "model.base_url=http://127.0.0.1:port/v1"), "is not a URL"),
         ((*OWN, "model.base_url=http://me:secret@127.0.0.1/v1"), "user name or password"),
@@ -135,7 +137,11 @@ def test_transformers_serves_a_folder_under_its_name(bench, tmp_path):
     assert diagnosis(serve).ok
     assert not model_with(serve).downloads()
     assert "model.safetensors" in model_with(serve).identity().files
-    with bench.calls(serve, context=64) as calls:
+    assert str(model_with(serve).identity()) == "tiny modèle"
+    assert str(model_with(serve, "model.dtype=bfloat16").identity()) == "tiny modèle (bfloat16)"
+    with bench.calls(serve, "model.dtype=bfloat16", context=64) as calls:
+        started = [process.cmdline() for process in psutil.Process().children(recursive=True)]
+        assert ["--dtype", "bfloat16"] in [words[-2:] for words in started]
         exchange = calls.chat(QUESTION, "edit", max_tokens=2).exchange
         too_long = calls.chat([{"role": "user", "content": "a " * 99}], "edit", max_tokens=2).exchange
     assert (exchange.outcome, exchange.parameters["model"]) == ("reply", "tiny modèle")

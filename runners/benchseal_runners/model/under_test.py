@@ -79,6 +79,7 @@ class Model:
         command = settings.command
         if command and address:
             command = re.sub(rf"(?<![\w.]){address.port}(?![\w.])", PORT, command)
+        dtype = None if settings.dtype == "auto" else settings.dtype
         return ModelIdentity(
             name=self.name,
             origin=origin,
@@ -86,7 +87,7 @@ class Model:
             service=address.service if address else None,
             command=command,
             files=files,
-            quantisation=settings.quantisation,
+            quantisation=", ".join(filter(None, (settings.quantisation, dtype))) or None,
             hardware={name: str(value) for name, value in sorted(settings.hardware.items())},
             prices=self._prices(),
         )
@@ -127,7 +128,7 @@ class Model:
 
     def _start(self, address: Address, stack: ExitStack) -> Server | None:
         if self._weights:
-            return stack.enter_context(self._weights.served(self.name, address.port))
+            return stack.enter_context(self._weights.served(self.name, address.port, self.settings.dtype))
         if not self.settings.command:
             return None
         if address.local and address.in_use():
@@ -147,6 +148,11 @@ class Model:
             raise CannotProceed(
                 "model.serve starts a server of its own, so it excludes model.command and model.base_url.",
                 "Keep one of them.",
+            )
+        if settings.dtype != "auto" and not settings.serve:
+            raise CannotProceed(
+                "model.dtype is for model.serve, and reaches no other server.",
+                "Set it on your own server, and declare it in model.quantisation.",
             )
         if not self.name:
             raise CannotProceed("model.name is not set.", "Set it to the name that the endpoint knows.")

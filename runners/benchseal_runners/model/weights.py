@@ -138,7 +138,7 @@ class Weights:
         return tokens if isinstance(tokens, int) else None
 
     @contextmanager
-    def served(self, name: str, port: int) -> Iterator[Server]:
+    def served(self, name: str, port: int, dtype: str) -> Iterator[Server]:
         """The server answers only to the name by which it found the model, so a link gives it that name."""
         if not all(re.fullmatch(r"[^-.@:][^@:]*", part) for part in name.split("/")):
             raise CannotProceed(
@@ -149,7 +149,7 @@ class Weights:
             link.parent.mkdir(parents=True, exist_ok=True)
             link.symlink_to(self.folder)
             command = [sys.executable, "-P", "-m", "transformers.cli.transformers", "serve", name]
-            command += ["--host", "127.0.0.1", "--port", str(port)]
+            command += ["--host", "127.0.0.1", "--port", str(port), "--dtype", dtype]
             with serving(command, Path(scratch), {"HF_HUB_OFFLINE": "1"}) as server:
                 yield server
 

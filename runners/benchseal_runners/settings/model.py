@@ -25,6 +25,10 @@ class ModelSettings(Section, frozen=True):
         None
     )
     revision: Annotated[str | None, about("The commit, branch or tag of the id in `serve`.")] = None
+    dtype: Annotated[
+        Literal["auto", "float32", "bfloat16", "float16"],
+        about("The number type in which `serve` computes. `auto` is that of the model's files."),
+    ] = "auto"
     command: Annotated[
         str | None,
         about("A shell command that serves the model in the foreground, at `base_url` or on `{port}`."),
@@ -63,5 +67,5 @@ class ModelSettings(Section, frozen=True):
         return bool(self.name or self.base_url or self.serve or self.command)
 
 
-QUICK: dict[str, object] = {"serve": "HuggingFaceTB/SmolLM2-135M-Instruct"}
+QUICK: dict[str, object] = {"serve": "HuggingFaceTB/SmolLM2-135M-Instruct", "dtype": "float32"}
 """Used only when the user names no model of their own."""
