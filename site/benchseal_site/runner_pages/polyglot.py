@@ -60,7 +60,10 @@ def _body(section: PolyglotSection, summary: PolyglotSummary) -> Content:
             tile(
                 "Wall time",
                 duration(times.wall_ms),
-                f"a task: median {duration(times.median_ms)}, P95 {duration(times.p95_ms)}",
+                (
+                    f"a task: median {duration(times.median_ms)}, ",
+                    tag("span", f"P95 {duration(times.p95_ms)}", class_="bs-line"),
+                ),
                 rows_where("tasks"),
             ),
         ),
