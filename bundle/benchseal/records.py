@@ -60,6 +60,7 @@ def encode_line(value: object) -> bytes:
 
 
 def _too_deep(data: bytes) -> bool:
+    """Brackets within strings do not count. Dropping escapes and all other text first makes this quick."""
     if data.count(b"[") + data.count(b"{") <= MAX_NESTING:
         return False
     unescaped = data.replace(b"\\\\", b"").replace(b'\\"', b"")
