@@ -21,12 +21,17 @@ def summary_of(run):
     return json.loads((run / "selfcheck/summary.json").read_bytes())
 
 
+def make_unseen(task):
+    """The cache keeps passing self-checks between test sessions, so a fixed change would be carried."""
+    (task / "mark").write_text(uuid.uuid4().hex)
+
+
 @pytest.fixture
 def corpus(tmp_path):
     """Tasks that no earlier self-check has seen."""
     shutil.copytree(SAMPLES_FOLDER / "python", tmp_path / "corpus/python")
     for task in (tmp_path / "corpus" / PRACTICE).iterdir():
-        (task / "mark").write_text(uuid.uuid4().hex)
+        make_unseen(task)
     return tmp_path / "corpus"
 
 
@@ -118,8 +123,9 @@ def test_a_pass_is_carried_only_for_the_same_tasks_and_sandbox(corpus):
     assert "carried" in benchseal("verify", corpus.parent / "fewer", expect=3).stdout
     assert "carried" not in check(corpus, "fresh", one, "selfcheck.fresh=true")
     assert "carried" not in check(corpus, "elsewhere", one, f"sandbox={require('docker')}")
-    (corpus / PRACTICE / "bus-fare/mark").write_text("changed")
+    make_unseen(corpus / PRACTICE / "bus-fare")
     assert "carried" not in check(corpus, "changed", one)
+    assert "carried" in check(corpus, "unchanged", one)
 
 
 def test_the_longest_task_starts_first():
