@@ -2,6 +2,7 @@
 
 import pytest
 
+from benchseal.comparison import wording
 from benchseal.comparison.details import ACCURACY
 from benchseal.comparison.records import MetricChange, Training
 from benchseal.comparison.two_runs import _regressions, paired
@@ -88,6 +89,19 @@ def flipped(gained, lost, score="final passes"):
 def test_the_figures_of_20_gained_and_8_lost():
     found = flipped(20, 8)
     assert (round(found.p_value, 4), found.interval.as_points()) == (0.0357, "+0.77 to +10.29 points")
+
+
+def test_scores_that_flip_on_the_same_tasks_name_them_once():
+    scores = [flipped(1, 1), flipped(1, 1, "first passes"), flipped(0, 1, "audited passes")]
+    _, *lines = wording._scores(scores)
+    assert lines == ["Gained (final passes, first passes): go/1", "Lost: go/0"]
+
+
+def test_the_clustered_interval_has_a_column_only_where_there_is_one():
+    table, *_ = wording._scores([score := flipped(20, 8)])
+    assert (table.header[-1], table.rows[0][-1]) == ("clustered by exercise", score.clustered.as_points())
+    (table,) = wording._scores([flipped(0, 0)])
+    assert (table.header[-1], len(table.rows[0])) == ("change, 95%", len(table.header))
 
 
 def test_an_exercise_that_flips_in_every_language_counts_once():

@@ -1,6 +1,6 @@
 """A comparison or a history in words, as blocks of plain text for a terminal, Markdown or a page."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from benchseal.comparison.records import (
@@ -76,7 +76,31 @@ def _score_row(score: Paired) -> tuple[str, ...]:
         str(len(score.lost)),
         f"{score.p_value:.3g}" + " (significant)" * (score.p_value < ALPHA),
         score.interval.as_points(),
+        score.clustered.as_points() if score.clustered else "",
     )
+
+
+def _without_empty_columns(header: Sequence[str], rows: Sequence[Sequence[str]]) -> Table:
+    kept = [index for index in range(len(header)) if any(row[index] for row in rows)]
+    return Table([header[index] for index in kept], [[row[index] for index in kept] for row in rows])
+
+
+def _flipped(word: str, tasks_by_score: Mapping[str, Sequence[str]]) -> Iterator[str]:
+    """Scores with the same tasks share a line, which names them unless it holds for all."""
+    scores_by_tasks: dict[tuple[str, ...], list[str]] = {}
+    for score, tasks in tasks_by_score.items():
+        if tasks:
+            scores_by_tasks.setdefault(tuple(sorted(tasks)), []).append(score)
+    for tasks, scores in scores_by_tasks.items():
+        label = f" ({', '.join(scores)})" if len(scores) < len(tasks_by_score) else ""
+        yield f"{word}{label}: {_some(tasks)}"
+
+
+def _scores(scores: Sequence[Paired]) -> Iterator[Block]:
+    header = ("score", "before", "after", "gained", "lost", "p, exact McNemar", "change, 95%")
+    yield _without_empty_columns((*header, "clustered by exercise"), [_score_row(score) for score in scores])
+    yield from _flipped("Gained", {score.score: score.gained for score in scores})
+    yield from _flipped("Lost", {score.score: score.lost for score in scores})
 
 
 def _training(training: Training) -> Iterator[Block]:
@@ -112,17 +136,7 @@ def _combined(combined: Combined) -> Iterator[Block]:
 
 
 def _runner(found: RunnerComparison) -> Iterator[Block]:
-    scores = (found, *found.other_scores)
-    header = ("score", "before", "after", "gained", "lost", "p, exact McNemar", "change, 95%")
-    yield Table(header, [_score_row(score) for score in scores])
-    for score in scores:
-        label = f" ({score.score})" if found.other_scores else ""
-        if score.gained:
-            yield f"Gained{label}: {_some(score.gained)}"
-        if score.lost:
-            yield f"Lost{label}: {_some(score.lost)}"
-        if score.clustered:
-            yield f"Clustered by exercise{label}: {score.clustered.as_points()}"
+    yield from _scores((found, *found.other_scores))
     if found.only_before or found.only_after:
         yield (
             f"The task sets differ, and are compared on the {found.shared} that they share. "
@@ -199,4 +213,5 @@ def history_blocks(history: History) -> Iterator[Block]:
             for flip in suite.flips
         ]
         if flips:
-            yield Table(("task", "flip", "round", "repository's diff", "task's diff", "what changed"), flips)
+            header = ("task", "flip", "round", "repository's diff", "task's diff", "what changed")
+            yield _without_empty_columns(header, flips)
