@@ -12,7 +12,7 @@ from benchseal.cli import DONE, NOT_DONE, WRONG, exit_code, explain
 from benchseal.cli.output import say
 from benchseal.run_format import RUNNERS, RunnerName
 from benchseal_runners.readiness import all_checks, require_ready, say_downloads
-from benchseal_runners.run_writer import RunnerFolder, announce
+from benchseal_runners.run_writer import RunnerFolder, announce, has_results
 from benchseal_runners.runner import Runner, runner_named
 from benchseal_runners.scheduler import execute, leave_out, refuse_to_overwrite
 from benchseal_runners.settings import Settings
@@ -84,13 +84,26 @@ def _is_done(run: Path, runner: Runner, packer: Packer) -> bool:
     return evidence is not None and evidence.finished
 
 
+def _how_to_go_on(run: Path, runner: Runner) -> str:
+    again = "run it again with --resume and the same --out"
+    if not has_results(run, runner.name):
+        return f"No unit was finished. Fix the cause, in the settings if need be, and {again}."
+    return (
+        f"Finished units are kept. Fix the cause, and {again}. "
+        "If you change the model or a setting that affects results, choose a new --out instead."
+    )
+
+
 def _attempt(run: Path, runner: Runner, packer: Packer, *, resume: bool) -> Report:
     try:
         outcome = execute(run, runner, resume=resume, packer=packer)
     except Exception as error:
         known = explain(error)
         text = packer.redactor.text(str(known) if known else traceback.format_exc())
-        say(f"{runner.name} stopped. {text}\nFinished units are kept: the run goes on with --resume.")
+        say(f"{runner.name} stopped. {text}")
+        # An error that says how to go on knows better.
+        if "--resume" not in text and "--out" not in text:
+            say(_how_to_go_on(run, runner))
         return Report(exit_code(known) if known else NOT_DONE, error=text)
     summary = outcome.summary
     say(f"{runner.name}: {outcome.meaning.headline}; {summary.status}, claim {summary.claim}")

@@ -1,5 +1,6 @@
 """The record of a plan, and how two of them differ."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -9,6 +10,7 @@ from benchseal.errors import CannotProceed
 from benchseal.records import brief, differences, sha256
 from benchseal.run_format import Layer, Plan
 from benchseal_runners.runner import Planned, Runner
+from benchseal_runners.settings.loading import KEYS
 
 LISTED = 12
 
@@ -29,10 +31,35 @@ def plan_record(runner: Runner, planned: Planned, layers: Mapping[str, Layer]) -
     )
 
 
-def plan_differences(recorded: bytes, wanted: bytes, ignoring: Sequence[str] = ()) -> list[str]:
+def plan_differences(
+    runner: Runner, recorded: bytes, wanted: bytes, ignoring: Sequence[str] = ()
+) -> list[str]:
+    """Give one indented line for each difference, under the name of its setting where it has one."""
     lines = [
-        f"  {place}: was {brief(old)}, is now {brief(new)}"
+        f"  {_setting_at(place, runner)} changed from {brief(old)} to {brief(new)}"
         for place, old, new in differences(msgspec.json.decode(recorded), msgspec.json.decode(wanted))
         if not place.startswith(tuple(ignoring))
     ]
     return [*lines[:LISTED], f"  and {len(lines) - LISTED} more"] if len(lines) > LISTED else lines
+
+
+def resume_changes(runner: Runner, recorded: bytes, wanted: bytes) -> list[str]:
+    """List what keeps a run from resuming. A later version of its protocol does not: it reads all records."""
+    is_upgrade = _is_earlier_version(msgspec.json.decode(recorded)["protocol"], runner.protocol)
+    return plan_differences(runner, recorded, wanted, ["protocol"] if is_upgrade else [])
+
+
+def _is_earlier_version(one: str, other: str) -> bool:
+    family, _, version = one.rpartition("-v")
+    other_family, _, other_version = other.rpartition("-v")
+    return family == other_family and int(version) < int(other_version)
+
+
+def _setting_at(place: str, runner: Runner) -> str:
+    """`spec.rules.seed` in a plan is the setting `RUNNER.seed`. An input's hash has no setting."""
+    if place == "spec.sandbox.backend":
+        return "sandbox"
+    own = re.fullmatch(r"spec\.(?:rules\.|overrides\.)?(\w+)", place)
+    if own and (runner.name, own[1]) in KEYS:
+        return f"{runner.name}.{own[1]}"
+    return place.removeprefix("spec.")

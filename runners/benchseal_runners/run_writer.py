@@ -1,7 +1,8 @@
-"""The only code that writes into a run folder. A record, once there, is never replaced."""
+"""The only code that writes into a run folder. A unit's record, once there, is never replaced."""
 
 import os
 import shutil
+import tempfile
 import threading
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
@@ -9,6 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Literal
 
+import msgspec
 from filelock import FileLock, Timeout
 
 from benchseal.errors import BadEvidence, CannotProceed
@@ -73,6 +75,11 @@ def announce(run: Path, runners: Sequence[Runner]) -> None:
             write_atomically(run / RUN, encode(after), run / WORK)
 
 
+def has_results(run: Path, runner: str) -> bool:
+    """Say whether a runner has finished any unit. Until then it has nothing that a new start would lose."""
+    return any((run / runner).glob(f"units/*/{RECORD}"))
+
+
 class RunnerFolder:
     """One runner's part of a run. Write to it only inside `locked`."""
 
@@ -115,7 +122,7 @@ class RunnerFolder:
         ]
         if damage:
             lines = [f"The run folder {self.run} is damaged:", *(f"  {problem}" for problem in damage)]
-            raise BadEvidence("\n".join(lines), "Restore those files, or start again in a new folder.")
+            raise BadEvidence("\n".join(lines), "Restore those files, or choose another --out.")
         return found
 
     def open(self, plan: bytes, carried: Mapping[str, bytes], conditions: Mapping[str, str]) -> None:
@@ -128,7 +135,32 @@ class RunnerFolder:
             write_atomically(self.path / PLAN, plan, self._staging)
         for path in stale:
             (self.run / path).unlink(missing_ok=True)
+        self._upgrade_protocol()
         self._log(Opened(now(), self.packer.process_id, dict(conditions)))
+
+    def _upgrade_protocol(self) -> None:
+        """A run that an earlier release began goes on under today's version of its protocol."""
+        recorded = msgspec.json.decode((self.path / PLAN).read_bytes())
+        if recorded["protocol"] != self.runner.protocol:
+            upgraded = encode({**recorded, "protocol": self.runner.protocol})
+            write_atomically(self.path / PLAN, upgraded, self._staging)
+
+    def start_again(self) -> Path:
+        """Move a start that finished no unit out of the evidence, and return where it now lies.
+
+        The order leaves a folder that can be read after a kill at any step.
+        """
+        assert not has_results(self.run, self.runner.name)
+        aside = Path(tempfile.mkdtemp(prefix=f"{self.runner.name}.earlier-", dir=self.run / WORK))
+        if (self.path / "notes").exists():
+            (self.path / "notes").rename(aside / "notes")
+        planned = unplanned_outcome(protocol_named(self.runner.protocol), ()).summary
+        write_atomically(self.path / SUMMARY, encode(planned), self._staging)
+        (self.path / PLAN).rename(aside / PLAN)
+        for path in list(self.path.iterdir()):
+            if path.name != SUMMARY:
+                path.rename(aside / path.name)
+        return aside
 
     def close(
         self, outcome: Literal["finished", "stopped", "skipped"], reason: str | None = None

@@ -13,9 +13,9 @@ from benchseal.recompute import RunnerOutcome
 from benchseal.run_format import PLAN, WORK, Closed, RunnerName
 from benchseal_runners.dispatch import Workers, dispatch, local_workers
 from benchseal_runners.layers import capture_layers
-from benchseal_runners.plans import plan_differences, plan_record
+from benchseal_runners.plans import plan_record, resume_changes
 from benchseal_runners.progress import progress
-from benchseal_runners.run_writer import RunnerFolder, announce
+from benchseal_runners.run_writer import RunnerFolder, announce, has_results
 from benchseal_runners.runner import Runner, Sitting, Stage
 from benchseal_runners.units import Packed, Packer
 
@@ -41,8 +41,16 @@ def execute(
             raise
         encoded = folder.packer.encode(plan)
         if evidence := before.runners[runner.name].evidence:
-            _refuse_other_plan(folder.path, encoded)
-            if evidence.finished and evidence.journal and isinstance(evidence.journal[-1], Closed):
+            changes = resume_changes(runner, (folder.path / PLAN).read_bytes(), encoded)
+            if changes and evidence.units:
+                raise CannotProceed(
+                    "\n".join([f"Cannot resume {folder.path}:", *changes]),
+                    "Go back to those settings and inputs, or choose another --out.",
+                )
+            if changes:
+                aside = folder.start_again()
+                say(f"{runner.name} starts again under the new settings. Its earlier logs are in {aside}.")
+            elif evidence.finished and evidence.journal and isinstance(evidence.journal[-1], Closed):
                 return folder.write_derived(before)
         jobs = max((stage.jobs for stage in planned.stages), default=1)
         folder.open(encoded, planned.carried, {"jobs": str(jobs), **planned.conditions})
@@ -66,18 +74,10 @@ def leave_out(run: Path, runner: Runner, reason: str, packer: Packer) -> None:
 
 
 def refuse_to_overwrite(run: Path, runner: RunnerName, *, resume: bool) -> None:
-    if not resume and (run / runner / PLAN).exists():
+    if not resume and has_results(run, runner):
         raise CannotProceed(
             f"{run / runner} already holds results, which are never overwritten.",
             "Add --resume to go on with them, or choose another --out.",
-        )
-
-
-def _refuse_other_plan(folder: Path, wanted: bytes) -> None:
-    if lines := plan_differences((folder / PLAN).read_bytes(), wanted):
-        raise CannotProceed(
-            "\n".join([f"{folder} cannot be resumed, because its plan was another:", *lines]),
-            "Go back to those settings and inputs, or choose another --out.",
         )
 
 

@@ -79,7 +79,7 @@ def test_workers_with_other_code_or_toolchains_are_refused(cluster, tmp_path):
     said = benchseal("run", "ipo", "--out", tmp_path / "run", *chosen, expect=2).stderr
     for cause in (
         "runs other code",
-        'spec.sandbox.backend: was "docker", is now "bubblewrap"',
+        'sandbox changed from "docker" to "bubblewrap"',
         "2 were refused",
     ):
         assert cause in said

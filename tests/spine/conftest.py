@@ -27,10 +27,10 @@ class Project:
         return benchseal(*self.arguments, *more, expect=expect, cwd=self.tree, **options)
 
     @contextmanager
-    def held_in_the_second_task(self):
+    def held_in_the_second_task(self, *more):
         self.hold.touch()
         with subprocess.Popen(
-            [*BENCHSEAL, *self.arguments], cwd=self.tree, stderr=subprocess.PIPE
+            [*BENCHSEAL, *self.arguments, *more], cwd=self.tree, stderr=subprocess.PIPE
         ) as process:
             try:
                 until(lambda: "b" in self.starts)

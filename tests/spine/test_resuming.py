@@ -53,12 +53,37 @@ def test_a_result_is_never_overwritten(project):
 def test_resuming_with_other_settings_or_inputs_names_the_difference(project):
     project.go()
     assert (
-        "spec.repeats: was 1, is now 2"
+        "anchors.repeats changed from 1 to 2"
         in project.go("--resume", "--set", "anchors.repeats=2", expect=2).stderr
     )
     (project.tree / "anchors/c/hint.txt").touch()
-    assert "inputs.c: was" in project.go("--resume", expect=2).stderr
+    assert "inputs.c changed from" in project.go("--resume", expect=2).stderr
     assert project.summary["status"] == "complete"
+
+
+@pytest.mark.parametrize("options", [(), ("--resume",)])
+def test_a_runner_that_finished_no_unit_starts_again_under_new_settings(project, options):
+    with project.held_in_the_second_task("--set", "anchors.tasks=b"):
+        pass
+    assert not project.records
+    assert "starts again under the new settings" in project.go(*options).stderr
+    assert (project.summary["passed"], project.summary["deviations"]) == (3, [])
+    found = verify(project.run)
+    assert (found.verdict, found.warnings) == ("unsealed", ())
+    (earlier,) = project.run.glob(".work/anchors.earlier-*/plan.json")
+    assert json.loads(earlier.read_bytes())["units"] == ["b/1"]
+
+
+def test_a_runner_that_finished_no_unit_goes_on_without_resume_and_keeps_its_journal(project):
+    with project.held_in_the_second_task("--set", "anchors.tasks=b"):
+        pass
+    project.go("--set", "anchors.tasks=b")
+    assert [deviation["code"] for deviation in project.summary["deviations"]] == ["resumed", "restarted"]
+
+
+def test_a_refusal_to_resume_does_not_advise_resuming(project):
+    project.go()
+    assert "--resume" not in project.go("--resume", "--set", "anchors.repeats=2", expect=2).stderr
 
 
 def test_a_damaged_run_is_not_resumed(project):

@@ -47,7 +47,7 @@ class Session:
         runner.prepare()
         recorded = self._packer.encode(assignment.sitting.plan)
         own = self._packer.encode(plan_record(runner, runner.plan({}), {}))
-        if lines := plan_differences(recorded, own, ignoring=_MAY_DIFFER):
+        if lines := plan_differences(runner, recorded, own, ignoring=_MAY_DIFFER):
             raise CannotProceed("\n".join(["Its inputs or toolchains are not those of the plan:", *lines]))
         stack = ExitStack()
         self.close = weakref.finalize(self, stack.close)
