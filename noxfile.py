@@ -24,6 +24,22 @@ EXTRAS_OF_RUNNERS = {
     "anchors": "run",
 }
 WITH_TORCH = ("all", "mnist", "serve")
+# transformers needs a newer click than benchseal does, so only an install without it reaches that minimum.
+LOWEST_TESTS = {
+    "all": (
+        "tests/bundle",
+        "tests/site/test_command.py",
+        "tests/whole/test_all.py",
+        "tests/whole/test_golden.py",
+    ),
+    "run,site": (
+        "tests/bundle/test_keys.py",
+        "tests/whole/test_all.py::test_after_prepare_nothing_is_left_to_fetch",
+        "tests/whole/test_encodings.py",
+        "tests/whole/test_frozen.py::test_bundles_and_a_signed_replay_render",
+        "tests/whole/test_golden.py",
+    ),
+}
 
 
 def install(session: nox.Session, extra: str | None = None, *groups: str) -> None:
@@ -119,6 +135,23 @@ def tests(session: nox.Session) -> None:
     """Run the tests."""
     install(session, "all", "test")
     session.run("python", "-m", "pytest", *session.posargs)
+
+
+@nox.session(venv_backend="uv", reuse_venv=False)
+@nox.parametrize("extras", [nox.param("all", id="all"), nox.param("run,site", id="without-torch")])
+def lowest(session: nox.Session, extras: str) -> None:
+    """Test verify, seal, site and prepare with the lowest versions that pyproject.toml allows."""
+    if session.venv_backend != "uv":
+        session.error("This session makes its own environment with uv. Run it without --no-venv.")
+    session.install("--resolution=lowest-direct", "-e", f".[{extras}]")
+    # The tests' own packages would otherwise upgrade some of these.
+    scratch = Path(session.create_tmp()).absolute()
+    with (scratch / "lowest.txt").open("w") as pins:
+        session.run("uv", "pip", "freeze", "--exclude-editable", stdout=pins, stderr=None)
+    session.install("-c", pins.name, *nox.project.dependency_groups(PROJECT, "test"))
+    # With an empty cache, the installers really run.
+    variables = {"BENCHSEAL_CACHE": str(scratch / "cache")}
+    session.run("python", "-m", "pytest", *(session.posargs or LOWEST_TESTS[extras]), env=variables)
 
 
 @nox.session

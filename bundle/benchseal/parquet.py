@@ -13,11 +13,9 @@ SPLITS = ("train", "test")
 
 def write_parquet(outcome: RunnerOutcome, folder: Path) -> dict[Path, int]:
     """Write `SPLIT/KIND.parquet` wherever there are tasks, and give each file's number of rows."""
-    try:
-        import pyarrow
-        import pyarrow.parquet
-    except ImportError:
-        raise CannotProceed("Parquet needs pyarrow.", "Install benchseal with the extra `parquet`.") from None
+    import pyarrow
+    import pyarrow.parquet
+
     paths = {(split, f"ipo/{kind}"): folder / split / f"{kind}.parquet" for split in SPLITS for kind in KINDS}
     tables: dict[Path, list[dict[str, Any]]] = {}
     for row in task_rows(outcome.evidence) if outcome.evidence else ():

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from uv import find_uv_bin
 
+from tests.anchors.small_run import write_task
 from tests.forgery import PUBLIC, sign
 from tests.runs import shared_run
 
@@ -20,13 +21,15 @@ def test_a_plain_install_of_the_wheel_verifies_and_names_the_extra_for_the_rest(
 
     uv("build", "--wheel", "-o", ".", ROOT)
     uv("venv", "--python", sys.executable, "plain")
-    uv("pip", "install", "--python", "plain", *tmp_path.glob("*.whl"))
+    (wheel,) = tmp_path.glob("*.whl")
+    uv("pip", "install", "--python", "plain", wheel)
     installed = {path.name for path in tmp_path.glob("plain/lib/*/site-packages/*")}
     assert "benchseal_site" in installed
     assert not installed & {"torch", "docker", "mkdocs", "matplotlib"}
 
     def plain(*arguments):
-        return subprocess.run([tmp_path / "plain/bin/benchseal", *arguments], capture_output=True, text=True)
+        command = [tmp_path / "plain/bin/benchseal", *arguments]
+        return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
 
     bundle = sign(shared_run("mnist"), tmp_path / "b.zip")
     assert (
@@ -34,9 +37,39 @@ def test_a_plain_install_of_the_wheel_verifies_and_names_the_extra_for_the_rest(
         == plain("compare", bundle, bundle).returncode
         == 0
     )
-    refused = plain("site", bundle, "-o", tmp_path / "site")
-    assert refused.returncode == 2
-    assert 'pip install ".[all]"' in refused.stderr
+
+    def advised(*arguments):
+        refused = plain(*arguments)
+        assert refused.returncode == 2, refused.stderr
+        return re.search(r'pip install "\.\[(.*)\]"', refused.stderr)[1]
+
+    (tmp_path / "cluster.toml").write_text('[dask]\nscheduler = "unused"\n')
+    site = ("site", bundle, "-o", "site")
+    anchors = ("run", "anchors", "--out", "mnist", "--set", "anchors.dir=anchors")
+    needs = {
+        site: "site",
+        anchors: "run",
+        ("doctor",): "run",
+        ("run", "mnist", "--out", "run"): "mnist",
+        ("run", "ipo", "--out", "run", "--profile", "quick"): "serve",
+        ("run", "selfcheck", "--out", "run", "--config", "cluster.toml"): "dask",
+        ("run", "mnist", "--out", "run", "--set", "mnist.course=course"): "run",
+        ("run", "ipo", "--set", "no.such=setting"): "run",
+        ("replay", bundle, "--json"): "mnist",
+        ("replay", bundle, "--runner", "ipo"): "run",
+        ("export", ROOT / "tests/frozen/v1/bundle.zip", "--format", "parquet", "-o", "tasks"): "parquet",
+        ("all",): "mnist,site",
+        ("all", "--profile", "quick"): "mnist,serve,site",
+    }
+    assert {arguments: advised(*arguments) for arguments in needs} == needs
+
+    # Each extra is tried alone. Those with torch are too large to install here.
+    write_task(tmp_path / "anchors", "nothing")
+    for arguments in (site, anchors):
+        uv("venv", "--clear", "--python", sys.executable, "plain")
+        uv("pip", "install", "--python", "plain", f"{wheel}[{needs[arguments]}]")
+        done = plain(*arguments)
+        assert done.returncode == 0, done.stderr
 
 
 @pytest.mark.parametrize(

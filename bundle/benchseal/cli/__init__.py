@@ -1,11 +1,13 @@
 """The command line. Each command is an entry point, and is imported only when it is called."""
 
 import errno
+import io
 import sys
 from collections.abc import Sequence
 
 import click
 
+from benchseal.cli.extras import missing_package
 from benchseal.errors import BadEvidence, BenchsealError, CannotProceed
 
 DONE, WRONG, NOT_DONE, UNTRUSTED, INTERRUPTED = 0, 1, 2, 3, 130
@@ -38,15 +40,6 @@ _SECTIONS = {
         "cache": "List or clean downloads and toolchains.",
     },
 }
-_EXTRAS = {
-    "run": ("docker", "httpx", "pooch", "psutil", "rattler", "tqdm", "uv"),
-    "mnist": ("safetensors", "torch", "torchvision"),
-    "serve": ("huggingface_hub", "transformers"),
-    "parquet": ("pyarrow",),
-    "dask": ("dask", "distributed"),
-    "site": ("markdown", "material", "matplotlib", "mkdocs"),
-    "all": ("jinja2", "markupsafe", "numpy", "requests"),
-}
 
 
 def load_command(name: str) -> click.Command | None:
@@ -77,7 +70,7 @@ def benchseal() -> None:
     """Run benchmarks, seal the raw results into a signed bundle, and check other people's bundles."""
 
 
-def explain(error: Exception) -> BenchsealError | None:
+def explain(error: Exception, arguments: Sequence[str] = ()) -> BenchsealError | None:
     """An error that the user can mend, in benchseal's words; None for a bug."""
     if isinstance(error, BenchsealError):
         return error
@@ -87,13 +80,7 @@ def explain(error: Exception) -> BenchsealError | None:
         place = f"{error.filename}: " if error.filename else ""
         return CannotProceed(f"{place}{error.strerror or error}", next_step)
     if isinstance(error, ModuleNotFoundError):
-        package = (error.name or "").partition(".")[0]
-        for extra, packages in _EXTRAS.items():
-            if package in packages:
-                return CannotProceed(
-                    f"This needs the package {package}, which is not installed.",
-                    f'Install benchseal with its extra "{extra}"; in a checkout: pip install ".[{extra}]"',
-                )
+        return missing_package(error, arguments)
     return None
 
 
@@ -116,11 +103,19 @@ def invoke(arguments: Sequence[str]) -> int:
 
         from benchseal.cli.output import say
 
-        known = explain(error)
+        known = explain(error, arguments)
         say(f"Error: {known}" if known else traceback.format_exc())
         # Python's own exit code for a crash is 1, which here would be a verdict on the evidence.
         return exit_code(known) if known else NOT_DONE
 
 
+def _set_encodings() -> None:
+    """Let any name be printed. Files and pipes get UTF-8; a terminal gets escapes for what it lacks."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")
+
+
 def main() -> None:
+    _set_encodings()
     sys.exit(invoke(sys.argv[1:]))

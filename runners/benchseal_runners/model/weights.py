@@ -13,6 +13,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from benchseal.cli.extras import install_advice
 from benchseal.cli.output import say
 from benchseal.errors import CannotProceed
 from benchseal.files import file_sha256, is_litter
@@ -60,11 +61,11 @@ class Weights:
         return Path(self.source).expanduser().resolve()
 
     def check(self) -> str:
-        for package in ("transformers", "torch", "fastapi", "uvicorn"):
+        for package in ("transformers", "torch", "accelerate", "fastapi", "uvicorn"):
             if find_spec(package) is None:
                 raise CannotProceed(
                     f"model.serve needs the package {package}, which is not installed.",
-                    'Install benchseal with its extra "serve"; in a checkout: pip install ".[serve]"',
+                    install_advice(["serve"]),
                 )
         if not self._on_hub and not (self.folder / "config.json").is_file():
             raise CannotProceed(
