@@ -30,6 +30,25 @@ TRICKLE = "<send white space for ever>"
 LLAMA_CPP_EXHAUSTED = Fault(400, "the request exceeds the available context size, try increasing it")
 
 
+OUTPUT_LIMIT = Fault(
+    400, "Could not finish the message because max_tokens or model output limit was reached."
+)
+UNPARSED = Fault(500, "Failed to parse input at pos 0: the request exceeds the available context size")
+FILTERED = Fault(400, body='{"error": {"code": "content_filter", "message": "the seed of a plant"}}')
+THINKING_FORMS = ("inline", "reasoning_content", "reasoning", "closing tag")
+
+
+def thinking_reply(form, thinking, answer):
+    """The same reply as each kind of server sends it."""
+    if form == "inline":
+        return reply(f"<think>{thinking}</think>{answer}")
+    if form == "closing tag":
+        return reply(f"{thinking}</think>{answer}")
+    sent = reply(answer)
+    sent["choices"][0]["message"][form] = thinking
+    return sent
+
+
 def reply(text, finish_reason="stop", input_tokens=100, output_tokens=10):
     return {
         "id": "chatcmpl-double",
@@ -50,7 +69,7 @@ def reply(text, finish_reason="stop", input_tokens=100, output_tokens=10):
 class ModelDouble:
     """`script(body)` returns a text, a `reply(...)`, a `Fault`, `HANG`, `DROP` or `TRICKLE`.
 
-    The warm-up is answered with `warm_up`, apart from the script, and is not among `requests`.
+    Warm-ups and probes are answered with `warm_up`, an answer or a script, and are not among `requests`.
     """
 
     def __init__(self, script=lambda body: "ok", *, key=None, context=None, refuses=(), port=0):
@@ -94,7 +113,7 @@ class ModelDouble:
             instead = " Use 'max_completion_tokens' instead." if refused[0] == "max_tokens" else ""
             return Fault(400, f"Unsupported parameter: '{refused[0]}'.{instead}")
         if is_warm_up:
-            return self.warm_up
+            return self.warm_up(body) if callable(self.warm_up) else self.warm_up
         self.raw_requests.append(raw)
         self.asked.set()
         return self._queued.popleft() if self._queued else self.script(body)

@@ -48,3 +48,5 @@ class Meaning(Record, frozen=True):
     does_not_show: tuple[str, ...] = ()
     declared: tuple[str, ...] = ()
     """What the publisher states and nobody can check from the bundle."""
+    understated: str = ""
+    """Why the score is lower than the model earned, if the transcripts show that."""

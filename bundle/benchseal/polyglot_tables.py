@@ -8,7 +8,7 @@ from benchseal.evidence import day
 from benchseal.protocols.corpus import language_of
 from benchseal.protocols.polyglot.deviations import AIDERS
 from benchseal.protocols.polyglot.records import PolyglotEvidence
-from benchseal.protocols.polyglot.summary import PolyglotSummary, TaskResult
+from benchseal.protocols.polyglot.summary import PolyglotSummary, TaskResult, as_shown
 from benchseal.spreadsheet import Cell, to_csv
 
 
@@ -42,12 +42,14 @@ def _row(model: str, claim: str, result: TaskResult) -> dict[str, Cell]:
 
 def csv_table(evidence: PolyglotEvidence, summary: PolyglotSummary) -> bytes:
     """A row for each finished task, of which there is at least one."""
-    rows = [_row(evidence.plan.spec.model.name, summary.claim, result) for result in summary.results]
+    results = as_shown(evidence, summary).results
+    rows = [_row(evidence.plan.spec.model.name, summary.claim, result) for result in results]
     return to_csv(list(rows[0]), (list(row.values()) for row in rows))
 
 
 def leaderboard_row(evidence: PolyglotEvidence, summary: PolyglotSummary) -> bytes:
     """Upstream's fields with upstream's meanings, and then what a reader must know to compare the row."""
+    summary = as_shown(evidence, summary)
     spec, results = evidence.plan.spec, summary.results
     entries = [evidence.units[result.task] for result in results]
     attempts = [attempt for entry in entries for attempt in entry.result.attempts]
@@ -59,7 +61,7 @@ def leaderboard_row(evidence: PolyglotEvidence, summary: PolyglotSummary) -> byt
     }
     malformed = sum(any(item.edit.malformed for item in entry.result.attempts) for entry in entries)
     exhausted = sum(edit.over_limit for edit in edits) + sum(
-        exchange.outcome == "context-exhausted" or exchange.finish_reason == "length"
+        exchange.outcome == "context-exhausted" or exchange.cut_off
         for attempt in attempts
         for exchange in attempt.exchanges
         if exchange.purpose not in ("summary", "probe")

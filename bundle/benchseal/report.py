@@ -92,7 +92,7 @@ def verify(
             files=len(found.files.names) if found.files else 0,
             signers=found.signers,
             problems=tuple(map(printable, problems)),
-            warnings=(*found.warnings, *_disagreements(judged)),
+            warnings=(*found.warnings, *_understatements(runners), *_disagreements(judged)),
             runners=runners,
             withheld={PAYLOAD + name: digest for name, digest in found.withheld.items()},
             disclosed=matches,
@@ -168,6 +168,12 @@ def _judge_replays(
             if replay.outcome.manifest_sha256 != found.manifest_sha256:
                 problems.append(Problem("replay", str(path), "is the replay of another bundle"))
     return found.replays(signed), problems
+
+
+def _understatements(runners: Mapping[str, RunnerReport]) -> Iterator[Problem]:
+    for name, runner in runners.items():
+        if runner.meaning.understated:
+            yield Problem("understated", name, runner.meaning.understated)
 
 
 def _disagreements(replays: Iterable[Replay]) -> Iterator[Problem]:

@@ -50,6 +50,7 @@ def stage_run(run: Published, staging: Staging) -> list[Place]:
         run.place,
         facts(("Started", run.date), ("Signed by", map(signer_line, run.verification.signers))),
         cards(run),
+        [standing.understatement for standing in standings(run)],
         _remarks(run),
         heading("What it proves, and what it does not", "proves"),
         table(
@@ -230,6 +231,8 @@ def _badge(standing: Standing, staging: Staging) -> Content:
     run, outcome, score = standing.published, standing.outcome, standing.score
     suite = run.suite(standing.runner)
     result = f"{suite.title} {score.text if score else outcome.summary.status}"
+    if outcome.meaning.understated:
+        result += " (understated)"
     standing_on = (
         outcome.meaning.behind,
         str(standing.replayed.value),

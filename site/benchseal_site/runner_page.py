@@ -59,6 +59,7 @@ def stage_runner(standing: Standing, staging: Staging, raw: RawFiles) -> Place:
         )
         if disputes
         else None,
+        standing.understatement,
         body,
         heading("What it proves, and what it does not", "proves"),
         side_by_side(

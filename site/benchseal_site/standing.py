@@ -8,7 +8,7 @@ from benchseal.claims import CLAIMS, Claim
 from benchseal.recompute import RunnerOutcome
 from benchseal.run_format import RunnerName
 from benchseal.signing.statements import Replay, Signer
-from benchseal_site.markup import Content, Tone, chip, clip, code, html, link, muted, tag
+from benchseal_site.markup import Content, Tone, chip, clip, code, html, link, muted, notice, tag
 from benchseal_site.published import Published
 from benchseal_site.runner_pages import Score, pages_of
 from benchseal_site.tables import Cell, state
@@ -70,7 +70,16 @@ class Standing:
         summary = self.outcome.summary
         tone: Tone = "bad" if summary.status == "failed" else "absent"
         status = None if summary.status == "complete" else (chip(summary.status, tone), " ")
-        return Cell(summary.claim, (status, claim_chip(summary.claim)), CLAIMS.index(summary.claim))
+        understated = (" ", chip("understated", "warn")) if self.outcome.meaning.understated else None
+        return Cell(
+            summary.claim, (status, claim_chip(summary.claim), understated), CLAIMS.index(summary.claim)
+        )
+
+    @property
+    def understatement(self) -> Content:
+        """A notice, if the transcripts show that the score is too low."""
+        text = self.outcome.meaning.understated
+        return notice("warn", f"{self.published.suite(self.runner).title}:", text) if text else None
 
     @property
     def replayed(self) -> Cell:

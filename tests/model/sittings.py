@@ -2,7 +2,7 @@
 
 from contextlib import contextmanager
 
-from benchseal_runners.model import Model
+from benchseal_runners.model import Model, NeededContext
 from benchseal_runners.runner import Sitting
 from benchseal_runners.settings.loading import load_settings
 
@@ -28,7 +28,8 @@ class Bench:
 
     def open(self, *settings, runner="polyglot", context=None):
         sitting = Sitting(None, None, {}, (), self.work, lambda *note: self.written.append(note))
-        return model_with(*settings).open(sitting, runner, context)
+        needed = NeededContext(runner, context, 1) if context else None
+        return model_with(*settings).open(sitting, runner, needed)
 
     @contextmanager
     def calls(self, *settings, **options):

@@ -50,7 +50,7 @@ def test_a_call_is_recorded_as_it_went_over_the_wire(bench, double):
 def test_the_key_goes_to_the_endpoint_and_nowhere_else(bench, monkeypatch, key, capsys):
     monkeypatch.setenv("MINE", f"{key}\r\n")
     with ModelDouble(key=key) as double, pytest.raises(CannotProceed) as stop:
-        double.queue(Fault(500, f"bad {key}"), "fine", Fault(403, f"{key} may not"))
+        double.queue(Fault(500, f"bad {key}"), "fine", Fault(401, f"{key} may not"))
         with bench.calls(*double.settings, "model.api_key_env=MINE") as calls:
             assert calls.chat(QUESTION, "edit").text == "fine"
             calls.chat(QUESTION, "edit")
@@ -117,16 +117,19 @@ def test_the_pause_that_a_service_asks_for_is_kept_and_is_not_the_models_time(be
     ],
 )
 def test_a_lasting_fault_stops_the_run_and_the_attempt_is_kept(bench, double, fault, tries):
+    """The fault is not particular to one request: it meets the probe as well."""
     double.queue("first", *[fault] * 9)
     with (
         pytest.raises(CannotProceed, match=f"HTTP {fault.status}"),
         bench.calls(*double.settings, "model.retries=2") as calls,
     ):
         calls.chat(QUESTION, "edit")
+        double.warm_up = fault
         bench.attachments["attempt.log"] = "so far"
         calls.chat(QUESTION, "summary")
     [abandoned] = bench.notes(Abandoned)
-    assert [item.purpose for item in abandoned.exchanges] == ["edit", *["summary"] * tries]
+    asked = [item.purpose for item in abandoned.exchanges if item.purpose != "probe"]
+    assert asked == ["edit", *["summary"] * tries]
     assert bench.attached(Abandoned).keys() == {"attempt.log", TRANSCRIPT}
     assert [deviation.actual for deviation in note_deviations([abandoned])] == ["unit"]
 
@@ -140,18 +143,17 @@ def test_an_endpoint_that_dies_stops_the_run(bench):
 
 
 def test_an_endless_response_is_cut_off(bench, double):
-    double.queue("x" * (16 * 2**20))
-    with (
-        pytest.raises(CannotProceed, match="over 16 MiB"),
-        bench.calls(*double.settings, "model.retries=0") as calls,
-    ):
-        calls.chat(QUESTION, "edit")
+    double.queue(*["x" * (16 * 2**20)] * 2)
+    with bench.calls(*double.settings, "model.retries=0") as calls:
+        assert calls.chat(QUESTION, "edit").exchange.outcome == "endpoint-refusal"
+    assert b"over 16 MiB" in bench.attachments[TRANSCRIPT]
 
 
 @pytest.mark.parametrize(
     "fault",
     [
         LLAMA_CPP_EXHAUSTED,
+        Fault(400, "The number of tokens to keep from the initial prompt is greater than the context length"),
         Fault(500, "Context size has been exceeded."),
         Fault(
             400,
@@ -266,4 +268,4 @@ def test_only_a_whole_completion_is_a_reply_whatever_its_usage(status, junk, usa
     if status != 200 or "message" not in str(junk):
         assert read_response(status, json.dumps(junk), {}).outcome in ("transient", "refused")
     reading = read_response(200, json.dumps(reply("hi") | {"usage": usage}), {})
-    assert (reading.text, reading.usage) == ("hi", None)
+    assert (reading.message.answer, reading.usage) == ("hi", None)

@@ -118,6 +118,11 @@ def test_the_warm_up_waits_until_the_model_is_loaded(bench, double):
         },
         {"/props": {"default_generation_settings": {"n_ctx": 4096}}},
         {"/api/ps": {"models": [{"name": "double:latest", "context_length": 4096}]}},
+        {
+            "/api/v0/models": {
+                "data": [{"id": "double", "max_context_length": 131072, "loaded_context_length": 4096}]
+            }
+        },
     ],
 )
 def test_a_context_that_is_too_small_stops_the_run(bench, double, page):

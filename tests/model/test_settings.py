@@ -11,7 +11,7 @@ from benchseal_runners.model import Model
 from benchseal_runners.readiness import diagnose
 from benchseal_runners.settings.loading import load_settings
 from tests.model.sittings import QUESTION, model_with
-from tests.model_double import ModelDouble
+from tests.model_double import Fault, ModelDouble
 
 OWN = ("model.name=m", "model.command=serve {port}")
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -57,6 +57,12 @@ def test_a_wrong_key_and_a_dead_endpoint_are_found_before_the_run(monkeypatch):
             assert diagnosis(*double.settings, "model.api_key_env=MINE").ok is ok
         assert not double.warm_ups
     assert "does not answer" in diagnosis(*double.settings).detail
+
+
+def test_a_gateway_that_refuses_to_list_its_models_is_ready(double):
+    double.pages["/v1/models"] = Fault(401)
+    assert diagnosis(*double.settings).ok
+    assert [body["messages"] for body in double.requests] == [[]]
 
 
 @pytest.mark.parametrize("end", ["/", "/chat/completions"])

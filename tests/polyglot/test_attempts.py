@@ -7,7 +7,18 @@ from benchseal.protocols.model import Abandoned
 from benchseal.protocols.polyglot.audit import cause_of
 from benchseal_runners.aider_environment import upstream_prompts
 from benchseal_runners.polyglot import aider_process
-from tests.model_double import DROP, HANG, LLAMA_CPP_EXHAUSTED, Fault, reply
+from tests.model_double import (
+    DROP,
+    FILTERED,
+    HANG,
+    LLAMA_CPP_EXHAUSTED,
+    OUTPUT_LIMIT,
+    THINKING_FORMS,
+    UNPARSED,
+    Fault,
+    reply,
+    thinking_reply,
+)
 from tests.polyglot.desk import purposes
 from tests.polyglot.replies import SUMMARY, reference_reply, whole
 
@@ -88,21 +99,44 @@ def test_transient_faults_are_retried_within_the_attempt(desk):
     assert run.attempts[0].test.passed
 
 
-@pytest.mark.parametrize(
-    ("answers", "said"),
-    [
-        ([Fault(400)], "HTTP 400"),
-        ([Fault(401)], "HTTP 401"),
-        ([Fault(403)], "HTTP 403"),
-        ([LONG_AND_WRONG, *[Fault(500)] * 6], r"6 times at a request \(summary\)"),
-    ],
-    ids=["400", "401", "403", "summary"],
-)
-def test_a_lasting_fault_is_never_scored_and_its_attempt_is_kept(desk, answers, said):
-    with pytest.raises(CannotProceed, match=said):
-        desk.solve(TASK, *answers)
+@pytest.mark.parametrize("status", [400, 401, 403, 500])
+def test_a_lasting_fault_is_never_scored_and_its_attempt_is_kept(desk, status):
+    def fail_from_now_on(_body):
+        desk.double.warm_up = Fault(status)
+        return Fault(status)
+
+    desk.double.script = fail_from_now_on
+    with pytest.raises(CannotProceed, match=f"HTTP {status}"):
+        desk.solve(TASK, LONG_AND_WRONG)
     (abandoned,) = desk.bench.notes(Abandoned)
-    assert len(abandoned.exchanges) == len(answers)
+    assert [exchange.purpose for exchange in abandoned.exchanges[:2]] == ["edit", "summary"]
+
+
+def test_a_summary_that_the_endpoint_refuses_is_skipped(desk):
+    run = desk.solve(TASK, LONG_AND_WRONG, Fault(400), Fault(400))
+    assert purposes(run)[:5] == ["edit", "summary", "probe", "summary", "edit"]
+    assert (run.passed, sum(attempt.edit.summaries_skipped for attempt in run.attempts)) == (True, 1)
+
+
+@pytest.mark.parametrize(
+    ("answers", "cause"),
+    [
+        ([OUTPUT_LIMIT] * 2, "cut-off"),
+        ([UNPARSED] * 2, "malformed"),
+        ([FILTERED] * 2, "content-filter"),
+        ([Fault(403)] * 4, "endpoint-refusal"),
+    ],
+)
+def test_an_error_in_place_of_each_reply_is_the_tasks_cause(desk, answers, cause):
+    assert cause_of(desk.solve(TASK, *answers)) == cause
+
+
+@pytest.mark.parametrize("form", THINKING_FORMS)
+def test_a_draft_in_the_thinking_does_not_spoil_the_edit(desk, form):
+    task = desk.tasks[TASK]
+    draft = whole({task.solution[0]: "draft = None"})
+    run = desk.solve(TASK, thinking_reply(form, f"Perhaps:\n{draft}No.", reference_reply(task)))
+    assert (len(run.attempts), run.passed, list(run.files)) == (1, True, [task.solution[0]])
 
 
 def test_a_long_history_is_summarised_before_the_next_request(desk):

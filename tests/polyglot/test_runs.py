@@ -45,7 +45,7 @@ def test_a_run_stops_at_a_fault_and_at_the_cap_and_resumes(tmp_path, double):
     options = {"env": {**os.environ, "DOUBLE": double.key}}
     settings = ("model.api_key_env=DOUBLE", "polyglot.preflight=1", "model.retries=1")
     settings += ("model.prices.input=0", "model.prices.output=100")
-    references, answers = double.script, iter([None, Fault(503), Fault(503)])
+    references, answers = double.script, iter([None, Fault(503), Fault(502)])
     double.script = lambda body: next(answers, None) or references(body)
 
     stopped = run_polyglot(run, double, *settings, expect=2, **options)

@@ -4,8 +4,10 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from benchseal.comparison.sides import Results
-from benchseal.protocols.ipo.records import answers, extractions, program_passed
+from benchseal.protocols.ipo.records import Extraction, answers, extractions, program_passed
 from benchseal.protocols.mnist.records import unit_id
+from benchseal.protocols.model import api_ms
+from benchseal.protocols.polyglot.summary import as_shown
 from benchseal.run_format import RunnerName
 
 Verdicts = Mapping[str, bool]
@@ -29,7 +31,7 @@ def _selfcheck(results: Results) -> Scores:
 
 
 def _polyglot(results: Results) -> Scores:
-    done = results.summary.results
+    done = as_shown(results.evidence, results.summary).results
     return Scores(
         {
             "final passes": {task.task: task.final_pass for task in done},
@@ -54,7 +56,13 @@ def _ipo(results: Results) -> Scores:
         for problem, found in extractions(evidence).items()
     }
     graded = {str(answer.task): answer.grade == "correct" for answer in answers(evidence)}
-    return Scores({"programs": programs, "answers": graded}, _unit_times(results))
+    times = _unit_times(results)
+    for unit, entry in evidence.units.items():
+        if not isinstance(entry.result, Extraction):
+            exchanges = entry.result.exchanges
+            lost_ms = sum(exchange.duration_ms for exchange in exchanges) - api_ms(exchanges)
+            times[unit] = max(0, times[unit] - lost_ms)
+    return Scores({"programs": programs, "answers": graded}, times)
 
 
 def _anchors(results: Results) -> Scores:

@@ -10,6 +10,7 @@ from benchseal.comparison.records import Combined, Comparison, Pair, Paired, Run
 from benchseal.comparison.scores import Scores, Verdicts, scores_of
 from benchseal.comparison.sides import Results, Side
 from benchseal.errors import CannotProceed
+from benchseal.protocols.ipo.summary import task_use
 from benchseal.run_format import RunnerName
 from benchseal.statistics import ALPHA, clustered, mcnemar, tango
 
@@ -52,7 +53,7 @@ def _regressions(runner: RunnerName, scores: Sequence[Paired], training: Trainin
 
 def _cost(before: Results, after: Results, old: Scores, new: Scores, shared: Sequence[str]) -> Pair | None:
     if before.evidence.runner == "ipo":
-        uses = [side.summary.model_use for side in (before, after)]
+        uses = [task_use(side.evidence) for side in (before, after)]
         costs = [[use.cost_microusd if use else None] for use in uses]
     else:
         costs = [[side.cost.get(task) for task in shared] for side in (old, new)]

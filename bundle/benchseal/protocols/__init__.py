@@ -1,5 +1,6 @@
 """Every protocol that was ever released. None is removed or changed, so that old bundles verify."""
 
+from dataclasses import replace
 from importlib import import_module
 from typing import Any
 
@@ -11,11 +12,14 @@ AnyProtocol = Protocol[Any, Any, Any, Any]
 MODULES = {
     "selfcheck-v1": "selfcheck",
     "polyglot-v1": "polyglot",
+    "polyglot-v2": "polyglot",
     "mnist-real-v1": "mnist",
     "course-v1": "course",
     "ipo-v1": "ipo",
+    "ipo-v2": "ipo",
     "anchors-v1": "anchors",
 }
+"""A module's `PROTOCOL` is its newest version. Its functions read the version from the plan."""
 
 
 def protocol_named(name: str) -> AnyProtocol:
@@ -25,4 +29,4 @@ def protocol_named(name: str) -> AnyProtocol:
             "A newer benchseal may have it: upgrade, and try again.",
         )
     protocol: AnyProtocol = import_module(f"{__name__}.{MODULES[name]}").PROTOCOL
-    return protocol
+    return replace(protocol, name=name)

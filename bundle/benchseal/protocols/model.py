@@ -1,12 +1,14 @@
 """What runners record of a model and of their calls to it. Frozen with the protocols that use it."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, Literal
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, Literal, get_args
 
 import msgspec
+from msgspec import UNSET, UnsetType
 
 from benchseal.claims import Deviation
+from benchseal.evidence import Evidence
 from benchseal.records import Count, Instant, Record, Sha256, brief
 
 TRANSCRIPT = "exchanges.jsonl"
@@ -17,10 +19,34 @@ OWN_PURPOSES = ("warm-up", "probe")
 
 OUTPUT_LIMITS = ("max_tokens", "max_completion_tokens")
 
+Refusal = Literal["content-filter", "endpoint-refusal"]
+"""The endpoint would not let the model answer. That stays in the denominator, apart from wrong answers.
+
+An `endpoint-refusal` is a request that failed the same way each time, although a probe was answered.
+"""
+REFUSALS: tuple[Refusal, ...] = get_args(Refusal)
+
 Outcome = Literal[
-    "reply", "context-exhausted", "timeout", "refused-parameter", "transient", "refused", "unanswered"
+    "reply",
+    "context-exhausted",
+    "timeout",
+    "refused-parameter",
+    "transient",
+    "refused",
+    "unanswered",
+    "cut-off",
+    "invalid-output",
+    "content-filter",
+    "endpoint-refusal",
 ]
-"""The first three are the model's doing. The rest are the endpoint's, and are never scored."""
+
+GENERATED: tuple[Outcome, ...] = ("reply", "cut-off", "invalid-output")
+"""The model wrote something, even if the server sent an error for it: too long, or not readable as text."""
+
+FINAL: tuple[Outcome, ...] = (*GENERATED, "context-exhausted", "timeout", *REFUSALS)
+"""The outcomes that a unit keeps. The rest are faults of the endpoint, and are never scored."""
+
+_SINCE_V2: tuple[Outcome, ...] = ("cut-off", "invalid-output", *REFUSALS)
 
 
 class Prices(Record, frozen=True):
@@ -79,6 +105,16 @@ class Exchange(Record, frozen=True):
     usage: Usage | None = None
     answered_by: str | None = None
     """The model that the response names."""
+    thinking_characters: Count | UnsetType = UNSET
+    """The length of the thinking that the runner split off the reply. Absent if it split off none."""
+
+    @property
+    def thinking_split(self) -> bool:
+        return self.thinking_characters is not UNSET
+
+    @property
+    def cut_off(self) -> bool:
+        return self.finish_reason == "length" or self.outcome == "cut-off"
 
 
 class Bodies(Record, frozen=True):
@@ -121,6 +157,10 @@ class ServerUse(Note, frozen=True, tag="model-server"):
     """Set if a server that the run started ended by itself."""
 
 
+KILLED = "the process was killed"
+"""The reason of an `Abandoned` that a later process wrote, for calls that an earlier one made."""
+
+
 class Abandoned(Note, frozen=True, tag="model-abandoned"):
     """The calls of a unit that was not finished. They count towards the cost, and towards no score."""
 
@@ -157,7 +197,9 @@ def _microusd(priced_tokens: int) -> int:
 
 
 def _uncounted(exchange: Exchange) -> bool:
-    return exchange.usage is None and exchange.outcome in ("reply", "timeout", "unanswered")
+    may_be_billed = exchange.outcome in (*GENERATED, "timeout", "unanswered", "content-filter")
+    dropped = exchange.outcome == "endpoint-refusal" and exchange.status is None
+    return exchange.usage is None and (may_be_billed or dropped)
 
 
 def cost(prices: Prices, exchange: Exchange) -> int:
@@ -170,6 +212,7 @@ def cost(prices: Prices, exchange: Exchange) -> int:
 
 
 def model_use(model: ModelIdentity, exchanges: Iterable[Exchange]) -> ModelUse:
+    """Add up all of these requests, whatever they were for."""
     every = list(exchanges)
     usages = [exchange.usage for exchange in every if exchange.usage]
     return ModelUse(
@@ -177,10 +220,39 @@ def model_use(model: ModelIdentity, exchanges: Iterable[Exchange]) -> ModelUse:
         api_ms=sum(exchange.duration_ms for exchange in every),
         input_tokens=sum(usage.input_tokens for usage in usages),
         output_tokens=sum(usage.output_tokens for usage in usages),
-        cut_offs=sum(item.finish_reason == "length" for item in every if item.purpose not in OWN_PURPOSES),
+        cut_offs=sum(item.cut_off for item in every if item.purpose not in OWN_PURPOSES),
         uncounted=sum(map(_uncounted, every)),
         cost_microusd=sum(cost(model.prices, exchange) for exchange in every) if model.prices else None,
     )
+
+
+def task_use(model: ModelIdentity, exchanges: Iterable[Exchange]) -> ModelUse:
+    """Add up what tasks used. Every figure that is shown for a task, or for all tasks, is defined here.
+
+    Warm-ups and probes are left out. A failed try counts as a request, and may cost, but is not API time.
+    """
+    asked = [exchange for exchange in exchanges if exchange.purpose not in OWN_PURPOSES]
+    return msgspec.structs.replace(model_use(model, asked), api_ms=api_ms(asked))
+
+
+def api_ms(exchanges: Iterable[Exchange]) -> int:
+    """The time of the tasks' requests, without probes and failed tries."""
+    asked = (exchange for exchange in exchanges if exchange.purpose not in OWN_PURPOSES)
+    return sum(exchange.duration_ms for exchange in asked if exchange.outcome in FINAL)
+
+
+def refusal_in(exchanges: Sequence[Exchange]) -> Refusal | None:
+    """The refusal in which these requests ended, if they did."""
+    return next((refusal for refusal in REFUSALS if exchanges and exchanges[-1].outcome == refusal), None)
+
+
+def mostly_refused(refused: int, units: int) -> bool:
+    """Whether the endpoint refused so many of the units that they give no score."""
+    return 2 * refused > units
+
+
+def is_v1(evidence: Evidence[Any, Any, Any]) -> bool:
+    return evidence.plan.protocol.endswith("-v1")
 
 
 def exchanges_in(value: object) -> Iterator[Exchange]:
@@ -235,9 +307,15 @@ def note_deviations(notes: Iterable[object]) -> Iterator[Deviation]:
         yield Deviation("abandoned", "noted", "no attempt abandoned", ", ".join(abandoned))
 
 
-def exchange_contradictions(exchanges: Iterable[Exchange]) -> Iterator[str]:
-    """What no honest run could have recorded of an exchange."""
+def exchange_contradictions(exchanges: Iterable[Exchange], *, v1: bool = False) -> Iterator[str]:
+    """What no honest run could have recorded of one unit's or note's exchanges."""
+    probed = False
     for number, exchange in enumerate(exchanges, 1):
+        if v1 and (exchange.outcome in _SINCE_V2 or exchange.thinking_split):
+            yield f"request {number} has an outcome or a field that version 1 of the protocol lacks"
+        if exchange.outcome == "endpoint-refusal" and not probed:
+            yield f"request {number} is the endpoint's refusal, but no probe was answered before it"
+        probed |= exchange.purpose == "probe" and exchange.outcome in GENERATED
         if exchange.outcome == "reply" and exchange.status != 200:
             yield f"request {number} is a reply, but its status is {exchange.status}"
         if (exchange.outcome == "refused-parameter") != (exchange.refused_parameter is not None):

@@ -7,6 +7,8 @@ from benchseal.protocols.ipo.grading import Call, grade
 from benchseal.protocols.ipo.records import Answer, IpoProblem, IpoSpec, Written
 from benchseal.protocols.ipo.rows import messages
 from benchseal.protocols.ipo.tasks import Task
+from benchseal.protocols.model import refusal_in
+from benchseal.protocols.replies import split_thinking
 from benchseal_runners.ipo.calls import returns
 from benchseal_runners.ipo.problems import Redact
 from benchseal_runners.ipo.workers import Pool
@@ -15,7 +17,6 @@ from benchseal_runners.model import Calls
 _FORM = (
     "Reply with the whole program, imports included, in one ```python block. Use only the standard library."
 )
-_THINKING = re.compile(r"\A.*</think>", re.DOTALL)
 _BLOCK = re.compile(r"^[ \t]*```[^\n`]*\n(.*?)(?:^[ \t]*```|\Z)", re.DOTALL | re.MULTILINE)
 
 
@@ -29,14 +30,14 @@ def program_prompt(problem: IpoProblem) -> str:
 
 def program_in(reply: str) -> str:
     """The first block that defines a function, even if it was cut off; without one, all that was said."""
-    text = _THINKING.sub("", reply.replace("\r\n", "\n"))
+    text = split_thinking(reply).answer.replace("\r\n", "\n")
     blocks: list[str] = _BLOCK.findall(text)
     return next((block for block in blocks if "def " in block), blocks[0] if blocks else text.strip())
 
 
 def write_program(calls: Calls, spec: IpoSpec, problem: IpoProblem, redact: Redact) -> Written:
     reply = calls.chat([{"role": "user", "content": program_prompt(problem)}], "program", **spec.sampling)
-    return Written(redact(program_in(reply.text)), calls.exchanges)
+    return Written(redact(program_in(reply.message.completion)), calls.exchanges)
 
 
 def recording(pool: Pool, returned: list[str | None], redact: Redact) -> Callable[[Call], str | None]:
@@ -51,7 +52,9 @@ def recording(pool: Pool, returned: list[str | None], redact: Redact) -> Callabl
 
 def answer_task(calls: Calls, spec: IpoSpec, task: Task, pool: Pool, redact: Redact) -> Answer:
     """What is graded is what the record will hold, so that the verifier comes to the same grade."""
-    completion = redact(calls.chat(messages(task), task.kind, **spec.sampling).text)
+    completion = redact(calls.chat(messages(task), task.kind, **spec.sampling).message.completion)
+    if refusal := refusal_in(calls.exchanges):
+        return Answer(task.id, task.kind, "", (), refusal, calls.exchanges)
     returned: list[str | None] = []
     earned = grade(task.truth, completion, recording(pool, returned, redact))
     return Answer(task.id, task.kind, completion, tuple(returned), earned, calls.exchanges)

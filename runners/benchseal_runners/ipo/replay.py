@@ -16,6 +16,7 @@ from benchseal.protocols.ipo.records import (
     extractions,
 )
 from benchseal.protocols.ipo.tasks import Task
+from benchseal.protocols.model import REFUSALS
 from benchseal.records import brief
 from benchseal.replay_outcome import Verdict
 from benchseal_runners.ipo.asking import recording
@@ -50,6 +51,8 @@ def replayer(evidence: IpoEvidence, settings: Settings) -> Replayer:
 
 
 def _grade_again(pool: Pool, task: Task, answer: Answer) -> tuple[Verdict, str]:
+    if answer.grade in REFUSALS:
+        return "not-replayed", f"the endpoint refused {task.id}, so there is no answer to grade"
     earned = grade(task.truth, answer.completion, recording(pool, [], str))
     if earned == answer.grade:
         return "agreed", f"the answer to {task.id} is {earned}"

@@ -11,6 +11,7 @@ from typing import Any
 from benchseal.errors import CannotProceed
 from benchseal.protocols.ipo.grading import REWARDS, Call, grade
 from benchseal.protocols.ipo.rows import read_truth
+from benchseal.protocols.replies import split_thinking
 from benchseal_runners.ipo.calls import returns
 from benchseal_runners.ipo.workers import Pool, default_jobs, open_pool
 from benchseal_runners.settings.loading import load_settings
@@ -61,7 +62,8 @@ def compute_score(
 
     A sandbox that fails is an exception, never a reward.
     """
-    return REWARDS[grade(read_truth(data_source, ground_truth), solution_str, _returns)]
+    completion = split_thinking(solution_str).completion
+    return REWARDS[grade(read_truth(data_source, ground_truth), completion, _returns)]
 
 
 def reward(prompts: Sequence[object], completions: Sequence[Completion], **columns: Any) -> list[float]:
@@ -83,7 +85,4 @@ def _text(completion: Completion) -> str:
     if isinstance(completion, str):
         return completion
     last = next((item for item in reversed(completion) if item.get("role", "assistant") == "assistant"), {})
-    content = last.get("content") or ""
-    text = content if isinstance(content, str) else "".join(part.get("text", "") for part in content)
-    thinking = last.get("reasoning_content")
-    return f"<think>{thinking}</think>{text}" if thinking else text
+    return split_thinking(last).completion

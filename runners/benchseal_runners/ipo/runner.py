@@ -1,7 +1,7 @@
 """Programs, then triples, then the model's answers to a sample of the tasks that follow from them."""
 
 import shlex
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from functools import cached_property
 from typing import Any, Literal
@@ -24,8 +24,10 @@ from benchseal.protocols.ipo.records import (
     SkippedRow,
     Written,
     extractions,
+    refused_units,
 )
 from benchseal.protocols.ipo.tasks import make_tasks, sample_tasks
+from benchseal.protocols.model import refusal_in
 from benchseal.recompute import RunnerOutcome
 from benchseal.records import encode, encode_line, sha256
 from benchseal.redaction import Redactor
@@ -35,7 +37,7 @@ from benchseal_runners.ipo import problems
 from benchseal_runners.ipo.asking import answer_task, write_program
 from benchseal_runners.ipo.extraction import extract, publishable
 from benchseal_runners.ipo.workers import PYTHON, default_jobs, open_pool, python_record
-from benchseal_runners.model import Model
+from benchseal_runners.model import Model, RefusalLimit
 from benchseal_runners.runner import (
     Attachments,
     Check,
@@ -199,12 +201,15 @@ class IpoRunner(Runner):
     @contextmanager
     def _programs(self, sitting: Sitting) -> Iterator[DoUnit]:
         assert self.model
+        refusals = _refusal_limit(sitting, sitting.plan.spec.program_units)
         with self.model.open(sitting, self.name) as endpoint:
 
             def do(unit: str, attachments: Attachments) -> Written:
                 problem = self.loaded.problems[unit.removeprefix(PROGRAM_UNIT)]
                 with endpoint.calls(unit, attachments) as calls:
-                    return write_program(calls, sitting.plan.spec, problem, self.redact)
+                    written = write_program(calls, sitting.plan.spec, problem, self.redact)
+                    refusals.count(refused=refusal_in(written.exchanges) is not None)
+                return written
 
             yield do
 
@@ -237,13 +242,16 @@ class IpoRunner(Runner):
         spec: IpoSpec = sitting.plan.spec
         tasks = make_tasks(spec, {name: sitting.finished[name].result for name in spec.problems})
         asked = dict(zip(spec.answer_units, sample_tasks(spec, tasks), strict=False))
+        refusals = _refusal_limit(sitting, asked)
         with open_pool(self.settings.sandbox, 1) as pool, self.model.open(sitting, self.name) as endpoint:
 
             def do(unit: str, attachments: Attachments) -> Answer:
                 if unit not in asked:
                     return Answer(None, None, "", (), None, ())
                 with endpoint.calls(unit, attachments) as calls:
-                    return answer_task(calls, spec, asked[unit], pool, self.redact)
+                    answer = answer_task(calls, spec, asked[unit], pool, self.redact)
+                    refusals.count(refused=refusal_in(answer.exchanges) is not None)
+                return answer
 
             yield do
 
@@ -251,6 +259,11 @@ class IpoRunner(Runner):
         for name, found in extractions(evidence).items():
             if not found.reference_passed:
                 yield f"{name}: the reference fails its tests; {evidence.record_path(evidence.units[name])}"
+
+
+def _refusal_limit(sitting: Sitting, units: Collection[str]) -> RefusalLimit:
+    refused = refused_units(sitting.finished)
+    return RefusalLimit(len(units), sum(unit in refused for unit in units))
 
 
 def runner(settings: Settings) -> Runner:

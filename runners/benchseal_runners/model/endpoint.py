@@ -1,4 +1,4 @@
-"""Calls to the model: recorded, paid for, retried, and returned only if the outcome is the model's own."""
+"""Calls to the model: recorded, paid for, retried, and returned only with an outcome that a unit may keep."""
 
 import json
 import threading
@@ -9,14 +9,32 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from msgspec import UNSET
 from msgspec.structs import replace
 
 from benchseal.cli.output import say
 from benchseal.errors import BenchsealError, CannotProceed
-from benchseal.protocols.model import OWN_PURPOSES, Bodies, Exchange, cost, worst_case
+from benchseal.protocols.model import (
+    FINAL,
+    GENERATED,
+    OWN_PURPOSES,
+    REFUSALS,
+    Bodies,
+    Exchange,
+    cost,
+    worst_case,
+)
+from benchseal.protocols.replies import Message
 from benchseal.records import sha256
 from benchseal.redaction import Redactor
-from benchseal_runners.model.responses import EXHAUSTED_BODY, Reading, complaint, read_response, without
+from benchseal_runners.model.responses import (
+    EXHAUSTED_BODY,
+    Reading,
+    blames_account,
+    complaint,
+    read_response,
+    without,
+)
 from benchseal_runners.model.spending import Ledger
 from benchseal_runners.model.transcript import Transcript, WriteNote, redacted
 from benchseal_runners.model.wire import Response, Silence, Wire
@@ -29,25 +47,61 @@ LONGEST_PAUSE = 60
 LONGEST_ASKED_PAUSE = 600
 
 _NEXT_STEPS = {
-    401: "Check the key in the variable that model.api_key_env names.",
+    401: "Put a valid key into an environment variable, and name that in model.api_key_env.",
     402: "Check the account's credit.",
     403: "Check that the key may use this model.",
-    404: "Check model.name, and that model.base_url ends as the service says, usually in /v1.",
+    404: "Check that model.base_url ends as the service says, usually in /v1, and check model.name. "
+    "If units are already finished, another name needs a new --out.",
     429: "Check the account's quota and rate limits.",
 }
 
 
 @dataclass(frozen=True)
 class Reply:
-    """`exchange.outcome` is `reply`, `context-exhausted` or `timeout`."""
+    """`exchange.outcome` is one of `FINAL`. The message is empty unless that is `reply`."""
 
     exchange: Exchange
-    text: str
+    message: Message
     status: int
     body: bytes
     """With `status`, what to hand on to an OpenAI client."""
     lost_ms: int
     """Spent on failed tries, pauses and probes, none of which is the model's time."""
+
+    @property
+    def text(self) -> str:
+        """The answer, without any thinking."""
+        return self.message.answer
+
+
+@dataclass(frozen=True)
+class _Try:
+    exchange: Exchange
+    message: Message
+    response: Response | Silence
+
+    @property
+    def arrived(self) -> bool:
+        return isinstance(self.response, Response) or self.response.outcome != "transient"
+
+    @property
+    def settled(self) -> bool:
+        """Whether the request needs no further try. A warm-up or a probe must have reached the model."""
+        return self.exchange.outcome in (GENERATED if self.exchange.purpose in OWN_PURPOSES else FINAL)
+
+
+def _may_be_the_requests_doing(tries: Sequence[_Try]) -> bool:
+    """Whether a request arrived and failed the same way each time, for no cause in the account."""
+    last = tries[-1]
+    if isinstance(last.response, Response):
+        if blames_account(last.response.status, last.response.text):
+            return False
+        if last.response.retry_after > LONGEST_ASKED_PAUSE:
+            return False
+    if last.exchange.outcome == "refused":
+        return True
+    arrived = [one for one in tries if one.arrived]
+    return len({one.exchange.status for one in arrived}) == 1
 
 
 @dataclass(frozen=True)
@@ -95,52 +149,78 @@ class Calls:
         return self.send({"messages": list(messages), **parameters}, purpose)
 
     def send(self, body: Mapping[str, Any], purpose: str, seconds: float | None = None) -> Reply:
-        """`seconds` limits each try. What is not the model's doing is `CannotProceed`."""
+        """`seconds` limits each try. A fault that is not particular to this request is `CannotProceed`."""
         limit = self._endpoint.settings.request_seconds
         with self._turn:
             began = time.monotonic()
-            exchange, reading, response = self._persist(body, purpose, limit if seconds is None else seconds)
+            last = self._settle(body, purpose, limit if seconds is None else seconds)
+            exchange, response = last.exchange, last.response
             if exchange.outcome == "timeout":
                 # Only an endpoint that still answers was slow, not dead. The wait also lets a server finish
                 # what it was generating, which the next task would otherwise pay for.
-                self._persist(WARM_UP, "probe", limit)
+                self._settle(WARM_UP, "probe", limit)
             lost = max(0, int((time.monotonic() - began) * 1000) - exchange.duration_ms)
-        if exchange.outcome == "reply":
-            return Reply(exchange, reading.text, 200, response.text.encode(), lost)
+        if exchange.outcome in REFUSALS:
+            said = self._said(response)
+            say(f"The endpoint refused a request ({purpose}), recorded as {exchange.outcome}: {said}")
         if exchange.outcome == "context-exhausted":
-            return Reply(exchange, "", 400, EXHAUSTED_BODY, lost)
-        return Reply(exchange, "", 408, json.dumps({"error": {"message": response.text}}).encode(), lost)
+            return Reply(exchange, last.message, 400, EXHAUSTED_BODY, lost)
+        if isinstance(response, Response):
+            return Reply(exchange, last.message, response.status, response.text.encode(), lost)
+        return Reply(
+            exchange, last.message, 408, json.dumps({"error": {"message": response.text}}).encode(), lost
+        )
 
-    def _persist(
-        self, body: Mapping[str, Any], purpose: str, seconds: float
-    ) -> tuple[Exchange, Reading, Response | Silence]:
+    def _settle(self, body: Mapping[str, Any], purpose: str, seconds: float) -> _Try:
+        """Bring a request to an outcome that its unit may keep, or raise.
+
+        A failure is the unit's outcome if a probe with the same parameters is answered, and the request then
+        fails in the same way once more. That last try tells a refusal from an outage that has just ended.
+        """
+        settings = self._endpoint.settings
+        tries = self._persist(body, purpose, seconds, settings.retries)
+        if tries[-1].settled:
+            return tries[-1]
+        if purpose in OWN_PURPOSES or not _may_be_the_requests_doing(tries):
+            raise self._failure(tries)
+        probe = {**body, "messages": WARM_UP["messages"]}
+        probed = self._persist(probe, "probe", settings.request_seconds, settings.retries)[-1]
+        if not probed.settled:
+            raise self._failure([probed] if probed.exchange.outcome == "timeout" else tries)
+        [again] = self._persist(body, purpose, seconds, 0)
+        if again.settled:
+            return again
+        before = next(one for one in reversed(tries) if one.arrived)
+        if not _may_be_the_requests_doing([again]) or again.exchange.status != before.exchange.status:
+            raise self._failure([*tries, again])
+        return _Try(self._transcript.conclude("endpoint-refusal"), again.message, again.response)
+
+    def _persist(self, body: Mapping[str, Any], purpose: str, seconds: float, retries: int) -> list[_Try]:
+        """Send a request until it is settled or retrying is of no use. Returns the tries, at least one."""
         endpoint, settings = self._endpoint, self._endpoint.settings
-        scored = ("reply",) if purpose in OWN_PURPOSES else ("reply", "context-exhausted", "timeout")
-        retries = 0
+        tries: list[_Try] = []
         while True:
-            request = without({**body, "model": endpoint.name}, endpoint.refused)
-            exchange, reading, response = self._exchange(request, purpose, seconds)
-            if exchange.outcome in scored:
-                return exchange, reading, response
-            if reading.refused_parameter:
-                say(f"The endpoint refuses the parameter {reading.refused_parameter}. That goes on record.")
-                endpoint.refused.add(reading.refused_parameter)
-                continue
-            endpoint.require_server()
-            if exchange.outcome not in ("transient", "unanswered") or retries == settings.retries:
-                raise self._failure(response, purpose, retries + 1)
-            asked = response.retry_after if isinstance(response, Response) else 0
-            pause = max(
-                min(settings.retry_seconds * 2**retries, LONGEST_PAUSE), min(asked, LONGEST_ASKED_PAUSE)
+            last = self._exchange(
+                without({**body, "model": endpoint.name}, endpoint.refused), purpose, seconds
             )
-            retries += 1
-            say(f"The endpoint failed ({self._said(response)}). Retry {retries} in {pause:g} s.")
+            if parameter := last.exchange.refused_parameter:
+                say(f"The endpoint refuses the parameter {parameter}. That goes on record.")
+                endpoint.refused.add(parameter)
+                continue
+            tries.append(last)
+            if last.settled:
+                return tries
+            endpoint.require_server()
+            if last.exchange.outcome not in ("transient", "unanswered") or len(tries) > retries:
+                return tries
+            asked = last.response.retry_after if isinstance(last.response, Response) else 0
+            growing = min(settings.retry_seconds * 2 ** (len(tries) - 1), LONGEST_PAUSE)
+            pause = max(growing, min(asked, LONGEST_ASKED_PAUSE))
+            say(f"The endpoint failed ({self._said(last.response)}). Retry {len(tries)} in {pause:g} s.")
             if endpoint.wire.closed.wait(pause):
                 raise CannotProceed("interrupted")
 
-    def _exchange(
-        self, request: Mapping[str, Any], purpose: str, seconds: float
-    ) -> tuple[Exchange, Reading, Response | Silence]:
+    def _exchange(self, request: Mapping[str, Any], purpose: str, seconds: float) -> _Try:
         endpoint, ledger = self._endpoint, self._endpoint.ledger
         if endpoint.wire.closed.is_set():
             raise CannotProceed("interrupted")
@@ -172,6 +252,7 @@ class Calls:
         else:
             status, reading = None, Reading(response.outcome)
 
+        thinking = reading.message.thinking
         bodies = replace(bodies, response=redacted(response.text, endpoint.redactor))
         exchange = replace(
             exchange,
@@ -184,21 +265,26 @@ class Calls:
             finish_reason=endpoint.redactor.value(reading.finish_reason),
             usage=reading.usage,
             answered_by=endpoint.redactor.value(reading.answered_by),
+            thinking_characters=UNSET if thinking is None else len(thinking),
         )
         self._transcript.put(number, exchange, bodies)
         if ledger:
             ledger.settle(reserved, cost(ledger.prices, exchange))
-        return exchange, reading, response
+        return _Try(exchange, reading.message, response)
 
     def _said(self, response: Response | Silence) -> str:
         text = complaint(self._endpoint.redactor.text(response.text))
         return f"HTTP {response.status}: {text}" if isinstance(response, Response) else text
 
-    def _failure(self, response: Response | Silence, purpose: str, tries: int) -> CannotProceed:
+    def _failure(self, tries: Sequence[_Try]) -> CannotProceed:
         # The cause goes on record, so the address is only in the next step.
-        times = f" {tries} times" if tries > 1 else ""
-        known = _NEXT_STEPS.get(response.status) if isinstance(response, Response) else None
+        exchange, response = tries[-1].exchange, tries[-1].response
+        times = f" {len(tries)} times" if len(tries) > 1 else ""
+        check = f"Check the server at {self._endpoint.wire.address.url}"
+        if exchange.outcome == "timeout":
+            setting = "startup_seconds" if exchange.purpose == "warm-up" else "request_seconds"
+            check += f"; if it is only slow, raise model.{setting}"
         return CannotProceed(
-            f"The endpoint failed{times} at a request ({purpose}): {self._said(response)}",
-            known or f"Check the server at {self._endpoint.wire.address.url}. This is not scored.",
+            f"The endpoint failed{times} at a request ({exchange.purpose}): {self._said(response)}",
+            _NEXT_STEPS.get(exchange.status or 0, f"{check}. This is not scored."),
         )

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 import msgspec
 
 from benchseal.protocols.model import Outcome, Usage
+from benchseal.protocols.replies import Message, split_thinking
 
 _EXHAUSTED = re.compile(
     "|".join(
@@ -19,13 +20,18 @@ _EXHAUSTED = re.compile(
             "but the model takes at most",  # transformers serve
             "prompt is too long|exceeds? context limit",  # Anthropic
             "exceeds the maximum number of tokens",  # Gemini
-            "context length of only|context the overflows",  # LM Studio
+            "context length of only|context the overflows|greater than the context length",  # LM Studio
             "(?:longer than|exceeds?) the (?:model's )?(?:maximum )?context",
             "reduce the length of the messages",
         )
     ),
     re.IGNORECASE,
 )
+_OUTPUT_LIMIT = re.compile("max_tokens or model output limit was reached", re.IGNORECASE)  # OpenAI, Azure
+_UNPARSED = "Failed to parse input at pos"  # llama.cpp
+_FILTERED = re.compile(r"\bcontent_filter\b")  # Azure, gateways
+_MUST_THINK = re.compile("reasoning is mandatory|only works in thinking mode", re.IGNORECASE)
+"""How OpenRouter and Gemini refuse `reasoning_effort` without naming it."""
 _OPTIONAL = ("reasoning_effort", "seed", "top_p", "temperature")
 """Without one of these a request is still the same task. The output limit is renamed, never dropped."""
 
@@ -45,16 +51,8 @@ class _Usage(msgspec.Struct):
     completion_tokens_details: _Details | None = None
 
 
-class _Part(msgspec.Struct):
-    text: str = ""
-
-
-class _Message(msgspec.Struct):
-    content: str | list[_Part] | None = None
-
-
 class _Choice(msgspec.Struct):
-    message: _Message
+    message: dict[str, Any] | None = None
     finish_reason: str | None = None
 
 
@@ -64,10 +62,13 @@ class _Completion(msgspec.Struct):
     usage: Any = None
 
 
+_NOTHING = Message(None, "")
+
+
 @dataclass(frozen=True)
 class Reading:
     outcome: Outcome
-    text: str = ""
+    message: Message = _NOTHING
     finish_reason: str | None = None
     usage: Usage | None = None
     answered_by: str | None = None
@@ -77,13 +78,25 @@ class Reading:
 def read_response(status: int, body: str, sent: Mapping[str, Any]) -> Reading:
     if status == 200 and (reading := _completion(body)):
         return reading
+    # These come first, since their texts can repeat the prompt or the model's output.
+    if status == 500 and _UNPARSED in body:
+        return Reading("invalid-output")
+    if status == 400 and _FILTERED.search(body):
+        return Reading("content-filter")
+    if status == 400 and _OUTPUT_LIMIT.search(body):
+        return Reading("cut-off")
     if status in (200, 400, 413, 422, 500) and _EXHAUSTED.search(body):
         return Reading("context-exhausted")
     if status in (400, 422) and (name := _refused_parameter(body, sent)):
         return Reading("refused-parameter", refused_parameter=name)
     # A gateway that has already sent its 200 reports a fault upstream in the body.
     passes = status in (200, 408, 409, 425, 429) or (status >= 500 and status != 501)
-    return Reading("transient" if passes and "insufficient_quota" not in body else "refused")
+    return Reading("transient" if passes and not blames_account(status, body) else "refused")
+
+
+def blames_account(status: int, body: str) -> bool:
+    """Whether an error is about the key or the credit, which the user can fix and no request causes."""
+    return status in (401, 402) or "insufficient_quota" in body
 
 
 def _completion(body: str) -> Reading | None:
@@ -94,11 +107,11 @@ def _completion(body: str) -> Reading | None:
     choice, usage = completion.choices[0], _usage(completion.usage)
     if choice.finish_reason in ("error", "abort", "insufficient_system_resource"):
         return Reading("transient", usage=usage)
-    content = choice.message.content or ""
-    text = content if isinstance(content, str) else "".join(part.text for part in content)
-    return Reading(
-        "reply", text.encode(errors="replace").decode(), choice.finish_reason, usage, completion.model
-    )
+    if choice.finish_reason == "content_filter":
+        return Reading("content-filter", _NOTHING, choice.finish_reason, usage, completion.model)
+    if choice.message is None or not isinstance(choice.message.get("content"), str | list | None):
+        return None
+    return Reading("reply", split_thinking(choice.message), choice.finish_reason, usage, completion.model)
 
 
 def _usage(stated: object) -> Usage | None:
@@ -129,6 +142,8 @@ def _refused_parameter(body: str, sent: Mapping[str, Any]) -> str | None:
         said = body
     if "max_tokens" in sent and "max_tokens" in said and "max_completion_tokens" in said:
         return "max_tokens"
+    if "reasoning_effort" in sent and _MUST_THINK.search(said):
+        return "reasoning_effort"
     # Services spell `top_p` also as `topP`, and `reasoning_effort` as `reasoning.effort`.
     named = {name: re.search(rf"\b{name.replace('_', '[_. ]?')}\b", said, re.I) for name in _OPTIONAL}
     return next((name for name in _OPTIONAL if name in sent and named[name]), None)

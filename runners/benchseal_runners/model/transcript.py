@@ -8,7 +8,7 @@ from pathlib import Path
 
 import msgspec
 
-from benchseal.protocols.model import TRANSCRIPT, Abandoned, Bodies, Exchange
+from benchseal.protocols.model import KILLED, TRANSCRIPT, Abandoned, Bodies, Exchange, Outcome
 from benchseal.records import Record, encode_line
 from benchseal.redaction import Redactor
 from benchseal_runners.atomic import write_atomically
@@ -37,6 +37,14 @@ class Transcript:
         self._lines[number] = _Line(self._unit, exchange, bodies)
         write_atomically(self._folder / f"{number:06}.json", encode_line(self._lines[number]))
 
+    def conclude(self, outcome: Outcome) -> Exchange:
+        """Give the last exchange the outcome that follows from the requests before it."""
+        number = len(self._lines) - 1
+        line = self._lines[number]
+        exchange = msgspec.structs.replace(line.exchange, outcome=outcome)
+        self.put(number, exchange, line.bodies)
+        return exchange
+
     def attach(self, attachments: Attachments) -> None:
         attachments.update(_attached(list(self._lines.values())))
         shutil.rmtree(self._folder, ignore_errors=True)
@@ -61,7 +69,7 @@ def recover(spool: Path, note: WriteNote) -> None:
     """Put on record the calls that a killed process left behind."""
     for folder in sorted(spool.glob("*")):
         lines = [msgspec.json.decode(path.read_bytes(), type=_Line) for path in sorted(folder.glob("*.json"))]
-        _abandon(folder, lines, "the process was killed", {}, note)
+        _abandon(folder, lines, KILLED, {}, note)
 
 
 def redacted(text: str, redactor: Redactor) -> str:

@@ -1,5 +1,6 @@
 """From the model's settings to an endpoint that is ready, and back to a machine as it was."""
 
+import json
 import os
 import re
 from collections.abc import Iterable, Iterator
@@ -14,14 +15,15 @@ from benchseal.protocols.model import ModelIdentity, Prices, dollars
 from benchseal.redaction import Redactor
 from benchseal.run_format import RunnerName
 from benchseal_runners.model.address import Address, free_address, parse_address
+from benchseal_runners.model.context import NeededContext, stated_context
 from benchseal_runners.model.endpoint import Endpoint
 from benchseal_runners.model.processes import Server, before_and_after, serving
 from benchseal_runners.model.sampling import sampling
 from benchseal_runners.model.spending import Ledger
 from benchseal_runners.model.transcript import recover
-from benchseal_runners.model.warm_up import LOOK_SECONDS, require_context, warm_up
+from benchseal_runners.model.warm_up import warm_up
 from benchseal_runners.model.weights import Weights, listed_files
-from benchseal_runners.model.wire import Silence, connect
+from benchseal_runners.model.wire import LOOK_SECONDS, Response, Silence, Wire, connect
 from benchseal_runners.runner import Check, Download, Sitting
 from benchseal_runners.settings.model import ModelSettings
 
@@ -56,6 +58,27 @@ class Model:
 
     def checks(self) -> Iterable[Check]:
         return (Check("model", self._diagnose),)
+
+    def diagnose_context(self, needed: NeededContext) -> str:
+        """Check the context of a running server, or of weights that are on this machine. Starts nothing."""
+        later = f"{needed.context_tokens:,} tokens are needed; checked once the model has answered"
+        try:
+            context = self._context_now()
+        except CannotProceed:
+            return later  # The check of the model itself reports this.
+        needed.require(context, served=bool(self._weights))
+        return later if context is None else f"{context:,} tokens, and {needed.context_tokens:,} are needed"
+
+    def _context_now(self) -> int | None:
+        address = self._address()
+        if self._weights:
+            return (
+                self._weights.context_tokens() if (self._weights.folder / "config.json").is_file() else None
+            )
+        if address is None or self.settings.command or self.settings.before:
+            return None
+        with connect(address, self._key()) as wire:
+            return stated_context(wire, self.name)
 
     def downloads(self) -> Iterable[Download]:
         return self._weights.downloads() if self._weights else ()
@@ -99,12 +122,13 @@ class Model:
 
     @contextmanager
     def open(
-        self, sitting: Sitting, runner: RunnerName, context_tokens: int | None = None
+        self, sitting: Sitting, runner: RunnerName, needed: NeededContext | None = None
     ) -> Iterator[Endpoint]:
-        """`context_tokens` is the context that the runner counts on."""
+        """`needed` is the context that the runner counts on."""
         settings, address, key, prices = self.settings, self._address(), self._key(), self._prices()
         known_context = self._weights.context_tokens() if self._weights else None
-        require_context(known_context, context_tokens)
+        if needed:
+            needed.require(known_context, served=True)
         spool = sitting.work / f"{runner}.calls"
         recover(spool, sitting.note)
         with ExitStack() as stack:
@@ -123,7 +147,7 @@ class Model:
                 redactor=Redactor(also=[settings.api_key_env or ""]),
                 require_server=server.require_running if server else lambda: None,
             )
-            warm_up(endpoint, context_tokens, known_context)
+            warm_up(endpoint, needed, known_context)
             yield endpoint
 
     def _start(self, address: Address, stack: ExitStack) -> Server | None:
@@ -152,13 +176,20 @@ class Model:
         if settings.dtype != "auto" and not settings.serve:
             raise CannotProceed(
                 "model.dtype is for model.serve, and reaches no other server.",
-                "Set it on your own server, and declare it in model.quantisation.",
+                "Remove it, set the number type on your own server, and declare that in model.quantisation.",
             )
         if not self.name:
             raise CannotProceed("model.name is not set.", "Set it to the name that the endpoint knows.")
         if not (settings.base_url or settings.serve or PORT in (settings.command or "")):
-            where = f"Set it, or write {PORT} in model.command." if settings.command else _LINES_TO_ADD
-            raise CannotProceed("model.base_url is not set.", where)
+            other = (
+                f"write {PORT} in model.command"
+                if settings.command
+                else "set model.serve to a Hugging Face id"
+            )
+            raise CannotProceed(
+                "model.base_url is not set.",
+                f"Set it to your server's address, such as http://127.0.0.1:8080/v1, or {other}.",
+            )
         if self._cap() is not None and self._prices() is None:
             raise CannotProceed(
                 "model.spending_cap cannot be kept without prices.",
@@ -214,14 +245,24 @@ class Model:
             return f"{self.name}, once model.{'command' if self.settings.command else 'before'} has run"
         with connect(address, key) as wire:
             response = wire.request(address.route("/models"), LOOK_SECONDS)
+            unauthorised = _is_unauthorised(response) and _is_unauthorised(self._empty_chat(wire))
         if isinstance(response, Silence):
             raise CannotProceed(
                 f"The endpoint does not answer: {response.text}",
                 f"Start the server at {address.url}, or correct model.base_url.",
             )
-        if response.status == 401:
+        if unauthorised:
             raise CannotProceed(
                 f"The endpoint refuses {'the key' if key else 'requests without a key'} (HTTP 401).",
-                "Put a valid key into the variable that model.api_key_env names.",
+                "Put a valid key into an environment variable, and name that in model.api_key_env.",
             )
         return f"{self.name} at {address.url}"
+
+    def _empty_chat(self, wire: Wire) -> Response | Silence:
+        """Try the key on the chat route, since some gateways allow no other. No messages cost nothing."""
+        body = json.dumps({"model": self.name, "messages": [], "max_tokens": 1}).encode()
+        return wire.request(wire.address.route("/chat/completions"), LOOK_SECONDS, body)
+
+
+def _is_unauthorised(response: Response | Silence) -> bool:
+    return isinstance(response, Response) and response.status == 401

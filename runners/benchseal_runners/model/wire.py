@@ -17,6 +17,8 @@ from benchseal_runners.model.address import Address
 
 MAX_RESPONSE_BYTES = 16 * 2**20
 CONNECT_SECONDS = 15
+LOOK_SECONDS = 20
+"""For a request that makes the model do no work."""
 
 _FRESH = httpx.Limits(max_keepalive_connections=0)
 """No connection is kept, so none has gone stale after a long test."""

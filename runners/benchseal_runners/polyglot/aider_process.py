@@ -55,7 +55,10 @@ _STUCK = Edited(Edit({}, False, (), 0, False, 0, "Aider did not finish with a re
 
 
 def _answer(reply: Reply | None) -> dict[str, object]:
-    """One plain shape for every service's response, so that litellm's view of a dialect decides nothing."""
+    """One plain shape for every service's response, so that litellm's view of a dialect decides nothing.
+
+    Aider gets the answer without the thinking. To it, a refusal is an empty reply.
+    """
     if reply is None or reply.exchange.outcome == "timeout":
         return {"status": None}
     if reply.exchange.outcome == "context-exhausted":
@@ -63,7 +66,7 @@ def _answer(reply: Reply | None) -> dict[str, object]:
     choice = {
         "index": 0,
         "message": {"role": "assistant", "content": reply.text},
-        "finish_reason": "length" if reply.exchange.finish_reason == "length" else "stop",
+        "finish_reason": "length" if reply.exchange.cut_off else "stop",
     }
     tokens = (usage.input_tokens, usage.output_tokens) if (usage := reply.exchange.usage) else (0, 0)
     counted = {"prompt_tokens": tokens[0], "completion_tokens": tokens[1], "total_tokens": sum(tokens)}

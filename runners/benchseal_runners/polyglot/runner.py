@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from benchseal.cli.output import say
 from benchseal.errors import BadEvidence, BenchsealError, CannotProceed
 from benchseal.protocols.corpus import language_of
-from benchseal.protocols.model import dollars, model_use
+from benchseal.protocols.model import REFUSALS, dollars, model_use
 from benchseal.protocols.polyglot import PROTOCOL
 from benchseal.protocols.polyglot.audit import cause_of
 from benchseal.protocols.polyglot.deviations import selfcheck_gap
@@ -30,7 +30,7 @@ from benchseal.run_format import RunnerName
 from benchseal_runners.aider_environment import AiderEnvironment, prompt_downloads
 from benchseal_runners.corpus import Corpus, Task, corpus_downloads, known_ids, load_corpus, select_ids
 from benchseal_runners.languages import check_task, language_downloads, prepare_languages, toolchains
-from benchseal_runners.model import Model
+from benchseal_runners.model import Model, NeededContext, RefusalLimit
 from benchseal_runners.polyglot.aider_process import AiderProcess
 from benchseal_runners.polyglot.attempts import Solver
 from benchseal_runners.polyglot.audit import facts_of
@@ -71,9 +71,13 @@ class PolyglotRunner(Runner):
             raise CannotProceed(
                 f"polyglot.output_tokens ({rules.output_tokens:,}) leaves no room for input "
                 f"in polyglot.context_tokens ({rules.context_tokens:,}).",
-                "Lower polyglot.output_tokens.",
+                f"Lower it, such as with --set polyglot.output_tokens={max(1, rules.context_tokens // 4)}",
             )
         return rules
+
+    @property
+    def context(self) -> NeededContext:
+        return NeededContext(self.name, self.chosen.context_tokens, self.chosen.output_tokens)
 
     @cached_property
     def corpus(self) -> Corpus:
@@ -107,6 +111,7 @@ class PolyglotRunner(Runner):
         yield from sandbox_checks(self.settings.sandbox)
         yield Check("Polyglot's tasks", lambda: self.outline().headline)
         yield from self.model.checks()
+        yield Check("model's context", lambda: self.model.diagnose_context(self.context))
 
     def downloads(self) -> Iterable[Download]:
         yield from corpus_downloads(self.chosen.corpus)
@@ -170,17 +175,20 @@ class PolyglotRunner(Runner):
     def open(self, sitting: Sitting) -> Iterator[DoUnit]:
         spec: PolyglotSpec = sitting.plan.spec
         tried = {unit: entry.result for unit, entry in sitting.finished.items()}
+        refused = [unit for unit in spec.order if unit in tried and cause_of(tried[unit]) in REFUSALS]
+        refusals = RefusalLimit(len(spec.order), len(refused))
         with ExitStack() as stack:
             began = time.monotonic_ns()
             sandbox = stack.enter_context(open_sandbox(self.settings.sandbox))
             aider = stack.enter_context(AiderProcess(sandbox, self.aider, spec.rules))
             sitting.note(Installed(self._install_ms, (time.monotonic_ns() - began) // 10**6), {})
-            endpoint = stack.enter_context(self.model.open(sitting, self.name, spec.rules.context_tokens))
+            endpoint = stack.enter_context(self.model.open(sitting, self.name, self.context))
             solver = Solver(sandbox, aider, spec.rules, self.prompts)
 
             def do(unit: str, attachments: Attachments) -> TaskRun:
                 with endpoint.calls(unit, attachments) as calls:
                     run = solver.solve(self.tasks[task_of(unit)], calls, attachments)
+                    refusals.count(refused=cause_of(run) in REFUSALS, scored=not unit.startswith(PREFLIGHT))
                 if unit.startswith(PREFLIGHT):
                     tried[unit] = run
                     if len(tried) == len(spec.preflight):
@@ -201,9 +209,8 @@ def _preflight_report(spec: PolyglotSpec, runs: list[TaskRun]) -> str:
     report = f"\nPreflight, not scored: {outcomes}. At this rate the run takes {minutes:,.0f} min{price}."
     if any(item.edit.applied for run in runs for item in run.attempts):
         return report
-    return (
-        f"{report}\nWarning: no reply held an edit. Check the server's chat template and the output budget."
-    )
+    check = "Check the server's chat template and polyglot.output_tokens."
+    return f"{report}\nWarning: no reply held an edit. {check}"
 
 
 def runner(settings: Settings) -> Runner:

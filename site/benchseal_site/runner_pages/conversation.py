@@ -6,8 +6,9 @@ from typing import Any, TypeVar
 import msgspec
 
 from benchseal.errors import BadEvidence
-from benchseal.protocols.model import TRANSCRIPT, Bodies, Exchange, ModelIdentity, ModelUse, dollars
-from benchseal.records import decode, sha256
+from benchseal.protocols.model import TRANSCRIPT, Exchange, ModelIdentity, ModelUse, dollars
+from benchseal.protocols.replies import bodies_in, message_in, split_thinking
+from benchseal.records import decode
 from benchseal.run_format import Entry
 from benchseal.statistics import counted
 from benchseal_site.excerpts import excerpt
@@ -26,19 +27,10 @@ T = TypeVar("T")
 class _Message(msgspec.Struct):
     role: str = "assistant"
     content: str | None = None
-    reasoning_content: str | None = None
 
 
 class _Request(msgspec.Struct):
     messages: list[_Message]
-
-
-class _Choice(msgspec.Struct):
-    message: _Message
-
-
-class _Response(msgspec.Struct):
-    choices: list[_Choice]
 
 
 def _read(data: bytes, kind: type[T]) -> T | None:
@@ -74,30 +66,21 @@ class Conversation:
         title = (
             tag("strong", f"Request {index + 1}"),
             muted(f" {clip(exchange.purpose, 40)}, {duration(exchange.duration_ms)}{tokens} "),
-            chip(exchange.outcome, "warn") if exchange.outcome != "reply" else None,
-            chip("cut off", "warn") if exchange.finish_reason == "length" else None,
+            chip(exchange.outcome, "warn") if exchange.outcome not in ("reply", "cut-off") else None,
+            chip("cut off", "warn") if exchange.cut_off else None,
         )
         if not self.available:
             return tag("p", title)
         return folded(title, tag("div", self._bodies(index, exchange), class_="bs-chat"), open_=True)
 
     def _bodies(self, index: int, exchange: Exchange) -> Content:
-        bodies = _read(self._lines[index], Bodies) if index < len(self._lines) else None
-        recorded = (exchange.request_sha256, exchange.response_sha256)
-        if not bodies or (sha256(bodies.request.encode()), sha256(bodies.response.encode())) != recorded:
+        bodies = bodies_in(self._lines[index], exchange) if index < len(self._lines) else None
+        if bodies is None:
             transcript = link(self._whole, "The transcript")
             return notice("warn", "Not shown.", transcript, " lacks the texts whose hashes the record gives.")
-        request, response = (
-            _read(bodies.request.encode(), _Request),
-            _read(bodies.response.encode(), _Response),
-        )
+        request = _read(bodies.request.encode(), _Request)
         *earlier, last = (
             request.messages if request and request.messages else [_Message("request", bodies.request)]
-        )
-        reply = (
-            response.choices[0].message
-            if response and response.choices
-            else _Message("response", bodies.response)
         )
         shown = [
             self._message(one.role, one.content, limit=EARLIER_CHARACTERS) for one in earlier[:MOST_EARLIER]
@@ -111,15 +94,24 @@ class Conversation:
             if earlier
             else None,
             self._message(last.role, last.content),
-            self._message("reasoning", reply.reasoning_content) if reply.reasoning_content else None,
-            self._message(reply.role, reply.content),
+            self._reply(bodies.response),
         )
+
+    def _reply(self, response: str) -> Content:
+        message = message_in(response)
+        if message is None:
+            return self._message("response", response)
+        reply = split_thinking(message)
+        thinking = self._message("reasoning", reply.thinking) if reply.thinking else None
+        return thinking, self._message("assistant", reply.answer)
 
     def _message(self, role: str, text: str | None, **cut: int) -> Content:
         return tag("div", clip(role, 40), class_="bs-role"), excerpt(text or "", self._whole, **cut)
 
 
-def model_facts(model: ModelIdentity, use: ModelUse) -> list[tuple[str, Content]]:
+def model_facts(model: ModelIdentity, use: ModelUse, total: ModelUse) -> list[tuple[str, Content]]:
+    """`use` is that of the scored tasks, and `total` that of the whole run."""
+    cost = "" if total.cost_microusd is None else f", {dollars(total.cost_microusd)}"
     hardware = ", ".join(f"{name}: {value}" for name, value in model.hardware.items())
     uncounted = f"; {use.uncounted:,} requests came with no count" if use.uncounted else ""
     return [
@@ -128,5 +120,6 @@ def model_facts(model: ModelIdentity, use: ModelUse) -> list[tuple[str, Content]
         ("Requests", f"{use.requests:,}, of which {use.cut_offs:,} were cut off at the output limit"),
         ("Tokens", f"{use.input_tokens:,} in, {use.output_tokens:,} out{uncounted}"),
         ("Cost", None if use.cost_microusd is None else dollars(use.cost_microusd)),
+        ("With warm-ups, probes and unscored tasks", f"{counted(total.requests, 'request')}{cost}"),
         ("Time to first token", "not measured: calls without streaming have none"),
     ]

@@ -1,6 +1,6 @@
 """IPO: the funnel from asserts to tasks, the rejections, and the triples and tasks to browse."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 
 from benchseal.protocols.ipo.records import (
@@ -12,11 +12,14 @@ from benchseal.protocols.ipo.records import (
     IpoEvidence,
     IpoSummary,
     Reason,
+    answers,
     extractions,
     triple_id,
 )
-from benchseal.protocols.ipo.summary import source_title
+from benchseal.protocols.ipo.summary import task_use
 from benchseal.protocols.ipo.tasks import Task, make_tasks
+from benchseal.protocols.ipo.wording import source_title
+from benchseal.protocols.model import REFUSALS
 from benchseal_site.charts import counts
 from benchseal_site.markup import (
     Content,
@@ -97,6 +100,7 @@ def _body(section: IpoSection, summary: IpoSummary) -> Content:
         }
         return section.chart(name, counts(title, "Reason", unit, cells)) if cells else None
 
+    use = task_use(evidence)
     kinds = {
         kind: linked(n, tasks_page + rows_where("tasks", Kind=kind)) for kind, n in summary.tasks.items()
     }
@@ -141,8 +145,8 @@ def _body(section: IpoSection, summary: IpoSummary) -> Content:
         folded(f"{len(spec.skipped):,} rows of the file were skipped", bullets(map(str, spec.skipped)))
         if spec.skipped
         else None,
-        [heading("Model use", "model"), facts(*model_facts(spec.model, summary.model_use))]
-        if spec.model and summary.model_use
+        [heading("Model use", "model"), facts(*model_facts(spec.model, use, summary.model_use))]
+        if spec.model and use and summary.model_use
         else None,
         setup(
             spec.sandbox,
@@ -264,19 +268,21 @@ def _answers(section: IpoSection, summary: IpoSummary, tasks: Mapping[str, Task]
             rows.append((section.unit(unit), answer.task, answer.kind, grade(answer), section.record(entry)))
     if not rows:
         return None
-    scores: list[tuple[str, int, Cell, int, str]] = [
+    refused = Counter(answer.kind for answer in answers(section.evidence) if answer.grade in REFUSALS)
+    scores: list[tuple[str, int, Cell, int, int, str]] = [
         (
             kind,
             one.asked,
             linked(one.correct, rows_where("answers", Kind=kind, Grade="correct")),
             one.malformed,
+            refused[kind],
             rate(one.correct, one.asked),
         )
         for kind, one in summary.accuracy.items()
     ]
     return (
         heading("The model's accuracy", "accuracy"),
-        table(("Kind", "Asked", "Correct", "Malformed", "Rate"), scores),
+        table(("Kind", "Asked", "Correct", "Malformed", "Refused", "Rate"), scores),
         section.listing(
             "Answers", "answers", ("Answer", "Task", "Kind", "Grade", "Record"), rows, ("Kind", "Grade")
         ),

@@ -5,6 +5,7 @@ from typing import Any
 
 from benchseal.protocols.ipo.records import PROGRAM_UNIT, Answer, Extraction, IpoEvidence
 from benchseal.protocols.ipo.tasks import Task
+from benchseal.protocols.model import REFUSALS
 from benchseal.run_format import Entry
 from benchseal_site.excerpts import excerpt
 from benchseal_site.markup import aside, chip, clip, code, folded, heading, link, muted, paragraph
@@ -27,6 +28,8 @@ def shortcut(task: Task) -> str:
 
 
 def grade(answer: Answer) -> Cell:
+    if answer.grade in REFUSALS:
+        return state(str(answer.grade), "warn")
     return state(str(answer.grade), "good" if answer.grade == "correct" else "bad")
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from benchseal.protocols.corpus import language_of
 from benchseal.protocols.polyglot.records import PREFLIGHT, PolyglotEvidence, task_of
-from benchseal.protocols.polyglot.summary import PolyglotSummary, TaskResult, Times
+from benchseal.protocols.polyglot.summary import PolyglotSummary, TaskResult, Times, as_shown
 from benchseal.records import brief, plain
 from benchseal.statistics import counted, wilson
 from benchseal_site.charts import Bar, Chart, bars, counts
@@ -34,6 +34,7 @@ _COLUMNS = ("Task", "Language", "First", "Final", "Audited", "Cause", "Seconds",
 
 
 def _body(section: PolyglotSection, summary: PolyglotSummary) -> Content:
+    summary = as_shown(section.evidence, summary)
     spec, finished, times = section.evidence.plan.spec, section.evidence.finished, summary.times
     left = section.unfinished()
     rows = _rows(section, summary.results, "", [unit for unit in left if not unit.startswith(PREFLIGHT)])
@@ -90,7 +91,7 @@ def _body(section: PolyglotSection, summary: PolyglotSummary) -> Content:
         else None,
         heading("Model use", "model"),
         facts(
-            *model_facts(spec.model, summary.use),
+            *model_facts(spec.model, summary.use, summary.total_use),
             ("Answered", ", ".join(f"{count:,} {purpose}" for purpose, count in summary.requests.items())),
         ),
         setup(spec.sandbox, spec.toolchains, ("Corpus", str(spec.corpus)), ("Aider", spec.aider.version)),
@@ -176,7 +177,7 @@ def _time(times: Times) -> Chart:
         "model": times.api_ms,
         "tests": times.test_ms,
         "audit": times.audit_ms,
-        "endpoint faults": times.lost_ms,
+        "endpoint faults and probes": times.lost_ms,
     }
     inside["Aider and the rest"] = max(0, times.wall_ms - sum(inside.values()))
     before = {

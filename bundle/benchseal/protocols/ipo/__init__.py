@@ -1,4 +1,8 @@
-"""`ipo-v1`: triples from running programs, tasks from triples, and a model's answers to a sample of them."""
+"""Triples from running programs, tasks from triples, and a model's answers to a sample of them.
+
+`ipo-v2` records each completion in one form, wherever the server put the thinking, and has the outcomes of
+refused requests. Both versions grade a recorded completion alike, so records of `ipo-v1` stay valid.
+"""
 
 from typing import cast
 
@@ -6,11 +10,12 @@ from benchseal.evidence import Protocol
 from benchseal.protocols.ipo.consistency import check
 from benchseal.protocols.ipo.records import IpoResult, IpoSpec, IpoSummary
 from benchseal.protocols.ipo.rows import derive
-from benchseal.protocols.ipo.summary import describe, summarise
+from benchseal.protocols.ipo.summary import summarise
+from benchseal.protocols.ipo.wording import describe
 from benchseal.protocols.model import ModelNote
 
 PROTOCOL: Protocol[IpoSpec, IpoResult, ModelNote, IpoSummary] = Protocol(
-    name="ipo-v1",
+    name="ipo-v2",
     runner="ipo",
     spec=IpoSpec,
     result=cast("type[IpoResult]", IpoResult),

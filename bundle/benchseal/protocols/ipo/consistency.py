@@ -20,7 +20,7 @@ from benchseal.protocols.ipo.records import (
 )
 from benchseal.protocols.ipo.tasks import Task, make_tasks, sample_tasks
 from benchseal.protocols.ipo.values import same_text
-from benchseal.protocols.model import exchange_contradictions, exchanges_in
+from benchseal.protocols.model import exchange_contradictions, exchanges_in, is_v1, refusal_in
 from benchseal.records import Problem, decode
 from benchseal.run_format import Entry
 
@@ -46,12 +46,12 @@ def check(evidence: IpoEvidence) -> Iterator[Problem]:
         elif isinstance(result, Answer):
             faults = list(_answer_faults(result, asked, unit))
         else:
-            faults = [] if result.exchanges else ["has a program, but no request for it"]
+            faults = list(_program_faults(result))
         yield from (evidence.contradiction(fault, entry) for fault in faults)
     entries: list[Entry[Any]] = [*evidence.units.values(), *evidence.notes]
     for entry in entries:
         if not isinstance(entry.result, Extraction):
-            faults = list(exchange_contradictions(exchanges_in(entry.result)))
+            faults = list(exchange_contradictions(exchanges_in(entry.result), v1=is_v1(evidence)))
             yield from (evidence.contradiction(fault, entry) for fault in faults)
 
 
@@ -78,6 +78,13 @@ def _programs(evidence: IpoEvidence, problems: Mapping[str, IpoProblem]) -> Mapp
         return decode(evidence.inputs[SAMPLES], dict[str, str])
     written = ((unit, entry.result) for unit, entry in evidence.units.items())
     return {unit.removeprefix(PROGRAM_UNIT): item.program for unit, item in written if type(item) is Written}
+
+
+def _program_faults(written: Written) -> Iterator[str]:
+    if not written.exchanges:
+        yield "has a program, but no request for it"
+    elif written.program and refusal_in(written.exchanges):
+        yield "has a program, but the endpoint refused its request"
 
 
 def _extraction_faults(found: Extraction, program: str | None, problem: IpoProblem) -> Iterator[str]:
@@ -118,6 +125,9 @@ def _answer_faults(answer: Answer, asked: Mapping[str, Task] | None, unit: str) 
         yield f"answers {answer.task!r}, but the seeded sample has {task.id!r} at this place"
     elif not answer.exchanges:
         yield "has an answer, but no request for it"
+    elif refusal := refusal_in(answer.exchanges):
+        if (answer.grade, answer.completion, answer.returned) != (refusal, "", ()):
+            yield f"has a completion or a grade, but its request ended in {refusal}"
     else:
         returned = iter(answer.returned)
         if (earned := grade(task.truth, answer.completion, lambda _: next(returned, None))) != answer.grade:

@@ -1,14 +1,17 @@
 """What the IPO pipeline records. A value is always the text that `values.write` gives it."""
 
+from collections.abc import Mapping
 from typing import Annotated, Literal, get_args
 
 import msgspec
+from msgspec import UNSET, UnsetType
 
 from benchseal.claims import Summary
 from benchseal.evidence import Evidence
-from benchseal.protocols.model import Exchange, ModelIdentity, ModelNote, ModelUse
+from benchseal.protocols.model import Exchange, ModelIdentity, ModelNote, ModelUse, Refusal, refusal_in
 from benchseal.protocols.testbed import SandboxRecord, Toolchain
 from benchseal.records import Count, Record
+from benchseal.run_format import Entry
 
 PROBLEMS = "problems.jsonl"
 """The carried input with one `IpoProblem` a line."""
@@ -166,9 +169,10 @@ class Answer(_Result, frozen=True, tag="answer"):
     task: str | None
     kind: Kind | None
     completion: str
+    """Since version 2, any thinking leads it as `<think>...</think>`, wherever the server put that."""
     returned: tuple[str | None, ...]
     """What each call that grading made gave; None where it gave no value."""
-    grade: Grade | None
+    grade: Grade | Refusal | None
     exchanges: tuple[Exchange, ...]
 
 
@@ -180,6 +184,8 @@ class Accuracy(Record, frozen=True):
     asked: Count
     correct: Count
     malformed: Count
+    refused: Count | UnsetType = UNSET
+    """By the endpoint. Absent if it refused none."""
 
 
 class IpoSummary(Summary, frozen=True):
@@ -206,6 +212,11 @@ class IpoSummary(Summary, frozen=True):
     model: str | None = None
     accuracy: dict[Kind, Accuracy] = msgspec.field(default_factory=dict)
     model_use: ModelUse | None = None
+    """Of all requests, with warm-ups, probes and abandoned attempts."""
+    use: ModelUse | UnsetType = UNSET
+    """By the finished units alone. This and `refusals` are absent in version 1, and without a model."""
+    refusals: dict[Refusal, tuple[str, ...]] | UnsetType = UNSET
+    """The programs and answers that the endpoint refused, by unit."""
 
 
 def triple_id(problem: str, number: int) -> str:
@@ -221,6 +232,15 @@ def answers(evidence: IpoEvidence) -> list[Answer]:
     """The tasks that the model was asked."""
     results = (entry.result for entry in evidence.units.values())
     return [result for result in results if isinstance(result, Answer) and result.task is not None]
+
+
+def refused_units(units: Mapping[str, Entry[IpoResult]]) -> dict[str, Refusal]:
+    """The programs and answers that the endpoint refused, and how."""
+    refused = {}
+    for unit, entry in units.items():
+        if not isinstance(entry.result, Extraction) and (refusal := refusal_in(entry.result.exchanges)):
+            refused[unit] = refusal
+    return refused
 
 
 def program_passed(found: Extraction, *, is_reference: bool) -> bool:

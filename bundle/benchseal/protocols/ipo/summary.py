@@ -3,7 +3,10 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from benchseal.claims import Claim, Deviation, Meaning
+from msgspec import UNSET
+from msgspec.structs import replace
+
+from benchseal.claims import Claim, Deviation
 from benchseal.evidence import conclude
 from benchseal.protocols import model
 from benchseal.protocols.ipo.budgets import reference_seconds
@@ -13,18 +16,18 @@ from benchseal.protocols.ipo.records import (
     Accuracy,
     Extraction,
     IpoEvidence,
-    IpoSpec,
     IpoSummary,
     Reason,
     answers,
     extractions,
     program_passed,
+    refused_units,
 )
 from benchseal.protocols.ipo.tasks import make_tasks
 from benchseal.protocols.testbed import sandbox_deviations, toolchain_deviations
 
 
-def _scope(evidence: IpoEvidence) -> tuple[Claim, str]:
+def scope(evidence: IpoEvidence) -> tuple[Claim, str]:
     """The claim that a complete run earns, and why it is no stronger."""
     spec = evidence.plan.spec
     pinned = PINNED_SETS.get(spec.source)
@@ -60,9 +63,28 @@ def _dropped_inputs(found: Extraction) -> Iterator[Reason]:
     return (item.reason for item in found.rejections if item.assertion not in rejected)
 
 
-def _exchanges(evidence: IpoEvidence) -> list[model.Exchange]:
+def _unit_exchanges(evidence: IpoEvidence) -> list[model.Exchange]:
+    """The exchanges of the finished programs and answers."""
     asking = [entry for entry in evidence.units.values() if not isinstance(entry.result, Extraction)]
-    return list(model.exchanges_in((asking, evidence.notes)))
+    return list(model.exchanges_in(asking))
+
+
+def _exchanges(evidence: IpoEvidence) -> list[model.Exchange]:
+    return [*_unit_exchanges(evidence), *model.exchanges_in(evidence.notes)]
+
+
+def task_use(evidence: IpoEvidence) -> model.ModelUse | None:
+    """What the finished units used: the figures to show, for every version. None without a model."""
+    identity = evidence.plan.spec.model
+    return model.task_use(identity, _unit_exchanges(evidence)) if identity else None
+
+
+def _mostly_refused(evidence: IpoEvidence) -> bool:
+    spec, refused = evidence.plan.spec, refused_units(evidence.units)
+    programs = sum(unit in refused for unit in spec.program_units)
+    if model.mostly_refused(programs, len(spec.program_units)):
+        return True
+    return model.mostly_refused(len(refused) - programs, len(answers(evidence)))
 
 
 def _too_slow(found: Extraction) -> bool:
@@ -93,8 +115,10 @@ def summarise(evidence: IpoEvidence) -> IpoSummary:
     asked = Counter(answer.kind for answer in answers(evidence))
     # Every pinned reference is known to pass, so one that fails shows that this machine runs code wrongly.
     failed = spec.source != "own" and not all(item.reference_passed or _too_slow(item) for item in found)
-    return IpoSummary(
-        **conclude(evidence, _scope(evidence)[0], failed=failed, deviations=_deviations(evidence)),
+    failed |= _mostly_refused(evidence)
+    refused = Counter(answer.kind for answer in answers(evidence) if answer.grade in model.REFUSALS)
+    summary = IpoSummary(
+        **conclude(evidence, scope(evidence)[0], failed=failed, deviations=_deviations(evidence)),
         source=spec.source,
         programs=spec.programs,
         problems=len(found),
@@ -114,50 +138,24 @@ def summarise(evidence: IpoEvidence) -> IpoSummary:
         trivial_tasks={kind: sum(task.kind == kind and task.trivial for task in tasks) for kind in KINDS},
         model=spec.model.name if spec.model else None,
         accuracy={
-            kind: Accuracy(asked[kind], grades[kind, "correct"], grades[kind, "malformed"])
+            kind: Accuracy(
+                asked[kind],
+                grades[kind, "correct"],
+                grades[kind, "malformed"],
+                refused[kind] or UNSET,
+            )
             for kind in KINDS
             if asked[kind]
         },
         model_use=model.model_use(spec.model, _exchanges(evidence)) if spec.model else None,
     )
+    use = task_use(evidence)
+    if model.is_v1(evidence) or use is None:
+        return summary
+    return replace(summary, use=use, refusals=_refusals(evidence))
 
 
-def source_title(spec: IpoSpec) -> str:
-    if pinned := PINNED_SETS.get(spec.source):
-        return f"{pinned.title} ({pinned.credit})"
-    return "benchseal's sample problems" if spec.source == "samples" else "the publisher's own file"
-
-
-def describe(evidence: IpoEvidence, summary: IpoSummary) -> Meaning:
-    spec = evidence.plan.spec
-    headline = (
-        f"{summary.references_passed:,}/{summary.problems:,} references passed, "
-        f"{summary.triples:,} triples, {sum(summary.tasks.values()):,} tasks"
-    )
-    shows = [
-        f"From {source_title(spec)}, {summary.asserts_extracted:,} of {summary.asserts:,} asserts gave "
-        f"triples, and {summary.valid:,} of {summary.triples:,} triples are correct."
-    ]
-    if spec.programs != "reference":
-        shows.append(f"{summary.programs_passed:,} of {summary.problems:,} programs passed their tests.")
-    if summary.accuracy:
-        scores = summary.accuracy.items()
-        correct, asked = sum(score.correct for _, score in scores), sum(score.asked for _, score in scores)
-        headline += f", {correct:,}/{asked:,} answers correct"
-        by_kind = ", ".join(f"{kind} {score.correct}/{score.asked}" for kind, score in scores)
-        shows.append(f"Correct answers to a seeded sample of the tasks: {by_kind}.")
-    limits = (
-        _scope(evidence)[1],
-        "That a program is right on any input beyond its triples.",
-        "That the model had not seen these problems in training." if spec.model else "",
-    )
-    return Meaning(
-        headline=headline,
-        behind=str(spec.model) if spec.model else "no model",
-        shows=tuple(shows),
-        does_not_show=tuple(limit for limit in limits if limit),
-        declared=(
-            "That the programs return the recorded values. A replay checks it.",
-            *(model.declared(spec.model) if spec.model else ()),
-        ),
-    )
+def _refusals(evidence: IpoEvidence) -> dict[model.Refusal, tuple[str, ...]]:
+    refused = refused_units(evidence.units)
+    kinds = [kind for kind in model.REFUSALS if kind in refused.values()]
+    return {kind: tuple(unit for unit in refused if refused[unit] == kind) for kind in kinds}

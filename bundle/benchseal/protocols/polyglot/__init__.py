@@ -1,4 +1,8 @@
-"""`polyglot-v1`: Aider's Polyglot suite under a fixed protocol, scored by exit codes and by an audit."""
+"""Aider's Polyglot suite under a fixed protocol, scored by exit codes and by an audit.
+
+`polyglot-v2` splits thinking off each reply, has the outcomes of refused requests, and leaves probes out of a
+task's figures. Every record of `polyglot-v1` is valid under it.
+"""
 
 from benchseal.evidence import Protocol
 from benchseal.protocols.polyglot.consistency import check
@@ -7,7 +11,7 @@ from benchseal.protocols.polyglot.summary import PolyglotSummary, summarise
 from benchseal.protocols.polyglot.wording import describe
 
 PROTOCOL = Protocol(
-    "polyglot-v1",
+    "polyglot-v2",
     "polyglot",
     PolyglotSpec,
     TaskRun,

@@ -6,6 +6,7 @@ from fnmatch import fnmatchcase
 from typing import Literal
 
 from benchseal.protocols.corpus import language_of
+from benchseal.protocols.model import refusal_in
 from benchseal.protocols.polyglot.records import TaskFacts, TaskRun, text_sha256
 
 Cause = Literal[
@@ -16,6 +17,8 @@ Cause = Literal[
     "cut-off",
     "context-exhausted",
     "timeout",
+    "content-filter",
+    "endpoint-refusal",
 ]
 
 _CONTROLS = {
@@ -63,9 +66,11 @@ def cause_of(run: TaskRun) -> Cause | None:
     asked = [exchange for exchange in last.exchanges if exchange.purpose != "summary"]
     if last.edit.over_limit or (asked and asked[-1].outcome == "context-exhausted"):
         return "context-exhausted"
-    if asked and asked[-1].finish_reason == "length":
+    if refusal := refusal_in(asked):
+        return refusal
+    if asked and asked[-1].cut_off:
         return "cut-off"
-    if last.edit.crash or not last.edit.applied:
+    if last.edit.crash or not last.edit.applied or (asked and asked[-1].outcome == "invalid-output"):
         return "malformed"
     if last.test.exit_code is None:
         return "timeout"

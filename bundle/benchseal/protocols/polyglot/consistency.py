@@ -1,11 +1,21 @@
 """What no honest Polyglot run could have recorded."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any
 
 from benchseal.protocols.corpus import corpus_contradictions
-from benchseal.protocols.model import Exchange, Ready, exchange_contradictions, exchanges_in
+from benchseal.protocols.model import (
+    FINAL,
+    KILLED,
+    Abandoned,
+    Exchange,
+    Ready,
+    exchange_contradictions,
+    exchanges_in,
+    is_v1,
+)
 from benchseal.protocols.polyglot.records import (
     PURPOSES,
     Attempt,
@@ -15,7 +25,7 @@ from benchseal.protocols.polyglot.records import (
     unit_ids,
 )
 from benchseal.records import Problem
-from benchseal.run_format import Entry
+from benchseal.run_format import Entry, Opened
 
 ROUNDING_MS = 2
 """Each time is rounded on its own."""
@@ -26,9 +36,9 @@ def check(evidence: PolyglotEvidence) -> Iterator[Problem]:
     for entry in evidence.units.values():
         for message in (*_attempts(evidence.plan.spec.rules, entry), *_times(entry)):
             yield evidence.contradiction(message, entry)
-    for note in evidence.notes:
-        for message in exchange_contradictions(exchanges_in(note)):
-            yield evidence.contradiction(message, note)
+    for record in _entries(evidence):
+        for message in exchange_contradictions(exchanges_in(record), v1=is_v1(evidence)):
+            yield evidence.contradiction(message, record)
     warmed_up = {note.process for note in evidence.notes if isinstance(note.result, Ready)}
     if cold := next((entry for entry in evidence.units.values() if entry.process not in warmed_up), None):
         yield evidence.contradiction("was done by a process that recorded no warm-up", cold)
@@ -61,7 +71,6 @@ def _attempts(rules: Rules, entry: Entry[TaskRun]) -> Iterator[str]:
         yield "ran out of time before its limit"
     if run.passed != (run.audit is not None):
         yield "has an audit without a pass, or a pass without an audit"
-    yield from exchange_contradictions(run.exchanges)
     for number, attempt in enumerate(run.attempts, 1):
         yield from (f"attempt {number} {message}" for message in _requests(attempt, run.out_of_time))
 
@@ -74,7 +83,7 @@ def _requests(attempt: Attempt, out_of_time: bool) -> Iterator[str]:
         yield "changes files without a reply"
     if not (asked or attempt.edit.over_limit or attempt.edit.crash or out_of_time):
         yield "was scored without a request"
-    if asked and asked[-1].outcome not in ("reply", "context-exhausted", "timeout"):
+    if asked and asked[-1].outcome not in FINAL:
         yield "was scored after a fault of the endpoint"
 
 
@@ -95,10 +104,25 @@ def _end(exchange: Exchange) -> int:
     return exchange.started + exchange.duration_ms
 
 
+def _entries(evidence: PolyglotEvidence) -> list[Entry[Any]]:
+    return [*evidence.units.values(), *evidence.notes]
+
+
 def _overlaps(evidence: PolyglotEvidence) -> Iterator[Problem]:
-    entries: list[Entry[Any]] = [*evidence.units.values(), *evidence.notes]
-    requests = [(exchange, entry) for entry in entries for exchange in exchanges_in(entry)]
-    requests.sort(key=lambda pair: (pair[0].started, pair[0].duration_ms))
-    for (before, _), (after, entry) in pairwise(requests):
-        if _end(before) > after.started + ROUNDING_MS:
-            yield evidence.contradiction("has a request that overlaps another", entry)
+    """Find requests that overlap on one clock.
+
+    A clock is steady only within a process. Sittings follow each other in the journal, whatever their times.
+    """
+    sittings = {event.process for event in evidence.journal if isinstance(event, Opened)}
+    by_clock: dict[str, list[tuple[Exchange, Entry[Any]]]] = defaultdict(list)
+    for entry in _entries(evidence):
+        if isinstance(entry.result, Abandoned) and entry.result.reason == KILLED:
+            clock = f"the process before note {entry.id}"
+        else:
+            clock = entry.process if entry.process in sittings else "no sitting"
+        by_clock[clock] += ((exchange, entry) for exchange in exchanges_in(entry))
+    for requests in by_clock.values():
+        requests.sort(key=lambda pair: (pair[0].started, pair[0].duration_ms))
+        for (before, _), (after, entry) in pairwise(requests):
+            if _end(before) > after.started + ROUNDING_MS:
+                yield evidence.contradiction("has a request that overlaps another", entry)

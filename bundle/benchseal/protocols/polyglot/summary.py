@@ -1,7 +1,7 @@
 """From a Polyglot run's records to its two scores, its times and its failures."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import get_args
 
 import msgspec
@@ -9,7 +9,19 @@ import msgspec
 from benchseal.claims import Summary
 from benchseal.evidence import conclude
 from benchseal.protocols.corpus import language_of
-from benchseal.protocols.model import ModelUse, Ready, exchanges_in, model_use
+from benchseal.protocols.model import (
+    REFUSALS,
+    Exchange,
+    ModelIdentity,
+    ModelUse,
+    Ready,
+    api_ms,
+    exchanges_in,
+    is_v1,
+    model_use,
+    mostly_refused,
+    task_use,
+)
 from benchseal.protocols.polyglot.audit import Cause, audit_findings, cause_of, is_reference
 from benchseal.protocols.polyglot.deviations import deviations, earned
 from benchseal.protocols.polyglot.records import (
@@ -23,6 +35,8 @@ from benchseal.protocols.polyglot.records import (
 )
 from benchseal.records import Count, Record
 from benchseal.run_format import Entry
+
+CountUse = Callable[[ModelIdentity, Iterable[Exchange]], ModelUse]
 
 
 class TaskResult(Record, frozen=True):
@@ -58,7 +72,7 @@ class Times(Record, frozen=True):
     test_ms: Count = 0
     audit_ms: Count = 0
     lost_ms: Count = 0
-    """Failed requests, and the pauses after them."""
+    """Failed requests, the pauses after them, and probes."""
     median_ms: Count = 0
     p95_ms: Count = 0
     """This and the median are the nearest ranks among the tasks' `duration_ms`."""
@@ -88,12 +102,12 @@ class PolyglotSummary(Summary, frozen=True):
     use: ModelUse = ModelUse()
     """By the scored tasks."""
     total_use: ModelUse = ModelUse()
-    """With the warm-up, the preflight and abandoned attempts."""
+    """With the warm-up, probes, the preflight and abandoned attempts."""
     results: tuple[TaskResult, ...] = ()
     preflight: tuple[TaskResult, ...] = ()
 
 
-def task_result(spec: PolyglotSpec, entry: Entry[TaskRun]) -> TaskResult:
+def _task_result(spec: PolyglotSpec, entry: Entry[TaskRun], count_use: CountUse) -> TaskResult:
     task, run = task_of(entry.id), entry.result
     findings = tuple(audit_findings(task, spec.tasks[task], run))
     return TaskResult(
@@ -107,7 +121,7 @@ def task_result(spec: PolyglotSpec, entry: Entry[TaskRun]) -> TaskResult:
         identical=is_reference(spec.tasks[task], run),
         duration_ms=max(0, entry.duration_ms - run.audit_ms - run.lost_ms),
         test_ms=run.test_ms,
-        use=model_use(spec.model, run.exchanges),
+        use=count_use(spec.model, run.exchanges),
     )
 
 
@@ -128,13 +142,10 @@ def _percentile(values: Sequence[int], percent: int) -> int:
 
 def _times(evidence: PolyglotEvidence, scored: Sequence[Entry[TaskRun]], durations: Sequence[int]) -> Times:
     runs, notes = [entry.result for entry in scored], [note.result for note in evidence.notes]
-    answered = (item for run in runs for item in run.exchanges if item.purpose in PURPOSES)
     wall_ms = sum(entry.duration_ms for entry in scored)
     return Times(
         wall_ms=wall_ms,
-        api_ms=sum(
-            item.duration_ms for item in answered if item.outcome in ("reply", "context-exhausted", "timeout")
-        ),
+        api_ms=api_ms(exchange for run in runs for exchange in run.exchanges),
         test_ms=sum(run.test_ms for run in runs),
         audit_ms=sum(run.audit_ms for run in runs),
         lost_ms=sum(run.lost_ms for run in runs),
@@ -150,17 +161,30 @@ def _times(evidence: PolyglotEvidence, scored: Sequence[Entry[TaskRun]], duratio
 
 
 def summarise(evidence: PolyglotEvidence) -> PolyglotSummary:
+    """The summary that is stored. Version 1 counts probes and failed tries into each task's `use`."""
+    return _summary(evidence, model_use if is_v1(evidence) else task_use)
+
+
+def as_shown(evidence: PolyglotEvidence, summary: PolyglotSummary) -> PolyglotSummary:
+    """The summary with `use` as `task_use` defines it, so that all versions show the same figures."""
+    return _summary(evidence, task_use) if is_v1(evidence) else summary
+
+
+def _summary(evidence: PolyglotEvidence, count_use: CountUse) -> PolyglotSummary:
     spec = evidence.plan.spec
     scored = [evidence.units[task] for task in spec.order if task in evidence.units]
-    results = tuple(task_result(spec, entry) for entry in scored)
+    results = tuple(_task_result(spec, entry, count_use) for entry in scored)
     exchanges = [exchange for entry in scored for exchange in entry.result.exchanges]
     purposes = Counter(exchange.purpose for exchange in exchanges if exchange.outcome == "reply")
     failures = {
         cause: tuple(item.task for item in results if item.cause == cause) for cause in get_args(Cause)
     }
     found = tuple(deviations(evidence))
+    failed = mostly_refused(sum(result.cause in REFUSALS for result in results), len(spec.order))
     return PolyglotSummary(
-        **conclude(evidence, earned(spec, (*found, *evidence.plan.deviations)), deviations=found),
+        **conclude(
+            evidence, earned(spec, (*found, *evidence.plan.deviations)), failed=failed, deviations=found
+        ),
         tasks=len(spec.order),
         first_pass=sum(result.first_pass for result in results),
         final_pass=sum(result.final_pass for result in results),
@@ -177,10 +201,12 @@ def summarise(evidence: PolyglotEvidence) -> PolyglotSummary:
         languages=tuple(_language(language, spec, results) for language in spec.corpus.languages),
         times=_times(evidence, scored, [result.duration_ms for result in results]),
         requests={purpose: purposes[purpose] for purpose in PURPOSES},
-        use=model_use(spec.model, exchanges),
+        use=count_use(spec.model, exchanges),
         total_use=model_use(spec.model, exchanges_in((evidence.units, evidence.notes))),
         results=results,
         preflight=tuple(
-            task_result(spec, entry) for unit, entry in evidence.units.items() if unit.startswith(PREFLIGHT)
+            _task_result(spec, entry, count_use)
+            for unit, entry in evidence.units.items()
+            if unit.startswith(PREFLIGHT)
         ),
     )

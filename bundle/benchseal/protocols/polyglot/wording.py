@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 
 from benchseal.claims import Meaning
-from benchseal.protocols.model import declared, dollars
+from benchseal.protocols.model import REFUSALS, declared, dollars
 from benchseal.protocols.polyglot.records import PolyglotEvidence
-from benchseal.protocols.polyglot.summary import PolyglotSummary
-from benchseal.statistics import wilson
+from benchseal.protocols.polyglot.summary import PolyglotSummary, as_shown
+from benchseal.protocols.polyglot.understated import misread_tasks
+from benchseal.statistics import counted, wilson
 
 
 def _rate(passed: int, tasks: int) -> str:
@@ -33,10 +34,11 @@ def _shows(summary: PolyglotSummary) -> Iterator[str]:
     if summary.untouched:
         yield f"Passed with the stub unchanged: {', '.join(summary.untouched)}."
     yield f"Solutions identical to the reference: {summary.identical}."
+    lost = f" Probes and the endpoint's faults took {times.lost_ms / 1000:,.1f} s of the wall time."
     yield (
         f"Wall time {times.wall_ms / 1000:,.1f} s, of which the API {times.api_ms / 1000:,.1f} s "
         f"and the tests {times.test_ms / 1000:,.1f} s; a task's median {times.median_ms / 1000:,.1f} s, "
-        f"P95 {times.p95_ms / 1000:,.1f} s."
+        f"P95 {times.p95_ms / 1000:,.1f} s.{lost if times.lost_ms >= 1000 else ''}"
     )
     cost = "" if use.cost_microusd is None else f"; {dollars(use.cost_microusd)}"
     yield (
@@ -46,9 +48,26 @@ def _shows(summary: PolyglotSummary) -> Iterator[str]:
     )
 
 
+def _understated(evidence: PolyglotEvidence) -> str:
+    tasks = misread_tasks(evidence)
+    if not tasks:
+        return ""
+    return (
+        f"The score is understated, by up to {counted(len(tasks), 'task')}, such as {tasks[0]}: Aider was "
+        "given the model's thinking with its answer, which spoiled the edit. A new run leaves it out."
+    )
+
+
 def describe(evidence: PolyglotEvidence, summary: PolyglotSummary) -> Meaning:
     spec = evidence.plan.spec
     left = summary.tasks - len(summary.results)
+    refused = sum(result.cause in REFUSALS for result in summary.results)
+    understated = _understated(evidence)
+    remarks = [
+        f", {refused} refused by the endpoint" if refused else "",
+        f", {left} not done" if left else "",
+        " (understated)" if understated else "",
+    ]
     limits = {
         "Anything about a model: the endpoint was a test double.": spec.model.test_double,
         "A score under the whole protocol, to be set beside others.": summary.claim != "local-benchmark",
@@ -58,13 +77,14 @@ def describe(evidence: PolyglotEvidence, summary: PolyglotSummary) -> Meaning:
     }
     return Meaning(
         headline=f"{summary.final_pass} of {summary.tasks} tasks passed, {summary.first_pass} at the first "
-        f"attempt, {summary.audited_pass} audited{f', {left} not done' if left else ''}",
+        f"attempt, {summary.audited_pass} audited{''.join(remarks)}",
         behind=f"{spec.model}, through Aider {spec.aider.version}, on {spec.corpus}",
-        shows=tuple(_shows(summary)),
+        shows=tuple(_shows(as_shown(evidence, summary))),
         does_not_show=tuple(text for text, applies in limits.items() if applies),
         declared=(
             *declared(spec.model),
             "That Aider, the prompts, the toolchains and the sandbox were those named.",
             "Each test's outcome, and each task's lists of files, until they are replayed.",
         ),
+        understated=understated,
     )

@@ -1,0 +1,71 @@
+"""An IPO summary in words."""
+
+from benchseal.claims import Meaning
+from benchseal.protocols import model
+from benchseal.protocols.ipo.pins import PINNED_SETS
+from benchseal.protocols.ipo.records import IpoEvidence, IpoSpec, IpoSummary, refused_units
+from benchseal.protocols.ipo.summary import scope
+from benchseal.protocols.ipo.understated import misread_answers
+from benchseal.statistics import counted
+
+
+def source_title(spec: IpoSpec) -> str:
+    if pinned := PINNED_SETS.get(spec.source):
+        return f"{pinned.title} ({pinned.credit})"
+    return "benchseal's sample problems" if spec.source == "samples" else "the publisher's own file"
+
+
+def _understated(evidence: IpoEvidence) -> str:
+    units = misread_answers(evidence)
+    if not units:
+        return ""
+    return (
+        f"The score is understated, by up to {counted(len(units), 'answer')}, such as {units[0]}: graded "
+        "malformed only because the server sent the thinking in a field of its own, or without its opening "
+        "tag. A new run grades such answers."
+    )
+
+
+def describe(evidence: IpoEvidence, summary: IpoSummary) -> Meaning:
+    spec = evidence.plan.spec
+    headline = (
+        f"{summary.references_passed:,}/{summary.problems:,} references passed, "
+        f"{summary.triples:,} triples, {sum(summary.tasks.values()):,} tasks"
+    )
+    shows = [
+        f"From {source_title(spec)}, {summary.asserts_extracted:,} of {summary.asserts:,} asserts gave "
+        f"triples, and {summary.valid:,} of {summary.triples:,} triples are correct."
+    ]
+    if spec.programs != "reference":
+        shows.append(f"{summary.programs_passed:,} of {summary.problems:,} programs passed their tests.")
+    if summary.accuracy:
+        scores = summary.accuracy.items()
+        correct, asked = sum(score.correct for _, score in scores), sum(score.asked for _, score in scores)
+        headline += f", {correct:,}/{asked:,} answers correct"
+        by_kind = ", ".join(f"{kind} {score.correct}/{score.asked}" for kind, score in scores)
+        shows.append(f"Correct answers to a seeded sample of the tasks: {by_kind}.")
+    if refused := refused_units(evidence.units):
+        headline += f", {len(refused):,} refused by the endpoint"
+        shows.append(
+            f"The endpoint refused {counted(len(refused), 'request')} for a program or an answer. "
+            "They count as not solved, apart from wrong and malformed answers."
+        )
+    understated = _understated(evidence)
+    if understated:
+        headline += " (understated)"
+    limits = (
+        scope(evidence)[1],
+        "That a program is right on any input beyond its triples.",
+        "That the model had not seen these problems in training." if spec.model else "",
+    )
+    return Meaning(
+        headline=headline,
+        behind=str(spec.model) if spec.model else "no model",
+        shows=tuple(shows),
+        does_not_show=tuple(limit for limit in limits if limit),
+        declared=(
+            "That the programs return the recorded values. A replay checks it.",
+            *(model.declared(spec.model) if spec.model else ()),
+        ),
+        understated=understated,
+    )
