@@ -16,23 +16,31 @@ _NAMES_A_PLACE = re.compile(r"_(?:FILE|PATH|DIR|URL|ENV|ID)$")
 
 
 def secrets_in(environment: Mapping[str, str], also: Collection[str] = ()) -> dict[str, str]:
-    """The secret values by variable name. `also` names variables that are secret whatever they are called."""
-    return {
+    """The secret values by variable name. `also` names variables that are secret whatever they are called.
+
+    A value that is part of such a name, as in `OPENAI_API_KEY=OPENAI_API_KEY`, is a placeholder. Redaction
+    itself would write it.
+    """
+    found = {
         name: value.strip()
         for name, value in environment.items()
         if len(value.strip()) >= SHORTEST_SECRET
         and (name in also or (_SECRET_NAME.search(name.upper()) and not _NAMES_A_PLACE.search(name.upper())))
     }
+    return {name: value for name, value in found.items() if not any(value in f"[{one}]" for one in found)}
 
 
 class Redactor:
-    """Replaces each secret by `[NAME]` and the home folder by `~`."""
+    """Replaces each secret by `[NAME]` and the home folder by `~`.
+
+    A second pass changes nothing, so a reply that was graded after one is recorded as it was graded.
+    """
 
     def __init__(self, also: Collection[str] = ()) -> None:
         found = secrets_in(os.environ, also)
         self._secrets = sorted(found.items(), key=lambda item: -len(item[1]))
         home = Path.home()
-        pattern = rf"{re.escape(str(home))}(?<![\w.)\]-]{re.escape(str(home))})(?![\w-])"
+        pattern = rf"{re.escape(str(home))}(?<![\w.)\]~-]{re.escape(str(home))})(?![\w-])"
         self._home = re.compile(pattern if home != home.parent else "(?!)")
 
     def text(self, text: str) -> str:

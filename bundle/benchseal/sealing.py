@@ -13,12 +13,13 @@ from benchseal.bag.writer import Member, assemble, member, members, staged
 from benchseal.claims import Claim
 from benchseal.errors import BadEvidence, CannotProceed
 from benchseal.files import FolderFiles
-from benchseal.leaks import LeakFinder
+from benchseal.leaks import SOME_KEY, LeakFinder
 from benchseal.limits import Refusal, check_unpacked
 from benchseal.liveness import live_runners
+from benchseal.protocols.testbed import SandboxRecord
 from benchseal.recompute import Run, recompute
 from benchseal.records import Problem, Record
-from benchseal.run_format import RUN, WORK
+from benchseal.run_format import PLAN, RUN, WORK
 from benchseal.signing.keys import KeySource, PrivateKey, fingerprint, load_private_key
 from benchseal.signing.statements import Kind
 from benchseal.verification import is_bag, one_line, open_evidence, printable, stray_warnings
@@ -70,7 +71,7 @@ def seal(
         payload |= {name: member(data) for name, data in run.unwritten.items()}
     hidden = _to_withhold(payload, [withhold] if isinstance(withhold, str) else withhold, run)
     withheld = {name: payload.pop(name).sha256 for name in hidden}
-    _stop_leaks(payload, withheld, signer)
+    made_up_keys = _stop_leaks(payload, withheld, signer, run)
 
     bag = assemble(payload, withheld, kind, signer)
     with staged(bag, target) as draft, open_evidence(draft, [fingerprint(signer)]) as written:
@@ -78,7 +79,9 @@ def seal(
     claims: dict[str, Claim] = (
         {name: found.summary.claim for name, found in run.runners.items()} if run else {}
     )
-    warnings = tuple(map(printable, (*(stray_warnings(run) if run else ()), *litter_warning(store.litter))))
+    warnings = tuple(
+        map(printable, (*(stray_warnings(run) if run else ()), *litter_warning(store.litter), *made_up_keys))
+    )
     return Sealed(
         one_line(str(target)),
         kind,
@@ -163,10 +166,52 @@ def _to_withhold(names: Collection[str], globs: Iterable[str], run: Run | None) 
     return sorted(chosen)
 
 
-def _stop_leaks(payload: Mapping[str, Member], withheld: Collection[str], key: PrivateKey) -> None:
+def _is_output_under_test(name: str, run: Run) -> bool:
+    """Whether a file records what a model or sandboxed code wrote. Neither can read the user's keys.
+
+    Plans, inputs and stray files are the user's own. So is the log of code that ran without a sandbox.
+    """
+    runner, _, path = name.partition("/")
+    evidence = next((found.evidence for owner, found in run.runners.items() if owner == runner), None)
+    sandbox = getattr(evidence.plan.spec, "sandbox", None) if evidence else None
+    if not isinstance(sandbox, SandboxRecord):
+        return False
+    if path == PLAN or path.startswith("inputs/") or name in run.strays:
+        return False
+    return sandbox.backend != "none" or not path.endswith(".log")
+
+
+def _stop_leaks(
+    payload: Mapping[str, Member], withheld: Collection[str], key: PrivateKey, run: Run | None
+) -> list[Problem]:
+    """Refuse to publish a secret. A key that the model or its code made up only earns a warning."""
     finder = LeakFinder(key)
     found = {name: finder.leak(file.chunks()) for name, file in payload.items()}
     found["the name of a file"] = finder.leak(["\n".join((*payload, *withheld)).encode()])
-    leaks = (Problem("secret", name, f"holds {leak}") for name, leak in found.items() if leak)
-    advice = "Remove or --withhold the file. If a variable's value is no secret, unset the variable."
-    _refuse(CannotProceed, "These would give away a secret", leaks, advice)
+    shaped = [name for name, leak in found.items() if leak == SOME_KEY]
+    made_up = sorted(name for name in shaped if run and _is_output_under_test(name, run))
+    for name in made_up:
+        del found[name]
+    leaks = [Problem("secret", name, f"holds {leak}") for name, leak in found.items() if leak]
+    _refuse(CannotProceed, "These would give away a secret", leaks, _advice_on_leaks(leaks, payload, run))
+    if not made_up:
+        return []
+    others = f", as do {len(made_up) - 1:,} more files" if made_up[1:] else ""
+    message = f"holds text shaped like a private key{others}. It is output of the code or model under test"
+    return [Problem("secret", made_up[0], f"{message}, and was sealed")]
+
+
+def _advice_on_leaks(leaks: Iterable[Problem], payload: Collection[str], run: Run | None) -> str:
+    """Name only steps that work: a run that lacks a file does not seal, and a record cannot be withheld."""
+    unset = "If a variable's value is no secret, unset the variable."
+    places = {leak.place for leak in leaks}
+    if not places.issubset(payload):
+        return f"Rename the file. {unset}"
+    if run is None or places.issubset(run.strays):
+        return f"Remove or --withhold the file. {unset}"
+    if places.issubset({*run.attachments, *run.strays}):
+        return f"Leave the file out with --withhold. {unset}"
+    return (
+        f"{unset} Otherwise take the secret out of the settings or inputs and run again, "
+        "since a record cannot be withheld."
+    )
