@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import IO, Any, Self
 
 from benchseal.errors import CannotProceed
+from benchseal_runners.disk import require_room
 
 LOG_BYTES = 2**20
 
@@ -81,7 +82,11 @@ class Children:
         cwd: Path | None = None,
         env: Mapping[str, str] | None = None,
     ) -> Ended:
-        """The log is standard output and standard error together."""
+        """The log is standard output and standard error together.
+
+        A failure on a full disk is the machine's, and raises `CannotProceed`. The log's own space is given
+        back first, so a flood of output is not taken for one.
+        """
         exit_code = None
         with tempfile.TemporaryFile() as log:
             with (
@@ -89,4 +94,7 @@ class Children:
                 suppress(subprocess.TimeoutExpired),
             ):
                 exit_code = child.wait(timeout)
-            return Ended(exit_code, read_log(log))
+            ended = Ended(exit_code, read_log(log))
+        if exit_code != 0:
+            require_room(Path(tempfile.gettempdir()), *filter(None, [cwd]))
+        return ended

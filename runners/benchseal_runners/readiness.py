@@ -10,11 +10,13 @@ from benchseal.cli import explain
 from benchseal.cli.output import say
 from benchseal.errors import CannotProceed
 from benchseal.locations import cache_folder
+from benchseal_runners.disk import WRITABLE_CACHE, has_room, nearest_existing, require_writable
 from benchseal_runners.runner import Check, Download, Runner
 from benchseal_runners.settings import Settings
 
 SPARE_MEGABYTES = 500
-"""For the run itself and the builds of its tasks."""
+"""For the run itself and the builds of its tasks. It is more than one task's quota, as is the next."""
+SPARE_FILES = 25_000
 
 
 @dataclass(frozen=True)
@@ -48,25 +50,34 @@ def pending_downloads(runners: Sequence[Runner]) -> list[Download]:
     return list(dict.fromkeys(download for runner in runners for download in runner.downloads()))
 
 
-def _free_disk(folder: Path, megabytes: int) -> str:
-    existing = next(path for path in (folder, *folder.resolve().parents) if path.exists())
-    free = shutil.disk_usage(existing).free // 10**6
+def _free_disk(folder: Path, megabytes: int, otherwise: str) -> str:
+    free = shutil.disk_usage(nearest_existing(folder)).free // 10**6
     if free < megabytes:
         raise CannotProceed(
             f"{folder} has {free:,} MB free, and about {megabytes:,} MB are needed.",
-            "Free some space, or choose another disk with --out and BENCHSEAL_CACHE.",
+            f"Free some space there, or {otherwise}.",
+        )
+    if not has_room(folder, 0, SPARE_FILES):
+        raise CannotProceed(
+            f"{folder} has fewer than the {SPARE_FILES:,} free inodes that are needed.",
+            f"Delete some files there, or {otherwise}.",
         )
     return f"{free / 1000:.0f} GB free at {folder}"
 
 
 def disk_checks(runners: Sequence[Runner], out: Path) -> list[Check]:
     def cache_disk() -> str:
-        needed = sum(download.disk_megabytes for download in pending_downloads(runners))
-        return _free_disk(cache_folder(), needed + SPARE_MEGABYTES)
+        downloads = pending_downloads(runners)
+        if downloads or any(runner.settings.layers for runner in runners):
+            require_writable(cache_folder(), WRITABLE_CACHE)
+        needed = SPARE_MEGABYTES + sum(download.disk_megabytes for download in downloads)
+        return _free_disk(cache_folder(), needed, "set BENCHSEAL_CACHE to a folder on another disk")
 
     return [
         Check("disk for the cache", cache_disk),
-        Check("disk for the run", partial(_free_disk, out, SPARE_MEGABYTES)),
+        Check(
+            "disk for the run", partial(_free_disk, out, SPARE_MEGABYTES, "work in a folder on another disk")
+        ),
     ]
 
 
@@ -76,11 +87,16 @@ def _cluster(settings: Settings) -> str:
     return describe_cluster(settings)
 
 
+def _run_folder(out: Path) -> str:
+    require_writable(out, "Make it writable, or choose another --out.")
+    return f"{out} can be written"
+
+
 def all_checks(runners: Sequence[Runner], out: Path) -> list[Check]:
     checks = [check for runner in runners for check in runner.checks()]
     if runners and (settings := runners[0].settings).dask.scheduler:
         checks.append(Check("Dask", partial(_cluster, settings)))
-    return [*checks, *disk_checks(runners, out)]
+    return [*checks, *disk_checks(runners, out), Check("run folder", partial(_run_folder, out))]
 
 
 def require_ready(checks: Iterable[Check]) -> None:

@@ -1,7 +1,11 @@
+import os
+
+import docker
 import pytest
 
 from benchseal.errors import CannotProceed
-from benchseal_runners.sandbox import prepare_sandbox, sandbox_downloads, sandbox_record
+from benchseal_runners.readiness import diagnose
+from benchseal_runners.sandbox import prepare_sandbox, sandbox_checks, sandbox_downloads, sandbox_record
 from tests.sandboxes import require
 
 
@@ -42,3 +46,31 @@ def test_with_neither_it_says_how_to_get_one(no_engine, monkeypatch, tmp_path):
         sandbox_record("auto")
     for advice in ("apt install docker.io", "Permission denied", "Ubuntu 24.04", "rented GPU container"):
         assert advice in str(refusal.value)
+
+
+@pytest.fixture
+def selinux_mode(monkeypatch, tmp_path):
+    """The real engine, reporting SELinux as one started with --selinux-enabled does."""
+    require("docker")
+    info = docker.DockerClient.info
+    options = {"SecurityOptions": ["name=seccomp,profile=builtin", "name=selinux"]}
+    monkeypatch.setattr(docker.DockerClient, "info", lambda client: info(client) | options)
+    monkeypatch.setattr("benchseal_runners.sandbox.docker.SELINUX_MODE", tmp_path / "enforce")
+    monkeypatch.setenv("PATH", f"{os.environ['PATH']}:{tmp_path}")  # The back end is chosen anew.
+    return tmp_path / "enforce"
+
+
+@pytest.mark.parametrize(
+    ("mode", "label", "usable"),
+    [("1", "cache_home_t", False), ("1", "container_file_t", True), ("0", "cache_home_t", True)],
+)
+def test_an_selinux_engine_is_used_only_if_it_can_reach_the_cache(
+    selinux_mode, monkeypatch, mode, label, usable
+):
+    selinux_mode.write_text(mode)
+    monkeypatch.setattr(os, "getxattr", lambda *_: f"unconfined_u:object_r:{label}:s0\0".encode())
+    by_name, auto = (diagnose(sandbox_checks(choice))[0] for choice in ("docker", "auto"))
+    assert (by_name.ok, auto.ok) == (usable, True)
+    assert sandbox_record("auto").backend == ("docker" if usable else "bubblewrap")
+    for found in (by_name, auto):
+        assert ("chcon -R -t container_file_t" in str(found)) != usable

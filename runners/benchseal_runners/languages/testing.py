@@ -9,7 +9,7 @@ from benchseal.protocols.testbed import TEST_THREADS, TIMEOUT_SECONDS, TestRun
 from benchseal_runners.corpus import Task
 from benchseal_runners.languages.installing import command_for, mounts_for
 from benchseal_runners.languages.table import language_named
-from benchseal_runners.sandbox import Sandbox, TaskFolder
+from benchseal_runners.sandbox import QUOTA, Sandbox, TaskFolder
 
 
 @dataclass(frozen=True)
@@ -48,6 +48,7 @@ def run_tests(
 ) -> Tested:
     """As upstream does: restore the test files, enable their tests, and run the command. Builds are kept.
 
+    Tests that pass the quota fail, and the folder is put back to the task's files and the solution.
     `plain` leaves out the caches and the hooks that list tests, to show that they change only the time.
     """
     language = language_named(task.language)
@@ -57,6 +58,8 @@ def run_tests(
     script = language.command if plain else f"{language.setup}\n{language.command}"
     with sandbox.folder("report") as report:
         command = command_for(language, script, folder, report, mounts, plain=plain)
-        done = sandbox.run(replace(command, threads=TEST_THREADS.get(task.id, 0)), timeout)
+        done = sandbox.run(replace(command, threads=TEST_THREADS.get(task.id, 0)), timeout, quota=QUOTA)
         tests = language.inventory(done.text, report)
+    if done.over_quota:
+        folder.reset()
     return Tested(TestRun(done.exit_code, done.duration_ms, tests), done.text)

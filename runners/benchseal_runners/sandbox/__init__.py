@@ -10,8 +10,10 @@ from benchseal_runners.sandbox.choice import (
 )
 from benchseal_runners.sandbox.folder import TaskFolder
 from benchseal_runners.sandbox.session import Finished, Process, Sandbox
+from benchseal_runners.sandbox.space import QUOTA
 
 __all__ = [
+    "QUOTA",
     "Command",
     "Finished",
     "Limits",

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO
 
+from benchseal.errors import CannotProceed
 from benchseal.protocols.testbed import CPUS, MEMORY_MIB, PROCESSES, SandboxRecord
 from benchseal_runners.runner import Download
 from benchseal_runners.sandbox.folder import TaskFolder
@@ -69,6 +70,8 @@ class Running:
     ended: Future[int]
     """The exit code, once no process is left; `CannotProceed` if the back end itself failed."""
     kill: Callable[[], None]
+    tmp: Path | None = None
+    """The command's /tmp, if that is a folder on the host's disk. The session removes it."""
 
 
 def in_background(wait: Callable[[], int]) -> Future[int]:
@@ -84,8 +87,15 @@ def in_background(wait: Callable[[], int]) -> Future[int]:
     return ended
 
 
+class UnfitEngine(CannotProceed):
+    """A Docker engine answers, but is set up so that its containers cannot use a task's folder."""
+
+
 class Backend(ABC):
     """Making one raises `CannotProceed` if this machine does not offer it."""
+
+    passed_over: UnfitEngine | None = None
+    """Why `auto` took this back end although an engine answers."""
 
     @abstractmethod
     def describe(self) -> str: ...

@@ -8,10 +8,11 @@ from functools import cache
 from benchseal.errors import CannotProceed
 from benchseal.protocols.testbed import SandboxRecord
 from benchseal_runners.conda import supported_platform
+from benchseal_runners.disk import WRITABLE_CACHE, nearest_existing, require_writable
 from benchseal_runners.runner import Check, Download
-from benchseal_runners.sandbox.backend import Backend, Limits
+from benchseal_runners.sandbox.backend import Backend, Limits, UnfitEngine
 from benchseal_runners.sandbox.bubblewrap import Bubblewrap
-from benchseal_runners.sandbox.scratch import session_folder
+from benchseal_runners.sandbox.scratch import scratch_folder, session_folder
 from benchseal_runners.sandbox.session import Sandbox
 from benchseal_runners.sandbox.unconfined import Unconfined
 from benchseal_runners.settings import SandboxChoice
@@ -26,12 +27,15 @@ def _docker() -> Backend:
 
 
 def _first_on_offer() -> Backend:
-    refusals = []
+    refusals: list[CannotProceed] = []
     for make in (_docker, Bubblewrap):
         try:
-            return make()
+            backend = make()
         except CannotProceed as refusal:
             refusals.append(refusal)
+            continue
+        backend.passed_over = next((found for found in refusals if isinstance(found, UnfitEngine)), None)
+        return backend
     last_resort = (
         "A rented GPU container often allows neither. If it is thrown away afterwards and holds no secret, "
         "set sandbox = none; the claim is then lower."
@@ -55,8 +59,25 @@ def _backend(choice: SandboxChoice) -> Backend:
     return _chosen(choice, os.environ.get("DOCKER_HOST"), os.environ.get("PATH"))
 
 
+def _described(choice: SandboxChoice) -> str:
+    backend = _backend(choice)
+    if backend.passed_over:
+        return f"{backend.describe()}\nDocker is not used. {backend.passed_over}"
+    return backend.describe()
+
+
+def _task_folders() -> str:
+    require_writable(scratch_folder(), WRITABLE_CACHE)
+    if os.statvfs(nearest_existing(scratch_folder())).f_flag & os.ST_NOEXEC:
+        raise CannotProceed(
+            f"{scratch_folder()} is on a disk that is mounted noexec, so no toolchain or build can run.",
+            "Set BENCHSEAL_CACHE to a folder on another disk.",
+        )
+    return f"{scratch_folder()} can be written"
+
+
 def sandbox_checks(choice: SandboxChoice) -> list[Check]:
-    return [Check("sandbox", lambda: _backend(choice).describe())]
+    return [Check("sandbox", lambda: _described(choice)), Check("task folders in the cache", _task_folders)]
 
 
 def sandbox_downloads(choice: SandboxChoice) -> list[Download]:

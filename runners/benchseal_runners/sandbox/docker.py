@@ -3,6 +3,7 @@
 import io
 import os
 import select
+import shlex
 import shutil
 import tarfile
 import tempfile
@@ -21,14 +22,24 @@ from docker.types import LogConfig, Ulimit
 from docker.types import Mount as Bind
 
 from benchseal.errors import CannotProceed
+from benchseal.locations import cache_folder
 from benchseal.protocols.testbed import Limit, SandboxRecord
 from benchseal.records import digest
 from benchseal_runners.runner import Download
 from benchseal_runners.sandbox import root
-from benchseal_runners.sandbox.backend import Backend, Command, Limits, Running, in_background, sandbox_user
+from benchseal_runners.sandbox.backend import (
+    Backend,
+    Command,
+    Limits,
+    Running,
+    UnfitEngine,
+    in_background,
+    sandbox_user,
+)
 from benchseal_runners.sandbox.scratch import scratch_folder
 
 START_SECONDS = 120
+SELINUX_MODE = Path("/sys/fs/selinux/enforce")
 
 _PIPES = "/run/benchseal"
 _KERNEL_SUPPORT: dict[Limit, str] = {"cpus": "CpuCfsQuota", "memory": "MemoryLimit", "processes": "PidsLimit"}
@@ -57,11 +68,37 @@ def _engine(doing: str) -> Iterator[None]:
         ) from None
 
 
+def _selinux_bars_the_cache() -> bool:
+    """A bind mount keeps the host's label, and an enforcing policy lets a container use only its own type."""
+    with suppress(OSError):
+        if SELINUX_MODE.read_text().strip() == "0":
+            return False
+    with suppress(OSError):
+        return b":container_file_t:" not in os.getxattr(cache_folder(), "security.selinux")
+    return True
+
+
+def _refuse_an_unfit_engine(security_options: set[str]) -> None:
+    if {"name=rootless", "name=userns"} & security_options:
+        raise UnfitEngine(
+            "The Docker engine is rootless or remaps users, so a container cannot write your task folder.",
+            "Set sandbox = bubblewrap, or point DOCKER_HOST at an engine that does neither.",
+        )
+    if "name=selinux" in security_options and _selinux_bars_the_cache():
+        cache = shlex.quote(str(cache_folder()))
+        raise UnfitEngine(
+            f"The Docker engine enforces SELinux, which keeps its containers out of {cache_folder()}.",
+            f"Label the cache for containers: `mkdir -p {cache} && chcon -R -t container_file_t {cache}`. "
+            "Or set sandbox = bubblewrap.",
+        )
+
+
 class Docker(Backend):
     def __init__(self) -> None:
         if not (os.environ.get("DOCKER_HOST") or "unix://").startswith("unix://"):
             raise CannotProceed(
-                "DOCKER_HOST names an engine on no local socket, which cannot mount a task's folder."
+                "DOCKER_HOST names an engine on no local socket, which cannot mount a task's folder.",
+                "Unset DOCKER_HOST, or set sandbox = bubblewrap.",
             )
         try:
             with closing(docker.from_env(timeout=10)) as trial:
@@ -72,10 +109,7 @@ class Docker(Backend):
                 f"No Docker engine answers ({error}).",
                 "Install Docker Engine (`apt install docker.io`), start it, and join the group `docker`.",
             ) from None
-        if {"name=rootless", "name=userns"} & set(self._info.get("SecurityOptions") or ()):
-            raise CannotProceed(
-                "The Docker engine is rootless or remaps users, so a container cannot write your task folder."
-            )
+        _refuse_an_unfit_engine(set(self._info.get("SecurityOptions") or ()))
 
     @property
     def _image(self) -> str:
@@ -221,7 +255,8 @@ def _await_first_byte(output: IO[bytes], ended: Future[int]) -> None:
         cause = f"it ended with exit {ended.result()}" if ended.done() else "it does not answer"
         raise CannotProceed(
             f"A container did not reach benchseal through {scratch_folder()}: {cause}.",
-            "The engine must share this machine's kernel and see that folder. Else set sandbox = bubblewrap.",
+            "The engine must share this machine's kernel and see that folder. "
+            "Or set sandbox = bubblewrap; a run that has results then needs a new --out.",
         )
     os.read(output.fileno(), 1)
 

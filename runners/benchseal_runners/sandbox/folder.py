@@ -5,13 +5,34 @@ import stat
 import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 
 from benchseal.errors import CannotProceed
 
 READ_LIMIT = 16 * 2**20
 DEEPEST = 64
+
+
+@dataclass(frozen=True)
+class Space:
+    """An amount of disk: bytes, and inodes."""
+
+    size: int = 0
+    files: int = 0
+
+    def __add__(self, other: "Space") -> "Space":
+        return Space(self.size + other.size, self.files + other.files)
+
+    def __sub__(self, other: "Space") -> "Space":
+        return Space(self.size - other.size, self.files - other.files)
+
+    def exceeds(self, limit: "Space") -> bool:
+        return self.size >= limit.size or self.files > limit.files
+
+    def __str__(self) -> str:
+        return f"{self.size // 2**20} MiB and {self.files:,} files"
 
 
 def is_relative_name(name: str) -> bool:
@@ -63,6 +84,7 @@ class TaskFolder:
 
     path: Path
     inside: str
+    _written: dict[str, tuple[bytes, bool]] = field(default_factory=dict, compare=False, repr=False)
 
     @contextmanager
     def _descend(self, parts: list[str], *, make: bool = False) -> Iterator[int | None]:
@@ -98,6 +120,8 @@ class TaskFolder:
             flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
             with os.fdopen(os.open(last, flags, 0o755 if executable else 0o644, dir_fd=parent), "wb") as file:
                 file.write(data)
+        self._written.pop(name, None)
+        self._written[name] = data, executable
 
     def read(self, name: str, limit: int = READ_LIMIT) -> bytes | None:
         """None unless it is a regular file of at most `limit` bytes, reached through no link."""
@@ -118,6 +142,42 @@ class TaskFolder:
         with self._descend(folders) as parent:
             if parent is not None:
                 _clear(last, parent)
+        for written in [path for path in self._written if f"{path}/".startswith(f"{name}/")]:
+            del self._written[written]
+
+    def reset(self) -> None:
+        """Empty the folder of all that commands left in it. What `write` put there is written again."""
+        remove_tree(self.path)
+        self.path.mkdir()
+        self.path.chmod(0o755)
+        for name, (data, executable) in list(self._written.items()):
+            self.write(name, data, executable)
+
+    def usage(self, limit: Space) -> Space:
+        """What the folder holds, even while a command changes it. Counting stops once it passes `limit`.
+
+        A file counts by its length or its blocks, whichever is more, and hard links count once.
+        Folders nested deeper than `DEEPEST` are not searched, and count as the whole limit.
+        """
+        sizes: dict[int, int] = {}
+        files = 0
+        pending: list[list[str]] = [[]]
+        while pending and files <= limit.files:
+            parts = pending.pop()
+            if len(parts) > DEEPEST:
+                return limit
+            with suppress(FileNotFoundError, PermissionError), self._descend(parts) as held:
+                if held is None:
+                    continue
+                with os.scandir(_path(held)) as listing:
+                    for entry in islice(listing, limit.files + 1):
+                        files += 1
+                        with suppress(FileNotFoundError):
+                            status = entry.stat(follow_symlinks=False)
+                            sizes[status.st_ino] = max(status.st_size, 512 * status.st_blocks)
+                            if stat.S_ISDIR(status.st_mode):
+                                pending.append([*parts, entry.name])
+        return Space(sum(sizes.values()), files)
 
     def names(self, under: str = "") -> list[str]:
         """The regular files, down to `DEEPEST` folders, by their paths from the top."""

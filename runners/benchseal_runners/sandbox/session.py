@@ -19,10 +19,13 @@ from benchseal.locations import cache_folder
 from benchseal.protocols.testbed import TIMEOUT_SECONDS
 from benchseal_runners.conda import open_to_all
 from benchseal_runners.sandbox.backend import NOBODY, Backend, Command, Limits, Running
-from benchseal_runners.sandbox.folder import TaskFolder, is_relative_name, remove_tree
+from benchseal_runners.sandbox.folder import Space, TaskFolder, is_relative_name, remove_tree
+from benchseal_runners.sandbox.space import OVER_QUOTA, SpaceWatch, quota_notice, with_file_limit
 
 OUTPUT_LIMIT = 2**20
 KILL_SECONDS = 120
+LOOK_SECONDS = 0.1
+"""Between two looks at a command's use of the disk."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,7 @@ class Finished:
     """Standard output and error as they came; beyond the limit, their start and their end."""
     dropped: int
     duration_ms: int
+    over_quota: bool = False
 
     @property
     def timed_out(self) -> bool:
@@ -76,6 +80,7 @@ class Process:
     def __init__(self, running: Running, closed: threading.Event) -> None:
         self.stdin = running.stdin
         self.stdout = running.stdout
+        self.tmp = running.tmp
         self._running = running
         self._closed = closed
         self._errors = CappedOutput(2**16)
@@ -115,6 +120,8 @@ class Process:
             self.stdout.close()
             with suppress(BrokenPipeError):
                 self.stdin.close()
+        if self.tmp:
+            remove_tree(self.tmp)
 
 
 class Sandbox:
@@ -162,18 +169,32 @@ class Sandbox:
         return self._start(command, merged=False)
 
     def run(
-        self, command: Command, timeout: float = TIMEOUT_SECONDS, output_limit: int = OUTPUT_LIMIT
+        self,
+        command: Command,
+        timeout: float = TIMEOUT_SECONDS,
+        output_limit: int = OUTPUT_LIMIT,
+        quota: Space | None = None,
     ) -> Finished:
+        """Run a command to its end. It fails if its writable folders together pass `quota`.
+
+        A disk that is full under it raises `CannotProceed`, whatever the exit code.
+        """
         output = CappedOutput(output_limit)
-        with self._start(command, merged=True) as process:
+        writable = [mount.host for mount in command.every_mount if mount.writable]
+        with self._start(with_file_limit(command, quota) if quota else command, merged=True) as process:
             began = time.monotonic()
             process.stdin.close()
-            output.fill(process.stdout, began + timeout)
-            exit_code = process.wait(max(0, began + timeout - time.monotonic()))
-            took = time.monotonic() - began
+            watch = SpaceWatch([*writable, *filter(None, [process.tmp])], quota, self._scratch)
+            exit_code = _follow(process, output, watch, began + timeout)
+            took_ms = round(1000 * (time.monotonic() - began))
+            process.kill()
+            watch.look()
         if exit_code is None:
             process.wait(0)  # An engine that failed is not a task that ran out of time.
-        return Finished(exit_code, bytes(output), output.dropped, round(1000 * took))
+        watch.refuse_a_full_disk(bytes(output))
+        if quota and watch.is_over_quota:
+            return Finished(OVER_QUOTA, bytes(output) + quota_notice(quota), output.dropped, took_ms, True)
+        return Finished(exit_code, bytes(output), output.dropped, took_ms)
 
     def _start(self, command: Command, *, merged: bool) -> Process:
         with self._while_open():
@@ -193,6 +214,18 @@ class Sandbox:
             with suppress(CannotProceed):
                 running.kill()
         futures.wait([running.ended for running in left], KILL_SECONDS)
+
+
+def _follow(process: Process, output: CappedOutput, watch: SpaceWatch, deadline: float) -> int | None:
+    """Collect the output and return the exit code; None if the time or the space ran out first."""
+    while time.monotonic() < deadline and watch.look():
+        until = min(deadline, time.monotonic() + LOOK_SECONDS)
+        output.fill(process.stdout, until)
+        exit_code = process.wait(max(0, until - time.monotonic()))
+        if exit_code is not None:
+            output.fill(process.stdout, deadline)
+            return exit_code
+    return None
 
 
 def _hand_over(command: Command) -> None:

@@ -14,7 +14,6 @@ from benchseal.protocols.testbed import SandboxRecord
 from benchseal_runners.provenance import cores
 from benchseal_runners.runner import Download
 from benchseal_runners.sandbox.backend import Backend, Command, Limits, Mount, Running, in_background
-from benchseal_runners.sandbox.folder import remove_tree
 
 # The pipe loses its writer when benchseal dies, and then the whole process group goes.
 _INIT = '(read -u {0}; kill -KILL 0) >/dev/null 2>&1 & exec "$@" {0}<&-'
@@ -91,7 +90,8 @@ class Unconfined(Backend):
             kill()
             code = process.wait()
             os.close(life)
-            remove_tree(private)
             return code if code >= 0 else 128 - code
 
-        return Running(process.stdin, process.stdout, process.stderr, in_background(wait), kill)
+        return Running(
+            process.stdin, process.stdout, process.stderr, in_background(wait), kill, Path(private)
+        )

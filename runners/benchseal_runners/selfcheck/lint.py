@@ -42,7 +42,8 @@ def audit(sandbox: Sandbox, aider: AiderEnvironment, tasks: Iterable[Task]) -> d
         reports = folder.read("reports.json")
     if done.exit_code != 0 or reports is None:
         raise CannotProceed(
-            f"Aider's linter could not be run:\n{done.text[-2000:]}", "selfcheck.lint = false leaves it out."
+            f"Aider's linter could not be run:\n{done.text[-2000:]}",
+            "selfcheck.lint = false leaves it out; a self-check that has results then needs a new --out.",
         )
     found: dict[str, list[Linted]] = {}
     for (name, path, way), report in zip(wanted, msgspec.json.decode(reports, type=list[str]), strict=True):
