@@ -3,6 +3,7 @@
 import os
 import shlex
 import shutil
+import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from fnmatch import fnmatchcase
@@ -20,7 +21,9 @@ from benchseal_runners.children import Children
 from benchseal_runners.course.attempt import Launch, Stamp, attempt, stamp
 from benchseal_runners.course.declaration import Course, load_course
 from benchseal_runners.course.templates import fill, placeholders, script_values
+from benchseal_runners.disk import require_room
 from benchseal_runners.mnist.device import GpuShares
+from benchseal_runners.mnist.faults import refuse_machine_faults
 from benchseal_runners.mnist.training import TrainingRunner
 from benchseal_runners.runner import Attachments, Check, DoUnit, Outline, Planned, Sitting
 
@@ -175,10 +178,21 @@ class CourseRunner(TrainingRunner):
             out.mkdir(parents=True)
             if number:
                 attachments[f"attempt-{number}.log"] = attachments[LOG]
-            with shares.environment() as environment:
-                done, attachments[LOG] = attempt(launch, children, environment)
+            try:
+                with shares.environment() as environment:
+                    done, log = attempt(launch, children, environment)
+                has_passed = passed(attempt_lacks(unit, launch.lesson, device, done))
+                if not has_passed:
+                    require_room(out, launch.folder, Path(tempfile.gettempdir()))
+                if done.exit_code:
+                    refuse_machine_faults(unit, log, own_script_on=device)
+            except CannotProceed:
+                # Half a checkpoint may hold the space that the run needs to record why it stopped.
+                shutil.rmtree(out, ignore_errors=True)
+                raise
+            attachments[LOG] = log
             attempts.append(done)
-            if passed(attempt_lacks(unit, launch.lesson, device, done)):
+            if has_passed:
                 break
         portable = {**launch.values, "python": self.course.interpreter or "python", "out": "{out}"}
         command = tuple(fill(word, portable) for word in launch.lesson.command)

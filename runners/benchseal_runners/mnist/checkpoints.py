@@ -15,6 +15,7 @@ from benchseal.protocols.mnist.records import CHECKPOINT, SAMPLES, Epoch
 from benchseal.replay_outcome import Verdict
 from benchseal_runners.mnist import loop
 from benchseal_runners.mnist.device import chosen_device
+from benchseal_runners.mnist.faults import refuse_cuda_fault
 from benchseal_runners.mnist.lessons.lesson import Generative
 
 SCORE_TOLERANCE = 1e-3
@@ -32,6 +33,13 @@ class Examiner:
         self.digits = loop.load_digits(files, self.device)
 
     def examine(self, evidence: MnistEvidence, unit: str) -> tuple[Verdict, str]:
+        try:
+            return self._examine(evidence, unit)
+        except Exception as error:
+            refuse_cuda_fault(unit, error)
+            raise
+
+    def _examine(self, evidence: MnistEvidence, unit: str) -> tuple[Verdict, str]:
         entry = evidence.units[unit]
         run = entry.result
         if (checkpoint := evidence.attachment(entry, CHECKPOINT)) is None:
@@ -39,11 +47,13 @@ class Examiner:
         if not run.epochs:
             return "not-replayed", "it recorded no evaluation"
         budget = evidence.plan.spec.lessons[run.lesson].budget
-        lesson = loop.new_lesson(run.lesson, budget, run.seed, self.device)
+        # On the CPU, because torch words a CUDA fault during loading as a checkpoint that does not fit.
+        lesson = loop.new_lesson(run.lesson, budget, run.seed, torch.device("cpu"))
         try:
             lesson.load_state_dict(load(checkpoint))
         except (SafetensorError, RuntimeError, KeyError, ValueError):
             return "disagreed", f"its checkpoint does not hold the weights of the protocol's {run.lesson}"
+        lesson.to(self.device)
 
         found = loop.evaluate(lesson, loop.split(run.lesson, *self.digits)[1])
         faults, checked = list(_loss_faults(run.epochs[-1], found)), ["loss"]

@@ -40,7 +40,7 @@ def chosen_device(wanted: str) -> Device:
 
 
 def unusable(reason: str) -> CannotProceed:
-    otherwise = "To train on the CPU, set mnist.device=cpu."
+    otherwise = "To train on the CPU, set mnist.device=cpu; a run that has results then needs a new --out."
     if _is_hidden():
         return CannotProceed(f"CUDA is asked for, but {VISIBLE} hides every GPU.", f"Unset it. {otherwise}")
     if not _has_gpu():

@@ -35,6 +35,7 @@ from benchseal.run_format import Plan, RunnerName
 from benchseal_runners.children import Children, Ended
 from benchseal_runners.mnist import data
 from benchseal_runners.mnist.device import GpuShares
+from benchseal_runners.mnist.faults import refuse_machine_faults
 from benchseal_runners.mnist.sources import source_sha256
 from benchseal_runners.mnist.train import PEAK_MEMORY, PREDICTIONS, changed_budget, option
 from benchseal_runners.mnist.training import TrainingRunner
@@ -163,6 +164,8 @@ def _refuse_faults_of_the_machine(unit: str, ended: Ended) -> None:
         raise CannotProceed(f"{unit}: {ended.log.rpartition('Error: ')[2].strip()}")
     if ended.exit_code in (-signal.SIGKILL, -signal.SIGTERM):
         raise CannotProceed(f"{unit} was killed from outside.", "If memory ran out, lower --jobs.")
+    if ended.exit_code:
+        refuse_machine_faults(unit, ended.log)
 
 
 def check_packages() -> str:

@@ -1,0 +1,71 @@
+"""Tell a fault of the GPU or the disk from a lesson's own, by the exception that ended its process.
+
+Only the text can tell: torch raises a plain `RuntimeError` for many CUDA faults, and some abort the process.
+"""
+
+import re
+from collections.abc import Iterator
+
+from benchseal.errors import CannotProceed
+from benchseal.protocols.mnist.records import Device
+
+# A traceback's last line, perhaps with torchrun's prefix; or what C++ prints before it aborts.
+_EXCEPTION = re.compile(r"^(?:\[rank\d+\]: )?((?:[\w.]*(?:Error|Exception)| +what\(\)): .*)", re.MULTILINE)
+_CHAINED = re.compile(
+    r"^.{0,12}(?:During handling of the above|The above exception was the direct)", re.MULTILINE
+)
+
+_CUDA = re.compile(
+    r"^[\w.]*\b(?:AcceleratorError|OutOfMemoryError|CudaError|DeferredCudaCallError):"
+    r"|\b(?:CUDA|CUDA driver|CUDA runtime|CUDA unknown|cuDNN|cuBLAS|cuFFT|cusolver|NCCL) error\b"
+    r"|\bCU(?:BLAS|DNN|SOLVER|SPARSE|RAND)_STATUS_|\bCUDA_ERROR_|CUDA out of memory|Triton Error \[CUDA\]"
+    r"|CUDA driver initialization failed|Unexpected error from cudaGetDeviceCount|NVML_SUCCESS"
+    r"|No CUDA GPUs are available|Found no NVIDIA driver|NVIDIA driver on your system is too old"
+    r"|Unable to find a valid cuDNN algorithm|unable to find an engine to execute"
+)
+_NO_GPU = re.compile(r"No CUDA GPUs|no NVIDIA driver|no CUDA-capable device|CUDA_ERROR_NO_DEVICE")
+_SCRIPTS_BUG = re.compile(r"device-side assert|invalid device ordinal")
+_NO_SPACE = re.compile(r"No space left on device|Disk quota exceeded")
+
+_MEND_THE_GPU = "See that `nvidia-smi` works and that the GPU is free, or lower --jobs."
+
+
+def _last_exceptions(log: str) -> Iterator[str]:
+    """The exception that ended the process, and those that led to it. One that was survived is left out."""
+    later = None
+    for found in reversed(list(_EXCEPTION.finditer(log))):
+        if later is not None and not _CHAINED.search(log, found.end(), later):
+            return
+        yield found[1].strip()
+        later = found.start()
+
+
+def _fault(unit: str, exception: str, next_step: str) -> CannotProceed:
+    return CannotProceed(f"{unit} met a fault of the machine, so it was not scored: {exception}", next_step)
+
+
+def refuse_machine_faults(unit: str, log: str, own_script_on: Device | None = None) -> None:
+    """Raise `CannotProceed` if a CUDA fault or a full disk ended the failed process that wrote `log`.
+
+    `own_script_on` is the device of a course's script, which may have bugs that a built-in lesson has not:
+    an index out of range in a kernel, or asking for a GPU that the run does not give it.
+    """
+    exceptions = list(_last_exceptions(log))
+    next_step = _MEND_THE_GPU
+    if own_script_on:
+        next_step += " If this lesson alone fails so, mend it or narrow mnist.lessons, and use a new --out."
+        for exception in exceptions:
+            if _SCRIPTS_BUG.search(exception) or (own_script_on == "cpu" and _NO_GPU.search(exception)):
+                return
+    for exception in exceptions:
+        if _CUDA.search(exception):
+            raise _fault(unit, exception, next_step)
+        if _NO_SPACE.search(exception):
+            raise _fault(unit, exception, "Free some space; `df -h` and `df -i` show what is left.")
+
+
+def refuse_cuda_fault(unit: str, error: Exception) -> None:
+    """Raise `CannotProceed` if an exception of this process is a CUDA fault."""
+    exception = f"{type(error).__name__}: {error}".partition("\n")[0]
+    if _CUDA.search(exception):
+        raise _fault(unit, exception, "Free the GPU, or set mnist.device=cpu.") from None
