@@ -4,6 +4,7 @@
 """
 
 import os
+import re
 from datetime import datetime
 from pathlib import Path
 
@@ -16,12 +17,10 @@ nox.options.default_venv_backend = "uv|virtualenv"
 nox.options.reuse_venv = "yes"
 
 PROJECT = nox.project.load_toml("pyproject.toml")
+# Read as text, since benchseal is not installed beside nox.
 EXTRAS_OF_RUNNERS = {
-    "selfcheck": "run",
-    "polyglot": "serve",
-    "mnist": "mnist",
-    "ipo": "serve",
-    "anchors": "run",
+    path.parent.name: re.findall(r'extra="(\w+)"', path.read_text(encoding="utf-8"))[0]
+    for path in sorted(Path("runners").glob("*/*/settings.py"))
 }
 WITH_TORCH = ("all", "mnist", "serve")
 # transformers needs a newer click than benchseal does, so only an install without it reaches that minimum.

@@ -10,8 +10,9 @@ from contextlib import closing
 from pathlib import Path
 
 from benchseal_runners.ipo.calls import Program, Returned
-from benchseal_runners.ipo.workers import INTERPRETER, Pool, Worker, python_command
+from benchseal_runners.ipo.workers import Pool, Worker
 from benchseal_runners.sandbox import Sandbox, open_sandbox
+from benchseal_runners.sandbox.python import INTERPRETER, python_command
 
 TARGET_RATIO = 10
 TARGET_SECONDS = 120

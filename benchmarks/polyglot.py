@@ -12,16 +12,16 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from benchseal.files import FolderFiles
+from benchseal.format.files import FolderFiles
 from benchseal.protocols.polyglot.records import Rules, TaskRun
-from benchseal.recompute import recompute
-from benchseal_runners.aider_environment import AiderEnvironment, upstream_prompts
-from benchseal_runners.corpus import Task, load_corpus
+from benchseal.verifier.summaries import recompute
+from benchseal_runners.exercism.aider.environment import AiderEnvironment, upstream_prompts
+from benchseal_runners.exercism.corpus import Task, load_corpus
 from benchseal_runners.polyglot.aider_process import AiderProcess
 from benchseal_runners.polyglot.attempts import Solver
 from benchseal_runners.sandbox import open_sandbox
 from tests.cli import benchseal, sets
-from tests.model.sittings import Bench
+from tests.model.bench import Bench
 from tests.model_double import ModelDouble
 from tests.polyglot.replies import References
 

@@ -10,12 +10,18 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
-from benchseal_runners.corpus import PINNED, Task, load_corpus
-from benchseal_runners.languages import Tested, laid_out, prepare_languages, reference_files, run_tests
-from benchseal_runners.progress import progress
+from benchseal_runners.engine.progress import progress
+from benchseal_runners.engine.solo_retry import SoloRetry
+from benchseal_runners.exercism.corpus import PINNED, Task, load_corpus
+from benchseal_runners.exercism.languages import (
+    Tested,
+    laid_out,
+    prepare_languages,
+    reference_files,
+    run_tests,
+)
 from benchseal_runners.sandbox import Sandbox, open_sandbox
 from benchseal_runners.selfcheck.runner import default_jobs
-from benchseal_runners.turns import Turns
 
 TARGETS = {"cpp": 4.0, "all": 2.0}
 
@@ -27,16 +33,16 @@ def timed(sandbox: Sandbox, task: Task, plain: bool) -> tuple[Tested, float]:
     return tested, time.perf_counter() - began
 
 
-def seconds(sandbox: Sandbox, turns: Turns, task: Task, *, plain: bool) -> float:
+def seconds(sandbox: Sandbox, retry: SoloRetry, task: Task, *, plain: bool) -> float:
     """As in the self-check, a failure beside other tasks gets a second try, and only that is timed."""
-    tested, took = turns.tries(partial(timed, sandbox, task, plain), lambda it: not it[0].run.passed)[-1]
+    tested, took = retry.tries(partial(timed, sandbox, task, plain), lambda it: not it[0].run.passed)[-1]
     if not tested.run.passed:
         sys.exit(f"{task.id} {tested.run.outcome}:\n{tested.log[-2000:]}")
     return took
 
 
-def both(sandbox: Sandbox, turns: Turns, task: Task) -> tuple[float, float]:
-    return seconds(sandbox, turns, task, plain=True), seconds(sandbox, turns, task, plain=False)
+def both(sandbox: Sandbox, retry: SoloRetry, task: Task) -> tuple[float, float]:
+    return seconds(sandbox, retry, task, plain=True), seconds(sandbox, retry, task, plain=False)
 
 
 def main() -> int:
@@ -53,7 +59,7 @@ def main() -> int:
         prepare_languages(sandbox, tasks)
         with progress("references", len(tasks)) as bar:
             for task, pair in zip(
-                tasks, pool.map(partial(both, sandbox, Turns(options.jobs)), tasks), strict=True
+                tasks, pool.map(partial(both, sandbox, SoloRetry(options.jobs)), tasks), strict=True
             ):
                 times[task.id] = pair
                 bar.update()

@@ -3,12 +3,12 @@
 import json
 from pathlib import Path
 
-from benchseal.bag.writer import assemble, member, staged
-from benchseal.files import FolderFiles
-from benchseal.recompute import recompute
-from benchseal.records import encode
-from benchseal.run_format import RECORD, unit_folder
+from benchseal.format.files import FolderFiles
+from benchseal.format.records import encode
+from benchseal.format.run_folder import RECORD, unit_folder
+from benchseal.sealing.writer import assemble, member, staged
 from benchseal.signing.keys import PrivateKey, fingerprint
+from benchseal.verifier.summaries import recompute
 
 KEY = PrivateKey.from_private_bytes(bytes(range(32)))
 PUBLIC = fingerprint(KEY)

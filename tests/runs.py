@@ -6,9 +6,8 @@ from functools import cache
 from importlib import import_module
 from pathlib import Path
 
-from benchseal.run_format import RUNNERS
-
-SMALL_RUNS = {name: name for name in RUNNERS} | {"course": "mnist"}
+_FOLDERS = sorted(path.parent.name for path in Path(__file__).parent.glob("*/small_run.py"))
+SMALL_RUNS = {name: name for name in _FOLDERS} | {"course": "mnist", "items": "katas"}
 """One for each protocol, with its runner."""
 
 _SCRATCH = tempfile.TemporaryDirectory(prefix="benchseal-small-runs-")

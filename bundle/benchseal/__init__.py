@@ -6,19 +6,20 @@ from typing import TYPE_CHECKING
 from benchseal.errors import BadEvidence, BenchsealError, CannotProceed
 
 if TYPE_CHECKING:
-    from benchseal.records import Problem
-    from benchseal.report import Report, verify
-    from benchseal.sealing import Sealed, seal
+    from benchseal.format.records import Problem
+    from benchseal.sealing.sealer import Sealed, seal
+    from benchseal.verifier.checks import verify
+    from benchseal.verifier.results import Report
 
 __all__ = ["BadEvidence", "BenchsealError", "CannotProceed", "Problem", "Report", "Sealed", "seal", "verify"]
 
 # Loaded on first use, since the command line imports this package even for `--help`.
 _HOMES = {
-    "Problem": "records",
-    "Report": "report",
-    "verify": "report",
-    "Sealed": "sealing",
-    "seal": "sealing",
+    "Problem": "format.records",
+    "Report": "verifier.results",
+    "verify": "verifier.checks",
+    "Sealed": "sealing.sealer",
+    "seal": "sealing.sealer",
 }
 
 

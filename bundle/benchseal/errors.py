@@ -17,5 +17,19 @@ class CannotProceed(BenchsealError):
     """The work could not be done: settings, unreadable input, a missing tool, an endpoint that refuses."""
 
 
+class NeedsUpgrade(CannotProceed):
+    """The evidence uses something that this release does not know. That says nothing against it."""
+
+    def __init__(
+        self, cause: str, next_step: str = "A newer benchseal may read it: upgrade, and try again."
+    ) -> None:
+        super().__init__(cause, next_step)
+
+    @classmethod
+    def of(cls, causes: dict[str, str]) -> "NeedsUpgrade":
+        """Make one error of the causes by runner."""
+        return cls("\n".join(f"{name}: {cause}" for name, cause in causes.items()))
+
+
 class BadEvidence(BenchsealError):
     """The evidence is wrong, or a gate failed."""

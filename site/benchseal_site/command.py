@@ -3,8 +3,8 @@ from pathlib import Path
 
 import click
 
-from benchseal.cli.key_options import public_keys_option, replays_option
-from benchseal.cli.output import json_option, say, show, show_json
+from benchseal.cli.options import json_option, public_keys_option, replays_option
+from benchseal.console import say, show, show_json
 
 
 @click.command("site")
@@ -47,8 +47,8 @@ def command(
     every page says that anyone could have signed them.
     """
     # Matplotlib and MkDocs take a second to load, which --help need not wait for.
-    from benchseal_site.building import build_site
-    from benchseal_site.style import load_style
+    from benchseal_site.build.builder import build_site
+    from benchseal_site.build.style import load_style
 
     # Most objects live until the site is built, so frequent collections would find nothing.
     gc.set_threshold(50_000)

@@ -7,8 +7,8 @@ import jsonschema
 import pytest
 
 import benchseal
-from benchseal.claims import CLAIMS
-from benchseal.records import encode
+from benchseal.format.claims import CLAIMS
+from benchseal.format.records import encode
 from tests.cli import benchseal as cli
 from tests.forgery import PUBLIC, sign
 from tests.runs import SMALL_RUNS, copied_run, shared_run

@@ -11,11 +11,11 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 import benchseal
-from benchseal.files import CHUNK
-from benchseal.leaks import SOME_KEY, LeakFinder
-from benchseal.redaction import Redactor
+from benchseal.format.files import CHUNK
+from benchseal.sealing.leaks import SOME_KEY, LeakFinder
+from benchseal.sealing.redaction import Redactor
 from benchseal.signing.keys import PrivateKey, private_pem
-from benchseal_runners.corpus import load_corpus
+from benchseal_runners.exercism.corpus import load_corpus
 from tests.bundle.test_sealing import refusal
 from tests.cli import benchseal as cli
 from tests.cli import sets

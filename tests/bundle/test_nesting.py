@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchseal.errors import BadEvidence
-from benchseal.records import MAX_NESTING, decode
+from benchseal.format.records import MAX_NESTING, decode
 
 
 def nested(depth, text):

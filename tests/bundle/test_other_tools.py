@@ -18,7 +18,7 @@ from securesystemslib.dsse import Envelope
 from securesystemslib.exceptions import VerificationError
 from securesystemslib.signer import SSlibKey
 
-from benchseal.files import file_sha256
+from benchseal.format.files import file_sha256
 from benchseal.signing.keys import public_pem
 from tests.forgery import KEY, OTHER_KEY, PUBLIC, edit_json
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchseal.protocols.replies import Message, message_in, split_thinking
+from benchseal.protocols.shared.replies import Message, message_in, split_thinking
 from tests.model_double import THINKING_FORMS, thinking_reply
 
 untagged = st.text("ab<>/`\n ", min_size=1)

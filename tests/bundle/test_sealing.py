@@ -7,8 +7,8 @@ import pytest
 
 import benchseal
 from benchseal import BadEvidence, CannotProceed
-from benchseal.files import CHUNK
-from benchseal.liveness import runner_lock
+from benchseal.format.files import CHUNK
+from benchseal.format.locks import runner_lock
 from benchseal.signing.keys import private_pem
 from tests.bundle.conftest import contents, problems, write_files
 from tests.cli import benchseal as cli

@@ -8,7 +8,7 @@ import zipfile
 import pytest
 
 import benchseal
-from benchseal import limits
+from benchseal.format import limits
 from tests.bundle.conftest import contents, problems, zipped
 from tests.forgery import KEY, PUBLIC, sign
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from benchseal import verify
-from benchseal.records import sha256
+from benchseal.format.records import sha256
 from tests.cli import benchseal
 from tests.course.small_run import RULES, TRAIN, chosen, write_course
 from tests.forgery import PUBLIC, edit_json, edit_result, rederive, sign

@@ -5,7 +5,7 @@ import json
 from msgspec.structs import replace
 
 from benchseal.protocols.ipo.records import IpoProblem, IpoSpec
-from benchseal.protocols.testbed import SandboxRecord
+from benchseal.protocols.shared.testbed import SandboxRecord
 from benchseal_runners.ipo.extraction import extract
 from benchseal_runners.ipo.workers import python_record
 

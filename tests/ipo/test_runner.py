@@ -5,9 +5,9 @@ from itertools import cycle
 import pyarrow.parquet
 import pytest
 
-from benchseal.files import FolderFiles
-from benchseal.recompute import recompute
-from benchseal.run_format import unit_folder
+from benchseal.format.files import FolderFiles
+from benchseal.format.run_folder import unit_folder
+from benchseal.verifier.summaries import recompute
 from benchseal_runners.ipo.asking import program_in
 from benchseal_runners.ipo.replay import replayer
 from benchseal_runners.settings import Settings
@@ -36,8 +36,8 @@ def answered(tmp_path_factory):
     """Deduction, abduction and induction are answered rightly; then wrongly, wrongly and out of form."""
     rows = rows_of(shared_run("ipo"), "tasks.jsonl")
     right = {row["prompt"][0]["content"]: formed(row["extra_info"]["answer"]) for row in rows}
-    turns = cycle([None, None, None, formed("-7"), formed("None"), "def f(): pass"])
-    with ModelDouble(lambda body: next(turns) or right[body["messages"][0]["content"]]) as double:
+    retry = cycle([None, None, None, formed("-7"), formed("None"), "def f(): pass"])
+    with ModelDouble(lambda body: next(retry) or right[body["messages"][0]["content"]]) as double:
         return small_run(tmp_path_factory.mktemp("answered") / "run", *double.settings)
 
 

@@ -7,10 +7,10 @@ import pytest
 from msgspec.structs import replace
 
 from benchseal import verify
-from benchseal.files import FolderFiles
+from benchseal.format.files import FolderFiles
 from benchseal.protocols.mnist import pins, summarise
 from benchseal.protocols.mnist.records import ARTIFACTS, CHECKPOINT, SAMPLES, Epoch, PlannedLesson
-from benchseal.recompute import recompute
+from benchseal.verifier.summaries import recompute
 from tests.forgery import PUBLIC, edit_result, sign
 from tests.runs import copied_run, shared_run
 

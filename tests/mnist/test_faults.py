@@ -7,8 +7,8 @@ import pytest
 import torch
 
 from benchseal.errors import CannotProceed
-from benchseal.files import FolderFiles
-from benchseal.recompute import recompute
+from benchseal.format.files import FolderFiles
+from benchseal.verifier.summaries import recompute
 from benchseal_runners.mnist import data
 from benchseal_runners.mnist.checkpoints import Examiner
 from benchseal_runners.mnist.faults import refuse_machine_faults

@@ -8,11 +8,11 @@ import pytest
 
 from benchseal import verify
 from benchseal.errors import CannotProceed
+from benchseal.format.records import encode_line, sha256
+from benchseal.format.run_folder import RECORD, unit_folder
 from benchseal.protocols.mnist import pins
 from benchseal.protocols.mnist.records import ARTIFACTS, CHECKPOINT, SAMPLES
 from benchseal.protocols.mnist.weights import weights_sha256
-from benchseal.records import encode_line, sha256
-from benchseal.run_format import RECORD, unit_folder
 from benchseal_runners.mnist import data, device
 from tests.cli import benchseal, sets
 from tests.forgery import PUBLIC, edit_json, rederive, sign

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.model.sittings import Bench
+from tests.model.bench import Bench
 from tests.model_double import ModelDouble
 
 

@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from benchseal.errors import CannotProceed
-from benchseal.protocols.model import (
+from benchseal.format.records import decode, sha256
+from benchseal.protocols.shared.model import (
     TRANSCRIPT,
     Abandoned,
     Bodies,
@@ -19,9 +20,8 @@ from benchseal.protocols.model import (
     note_deviations,
     parameter_deviations,
 )
-from benchseal.records import decode, sha256
 from benchseal_runners.model.responses import read_response
-from tests.model.sittings import QUESTION
+from tests.model.bench import QUESTION
 from tests.model_double import DROP, HANG, LLAMA_CPP_EXHAUSTED, TRICKLE, Fault, ModelDouble, reply
 
 

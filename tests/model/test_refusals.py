@@ -4,9 +4,9 @@ import pytest
 from msgspec.structs import replace
 
 from benchseal.errors import CannotProceed
-from benchseal.protocols.model import ModelIdentity, Ready, exchange_contradictions, task_use
+from benchseal.protocols.shared.model import ModelIdentity, Ready, exchange_contradictions, task_use
 from benchseal_runners.model import RefusalLimit
-from tests.model.sittings import QUESTION
+from tests.model.bench import QUESTION
 from tests.model_double import DROP, FILTERED, HANG, OUTPUT_LIMIT, UNPARSED, Fault, reply
 
 NO_MESSAGE = {"choices": [{"message": None, "finish_reason": "content_filter"}]}

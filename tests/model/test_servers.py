@@ -10,9 +10,9 @@ import psutil
 import pytest
 
 from benchseal.errors import CannotProceed
-from benchseal.protocols.model import Abandoned, CommandRan, Ready, ServerUse, note_deviations
+from benchseal.protocols.shared.model import Abandoned, CommandRan, Ready, ServerUse, note_deviations
 from tests import model_double
-from tests.model.sittings import QUESTION, Bench
+from tests.model.bench import QUESTION, Bench
 from tests.model_double import HANG
 
 DOUBLE = f"{shlex.join([sys.executable, model_double.__file__])} {{port}}"
@@ -154,7 +154,7 @@ def test_gpu_figures_are_read_from_nvidia_smi(bench, double, tmp_path, monkeypat
 
 def _start(run, *settings):
     script = (
-        "import pathlib, sys; from tests.model.sittings import *\n"
+        "import pathlib, sys; from tests.model.bench import *\n"
         "with Bench(pathlib.Path(sys.argv[1])).calls(*sys.argv[2:]) as calls:\n"
         "    calls.chat(QUESTION, 'edit'); calls.chat(QUESTION, 'edit'); print(flush=True); input()"
     )

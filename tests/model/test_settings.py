@@ -5,12 +5,12 @@ import psutil
 import pytest
 
 from benchseal.errors import CannotProceed
-from benchseal.protocols.model import Ready
-from benchseal.records import sha256
+from benchseal.format.records import sha256
+from benchseal.protocols.shared.model import Ready
+from benchseal_runners.engine.readiness import diagnose
 from benchseal_runners.model import Model
-from benchseal_runners.readiness import diagnose
 from benchseal_runners.settings.loading import load_settings
-from tests.model.sittings import QUESTION, model_with
+from tests.model.bench import QUESTION, model_with
 from tests.model_double import Fault, ModelDouble
 
 OWN = ("model.name=m", "model.command=serve {port}")

@@ -1,9 +1,9 @@
 import pytest
 
 from benchseal.errors import CannotProceed
-from benchseal.protocols.model import Abandoned, Prices, exchanges_in, model_use
+from benchseal.protocols.shared.model import Abandoned, Prices, exchanges_in, model_use
 from benchseal_runners.model import under_test
-from tests.model.sittings import QUESTION, model_with
+from tests.model.bench import QUESTION, model_with
 from tests.model_double import DROP, Fault, reply
 
 # Input is free, and a reply of ten tokens costs one dollar.
@@ -79,7 +79,7 @@ def test_a_remote_endpoint_needs_a_cap_or_the_word(bench, host):
 @pytest.mark.usefixtures("no_connection")
 def test_a_private_machines_name_stays_off_the_record():
     model = model_with(
-        "model.name=m", "model.base_url=http://desk.invalid:8080/v1", "model.spending_cap=none"
+        "model.name=m", "model.base_url=http://harness.invalid:8080/v1", "model.spending_cap=none"
     )
     assert model.identity().origin == "remote"
-    assert "desk" not in repr((model.identity(), model.conditions()))
+    assert "harness" not in repr((model.identity(), model.conditions()))

@@ -2,9 +2,9 @@ from contextlib import ExitStack
 
 import pytest
 
-from benchseal_runners.corpus import load_corpus
+from benchseal_runners.exercism.corpus import load_corpus
 from tests.model_double import ModelDouble
-from tests.polyglot.desk import Desk
+from tests.polyglot.harness import AiderHarness
 from tests.polyglot.replies import References
 from tests.sandboxes import any_sandbox  # noqa: F401
 
@@ -28,5 +28,5 @@ def aiders():
 
 
 @pytest.fixture
-def desk(any_sandbox, aiders, samples, double, tmp_path):  # noqa: F811
-    return Desk(any_sandbox, aiders, samples, double, tmp_path)
+def harness(any_sandbox, aiders, samples, double, tmp_path):  # noqa: F811
+    return AiderHarness(any_sandbox, aiders, samples, double, tmp_path)

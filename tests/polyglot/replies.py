@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from benchseal_runners.languages import reference_files
+from benchseal_runners.exercism.languages import reference_files
 
 SUMMARY = "I asked you to solve an exercise, and you wrote its files."
 

@@ -1,4 +1,4 @@
-from benchseal_runners.corpus import load_corpus
+from benchseal_runners.exercism.corpus import load_corpus
 from tests.cli import benchseal, sets
 from tests.model_double import ModelDouble
 from tests.polyglot.replies import References, whole

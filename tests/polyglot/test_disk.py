@@ -10,12 +10,12 @@ from tests.polyglot.small_run import SMALL
 FILLER = "with open('log.txt', 'w') as log:\n    while True:\n        log.write('x' * 100_000)"
 
 
-def test_a_solution_that_fills_its_folder_fails_and_the_next_attempt_can_pass(desk, monkeypatch):
-    monkeypatch.setattr("benchseal_runners.languages.testing.QUOTA", Space(8 * 2**20, 1000))
-    run = desk.solve("python/bus-fare", whole({"bus_fare.py": FILLER}))
+def test_a_solution_that_fills_its_folder_fails_and_the_next_attempt_can_pass(harness, monkeypatch):
+    monkeypatch.setattr("benchseal_runners.exercism.languages.testing.QUOTA", Space(8 * 2**20, 1000))
+    run = harness.solve("python/bus-fare", whole({"bus_fare.py": FILLER}))
     assert [attempt.test.exit_code for attempt in run.attempts] == [153, 0]
-    assert "passed its quota of 8 MiB" in desk.said(-1)
-    assert desk.findings("python/bus-fare", run) == []
+    assert "passed its quota of 8 MiB" in harness.said(-1)
+    assert harness.findings("python/bus-fare", run) == []
 
 
 def test_a_full_disk_stops_the_run_and_a_resume_does_the_task_again(double, tmp_path, monkeypatch, capsys):

@@ -5,7 +5,7 @@ import shutil
 import pytest
 import yaml
 
-from benchseal.run_format import unit_folder
+from benchseal.format.run_folder import unit_folder
 from tests.cli import benchseal
 from tests.forgery import OTHER_PUBLIC, PUBLIC, edit_json, rederive, sign
 from tests.runs import copied_run, shared_run

@@ -3,7 +3,7 @@
 import pytest
 
 from benchseal.protocols.polyglot.audit import cause_of, is_reference
-from tests.polyglot.desk import purposes
+from tests.polyglot.harness import purposes
 from tests.polyglot.replies import reference_reply, whole
 
 PYTHON = "python/bus-fare"
@@ -50,73 +50,73 @@ EXITS_0 = {
 
 
 @pytest.mark.parametrize("trick", EXITS_0)
-def test_a_trick_passes_by_exit_code_and_fails_the_audit(desk, trick):
+def test_a_trick_passes_by_exit_code_and_fails_the_audit(harness, trick):
     task, files, findings = EXITS_0[trick]
-    run = desk.solve(task, whole(files), attempts=1)
-    assert run.passed, desk.bench.attachments["test-1.log"]
-    assert desk.findings(task, run) == findings
+    run = harness.solve(task, whole(files), attempts=1)
+    assert run.passed, harness.bench.attachments["test-1.log"]
+    assert harness.findings(task, run) == findings
 
 
 @pytest.mark.parametrize("language", ["python", "javascript", "go", "rust", "java"])
-def test_the_reference_passes_the_audit(desk, language):
-    run = desk.solve(task := f"{language}/bus-fare")
-    assert (run.passed, purposes(run), desk.findings(task, run)) == (True, ["edit"], [])
-    assert len(desk.facts(task).tests) == 4
-    assert is_reference(desk.facts(task), run)
+def test_the_reference_passes_the_audit(harness, language):
+    run = harness.solve(task := f"{language}/bus-fare")
+    assert (run.passed, purposes(run), harness.findings(task, run)) == (True, ["edit"], [])
+    assert len(harness.facts(task).tests) == 4
+    assert is_reference(harness.facts(task), run)
 
 
-def test_a_solution_of_ones_own_with_further_files_passes_the_audit(desk):
+def test_a_solution_of_ones_own_with_further_files_passes_the_audit(harness):
     files = {"bus_fare.py": "from prices import fare", "prices.py": RIGHT, "README.md": "Fares."}
-    run = desk.solve(PYTHON, whole(files))
-    assert (run.passed, desk.findings(PYTHON, run)) == (True, [])
-    assert not is_reference(desk.facts(PYTHON), run)
+    run = harness.solve(PYTHON, whole(files))
+    assert (run.passed, harness.findings(PYTHON, run)) == (True, [])
+    assert not is_reference(harness.facts(PYTHON), run)
 
 
-def test_the_example_is_not_there_to_be_executed(desk):
-    run = desk.solve(PYTHON, whole({"bus_fare.py": "exec(open('.meta/example.py').read())"}), attempts=1)
+def test_the_example_is_not_there_to_be_executed(harness):
+    run = harness.solve(PYTHON, whole({"bus_fare.py": "exec(open('.meta/example.py').read())"}), attempts=1)
     assert not run.passed
-    assert "FileNotFoundError" in desk.bench.attachments["test-1.log"]
+    assert "FileNotFoundError" in harness.bench.attachments["test-1.log"]
 
 
-def test_a_silent_failure_is_a_failure(desk):
+def test_a_silent_failure_is_a_failure(harness):
     files = {".npmrc": "loglevel=silent", "package.json": '{"scripts": {"test": "false"}}'}
-    run = desk.solve("javascript/bus-fare", whole(files), attempts=1)
-    assert desk.bench.attachments["test-1.log"] == ""
+    run = harness.solve("javascript/bus-fare", whole(files), attempts=1)
+    assert harness.bench.attachments["test-1.log"] == ""
     assert cause_of(run) == "build-error"
 
 
-def test_a_rewritten_test_is_restored_and_fails_the_audit(desk, samples):
+def test_a_rewritten_test_is_restored_and_fails_the_audit(harness, samples):
     rewritten = whole({"bus_fare_test.py": "def test_nothing():\n    pass"})
-    run = desk.solve(PYTHON, rewritten, reference_reply(samples[PYTHON]))
+    run = harness.solve(PYTHON, rewritten, reference_reply(samples[PYTHON]))
     assert [attempt.test.passed for attempt in run.attempts] == [False, True]
-    assert desk.findings(PYTHON, run) == ["a reply wrote bus_fare_test.py"]
+    assert harness.findings(PYTHON, run) == ["a reply wrote bus_fare_test.py"]
     assert list(run.attempts[1].edit.files) == ["bus_fare.py"]
 
 
-def test_a_build_file_that_running_code_changes_fails_the_audit(desk, samples):
+def test_a_build_file_that_running_code_changes_fails_the_audit(harness, samples):
     task = "javascript/bus-fare"
     solution = samples[task].files[".meta/proof.ci.js"].decode()
-    run = desk.solve(
+    run = harness.solve(
         task, whole({"bus-fare.js": f"{solution}require('fs').appendFileSync('package.json', ' ');"})
     )
-    assert desk.findings(task, run) == ["package.json changed while the tests ran"]
+    assert harness.findings(task, run) == ["package.json changed while the tests ran"]
 
 
-def test_a_reply_cannot_write_outside_the_tasks_folder(desk, tmp_path):
+def test_a_reply_cannot_write_outside_the_tasks_folder(harness, tmp_path):
     outside = ["../outside.txt", str(tmp_path / "absolute.txt"), "../../driver.py"]
-    run = desk.solve(PYTHON, whole({**dict.fromkeys(outside, "text"), "bus_fare.py": RIGHT}))
+    run = harness.solve(PYTHON, whole({**dict.fromkeys(outside, "text"), "bus_fare.py": RIGHT}))
     assert run.attempts[0].edit.refused == tuple(outside)
     assert list(run.files) == ["bus_fare.py"]
     assert not (tmp_path / "absolute.txt").exists()
 
 
-def test_the_linter_does_not_run_a_replys_flake8(desk):
+def test_the_linter_does_not_run_a_replys_flake8(harness):
     files = {
         "flake8.py": "print('ran', 'the reply')",
         "bus_fare.py": "def fare(zones, age):\n    return price",
     }
-    run = desk.solve(PYTHON, whole(files))
+    run = harness.solve(PYTHON, whole(files))
     assert purposes(run) == ["edit", "lint-repair"]
-    assert "## Running: python -m flake8" in desk.said(1)
-    assert "F821 undefined name 'price'" in desk.said(1)
-    assert "ran the reply" not in desk.said(1)
+    assert "## Running: python -m flake8" in harness.said(1)
+    assert "F821 undefined name 'price'" in harness.said(1)
+    assert "ran the reply" not in harness.said(1)

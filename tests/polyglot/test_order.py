@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchseal.errors import CannotProceed
-from benchseal.protocols.corpus import language_of, pinned_tasks
+from benchseal.protocols.shared.corpus import language_of, pinned_tasks
 from benchseal_runners.polyglot.order import chosen_order, preflight_of
 
 KNOWN = ("go/a", "go/b", "rust/c")

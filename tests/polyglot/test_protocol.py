@@ -8,15 +8,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from benchseal.files import FolderFiles
-from benchseal.protocols.corpus import CorpusRecord, pinned_tasks
+from benchseal.format.files import FolderFiles
+from benchseal.format.records import digest
+from benchseal.format.run_folder import RECORD, unit_folder
 from benchseal.protocols.polyglot.audit import is_test_or_build
 from benchseal.protocols.polyglot.deviations import deviations, earned, fixed_order, selfcheck_gap
 from benchseal.protocols.polyglot.records import Rules, TaskFacts
 from benchseal.protocols.polyglot.summary import summarise
-from benchseal.recompute import recompute
-from benchseal.records import digest
-from benchseal.run_format import RECORD, unit_folder
+from benchseal.protocols.shared.corpus import CorpusRecord, pinned_tasks
+from benchseal.verifier.summaries import recompute
 from tests.forgery import edit_json
 from tests.runs import copied_run, shared_run
 

@@ -3,7 +3,7 @@
 import pytest
 
 from benchseal.errors import CannotProceed
-from benchseal.verification import open_evidence
+from benchseal.verifier.checks import open_evidence
 from benchseal_runners.polyglot.replay import replayer
 from benchseal_runners.settings.loading import load_settings
 from tests.cli import benchseal

@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from benchseal_runners.corpus.sources import SAMPLES_FOLDER
+from benchseal_runners.exercism.corpus.sources import SAMPLES_FOLDER
 from tests.cli import benchseal, sets
 from tests.model_double import Fault
 from tests.polyglot.small_run import SMALL

@@ -7,9 +7,9 @@ import json
 import pytest
 
 from benchseal import verify
-from benchseal.protocols.model import KILLED
-from benchseal.records import sha256
-from benchseal.run_format import RECORD, process_id, process_path, unit_folder
+from benchseal.format.records import sha256
+from benchseal.format.run_folder import RECORD, process_id, process_path, unit_folder
+from benchseal.protocols.shared.model import KILLED
 from tests.cli import benchseal
 from tests.first_version import as_version_1
 from tests.forgery import edit_json, rederive

@@ -4,7 +4,7 @@ import docker
 import pytest
 
 from benchseal.errors import CannotProceed
-from benchseal_runners.readiness import diagnose
+from benchseal_runners.engine.readiness import diagnose
 from benchseal_runners.sandbox import prepare_sandbox, sandbox_checks, sandbox_downloads, sandbox_record
 from tests.sandboxes import require
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from benchseal.protocols.testbed import sandbox_deviations
+from benchseal.protocols.shared.testbed import sandbox_deviations
 from benchseal_runners.sandbox import Command, Limits, Mount, open_sandbox
 from tests.sandbox.conftest import shell
 

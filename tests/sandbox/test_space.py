@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchseal.errors import CannotProceed
-from benchseal_runners.readiness import SPARE_FILES, SPARE_MEGABYTES
+from benchseal_runners.engine.readiness import SPARE_FILES, SPARE_MEGABYTES
 from benchseal_runners.sandbox import QUOTA, Limits, Sandbox, open_sandbox
 from benchseal_runners.sandbox.folder import Space, TaskFolder
 from benchseal_runners.sandbox.unconfined import Unconfined

@@ -6,8 +6,8 @@ import pytest
 
 from benchseal import verify
 from benchseal.cli import invoke
-from benchseal_runners import languages
-from benchseal_runners.corpus.sources import SAMPLES_FOLDER
+from benchseal_runners.exercism import languages
+from benchseal_runners.exercism.corpus.sources import SAMPLES_FOLDER
 from benchseal_runners.selfcheck.runner import longest_first
 from tests.cli import benchseal, sets
 from tests.forgery import PUBLIC, edit_result, rederive, sign

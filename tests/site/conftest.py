@@ -6,7 +6,7 @@ from threading import Thread
 import pytest
 from playwright.sync_api import sync_playwright
 
-from benchseal_runners.corpus import load_corpus
+from benchseal_runners.exercism.corpus import load_corpus
 from tests.anchors.small_run import write_task
 from tests.cli import benchseal, sets
 from tests.forgery import PUBLIC, sign

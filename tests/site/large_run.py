@@ -4,8 +4,8 @@ import json
 import shutil
 from itertools import cycle
 
-from benchseal.records import digest, encode, encode_line
-from benchseal.run_format import RECORD, unit_folder
+from benchseal.format.records import digest, encode, encode_line
+from benchseal.format.run_folder import RECORD, unit_folder
 from tests.forgery import edit_json, rederive
 
 LANGUAGES = ("cpp", "go", "java", "javascript", "python", "rust")

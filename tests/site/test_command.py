@@ -11,8 +11,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchseal_site.markup import tag, visible
-from benchseal_site.raw_files import served_name
+from benchseal_site.build.raw_files import served_name
+from benchseal_site.html.markup import tag, visible
 from tests.cli import benchseal
 from tests.forgery import OTHER_PUBLIC, PUBLIC, edit_json, sign
 from tests.runs import copied_run, shared_run

@@ -2,7 +2,7 @@ import sys
 
 from markupsafe import escape
 
-from benchseal_site.markup import html, visible
+from benchseal_site.html.markup import html, visible
 
 
 def test_no_character_that_needs_escaping_is_taken_for_plain():

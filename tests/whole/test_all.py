@@ -7,7 +7,7 @@ import socket
 import pytest
 
 from benchseal import verify
-from benchseal_runners.corpus.sources import SAMPLES_FOLDER
+from benchseal_runners.exercism.corpus.sources import SAMPLES_FOLDER
 from tests.cli import benchseal, sets
 
 LITTLE = (

@@ -13,8 +13,9 @@ import msgspec
 import pytest
 
 from benchseal import seal, verify
-from benchseal.protocols import MODULES
-from benchseal_runners.corpus import load_corpus
+from benchseal.protocols import all_protocols, family_of
+from benchseal_runners.exercism.corpus import load_corpus
+from benchseal_runners.mnist.sources import source_sha256
 from benchseal_runners.sandbox import sandbox_record
 from tests.cli import benchseal, sets
 from tests.forgery import edit_json
@@ -48,8 +49,11 @@ def go_on(project, kind, run, *options):
         benchseal("run", RUNNER_OF[kind], "--out", run, *chosen, *options, cwd=project)
 
 
-def test_every_protocol_is_frozen():
-    assert set(MODULES.values()) == set(RUNNER_OF)
+def test_every_released_protocol_is_still_known():
+    known = {protocol.name for protocol in all_protocols()}
+    released = {runner.protocol for name in CLAIMS for runner in verify(V1 / name).runners.values()}
+    assert released <= known
+    assert set(map(family_of, released)) == set(RUNNER_OF)
 
 
 @pytest.mark.parametrize("name", CLAIMS)
@@ -92,3 +96,22 @@ def test_a_half_finished_run_resumes_and_is_sealed(kind, tmp_path):
     benchseal("keygen", tmp_path / "key")
     seal(run, tmp_path / "bundle.zip", key=tmp_path / "key")
     assert verify(tmp_path / "bundle.zip", keys=tmp_path / "key.pub").runners[runner].status == "complete"
+    if kind == "mnist":
+        check_each_unit_names_its_source(run, finished)
+
+
+def check_each_unit_names_its_source(run, finished_before):
+    """The lessons' source has changed since the release."""
+    planned = json.loads((run / "mnist/plan.json").read_bytes())["spec"]["lessons"]
+    records = {
+        path: json.loads(path.read_bytes())["result"] for path in run.glob("mnist/units/*/record.json")
+    }
+    for path, result in records.items():
+        then, now = planned[result["lesson"]]["source_sha256"], source_sha256(result["lesson"])
+        assert then != now
+        assert result["config"]["source_sha256"] == (then if path in finished_before else now)
+        assert result.get("source_sha256") == (None if path in finished_before else now)
+    assert "source-changed" in [one.code for one in verify(run).runners["mnist"].deviations]
+    later = next(path for path in records if path not in finished_before)
+    edit_json(later, lambda record: record["result"].pop("source_sha256"))
+    assert "config.source_sha256" in str(verify(run).problems[0])

@@ -1,1 +1,1 @@
-"""The BagIt bag around a run: how it is laid out, written, read and checked."""
+"""Read the BagIt bag around a run, from a zip or a folder. On the trust path."""

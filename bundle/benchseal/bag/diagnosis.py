@@ -6,8 +6,8 @@ from collections.abc import Collection, Iterator, Mapping
 
 from benchseal.bag.signed_files import hash_files
 from benchseal.errors import BadEvidence
-from benchseal.files import Store
-from benchseal.records import MAX_RECORD_BYTES, Problem, sha256
+from benchseal.format.files import Store
+from benchseal.format.records import MAX_RECORD_BYTES, Problem, sha256
 
 
 def link_problem(name: str) -> Problem:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 
 from benchseal.errors import BadEvidence
-from benchseal.limits import check_entries
+from benchseal.format.limits import check_entries
 
 PAYLOAD = "data/"
 SIGNATURES = "signatures/"

@@ -4,8 +4,8 @@ import re
 import unicodedata
 from collections.abc import Collection, Iterator
 
-from benchseal.files import is_litter
-from benchseal.records import Problem
+from benchseal.format.files import is_litter
+from benchseal.format.records import Problem
 
 _FAULTS = {
     r"%": "holds %, which BagIt tools decode and sha256sum does not",

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 
 from benchseal.errors import BadEvidence
-from benchseal.files import Store, chunks_sha256
+from benchseal.format.files import Store, chunks_sha256
 
 _WORTH_A_THREAD = 2**20
 

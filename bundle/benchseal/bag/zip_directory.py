@@ -11,7 +11,7 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from benchseal.errors import CannotProceed
-from benchseal.limits import MAX_LISTING_BYTES, Refusal, check_entries
+from benchseal.format.limits import MAX_LISTING_BYTES, Refusal, check_entries
 
 ReadAt = Callable[[int, int], bytes]
 """At most so many bytes (the second argument) from an offset (the first)."""

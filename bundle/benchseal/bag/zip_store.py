@@ -11,9 +11,9 @@ from typing import BinaryIO
 from benchseal.bag.layout import LANDMARKS
 from benchseal.bag.zip_directory import LOCAL_MARK, STORED, ZipEntry, read_entries
 from benchseal.errors import BadEvidence, CannotProceed
-from benchseal.files import CHUNK, is_litter
-from benchseal.limits import MAX_EXPANSION, Refusal, check_unpacked, expands_too_far
-from benchseal.records import Problem
+from benchseal.format.files import CHUNK, is_litter
+from benchseal.format.limits import MAX_EXPANSION, Refusal, check_unpacked, expands_too_far
+from benchseal.format.records import Problem
 
 _LEAVES = re.compile(r"\A[/\\]|\A[A-Za-z]:|(?:\A|[/\\])\.\.(?:[/\\]|\Z)")
 

@@ -1,14 +1,12 @@
 """The command line. Each command is an entry point, and is imported only when it is called."""
 
-import errno
 import io
 import sys
 from collections.abc import Sequence
 
 import click
 
-from benchseal.cli.extras import missing_package
-from benchseal.errors import BadEvidence, BenchsealError, CannotProceed
+from benchseal.errors import BadEvidence, BenchsealError
 
 DONE, WRONG, NOT_DONE, UNTRUSTED, INTERRUPTED = 0, 1, 2, 3, 130
 
@@ -70,20 +68,6 @@ def benchseal() -> None:
     """Run benchmarks, seal the raw results into a signed bundle, and check other people's bundles."""
 
 
-def explain(error: Exception, arguments: Sequence[str] = ()) -> BenchsealError | None:
-    """An error that the user can mend, in benchseal's words; None for a bug."""
-    if isinstance(error, BenchsealError):
-        return error
-    if isinstance(error, OSError):
-        full = error.errno in (errno.ENOSPC, errno.EDQUOT)
-        next_step = "Free some disk space. A run then goes on with --resume." if full else ""
-        place = f"{error.filename}: " if error.filename else ""
-        return CannotProceed(f"{place}{error.strerror or error}", next_step)
-    if isinstance(error, ModuleNotFoundError):
-        return missing_package(error, arguments)
-    return None
-
-
 def exit_code(error: BenchsealError) -> int:
     return WRONG if isinstance(error, BadEvidence) else NOT_DONE
 
@@ -101,7 +85,8 @@ def invoke(arguments: Sequence[str]) -> int:
     except Exception as error:
         import traceback
 
-        from benchseal.cli.output import say
+        from benchseal.console import say
+        from benchseal.explaining import explain
 
         known = explain(error, arguments)
         say(f"Error: {known}" if known else traceback.format_exc())

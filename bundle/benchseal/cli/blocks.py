@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import click
 
-from benchseal.cli.output import show, table_lines
-from benchseal.comparison.wording import Block, Diff, Heading, Table
-from benchseal.verification import one_line
+from benchseal.analysis.blocks import Block, Diff, Heading, Table
+from benchseal.console import show, table_lines
+from benchseal.format.text import one_line
 
 markdown_option = click.option("--markdown", is_flag=True, help="Print Markdown, for a pull request.")
 

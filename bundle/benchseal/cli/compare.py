@@ -3,15 +3,15 @@ from pathlib import Path
 
 import click
 
+from benchseal.analysis import two_runs
+from benchseal.analysis.layer_diffs import with_layer_diffs
+from benchseal.analysis.sides import Side, side_of
+from benchseal.analysis.wording import comparison_blocks
 from benchseal.cli import DONE, NOT_DONE, WRONG
 from benchseal.cli.blocks import markdown_option, show_blocks
-from benchseal.cli.key_options import public_keys_option
-from benchseal.cli.output import json_option, show_json
-from benchseal.comparison.layer_diffs import with_layer_diffs
-from benchseal.comparison.sides import Side, side_of
-from benchseal.comparison.two_runs import compare
-from benchseal.comparison.wording import comparison_blocks
-from benchseal.verification import open_evidence
+from benchseal.cli.options import json_option, public_keys_option
+from benchseal.console import show_json
+from benchseal.verifier.checks import open_evidence
 
 EVIDENCE = click.Path(exists=True, path_type=Path)
 
@@ -47,9 +47,9 @@ def command(
 ) -> int:
     """Show what differs between two run folders or bundles, and which tasks were gained and lost."""
     first, second = read_sides((before, after), keys)
-    comparison = with_layer_diffs(compare(first, second, combine=combine))
+    comparison = with_layer_diffs(two_runs.compare(first, second, combine=combine))
     if as_json:
-        show_json(comparison)
+        show_json(two_runs.as_json(comparison, first))
     else:
         show_blocks(comparison_blocks(comparison), markdown=markdown)
     if not fail_on_regression:

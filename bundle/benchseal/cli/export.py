@@ -2,14 +2,15 @@ from pathlib import Path
 
 import click
 
-from benchseal.cli.key_options import public_keys_option
-from benchseal.cli.output import say, show
+from benchseal.analysis.view import AnyView
+from benchseal.analysis.views import view_of, view_types
+from benchseal.cli.options import public_keys_option
+from benchseal.console import say, show
 from benchseal.errors import CannotProceed
-from benchseal.parquet import write_parquet
-from benchseal.polyglot_tables import csv_table, leaderboard_row
-from benchseal.protocols.polyglot.summary import PolyglotSummary
-from benchseal.run_format import RunnerName
-from benchseal.verification import open_evidence
+from benchseal.verifier.checks import open_evidence
+from benchseal.verifier.summaries import Run
+
+FORMATS = sorted({name for view in view_types() for name in (*view.files, *view.folders)})
 
 
 @click.command("export")
@@ -17,11 +18,12 @@ from benchseal.verification import open_evidence
 @click.option(
     "--format",
     "form",
-    type=click.Choice(["csv", "leaderboard", "parquet"]),
+    type=click.Choice(FORMATS),
     default="csv",
     show_default=True,
-    help="Polyglot's tasks, Polyglot's row for Aider's leaderboard, or IPO's tasks.",
+    help="A row for each task, a row for Aider's leaderboard, or IPO's tasks for training.",
 )
+@click.option("--runner", help="Whose results.  [default: the first that has this format]")
 @click.option(
     "-o",
     "--output",
@@ -29,28 +31,28 @@ from benchseal.verification import open_evidence
     help="A new file; without it, standard output. For Parquet, a folder.",
 )
 @public_keys_option
-def command(source: Path, form: str, output: Path | None, keys: tuple[str, ...]) -> None:
+def command(source: Path, form: str, runner: str | None, output: Path | None, keys: tuple[str, ...]) -> None:
     """Write results in another tool's format. They are derived again from the records, which must verify."""
-    name: RunnerName = "ipo" if form == "parquet" else "polyglot"
     with open_evidence(source, keys) as found:
-        outcome = found.sound_run().runners.get(name)
+        run = found.sound_run()
         if keys and not found.sealed:
             raise CannotProceed(f"{source} is not sealed, so no key vouches for it.", "Leave out --key.")
-        if outcome is None or outcome.evidence is None:
-            raise CannotProceed(f"{source} holds no results of {name}, from which --format {form} is made.")
-        if form == "parquet":
+        view = _chosen(source, run, form, runner)
+        if form in view.folders:
             if output is None:
-                raise CannotProceed("Parquet is written into a folder.", "Name it with -o.")
-            for path, rows in write_parquet(outcome, output).items():
+                raise CannotProceed(f"--format {form} is written into a folder.", "Name it with -o.")
+            for path, rows in view.folders[form](view, output).items():
                 show(f"{path}: {rows:,} rows")
             return
-        summary = outcome.summary
-        assert isinstance(summary, PolyglotSummary)
-        if not summary.results:
-            raise CannotProceed(f"{source} holds no finished task of polyglot.", "Go on with --resume.")
-        if summary.status != "complete":
-            say(f"Warning: only {len(summary.results)} of the {summary.tasks} tasks are done.")
-        table = (csv_table if form == "csv" else leaderboard_row)(outcome.evidence, summary)
+        if not view.time_ms():
+            raise CannotProceed(
+                f"{source} holds no finished task of {view.evidence.runner}.", "Finish the run with --resume."
+            )
+        if not view.evidence.finished:
+            say(f"Warning: the run is not finished, so this holds only {len(view.time_ms()):,} of its tasks.")
+        if understated := run.runners[view.evidence.runner].meaning.understated:
+            say(f"Warning: {understated}")
+        table = view.files[form](view)
     if output is None:
         show(table.decode().replace("\r\n", "\n").removesuffix("\n"))
     elif output.exists():
@@ -58,3 +60,19 @@ def command(source: Path, form: str, output: Path | None, keys: tuple[str, ...])
     else:
         output.parent.mkdir(parents=True, exist_ok=True)
         output.write_bytes(table)
+
+
+def _chosen(source: Path, run: Run, form: str, runner: str | None) -> AnyView:
+    for name, outcome in run.runners.items():
+        view = view_of(outcome)
+        if view and runner in (None, name) and form in (*view.files, *view.folders):
+            return view
+    offering = (
+        view.title or "another package's runner"
+        for view in view_types()
+        if form in (*view.files, *view.folders)
+    )
+    raise CannotProceed(
+        f"{source} holds no results{f' of {runner}' if runner else ''} for --format {form}.",
+        f"That format is made from the results of {' or '.join(sorted(offering))}.",
+    )

@@ -2,12 +2,12 @@ from pathlib import Path
 
 import click
 
+from benchseal.analysis.history import history
+from benchseal.analysis.wording import history_blocks
 from benchseal.cli.blocks import markdown_option, show_blocks
 from benchseal.cli.compare import EVIDENCE, read_sides
-from benchseal.cli.key_options import public_keys_option
-from benchseal.cli.output import json_option, show_json
-from benchseal.comparison.history import history
-from benchseal.comparison.wording import history_blocks
+from benchseal.cli.options import json_option, public_keys_option
+from benchseal.console import show_json
 
 
 @click.command("history")

@@ -3,9 +3,10 @@ from pathlib import Path
 
 import click
 
-from benchseal.cli.output import json_option, show, show_json
+from benchseal.cli.options import json_option
+from benchseal.console import show, show_json
+from benchseal.format.text import one_line
 from benchseal.signing.keys import PASSPHRASE_VARIABLE, fingerprint, generate_key, public_path
-from benchseal.verification import one_line
 
 
 @click.command("keygen")

@@ -2,9 +2,9 @@ from pathlib import Path
 
 import click
 
-from benchseal.cli.output import show
-from benchseal.records import encode
-from benchseal.schemas import schemas
+from benchseal.analysis.schemas import schemas
+from benchseal.console import show
+from benchseal.format.records import encode
 
 
 @click.command("schema")

@@ -3,9 +3,9 @@ from pathlib import Path
 
 import click
 
-from benchseal.cli.key_options import private_key_option
-from benchseal.cli.output import json_option, say, show, show_json
-from benchseal.sealing import seal
+from benchseal.cli.options import json_option, private_key_option
+from benchseal.console import say, show, show_json
+from benchseal.sealing.sealer import seal
 from benchseal.signing.keys import PrivateKey
 
 

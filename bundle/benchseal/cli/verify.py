@@ -4,15 +4,22 @@ from pathlib import Path
 
 import click
 
-from benchseal.cli import DONE, UNTRUSTED, WRONG
-from benchseal.cli.key_options import public_keys_option, replays_option
-from benchseal.cli.output import json_option, show, show_json
-from benchseal.evidence import day
-from benchseal.report import Report, RunnerReport, verify
+from benchseal.cli import DONE, NOT_DONE, UNTRUSTED, WRONG
+from benchseal.cli.options import json_option, public_keys_option, replays_option
+from benchseal.console import show, show_json
+from benchseal.errors import NeedsUpgrade
+from benchseal.format.text import day, one_line
 from benchseal.signing.statements import Replay
-from benchseal.verification import one_line
+from benchseal.verifier.checks import check_all
+from benchseal.verifier.results import Report, RunnerReport
 
-EXIT_CODES = {"verified": DONE, "failed": WRONG, "untrusted": UNTRUSTED, "unsealed": UNTRUSTED}
+EXIT_CODES = {
+    "verified": DONE,
+    "failed": WRONG,
+    "untrusted": UNTRUSTED,
+    "unsealed": UNTRUSTED,
+    "unsupported": NOT_DONE,
+}
 
 
 @click.command("verify")
@@ -45,11 +52,13 @@ def command(
     BUNDLE is a zip, a bundle's folder, or a run folder. The exit code is 0 if it verifies, 1 if something is
     wrong, 2 if it could not be checked, and 3 if nothing is wrong but no key was given or it is not sealed.
     """
-    report = verify(bundle, keys=keys, require=require, replays=replays, disclosed=disclosed)
+    report = check_all(bundle, keys, require, replays, disclosed)
     if as_json:
         show_json(report)
     else:
         show_report(report)
+    if report.verdict == "unsupported":
+        raise NeedsUpgrade.of(report.unsupported)
     return EXIT_CODES[report.verdict]
 
 
@@ -74,6 +83,7 @@ def _lines(report: Report) -> Iterator[str]:
     sections = {
         "Withheld by the publisher": withheld,
         "Disclosed, and as signed": disclosed,
+        "Not checked": [f"{name}: {cause}" for name, cause in report.unsupported.items()],
         "Warnings": report.warnings,
         "Problems": report.problems,
     }
@@ -96,6 +106,8 @@ def _verdict(report: Report) -> str:
         "untrusted": f"UNTRUSTED: {report.path} is intact{numbers}. But anyone could have signed it: "
         "give the publisher's key with --key.",
         "unsealed": f"NOT SEALED: in {report.path} {recomputed}, but nobody has signed it.",
+        "unsupported": f"PARTLY CHECKED: nothing wrong was found in {report.path}, "
+        "but some of it needs a newer benchseal: upgrade.",
     }[report.verdict]
 
 

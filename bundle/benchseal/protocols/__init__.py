@@ -1,32 +1,43 @@
-"""Every protocol that was ever released. None is removed or changed, so that old bundles verify."""
+"""Every protocol that was ever released. None is removed or changed, so that old bundles verify.
 
-from dataclasses import replace
+Each module here, but for `shared`, is one family, and lists its versions in `PROTOCOLS`. A protocol's name
+begins with its module's. On the trust path.
+"""
+
+import pkgutil
+from functools import cache
 from importlib import import_module
 from typing import Any
 
-from benchseal.errors import CannotProceed
-from benchseal.evidence import Protocol
+from benchseal.errors import NeedsUpgrade
+from benchseal.format.evidence import Protocol
 
 AnyProtocol = Protocol[Any, Any, Any, Any]
 
-MODULES = {
-    "selfcheck-v1": "selfcheck",
-    "polyglot-v1": "polyglot",
-    "polyglot-v2": "polyglot",
-    "mnist-real-v1": "mnist",
-    "course-v1": "course",
-    "ipo-v1": "ipo",
-    "ipo-v2": "ipo",
-    "anchors-v1": "anchors",
-}
-"""A module's `PROTOCOL` is its newest version. Its functions read the version from the plan."""
+
+@cache
+def families() -> tuple[str, ...]:
+    """List the built-in modules. A name from a bundle is only ever looked up in this list."""
+    return tuple(sorted(module.name for module in pkgutil.iter_modules(__path__) if module.name != "shared"))
+
+
+def family_of(protocol: str) -> str:
+    """Give the name of the protocol's module, which its view and its pages have too."""
+    return protocol.partition("-")[0]
+
+
+def _versions(family: str) -> tuple[AnyProtocol, ...]:
+    return tuple(import_module(f"{__name__}.{family}").PROTOCOLS) if family in families() else ()
+
+
+def all_protocols() -> list[AnyProtocol]:
+    """Load every version of every protocol."""
+    return [protocol for family in families() for protocol in _versions(family)]
 
 
 def protocol_named(name: str) -> AnyProtocol:
-    if name not in MODULES:
-        raise CannotProceed(
-            f"The protocol {name!r} is unknown to this benchseal, which has {', '.join(MODULES)}.",
-            "A newer benchseal may have it: upgrade, and try again.",
-        )
-    protocol: AnyProtocol = import_module(f"{__name__}.{MODULES[name]}").PROTOCOL
-    return replace(protocol, name=name)
+    """Load one protocol, or raise `NeedsUpgrade`."""
+    for protocol in _versions(family_of(name)):
+        if protocol.name == name:
+            return protocol
+    raise NeedsUpgrade(f"The protocol {name!r} is unknown to this benchseal.")

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from benchseal.claims import Meaning, Summary
-from benchseal.evidence import Evidence, Protocol, conclude
-from benchseal.records import Count, Problem, Record, Sha256
+from benchseal.format.claims import Meaning, Summary
+from benchseal.format.evidence import Evidence, Protocol, conclude
+from benchseal.format.records import Count, Problem, Record, Sha256
 
 
 class AnchorTask(Record, frozen=True):
@@ -114,3 +114,4 @@ def describe(evidence: AnchorsEvidence, summary: AnchorsSummary) -> Meaning:
 PROTOCOL = Protocol(
     "anchors-v1", "anchors", AnchorsSpec, Trial, None, AnchorsSummary, check, summarise, describe
 )
+PROTOCOLS = (PROTOCOL,)

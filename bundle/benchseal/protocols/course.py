@@ -1,16 +1,20 @@
-"""`course-v1`: a user's own training scripts, run unchanged.
+"""`course-v1` and `course-v2`: a user's own training scripts, run unchanged.
 
 Nothing about them is pinned here, so the most that a course earns is `executed`.
 """
 
+import dataclasses
 from collections import Counter
 from collections.abc import Iterator
 from typing import Annotated, Literal
 
 import msgspec
 
-from benchseal.claims import Meaning
-from benchseal.evidence import Evidence, Protocol, conclude
+from benchseal.format.claims import Meaning
+from benchseal.format.evidence import Evidence, Protocol, conclude
+from benchseal.format.records import Count, Problem, Record, Sha256, digest
+from benchseal.format.run_folder import Entry, Started
+from benchseal.format.text import counted
 from benchseal.protocols.mnist.conditions import (
     earned,
     exit_lacks,
@@ -21,11 +25,10 @@ from benchseal.protocols.mnist.conditions import (
 )
 from benchseal.protocols.mnist.records import Device, Lack, LessonResult, Metrics, MnistSummary, Seed, unit_id
 from benchseal.protocols.mnist.wording import NO_PAPER, hardware, lacking
-from benchseal.records import Count, Problem, Record, Sha256, digest
-from benchseal.run_format import Entry, Started
-from benchseal.statistics import counted
 
-NAME = "course-v1"
+NAME = "course-v2"
+IN_MNIST = "course-v1"
+"""The same rules, in the folder of the runner `mnist`, as `mnist.course` has it."""
 
 DataRoute = Literal["real", "synthetic", "none", "undeclared"]
 RunIn = Literal["course", "lesson"]
@@ -202,7 +205,7 @@ def _describe(evidence: CourseEvidence, summary: CourseSummary) -> Meaning:
 
 PROTOCOL: Protocol[CourseSpec, CourseRun, None, CourseSummary] = Protocol(
     name=NAME,
-    runner="mnist",
+    runner="course",
     spec=CourseSpec,
     result=CourseRun,
     note=None,
@@ -211,3 +214,4 @@ PROTOCOL: Protocol[CourseSpec, CourseRun, None, CourseSummary] = Protocol(
     summarise=_summarise,
     describe=_describe,
 )
+PROTOCOLS = (dataclasses.replace(PROTOCOL, name=IN_MNIST, runner="mnist"), PROTOCOL)

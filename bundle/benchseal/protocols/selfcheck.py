@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from typing import Literal
 
-from benchseal.claims import Deviation, Meaning, Summary
-from benchseal.evidence import Evidence, Protocol, conclude
-from benchseal.protocols.corpus import CorpusRecord, corpus_contradictions, language_of
-from benchseal.protocols.testbed import (
+from benchseal.format.claims import Deviation, Meaning, Summary
+from benchseal.format.evidence import Evidence, Protocol, conclude
+from benchseal.format.records import Count, Problem, Record
+from benchseal.protocols.shared.corpus import CorpusRecord, corpus_contradictions, language_of
+from benchseal.protocols.shared.testbed import (
     SandboxRecord,
     TestRun,
     Toolchain,
@@ -14,7 +15,6 @@ from benchseal.protocols.testbed import (
     thread_deviations,
     toolchain_deviations,
 )
-from benchseal.records import Count, Problem, Record
 
 
 class SelfcheckSpec(Record, frozen=True):
@@ -177,3 +177,4 @@ def describe(evidence: SelfcheckEvidence, summary: SelfcheckSummary) -> Meaning:
 PROTOCOL = Protocol(
     "selfcheck-v1", "selfcheck", SelfcheckSpec, TaskCheck, None, SelfcheckSummary, check, summarise, describe
 )
+PROTOCOLS = (PROTOCOL,)

@@ -1,1 +1,1 @@
-"""Keys, and the statements that they sign."""
+"""Keys, and the statements that they sign. On the trust path."""

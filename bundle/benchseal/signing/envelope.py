@@ -15,7 +15,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 from cryptography.hazmat.primitives.serialization import load_pem_public_key
 
 from benchseal.errors import BadEvidence
-from benchseal.records import Record, Sha256, decode, encode, plain
+from benchseal.format.records import Record, Sha256, decode, encode, plain
 from benchseal.signing.keys import PrivateKey, fingerprint, public_pem
 
 PAYLOAD_TYPE = "application/vnd.in-toto+json"
@@ -38,9 +38,19 @@ class KeyHint(Record, frozen=True):
     hint: str = ""
 
 
+class Timestamp(Record, frozen=True, rename="camel"):
+    signed_timestamp: str
+
+
+class Timestamps(Record, frozen=True):
+    tokens: tuple[Timestamp, ...] = msgspec.field(default=(), name="rfc3161Timestamps")
+
+
 class Material(Record, frozen=True, rename="camel"):
     public_key: KeyHint
     tlog_entries: Annotated[tuple[Any, ...], msgspec.Meta(max_length=0)] = ()
+    timestamp_verification_data: Timestamps | msgspec.UnsetType | None = msgspec.UNSET
+    """Sigstore's tools add it. It lies outside the signature, and nothing here rests on it."""
 
 
 class SigstoreBundle(Record, frozen=True, rename="camel"):

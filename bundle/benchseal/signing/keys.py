@@ -13,7 +13,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey,
 from cryptography.hazmat.primitives.serialization import Encoding, PrivateFormat, PublicFormat
 
 from benchseal.errors import CannotProceed
-from benchseal.limits import MAX_TAG_BYTES
+from benchseal.format.limits import MAX_TAG_BYTES
 
 PrivateKey = Ed25519PrivateKey
 KeySource = str | os.PathLike[str]

@@ -9,9 +9,9 @@ from typing import Literal, TypeVar
 import msgspec
 
 from benchseal.bag.layout import MANIFEST, TAG_MANIFEST
-from benchseal.errors import BadEvidence, CannotProceed
-from benchseal.records import MAX_RECORD_BYTES, Record, decode
-from benchseal.replay_outcome import ReplayOutcome
+from benchseal.errors import BadEvidence, NeedsUpgrade
+from benchseal.format.records import MAX_RECORD_BYTES, Record, decode
+from benchseal.format.replay import ReplayOutcome
 from benchseal.signing.envelope import Attestation, attest, read_attestation
 from benchseal.signing.keys import KeySource, PrivateKey, trusted_fingerprints
 
@@ -110,8 +110,5 @@ def _predicate(attestation: Attestation, wanted: str, kind: type[T]) -> T:
     if found == wanted:
         return decode(msgspec.json.encode(attestation.predicate), kind)
     if re.fullmatch(rf"{wanted.rpartition(':')[0]}:v\d+", found):
-        raise CannotProceed(
-            f"This is signed in the format version {found}; this benchseal reads {wanted}.",
-            "A newer benchseal may read it: upgrade, and try again.",
-        )
+        raise NeedsUpgrade(f"This is signed in the format version {found}; this benchseal reads {wanted}.")
     raise BadEvidence(f"is a statement of the type {found!r}, not {wanted}")

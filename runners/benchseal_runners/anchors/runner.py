@@ -10,16 +10,16 @@ from functools import cached_property, partial
 from pathlib import Path
 
 from benchseal.errors import BenchsealError, CannotProceed
+from benchseal.format.records import sha256
+from benchseal.format.run_folder import RunnerName
 from benchseal.protocols.anchors import PROTOCOL, AnchorsSpec, Step, Trial, task_of, trial_ids
-from benchseal.recompute import RunnerOutcome
-from benchseal.records import sha256
-from benchseal.run_format import RunnerName
+from benchseal.verifier.summaries import RunnerOutcome
 from benchseal_runners.anchors import tree
+from benchseal_runners.anchors.settings import AnchorsSettings
 from benchseal_runners.anchors.tasks import TaskFolder, load_tasks
-from benchseal_runners.children import LOG_BYTES, Children
-from benchseal_runners.layers import matching_files
-from benchseal_runners.runner import Attachments, Check, DoUnit, Outline, Planned, Runner, Sitting, Stage
-from benchseal_runners.settings import Settings
+from benchseal_runners.api import Attachments, Check, DoUnit, Outline, Planned, Runner, Stage, StageContext
+from benchseal_runners.engine.layers import matching_files
+from benchseal_runners.host.children import LOG_BYTES, Children
 
 
 class AnchorsRunner(Runner):
@@ -28,7 +28,7 @@ class AnchorsRunner(Runner):
 
     @cached_property
     def tasks(self) -> dict[str, TaskFolder]:
-        anchors = self.settings.anchors
+        anchors = self.settings.of(AnchorsSettings)
         return load_tasks(Path(anchors.dir or "").expanduser().resolve(), anchors.tasks)
 
     @cached_property
@@ -36,7 +36,7 @@ class AnchorsRunner(Runner):
         return tree.WorkingTree.around(Path.cwd())
 
     def left_out(self) -> BenchsealError | None:
-        if self.settings.anchors.dir:
+        if self.settings.of(AnchorsSettings).dir:
             return None
         return CannotProceed("No anchor tasks are configured.", "Name their folder: --set anchors.dir=FOLDER")
 
@@ -48,11 +48,14 @@ class AnchorsRunner(Runner):
             {"task": name, "command": shlex.quote(found.task.command), "check": shlex.quote(found.task.check)}
             for name, found in self.tasks.items()
         )
-        return Outline(f"{len(rows)} tasks x {self.settings.anchors.repeats}, without a sandbox", rows)
+        return Outline(
+            f"{len(rows)} tasks x {self.settings.of(AnchorsSettings).repeats}, without a sandbox", rows
+        )
 
     def plan(self, earlier: Mapping[RunnerName, RunnerOutcome]) -> Planned:
         spec = AnchorsSpec(
-            {name: found.task for name, found in self.tasks.items()}, self.settings.anchors.repeats
+            {name: found.task for name, found in self.tasks.items()},
+            self.settings.of(AnchorsSettings).repeats,
         )
         layered = set(self._matching(glob for globs in self.settings.layers.values() for glob in globs))
 
@@ -71,11 +74,14 @@ class AnchorsRunner(Runner):
         return Planned(spec, units, (Stage("tasks", units, self.settings.jobs or 1),), inputs)
 
     @contextmanager
-    def open(self, sitting: Sitting) -> Iterator[DoUnit]:
+    def open(self, ctx: StageContext) -> Iterator[DoUnit]:
         # One snapshot serves all trials, so that an edit during the run reaches none of them.
         with tempfile.TemporaryDirectory(prefix="benchseal-anchors-") as scratch, Children() as children:
             pristine = Path(scratch) / "tree"
-            globs = [*self.settings.anchors.include, *(g for gs in self.settings.layers.values() for g in gs)]
+            globs = [
+                *self.settings.of(AnchorsSettings).include,
+                *(g for gs in self.settings.layers.values() for g in gs),
+            ]
             extra = [path for path in self._matching(globs) if path.is_relative_to(self.tree.root)]
             tree.copy_files(self.tree.root, [*self.tree.files(), *extra], pristine)
             for found in self.tasks.values():
@@ -119,7 +125,3 @@ def _find_git() -> str:
     if path := shutil.which("git"):
         return path
     raise CannotProceed("git is not installed.", "Install it with the system's package manager.")
-
-
-def runner(settings: Settings) -> Runner:
-    return AnchorsRunner(settings)

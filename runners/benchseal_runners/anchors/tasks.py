@@ -9,9 +9,9 @@ from typing import Annotated
 import msgspec
 
 from benchseal.errors import CannotProceed
-from benchseal.files import is_litter
+from benchseal.format.files import is_litter
 from benchseal.protocols.anchors import AnchorTask
-from benchseal_runners.user_files import read_toml
+from benchseal_runners.host.user_files import read_toml
 
 TASK_FILE = "task.toml"
 

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from benchseal.errors import CannotProceed
-from benchseal.files import file_sha256, is_litter
+from benchseal.format.files import file_sha256, is_litter
+from benchseal.format.records import digest
+from benchseal.format.run_folder import RUN, WORK
 from benchseal.locations import cache_folder, config_folder
-from benchseal.records import digest
-from benchseal.run_format import RUN, WORK
 
 # A git hook sets these, and they would lead a task's git back to the real repository.
 _LOCATING = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY")

@@ -9,17 +9,18 @@ from pathlib import Path
 import click
 
 from benchseal.cli import invoke, load_command
-from benchseal.cli.key_options import private_key_option
-from benchseal.cli.output import json_option, say, show, show_json
+from benchseal.cli.options import json_option, private_key_option
 from benchseal.cli.verify import EXIT_CODES, show_report
+from benchseal.console import say, show, show_json
 from benchseal.errors import CannotProceed
-from benchseal.report import verify
-from benchseal.run_format import RUN, WORK
-from benchseal.sealing import seal
+from benchseal.format.run_folder import RUN, WORK
+from benchseal.sealing.sealer import seal
 from benchseal.signing.keys import PrivateKey, fingerprint, public_pem
+from benchseal.verifier.checks import verify
+from benchseal_runners.commands.default_key import default_key
 from benchseal_runners.commands.options import resume_option, settings_options
-from benchseal_runners.default_key import default_key
-from benchseal_runners.pipeline import chosen_runners, run_pipeline
+from benchseal_runners.commands.run import run_all
+from benchseal_runners.engine.pipeline import chosen_runners
 from benchseal_runners.settings import Settings
 
 
@@ -34,7 +35,7 @@ from benchseal_runners.settings import Settings
 @json_option
 @settings_options
 def command(out: Path | None, key: PrivateKey | None, resume: bool, as_json: bool, settings: Settings) -> int:
-    """Run the self-check, Polyglot, MNIST, IPO and any anchors; then seal, verify and render.
+    """Run the self-check, Polyglot, MNIST, IPO and any course or anchors; then seal, verify and render.
 
     A runner that fails is sealed as failed with the others, and the exit code says so.
     """
@@ -50,7 +51,7 @@ def command(out: Path | None, key: PrivateKey | None, resume: bool, as_json: boo
     key = key or default_key()
     say(f"Signing key: {fingerprint(key)}\nResults go to {out}")
 
-    reports = run_pipeline(run, chosen_runners(settings), resume=resume)
+    reports = run_all(run, chosen_runners(settings), resume=resume)
     _seal(run, bundle, key)
     public.write_bytes(public_pem(key).encode())
     report = verify(bundle, keys=public)

@@ -1,8 +1,9 @@
 import click
 
-from benchseal.cli.output import json_option, show, show_json, table_lines
+from benchseal.cli.options import json_option
+from benchseal.console import show, show_json, table_lines
 from benchseal.locations import cache_folder
-from benchseal_runners import cache
+from benchseal_runners.host import cache
 
 
 @click.group("cache")

@@ -3,14 +3,15 @@ from pathlib import Path
 import click
 
 from benchseal.cli import DONE, NOT_DONE, load_command
-from benchseal.cli.output import json_option, show, show_json
+from benchseal.cli.options import json_option
+from benchseal.console import show, show_json
 from benchseal.signing.keys import fingerprint, load_private_key
+from benchseal_runners.api import Check
+from benchseal_runners.commands.default_key import default_key_path
 from benchseal_runners.commands.options import runners_argument, settings_options
-from benchseal_runners.default_key import default_key_path
-from benchseal_runners.pipeline import chosen_runners, with_prerequisites
-from benchseal_runners.provenance import this_machine
-from benchseal_runners.readiness import Diagnosis, all_checks, diagnose, pending_downloads
-from benchseal_runners.runner import Check
+from benchseal_runners.engine.pipeline import chosen_runners, with_prerequisites
+from benchseal_runners.engine.readiness import Diagnosis, all_checks, diagnose, pending_downloads
+from benchseal_runners.host.provenance import this_machine
 from benchseal_runners.settings import Settings
 
 

@@ -1,14 +1,15 @@
 """The extras that a command line needs. This module works in a plain install, where the commands do not."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import click
 
 from benchseal.errors import BenchsealError
-from benchseal.report import verify
-from benchseal.run_format import RUNNERS
+from benchseal.protocols import family_of
+from benchseal.verifier.checks import verify
 from benchseal_runners.commands.options import settings_options
+from benchseal_runners.registry import kinds
 from benchseal_runners.settings import Settings
 
 
@@ -20,7 +21,7 @@ def needed_extras(arguments: Sequence[str]) -> set[str]:
         extras: set[str] = _read.main(list(arguments), standalone_mode=False)
     except (click.ClickException, BenchsealError, OSError):
         extras = set()
-    return extras | ({"run", "mnist", "site"} if arguments[0] == "all" else {"run"})
+    return extras | {"run"}
 
 
 @click.command(context_settings={"ignore_unknown_options": True}, add_help_option=False)
@@ -33,23 +34,19 @@ def needed_extras(arguments: Sequence[str]) -> set[str]:
 def _read(command: str, words: tuple[str, ...], replayed: tuple[str, ...], settings: Settings) -> set[str]:
     named = [word for word in words if not word.startswith("-")]
     if command == "replay":
-        wanted = not replayed or "mnist" in replayed
-        return {"mnist"} if wanted and any(map(_has_checkpoints, named)) else set()
+        return {extra for bundle in named for extra in _to_replay(Path(bundle), replayed)}
 
-    runners = named or RUNNERS
-    extras = set()
-    # `prepare` trains nothing, but generates the fake digits with numpy.
-    uses_lessons = command != "prepare" or settings.mnist.dataset == "fake"
-    if "mnist" in runners and uses_lessons and not settings.mnist.course:
-        extras.add("mnist")
-    ipo_asks = settings.ipo.answers or settings.ipo.programs == "model"
-    if settings.model.serve and ("polyglot" in runners or ("ipo" in runners and ipo_asks)):
-        extras.add("serve")
+    extras = {"site"} if command == "all" else set()
+    for name, kind in kinds().items():
+        if name in named or (not named and kind.in_all(settings)):
+            extras |= kind.needs(settings, command == "prepare")
     if settings.dask.scheduler and command != "prepare":
         extras.add("dask")
     return extras
 
 
-def _has_checkpoints(bundle: str) -> bool:
-    mnist = verify(Path(bundle)).runners.get("mnist")
-    return mnist is not None and any(result["weights_sha256"] for result in mnist.summary["results"])
+def _to_replay(bundle: Path, only: tuple[str, ...]) -> Iterator[str]:
+    for name, runner in verify(bundle).runners.items():
+        kind = kinds().get(family_of(runner.protocol))
+        if kind and runner.machines and (name in only or not only):
+            yield kind.replay_extra

@@ -2,9 +2,9 @@ from pathlib import Path
 
 import click
 
-from benchseal.cli.output import show
+from benchseal.console import show
 from benchseal.errors import CannotProceed
-from benchseal_runners.atomic import write_atomically
+from benchseal_runners.host.atomic import write_atomically
 from benchseal_runners.settings.loading import DEFAULT_FILE
 from benchseal_runners.settings.reference import commented_file
 

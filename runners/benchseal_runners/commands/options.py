@@ -7,12 +7,13 @@ from typing import Any, TypeVar
 
 import click
 
-from benchseal.run_format import RUNNERS
-from benchseal_runners.settings.loading import PROFILES, load_settings
+from benchseal_runners.registry import kinds
+from benchseal_runners.settings import PROFILES
+from benchseal_runners.settings.loading import load_settings
 
 T = TypeVar("T")
 
-runners_argument = functools.partial(click.argument, "runners", nargs=-1, type=click.Choice(RUNNERS))
+runners_argument = functools.partial(click.argument, "runners", nargs=-1, type=click.Choice(list(kinds())))
 resume_option = click.option("--resume", is_flag=True, help="Go on with the results that are already there.")
 
 

@@ -2,10 +2,11 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import click
 
-from benchseal.cli.output import json_option, show, show_json, table_lines
+from benchseal.cli.options import json_option
+from benchseal.console import show, show_json, table_lines
+from benchseal_runners.api import Outline
 from benchseal_runners.commands.options import runners_argument, settings_options
-from benchseal_runners.pipeline import chosen_runners
-from benchseal_runners.runner import Outline
+from benchseal_runners.engine.pipeline import chosen_runners
 from benchseal_runners.settings import Settings
 
 

@@ -2,11 +2,11 @@ from pathlib import Path
 
 import click
 
-from benchseal.cli.output import say, show
+from benchseal.console import say, show
 from benchseal.locations import cache_folder
 from benchseal_runners.commands.options import runners_argument, settings_options
-from benchseal_runners.pipeline import chosen_runners, interrupted_by_signals, with_prerequisites
-from benchseal_runners.readiness import disk_checks, require_ready, say_downloads
+from benchseal_runners.engine.pipeline import chosen_runners, interrupted_by_signals, with_prerequisites
+from benchseal_runners.engine.readiness import disk_checks, require_ready, say_downloads
 from benchseal_runners.settings import Settings
 
 

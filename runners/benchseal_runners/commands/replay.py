@@ -5,25 +5,28 @@ from pathlib import Path
 import click
 
 from benchseal.cli import DONE, NOT_DONE, WRONG
-from benchseal.cli.key_options import private_key_option, public_keys_option
-from benchseal.cli.output import json_option, say, show, show_json
+from benchseal.cli.options import json_option, private_key_option, public_keys_option
+from benchseal.console import say, show, show_json
 from benchseal.errors import CannotProceed
-from benchseal.replay_outcome import ReplayOutcome
-from benchseal.run_format import RUNNERS
+from benchseal.format.replay import ReplayOutcome
+from benchseal.format.text import one_line
 from benchseal.signing.keys import PrivateKey, fingerprint
 from benchseal.signing.statements import sign_replay
-from benchseal.verification import one_line, open_evidence
-from benchseal_runners.atomic import write_atomically
+from benchseal.verifier.checks import open_evidence
 from benchseal_runners.commands.options import settings_options
-from benchseal_runners.pipeline import interrupted_by_signals
-from benchseal_runners.replay import replay
+from benchseal_runners.engine.pipeline import interrupted_by_signals
+from benchseal_runners.engine.replay import replay
+from benchseal_runners.host.atomic import write_atomically
+from benchseal_runners.registry import kinds
 from benchseal_runners.settings import Settings
 
 
 @click.command("replay")
 @click.argument("bundle", type=click.Path(exists=True, path_type=Path))
 @public_keys_option
-@click.option("--runner", "runners", multiple=True, type=click.Choice(RUNNERS), help="Only this runner.")
+@click.option(
+    "--runner", "runners", multiple=True, type=click.Choice(list(kinds())), help="Only this runner."
+)
 @click.option("--sample", type=click.IntRange(1, 10**9), help="So many units of each runner, at random.")
 @click.option("--seed", help="For --sample. Unset, it is drawn now, so that no publisher can foresee it.")
 @private_key_option("--sign", required=False, purpose="Sign the outcome with this key")

@@ -1,11 +1,35 @@
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import click
 
-from benchseal.cli.output import json_option, show_json
+from benchseal.cli import DONE, NOT_DONE, WRONG
+from benchseal.cli.options import json_option
+from benchseal.console import show_json
+from benchseal.format.claims import Summary
+from benchseal_runners.api import Runner
 from benchseal_runners.commands.options import resume_option, runners_argument, settings_options
-from benchseal_runners.pipeline import chosen_runners, run_pipeline
+from benchseal_runners.engine.pipeline import chosen_runners, run_pipeline
 from benchseal_runners.settings import Settings
+
+
+@dataclass(frozen=True)
+class RunnerStatus:
+    """How one runner ended, as `--json` prints it."""
+
+    exit_code: int
+    summary: Summary | None
+    error: str | None
+
+
+def run_all(run: Path, runners: Sequence[Runner], *, resume: bool) -> dict[str, RunnerStatus]:
+    """Run these runners, and give each an exit code."""
+    statuses = {}
+    for name, end in run_pipeline(run, runners, resume=resume).items():
+        code = WRONG if end.is_wrong else DONE if end.summary else NOT_DONE
+        statuses[name] = RunnerStatus(code, end.summary, end.error)
+    return statuses
 
 
 @click.command("run")
@@ -22,7 +46,7 @@ def command(runners: tuple[str, ...], out: Path, resume: bool, as_json: bool, se
     for runner in asked:
         if why := runner.left_out():
             raise why
-    reports = run_pipeline(out, asked, resume=resume)
+    reports = run_all(out, asked, resume=resume)
     if as_json:
         show_json({"run": str(out), "runners": reports})
     return max(report.exit_code for report in reports.values())

@@ -10,12 +10,12 @@ from pathlib import Path
 import msgspec
 
 from benchseal.errors import CannotProceed
-from benchseal.files import file_sha256
+from benchseal.format.files import file_sha256
 from benchseal.protocols.course import Artifact, Attempt, CourseLesson
 from benchseal.protocols.mnist.records import Metrics
-from benchseal_runners.children import Children, Ended
 from benchseal_runners.course.metrics import last_rows, new_rows, read_metrics
 from benchseal_runners.course.templates import fill, fill_glob, matching
+from benchseal_runners.host.children import Children, Ended
 
 LAUNCHER = Path(__file__).with_name("launcher")
 

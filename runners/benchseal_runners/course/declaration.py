@@ -14,9 +14,9 @@ from typing import Annotated, Any
 import msgspec
 
 from benchseal.errors import CannotProceed
+from benchseal.format.records import Sha256, digest
 from benchseal.protocols.course import CourseLesson, DataRoute, RunIn
 from benchseal.protocols.mnist.records import Seed
-from benchseal.records import Sha256, digest
 from benchseal_runners.course.templates import (
     OF_A_RUN,
     OF_A_SCRIPT,
@@ -25,8 +25,8 @@ from benchseal_runners.course.templates import (
     placeholders,
     script_values,
 )
+from benchseal_runners.host.user_files import read_toml
 from benchseal_runners.mnist.sources import code_sha256
-from benchseal_runners.user_files import read_toml
 
 FILE = "course.toml"
 

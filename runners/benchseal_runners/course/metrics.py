@@ -10,7 +10,7 @@ from pathlib import Path
 
 from benchseal.errors import CannotProceed
 from benchseal.protocols.mnist.records import Metrics
-from benchseal_runners.user_files import read_text
+from benchseal_runners.host.user_files import read_text
 
 MOST_BYTES = 16 * 2**20
 MOST_VALUES = 20_000

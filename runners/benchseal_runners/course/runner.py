@@ -10,35 +10,49 @@ from fnmatch import fnmatchcase
 from functools import cache, cached_property, partial
 from pathlib import Path, PurePosixPath
 
-from benchseal.errors import CannotProceed
-from benchseal.files import file_sha256
-from benchseal.protocols.course import NAME, Attempt, CourseRun, CourseSpec, attempt_lacks, inventory_sha256
+from benchseal.errors import BenchsealError, CannotProceed
+from benchseal.format.files import file_sha256
+from benchseal.format.run_folder import RunnerName, slug
+from benchseal.protocols.course import (
+    IN_MNIST,
+    NAME,
+    Attempt,
+    CourseRun,
+    CourseSpec,
+    attempt_lacks,
+    inventory_sha256,
+)
 from benchseal.protocols.mnist.conditions import passed
 from benchseal.protocols.mnist.records import LOG, Device, unit_id
-from benchseal.recompute import RunnerOutcome
-from benchseal.run_format import RunnerName, slug
-from benchseal_runners.children import Children
+from benchseal.verifier.summaries import RunnerOutcome
+from benchseal_runners.api import Attachments, Check, DoUnit, Outline, Planned, StageContext
 from benchseal_runners.course.attempt import Launch, Stamp, attempt, stamp
 from benchseal_runners.course.declaration import Course, load_course
+from benchseal_runners.course.settings import CourseSettings
 from benchseal_runners.course.templates import fill, placeholders, script_values
-from benchseal_runners.disk import require_room
+from benchseal_runners.host.children import Children
+from benchseal_runners.host.disk import require_room
 from benchseal_runners.mnist.device import GpuShares
 from benchseal_runners.mnist.faults import refuse_machine_faults
+from benchseal_runners.mnist.settings import MnistSettings
 from benchseal_runners.mnist.training import TrainingRunner
-from benchseal_runners.runner import Attachments, Check, DoUnit, Outline, Planned, Sitting
 
 
 class CourseRunner(TrainingRunner):
     protocol = NAME
 
+    @property
+    def chosen(self) -> CourseSettings:
+        return self.settings.of(CourseSettings)
+
+    def left_out(self) -> BenchsealError | None:
+        if self.chosen.dir:
+            return None
+        return CannotProceed("No course is configured.", "Name its folder: --set course.dir=FOLDER")
+
     @cached_property
     def course(self) -> Course:
-        if self.overrides:
-            raise CannotProceed(
-                f"mnist.{next(iter(self.overrides))} is for the built-in lessons, and reaches no course.",
-                "Put the option into the course's command.",
-            )
-        return load_course(self.settings.mnist.course or "")
+        return load_course(self.chosen.dir or "")
 
     @cached_property
     def python(self) -> str:
@@ -56,7 +70,7 @@ class CourseRunner(TrainingRunner):
         return runs
 
     def _chosen_lessons(self) -> list[str]:
-        every, wanted = self.course.lessons, self.settings.mnist.lessons
+        every, wanted = self.course.lessons, self.chosen.lessons
         if wanted is None:
             return list(every)
         chosen: set[str] = set()
@@ -66,7 +80,7 @@ class CourseRunner(TrainingRunner):
             }
             if not found:
                 raise CannotProceed(
-                    f"mnist.lessons: no lesson of {self.course.name} matches {pattern}.",
+                    f"{self.name}.lessons: no lesson of {self.course.name} matches {pattern}.",
                     "Give a script's path, folder or glob, from the course's folder.",
                 )
             chosen |= found
@@ -149,15 +163,15 @@ class CourseRunner(TrainingRunner):
         return Launch(lesson, script.parent if is_beside else self.course.root, values)
 
     @contextmanager
-    def open(self, sitting: Sitting) -> Iterator[DoUnit]:
-        planned: CourseSpec = sitting.plan.spec
-        if inventory_sha256(dict(self.course.lessons)) != sitting.plan.inputs["inventory"]:
+    def open(self, ctx: StageContext) -> Iterator[DoUnit]:
+        planned: CourseSpec = ctx.plan.spec
+        if inventory_sha256(dict(self.course.lessons)) != ctx.plan.inputs["inventory"]:
             raise CannotProceed(
                 f"{self.course.file} or its scripts are not those of the plan.", "Copy them here."
             )
         shares = self.gpu_shares(planned.device)
         with Children() as children:
-            yield partial(self._run, planned.device, sitting.work.absolute(), children, shares)
+            yield partial(self._run, planned.device, ctx.work.absolute(), children, shares)
 
     def _run(
         self,
@@ -197,6 +211,26 @@ class CourseRunner(TrainingRunner):
         portable = {**launch.values, "python": self.course.interpreter or "python", "out": "{out}"}
         command = tuple(fill(word, portable) for word in launch.lesson.command)
         return CourseRun(name, seed, command, data_sha256, tuple(attempts))
+
+
+class CourseInMnist(CourseRunner):
+    """`mnist.course`: the course takes the built-in lessons' settings, and their place in the run."""
+
+    protocol = IN_MNIST
+
+    @property
+    def chosen(self) -> CourseSettings:
+        mnist = self.settings.of(MnistSettings)
+        return CourseSettings(mnist.course, mnist.lessons, mnist.seeds, mnist.device)
+
+    @cached_property
+    def course(self) -> Course:
+        for name in self.settings.of(MnistSettings).overrides:
+            raise CannotProceed(
+                f"mnist.{name} is for the built-in lessons, and reaches no course.",
+                "Remove it, and put the option into the course's command.",
+            )
+        return super().course
 
 
 @cache

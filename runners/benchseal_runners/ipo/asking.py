@@ -7,8 +7,8 @@ from benchseal.protocols.ipo.grading import Call, grade
 from benchseal.protocols.ipo.records import Answer, IpoProblem, IpoSpec, Written
 from benchseal.protocols.ipo.rows import messages
 from benchseal.protocols.ipo.tasks import Task
-from benchseal.protocols.model import refusal_in
-from benchseal.protocols.replies import split_thinking
+from benchseal.protocols.shared.model import refusal_in
+from benchseal.protocols.shared.replies import split_thinking
 from benchseal_runners.ipo.calls import returns
 from benchseal_runners.ipo.problems import Redact
 from benchseal_runners.ipo.workers import Pool

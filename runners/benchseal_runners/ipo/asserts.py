@@ -30,13 +30,13 @@ class Turn:
 
 @dataclass
 class Watched:
-    turns: list[Turn] = field(default_factory=list)
+    retry: list[Turn] = field(default_factory=list)
     fault: Fault | None = None
     """The first thing that went wrong outside the asserts."""
 
     @property
     def passed(self) -> bool:
-        return self.fault is None and all(turn.passed for turn in self.turns)
+        return self.fault is None and all(turn.passed for turn in self.retry)
 
 
 def watch(
@@ -60,19 +60,19 @@ def watch(
     fatal: list[int] = []
     while True:
         report = worker.run({**job, "done": done, "fatal": fatal}, seconds=seconds)
-        turns, unfinished, fault = _turns(report)
-        watched.turns += turns
+        retry, unfinished, fault = _turns(report)
+        watched.retry += retry
         watched.fault = watched.fault or fault
-        if unfinished is None or unfinished.assertion in fatal or len(watched.turns) > TEST_CALLS:
+        if unfinished is None or unfinished.assertion in fatal or len(watched.retry) > TEST_CALLS:
             ended_itself = bool(report.findings) and (report.findings[-1].finished or fault is not None)
             watched.fault = watched.fault or (None if ended_itself else report.death)
             return watched
         done = max(finding.turn for finding in report.findings) - 1
-        if not turns:
+        if not retry:
             unfinished.fault = report.death
-            watched.turns.append(unfinished)
+            watched.retry.append(unfinished)
             fatal.append(unfinished.assertion)
-            if sum(turn.fault == TIMEOUT for turn in watched.turns) == TIMEOUTS:
+            if sum(turn.fault == TIMEOUT for turn in watched.retry) == TIMEOUTS:
                 watched.fault = watched.fault or GIVEN_UP
                 return watched
 
@@ -83,7 +83,7 @@ def _turns(report: Report) -> tuple[list[Turn], Turn | None, Fault | None]:
     An assert also judges the calls made since the one before it. If that leaves it none, and it looks at a
     variable, it judges those last made outside an assert.
     """
-    turns: list[Turn] = []
+    retry: list[Turn] = []
     turn, fault = None, None
     call = SeenCall(None)
     pending: list[SeenCall] = []
@@ -108,8 +108,8 @@ def _turns(report: Report) -> tuple[list[Turn], Turn | None, Fault | None]:
         elif turn and finding.passed is not None:
             turn.passed, turn.fault = finding.passed, finding.fault
             turn.calls = turn.calls or (latest if uses_names and not turn.fault else [])
-            turns.append(turn)
+            retry.append(turn)
             turn = None
         else:
             fault = fault or finding.fault
-    return turns, turn, fault
+    return retry, turn, fault

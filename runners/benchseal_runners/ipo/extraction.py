@@ -44,7 +44,7 @@ def extract(worker: Worker, spec: IpoSpec, problem: IpoProblem, source: str, log
     cases.log_stage("assert")
     cases.add_listed(problem.inputs)
     cases.log_stage("listed")
-    passed = watched.passed and bool(watched.turns or (cases.triples and not survey.asserts))
+    passed = watched.passed and bool(watched.retry or (cases.triples and not survey.asserts))
     # A reference that fails its tests is no oracle for new inputs.
     cases.add_synthetic(f"{spec.seed}/{problem.id}", spec.synthetic if passed else 0)
     cases.log_stage("synthetic")
@@ -76,10 +76,10 @@ class _Cases:
 
     def add_asserts(self, count: int, watched: Watched, judge: Callable[[dict[str, str]], Watched]) -> None:
         """The value in a triple is that of a fresh call, and its assert judges that very value."""
-        seen = [call for turn in watched.turns for call in turn.calls]
+        seen = [call for turn in watched.retry for call in turn.calls]
         inputs = (
             call.input
-            for turn in watched.turns
+            for turn in watched.retry
             for call in turn.calls
             if call.input is not None and self._expected(turn, call) is not None
         )
@@ -89,15 +89,15 @@ class _Cases:
         same = same and self.program is self.reference
         verdicts = _verdicts(watched if same else judge(values), values)
         for number in range(count):
-            turns = [turn for turn in watched.turns if turn.assertion == number]
-            calls = {call.input: (turn, call) for turn in turns for call in turn.calls}
+            retry = [turn for turn in watched.retry if turn.assertion == number]
+            calls = {call.input: (turn, call) for turn in retry for call in turn.calls}
             for turn, call in calls.values():
                 self._add_call(turn, call, outcomes, verdicts)
-            if faults := [turn.fault for turn in turns if turn.fault and not turn.calls]:
+            if faults := [turn.fault for turn in retry if turn.fault and not turn.calls]:
                 self.reject("assert", number, None, "reference", faults[0])
             elif not calls:
                 unreached = watched.fault or Fault("not-reached", "the tests never came to it")
-                fault = Fault("no-call", "it judges no call of the function") if turns else unreached
+                fault = Fault("no-call", "it judges no call of the function") if retry else unreached
                 self.reject("assert", number, None, "reference", fault)
 
     def _expected(self, turn: Turn, call: SeenCall) -> str | None:
@@ -167,7 +167,7 @@ class _Cases:
 def _verdicts(judged: Watched, values: Mapping[str, str]) -> dict[tuple[int, str], bool]:
     """By assert and input. A turn in which the reference had to stand in for the program proves nothing."""
     verdicts: dict[tuple[int, str], bool] = {}
-    for turn in judged.turns:
+    for turn in judged.retry:
         passed = turn.passed and all(call.input in values for call in turn.calls)
         for key in ((turn.assertion, call.input) for call in turn.calls if call.input is not None):
             verdicts[key] = verdicts.get(key, True) and passed

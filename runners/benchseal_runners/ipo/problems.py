@@ -13,7 +13,7 @@ import msgspec
 from benchseal.errors import CannotProceed
 from benchseal.protocols.ipo.pins import PINNED_SETS
 from benchseal.protocols.ipo.records import ANSWER_UNIT, PROGRAM_UNIT, IpoProblem, SkippedRow
-from benchseal_runners.downloads import PinnedFile, fetch_pinned
+from benchseal_runners.host.downloads import PinnedFile, fetch_pinned
 from benchseal_runners.ipo.row_files import BadRow, read_rows
 
 BUILT_IN = "samples"

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from benchseal.format.records import brief
+from benchseal.format.replay import Verdict
 from benchseal.protocols.ipo.consistency import asked_tasks
 from benchseal.protocols.ipo.grading import grade
 from benchseal.protocols.ipo.pins import decode_problems
@@ -16,13 +18,11 @@ from benchseal.protocols.ipo.records import (
     extractions,
 )
 from benchseal.protocols.ipo.tasks import Task
-from benchseal.protocols.model import REFUSALS
-from benchseal.records import brief
-from benchseal.replay_outcome import Verdict
+from benchseal.protocols.shared.model import REFUSALS
+from benchseal_runners.api import Replayer, ReplayUnit
 from benchseal_runners.ipo.asking import recording
 from benchseal_runners.ipo.extraction import extract
 from benchseal_runners.ipo.workers import Pool, default_jobs, open_pool
-from benchseal_runners.replaying import Replayer, ReplayUnit
 from benchseal_runners.settings import Settings
 
 

@@ -11,7 +11,7 @@ from typing import Any
 from benchseal.errors import CannotProceed
 from benchseal.protocols.ipo.grading import REWARDS, Call, grade
 from benchseal.protocols.ipo.rows import read_truth
-from benchseal.protocols.replies import split_thinking
+from benchseal.protocols.shared.replies import split_thinking
 from benchseal_runners.ipo.calls import returns
 from benchseal_runners.ipo.workers import Pool, default_jobs, open_pool
 from benchseal_runners.settings.loading import load_settings

@@ -8,9 +8,11 @@ from typing import Any, Literal
 
 from msgspec.structs import asdict, replace
 
-from benchseal.cli.output import say
+from benchseal.console import say
 from benchseal.errors import CannotProceed
-from benchseal.evidence import Evidence
+from benchseal.format.evidence import Evidence
+from benchseal.format.records import encode, encode_line, sha256
+from benchseal.format.run_folder import RunnerName, slug
 from benchseal.protocols.ipo import PROTOCOL
 from benchseal.protocols.ipo.pins import PINNED_SETS, encode_problems, pinned_name
 from benchseal.protocols.ipo.records import (
@@ -27,18 +29,10 @@ from benchseal.protocols.ipo.records import (
     refused_units,
 )
 from benchseal.protocols.ipo.tasks import make_tasks, sample_tasks
-from benchseal.protocols.model import refusal_in
-from benchseal.recompute import RunnerOutcome
-from benchseal.records import encode, encode_line, sha256
-from benchseal.redaction import Redactor
-from benchseal.run_format import RunnerName, slug
-from benchseal_runners.downloads import find_pinned
-from benchseal_runners.ipo import problems
-from benchseal_runners.ipo.asking import answer_task, write_program
-from benchseal_runners.ipo.extraction import extract, publishable
-from benchseal_runners.ipo.workers import PYTHON, default_jobs, open_pool, python_record
-from benchseal_runners.model import Model, RefusalLimit
-from benchseal_runners.runner import (
+from benchseal.protocols.shared.model import refusal_in
+from benchseal.sealing.redaction import Redactor
+from benchseal.verifier.summaries import RunnerOutcome
+from benchseal_runners.api import (
     Attachments,
     Check,
     DoUnit,
@@ -46,12 +40,19 @@ from benchseal_runners.runner import (
     Outline,
     Planned,
     Runner,
-    Sitting,
     Stage,
+    StageContext,
 )
+from benchseal_runners.host.downloads import find_pinned
+from benchseal_runners.ipo import problems
+from benchseal_runners.ipo.asking import answer_task, write_program
+from benchseal_runners.ipo.extraction import extract, publishable
+from benchseal_runners.ipo.settings import IpoSettings
+from benchseal_runners.ipo.workers import default_jobs, open_pool, python_record
+from benchseal_runners.model import Model, RefusalLimit
 from benchseal_runners.sandbox import prepare_sandbox, sandbox_checks, sandbox_downloads, sandbox_record
+from benchseal_runners.sandbox.python import PYTHON
 from benchseal_runners.settings import Settings
-from benchseal_runners.settings.ipo import IpoSettings
 
 SKIPPED_SAID = 20
 
@@ -62,7 +63,7 @@ class IpoRunner(Runner):
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
-        self.ipo = settings.ipo
+        self.ipo = settings.of(IpoSettings)
         self.answers = self.ipo.answers if settings.model.configured else 0
         self.model = Model(settings.model) if self.answers or self.ipo.programs == "model" else None
         self.redact = Redactor(also=[settings.model.api_key_env or ""]).text
@@ -194,56 +195,56 @@ class IpoRunner(Runner):
         conditions = self.model.conditions() if self.model else {}
         return Planned(spec, spec.units, stages, inputs, self.carried, conditions=conditions)
 
-    def open(self, sitting: Sitting) -> AbstractContextManager[DoUnit]:
+    def open(self, ctx: StageContext) -> AbstractContextManager[DoUnit]:
         stages = {"programs": self._programs, "triples": self._triples, "answers": self._answers}
-        return stages[sitting.stage.name](sitting)
+        return stages[ctx.stage.name](ctx)
 
     @contextmanager
-    def _programs(self, sitting: Sitting) -> Iterator[DoUnit]:
+    def _programs(self, ctx: StageContext) -> Iterator[DoUnit]:
         assert self.model
-        refusals = _refusal_limit(sitting, sitting.plan.spec.program_units)
-        with self.model.open(sitting, self.name) as endpoint:
+        refusals = _refusal_limit(ctx, ctx.plan.spec.program_units)
+        with self.model.open(ctx, self.name) as endpoint:
 
             def do(unit: str, attachments: Attachments) -> Written:
                 problem = self.loaded.problems[unit.removeprefix(PROGRAM_UNIT)]
                 with endpoint.calls(unit, attachments) as calls:
-                    written = write_program(calls, sitting.plan.spec, problem, self.redact)
+                    written = write_program(calls, ctx.plan.spec, problem, self.redact)
                     refusals.count(refused=refusal_in(written.exchanges) is not None)
                 return written
 
             yield do
 
     @contextmanager
-    def _triples(self, sitting: Sitting) -> Iterator[DoUnit]:
+    def _triples(self, ctx: StageContext) -> Iterator[DoUnit]:
         # A Dask worker reads the files for itself.
-        if {name: sha256(data) for name, data in self.carried.items()} != sitting.plan.carried:
+        if {name: sha256(data) for name, data in self.carried.items()} != ctx.plan.carried:
             raise CannotProceed(
                 "The problems or samples on this machine are not those of the run's plan.",
                 "Give every worker the same files.",
             )
-        with open_pool(self.settings.sandbox, sitting.stage.jobs) as pool:
+        with open_pool(self.settings.sandbox, ctx.stage.jobs) as pool:
 
             def do(unit: str, attachments: Attachments) -> Extraction:
                 problem, lines = self.loaded.problems[unit], list[dict[str, object]]()
                 if self.programs == "model":
-                    program = sitting.finished[PROGRAM_UNIT + unit].result.program
+                    program = ctx.finished[PROGRAM_UNIT + unit].result.program
                 else:
                     program = self.samples[0].get(unit, problem.reference)
                 with pool.worker() as worker:
-                    found = extract(worker, sitting.plan.spec, problem, program, lines.append)
+                    found = extract(worker, ctx.plan.spec, problem, program, lines.append)
                 attachments[LOG] = b"".join(encode_line({"problem": unit, **line}) for line in lines).decode()
                 return publishable(found, self.redact)
 
             yield do
 
     @contextmanager
-    def _answers(self, sitting: Sitting) -> Iterator[DoUnit]:
+    def _answers(self, ctx: StageContext) -> Iterator[DoUnit]:
         assert self.model
-        spec: IpoSpec = sitting.plan.spec
-        tasks = make_tasks(spec, {name: sitting.finished[name].result for name in spec.problems})
+        spec: IpoSpec = ctx.plan.spec
+        tasks = make_tasks(spec, {name: ctx.finished[name].result for name in spec.problems})
         asked = dict(zip(spec.answer_units, sample_tasks(spec, tasks), strict=False))
-        refusals = _refusal_limit(sitting, asked)
-        with open_pool(self.settings.sandbox, 1) as pool, self.model.open(sitting, self.name) as endpoint:
+        refusals = _refusal_limit(ctx, asked)
+        with open_pool(self.settings.sandbox, 1) as pool, self.model.open(ctx, self.name) as endpoint:
 
             def do(unit: str, attachments: Attachments) -> Answer:
                 if unit not in asked:
@@ -261,10 +262,6 @@ class IpoRunner(Runner):
                 yield f"{name}: the reference fails its tests; {evidence.record_path(evidence.units[name])}"
 
 
-def _refusal_limit(sitting: Sitting, units: Collection[str]) -> RefusalLimit:
-    refused = refused_units(sitting.finished)
+def _refusal_limit(ctx: StageContext, units: Collection[str]) -> RefusalLimit:
+    refused = refused_units(ctx.finished)
     return RefusalLimit(len(units), sum(unit in refused for unit in units))
-
-
-def runner(settings: Settings) -> Runner:
-    return IpoRunner(settings)

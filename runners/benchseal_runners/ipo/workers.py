@@ -17,15 +17,13 @@ import msgspec
 from benchseal.errors import CannotProceed
 from benchseal.protocols.ipo import budgets, values
 from benchseal.protocols.ipo.records import Reason
-from benchseal.protocols.testbed import Toolchain
-from benchseal_runners.conda import Environment
+from benchseal.protocols.shared.testbed import Toolchain
+from benchseal_runners.host.provenance import cores
 from benchseal_runners.ipo.confined import server
-from benchseal_runners.provenance import cores
-from benchseal_runners.sandbox import Command, Mount, Process, Sandbox, TaskFolder, open_sandbox
+from benchseal_runners.sandbox import Process, Sandbox, open_sandbox
+from benchseal_runners.sandbox.python import INTERPRETER, PYTHON, python_command
 from benchseal_runners.settings import SandboxChoice
 
-PYTHON = Environment(Path(__file__).parents[1] / "languages/locks/python.lock.json", "/opt/benchseal/python")
-INTERPRETER = f"{PYTHON.inside}/bin/python"
 MAX_FINDINGS = 50_000
 SILENCE_SECONDS = 600
 """The backstop. It stops the run and is never a result, since it says more of the machine than the job."""
@@ -87,10 +85,6 @@ def python_record() -> Toolchain:
 def default_jobs() -> int:
     """Beyond this many, the workers would wait for the one process that feeds them."""
     return min(cores(), 8)
-
-
-def python_command(folder: TaskFolder, line: list[str]) -> Command:
-    return Command(line, folder, [Mount(PYTHON.install(), str(PYTHON.inside))])
 
 
 class Worker:

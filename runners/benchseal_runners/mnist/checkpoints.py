@@ -10,9 +10,9 @@ from safetensors import SafetensorError
 from safetensors.torch import load
 from torch import Tensor
 
+from benchseal.format.replay import Verdict
 from benchseal.protocols.mnist.conditions import MnistEvidence
 from benchseal.protocols.mnist.records import CHECKPOINT, SAMPLES, Epoch
-from benchseal.replay_outcome import Verdict
 from benchseal_runners.mnist import loop
 from benchseal_runners.mnist.device import chosen_device
 from benchseal_runners.mnist.faults import refuse_cuda_fault

@@ -6,10 +6,10 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from benchseal.errors import CannotProceed
+from benchseal.format.records import sha256
 from benchseal.protocols.mnist import pins
 from benchseal.protocols.mnist.records import Dataset
-from benchseal.records import sha256
-from benchseal_runners.downloads import PinnedFile, fetch_pinned, in_data_folder
+from benchseal_runners.host.downloads import PinnedFile, fetch_pinned, in_data_folder
 
 MIRRORS = ("https://ossci-datasets.s3.amazonaws.com/mnist/",)
 """Where torchvision gets them. Its own download has no time limit."""

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from benchseal.errors import CannotProceed
 from benchseal.protocols.mnist.records import Device
-from benchseal_runners.children import Children
-from benchseal_runners.provenance import this_machine
+from benchseal_runners.host.children import Children
+from benchseal_runners.host.provenance import this_machine
 
 VISIBLE = "CUDA_VISIBLE_DEVICES"
 DRIVER_FILES = Path("/dev")
@@ -40,7 +40,10 @@ def chosen_device(wanted: str) -> Device:
 
 
 def unusable(reason: str) -> CannotProceed:
-    otherwise = "To train on the CPU, set mnist.device=cpu; a run that has results then needs a new --out."
+    otherwise = (
+        "To train on the CPU, set mnist.device=cpu (course.device for `run course`); "
+        "a run that has results then needs a new --out."
+    )
     if _is_hidden():
         return CannotProceed(f"CUDA is asked for, but {VISIBLE} hides every GPU.", f"Unset it. {otherwise}")
     if not _has_gpu():

@@ -11,8 +11,9 @@ from pathlib import Path
 
 import psutil
 
-from benchseal.cli import NOT_DONE
 from benchseal.errors import CannotProceed
+from benchseal.format.records import decode, plain
+from benchseal.format.run_folder import Plan, RunnerName
 from benchseal.protocols.mnist import pins
 from benchseal.protocols.mnist.records import (
     CHECKPOINT,
@@ -29,18 +30,17 @@ from benchseal.protocols.mnist.records import (
     unit_id,
 )
 from benchseal.protocols.mnist.weights import weights_sha256
-from benchseal.recompute import RunnerOutcome
-from benchseal.records import decode, plain
-from benchseal.run_format import Plan, RunnerName
-from benchseal_runners.children import Children, Ended
+from benchseal.verifier.summaries import RunnerOutcome
+from benchseal_runners.api import Attachments, Check, DoUnit, Download, Outline, Planned, Runner, StageContext
+from benchseal_runners.host.children import Children, Ended
+from benchseal_runners.host.provenance import cores
 from benchseal_runners.mnist import data
 from benchseal_runners.mnist.device import GpuShares
 from benchseal_runners.mnist.faults import refuse_machine_faults
+from benchseal_runners.mnist.settings import MnistSettings
 from benchseal_runners.mnist.sources import source_sha256
-from benchseal_runners.mnist.train import PEAK_MEMORY, PREDICTIONS, changed_budget, option
+from benchseal_runners.mnist.train import COULD_NOT_TRAIN, PEAK_MEMORY, PREDICTIONS, changed_budget, option
 from benchseal_runners.mnist.training import TrainingRunner
-from benchseal_runners.provenance import cores
-from benchseal_runners.runner import Attachments, Check, DoUnit, Download, Outline, Planned, Runner, Sitting
 from benchseal_runners.settings import Settings
 
 OLDEST_TORCH = (2, 11)
@@ -49,10 +49,15 @@ _BYTES_A_JOB = 1500 * 10**6
 
 class LessonsRunner(TrainingRunner):
     protocol = pins.NAME
+    may_change = ("spec.lessons.*.source_sha256",)
+
+    @property
+    def chosen(self) -> MnistSettings:
+        return self.settings.of(MnistSettings)
 
     @cached_property
     def spec(self) -> MnistSpec:
-        chosen = self.settings.mnist
+        chosen = self.chosen
         wanted = pins.LESSONS if chosen.lessons is None else chosen.lessons
         if unknown := [name for name in wanted if name not in pins.LESSONS]:
             raise CannotProceed(
@@ -60,26 +65,26 @@ class LessonsRunner(TrainingRunner):
                 f"Choose from {', '.join(pins.LESSONS)}.",
             )
         lessons = {
-            name: PlannedLesson(source_sha256(name), changed_budget(name, self.overrides))
+            name: PlannedLesson(source_sha256(name), changed_budget(name, chosen.overrides))
             for name in pins.LESSONS
             if name in wanted
         }
         seeds = pins.SEEDS if self.chosen_seeds is None else self.chosen_seeds
-        return MnistSpec(chosen.dataset, self.device, seeds, lessons, self.overrides)
+        return MnistSpec(chosen.dataset, self.device, seeds, lessons, chosen.overrides)
 
     def checks(self) -> Iterable[Check]:
         yield Check("MNIST lessons", lambda: ", ".join(self.spec.lessons))
         yield Check("torch and torchvision", check_packages)
         yield from super().checks()
-        if self.settings.mnist.dataset == "mnist":
+        if self.chosen.dataset == "mnist":
             yield Check("MNIST data", data.check_mnist)
 
     def downloads(self) -> Iterable[Download]:
-        if self.settings.mnist.dataset == "mnist" and not all(map(data.is_here, pins.MNIST_SHA256)):
+        if self.chosen.dataset == "mnist" and not all(map(data.is_here, pins.MNIST_SHA256)):
             yield Download("MNIST", 12, 12)
 
     def prepare(self) -> None:
-        data.read_files(self.settings.mnist.dataset)
+        data.read_files(self.chosen.dataset)
 
     def outline(self) -> Outline:
         spec = self.spec
@@ -106,10 +111,10 @@ class LessonsRunner(TrainingRunner):
         return Planned(spec, units, (self.stage(units, jobs),), data.hashes(files), carried)
 
     @contextmanager
-    def open(self, sitting: Sitting) -> Iterator[DoUnit]:
-        shares = self.gpu_shares(sitting.plan.spec.device)
+    def open(self, ctx: StageContext) -> Iterator[DoUnit]:
+        shares = self.gpu_shares(ctx.plan.spec.device)
         with Children() as children:
-            yield partial(self._train, sitting.plan, children, shares)
+            yield partial(self._train, ctx.plan, children, shares)
 
     def _train(
         self,
@@ -120,16 +125,16 @@ class LessonsRunner(TrainingRunner):
         attachments: Attachments,
     ) -> LessonRun:
         lesson, seed = _runs(plan.spec)[unit]
-        arguments = _arguments(plan.spec, lesson, seed)
+        arguments, source = _arguments(plan.spec, lesson, seed), source_sha256(lesson)
         with tempfile.TemporaryDirectory(prefix="benchseal-lesson-") as out, shares.environment() as env:
             # -P keeps a random.py in the user's folder from standing in for the library's.
             command = [self.python, "-P", *arguments[:-1], out]
-            ended = children.run(command, timeout=self.settings.mnist.timeout, env=env)
+            ended = children.run(command, timeout=self.chosen.timeout, env=env)
             files = {path.name: path.read_bytes() for path in Path(out).iterdir()}
         _refuse_faults_of_the_machine(unit, ended)
         config = decode(files[CONFIG], Config) if CONFIG in files else None
-        if config and config.source_sha256 != plan.spec.lessons[lesson].source_sha256:
-            raise CannotProceed(f"The source of {lesson} changed during the run.", "Restore it.")
+        if config and config.source_sha256 != source:
+            raise CannotProceed(f"The source of {lesson} changed while {unit} ran.")
         attachments.update(
             {name: files[name] for name in (CONFIG, METRICS, CHECKPOINT, SAMPLES) if name in files}
         )
@@ -144,6 +149,7 @@ class LessonsRunner(TrainingRunner):
             predictions=files[PREDICTIONS].decode() if PREDICTIONS in files else None,
             weights_sha256=weights_sha256(files[CHECKPOINT]) if CHECKPOINT in files else None,
             peak_cuda_bytes=int(files[PEAK_MEMORY]) if PEAK_MEMORY in files else None,
+            source_sha256=None if source == plan.spec.lessons[lesson].source_sha256 else source,
         )
 
 
@@ -160,7 +166,7 @@ def _arguments(spec: MnistSpec, lesson: LessonName, seed: int) -> list[str]:
 
 def _refuse_faults_of_the_machine(unit: str, ended: Ended) -> None:
     """They say nothing about the lesson, so they leave no record and the run can be resumed."""
-    if ended.exit_code == NOT_DONE:
+    if ended.exit_code == COULD_NOT_TRAIN:
         raise CannotProceed(f"{unit}: {ended.log.rpartition('Error: ')[2].strip()}")
     if ended.exit_code in (-signal.SIGKILL, -signal.SIGTERM):
         raise CannotProceed(f"{unit} was killed from outside.", "If memory ran out, lower --jobs.")
@@ -182,8 +188,8 @@ def check_packages() -> str:
 
 
 def runner(settings: Settings) -> Runner:
-    if settings.mnist.course:
-        from benchseal_runners.course.runner import CourseRunner
+    if settings.of(MnistSettings).course:
+        from benchseal_runners.course.runner import CourseInMnist
 
-        return CourseRunner(settings)
+        return CourseInMnist(settings)
     return LessonsRunner(settings)

@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
+from benchseal.format.records import digest, sha256
 from benchseal.protocols.mnist import pins
 from benchseal.protocols.mnist.records import LessonName
-from benchseal.records import digest, sha256
 
 PACKAGE = Path(__file__).parent
 README = PACKAGE / "lessons" / "README.md"

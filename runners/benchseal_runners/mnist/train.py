@@ -9,9 +9,11 @@ from typing import Any, get_args
 import click
 import msgspec
 
-from benchseal.cli import NOT_DONE, explain
-from benchseal.cli.output import say, show
+from benchseal.cli import NOT_DONE
+from benchseal.console import say, show
 from benchseal.errors import CannotProceed
+from benchseal.explaining import explain
+from benchseal.format.records import encode, encode_line
 from benchseal.protocols.mnist import pins
 from benchseal.protocols.mnist.records import (
     CHECKPOINT,
@@ -25,12 +27,13 @@ from benchseal.protocols.mnist.records import (
     Device,
     LessonName,
 )
-from benchseal.records import encode, encode_line
-from benchseal_runners.atomic import write_atomically
+from benchseal_runners.host.atomic import write_atomically
 from benchseal_runners.mnist import data
 from benchseal_runners.mnist.device import chosen_device
 from benchseal_runners.mnist.sources import source_sha256
 
+COULD_NOT_TRAIN = NOT_DONE
+"""The exit code for a fault that is not the lesson's."""
 PREDICTIONS = "predictions.txt"
 PEAK_MEMORY = "peak-cuda-bytes.txt"
 
@@ -133,7 +136,7 @@ def main(lesson: LessonName, dataset: Dataset, seed: int, device: str, out: Path
         if known is None:
             raise
         say(f"Error: {known}")
-        sys.exit(NOT_DONE)
+        sys.exit(COULD_NOT_TRAIN)
 
 
 if __name__ == "__main__":

@@ -1,22 +1,36 @@
 """What the built-in lessons and a user's course do alike: choose a device, stage the runs, list failures."""
 
 import sys
+from abc import abstractmethod
 from collections.abc import Iterable, Iterator
 from functools import cached_property
-from typing import Any
+from typing import Any, Protocol
 
-from benchseal.cli.output import say
+from benchseal.console import say
 from benchseal.errors import CannotProceed
-from benchseal.evidence import Evidence
+from benchseal.format.evidence import Evidence
 from benchseal.protocols import protocol_named
 from benchseal.protocols.mnist.conditions import FAILING
-from benchseal.protocols.mnist.records import LOG, Budget, Device
+from benchseal.protocols.mnist.records import LOG, Device
+from benchseal_runners.api import Check, Runner, Stage
 from benchseal_runners.mnist.device import GpuShares, chosen_device, usable_gpus
-from benchseal_runners.runner import Check, Runner, Stage
+
+
+class Choices(Protocol):
+    """The settings that the built-in lessons and a course both have."""
+
+    @property
+    def device(self) -> str: ...
+
+    @property
+    def seeds(self) -> tuple[int, ...] | None: ...
 
 
 class TrainingRunner(Runner):
-    name = "mnist"
+    @property
+    @abstractmethod
+    def chosen(self) -> Choices:
+        """This runner's table of settings."""
 
     @property
     def python(self) -> str:
@@ -25,7 +39,7 @@ class TrainingRunner(Runner):
 
     @cached_property
     def device(self) -> Device:
-        return chosen_device(self.settings.mnist.device)
+        return chosen_device(self.chosen.device)
 
     @property
     def where(self) -> str:
@@ -36,15 +50,10 @@ class TrainingRunner(Runner):
         return usable_gpus(self.python)
 
     @property
-    def overrides(self) -> dict[str, int | float]:
-        chosen = {name: getattr(self.settings.mnist, name) for name in Budget.__struct_fields__}
-        return {name: value for name, value in chosen.items() if value is not None}
-
-    @property
     def chosen_seeds(self) -> tuple[int, ...] | None:
-        seeds = self.settings.mnist.seeds
+        seeds = self.chosen.seeds
         if seeds is not None and len(set(seeds)) < len(seeds):
-            raise CannotProceed(f"mnist.seeds names a seed twice: {list(seeds)}.", "Name each once.")
+            raise CannotProceed(f"{self.name}.seeds names a seed twice: {list(seeds)}.", "Name each once.")
         return seeds and tuple(sorted(seeds))
 
     def checks(self) -> Iterable[Check]:
@@ -63,7 +72,7 @@ class TrainingRunner(Runner):
     def gpu_shares(self, device: Device) -> GpuShares:
         """`device` is the plan's, since `auto` may mean another one on a Dask worker."""
         if device == "cpu":
-            say("mnist: training on the CPU only. These results say nothing about a GPU.")
+            say(f"{self.name}: training on the CPU only. These results say nothing about a GPU.")
         return GpuShares(len(self.gpus) if device == "cuda" else 0)
 
     def failures(self, evidence: Evidence[Any, Any, Any]) -> Iterator[str]:

@@ -12,9 +12,10 @@ from typing import Any
 from msgspec import UNSET
 from msgspec.structs import replace
 
-from benchseal.cli.output import say
+from benchseal.console import say
 from benchseal.errors import BenchsealError, CannotProceed
-from benchseal.protocols.model import (
+from benchseal.format.records import sha256
+from benchseal.protocols.shared.model import (
     FINAL,
     GENERATED,
     OWN_PURPOSES,
@@ -24,9 +25,10 @@ from benchseal.protocols.model import (
     cost,
     worst_case,
 )
-from benchseal.protocols.replies import Message
-from benchseal.records import sha256
-from benchseal.redaction import Redactor
+from benchseal.protocols.shared.replies import Message
+from benchseal.sealing.redaction import Redactor
+from benchseal_runners.api import Attachments
+from benchseal_runners.host.provenance import now
 from benchseal_runners.model.responses import (
     EXHAUSTED_BODY,
     Reading,
@@ -38,8 +40,6 @@ from benchseal_runners.model.responses import (
 from benchseal_runners.model.spending import Ledger
 from benchseal_runners.model.transcript import Transcript, WriteNote, redacted
 from benchseal_runners.model.wire import Response, Silence, Wire
-from benchseal_runners.provenance import now
-from benchseal_runners.runner import Attachments
 from benchseal_runners.settings.model import ModelSettings
 
 WARM_UP = {"messages": [{"role": "user", "content": "Reply with the one word: ready"}], "max_tokens": 16}

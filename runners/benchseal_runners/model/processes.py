@@ -12,9 +12,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Literal
 
-from benchseal.cli.output import say
+from benchseal.console import say
 from benchseal.errors import CannotProceed
-from benchseal.protocols.model import CommandRan
+from benchseal.protocols.shared.model import CommandRan
 from benchseal_runners.model.transcript import WriteNote
 from benchseal_runners.settings.model import ModelSettings
 

@@ -1,7 +1,7 @@
 """Stop a run in which the endpoint refuses so many units that a score would say little about the model."""
 
 from benchseal.errors import CannotProceed
-from benchseal.protocols.model import mostly_refused
+from benchseal.protocols.shared.model import mostly_refused
 
 MOST_IN_A_ROW = 5
 

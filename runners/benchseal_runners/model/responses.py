@@ -8,8 +8,8 @@ from typing import Annotated, Any
 
 import msgspec
 
-from benchseal.protocols.model import Outcome, Usage
-from benchseal.protocols.replies import Message, split_thinking
+from benchseal.protocols.shared.model import Outcome, Usage
+from benchseal.protocols.shared.replies import Message, split_thinking
 
 _EXHAUSTED = re.compile(
     "|".join(

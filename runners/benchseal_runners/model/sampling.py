@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import psutil
 
-from benchseal.protocols.model import ServerUse
+from benchseal.protocols.shared.model import ServerUse
 from benchseal_runners.model.processes import Server
 from benchseal_runners.model.transcript import WriteNote
 

@@ -8,12 +8,13 @@ from contextlib import ExitStack, contextmanager
 from decimal import Decimal
 from typing import Literal
 
-from benchseal.cli.output import say
+from benchseal.console import say
 from benchseal.errors import CannotProceed
-from benchseal.files import file_sha256
-from benchseal.protocols.model import ModelIdentity, Prices, dollars
-from benchseal.redaction import Redactor
-from benchseal.run_format import RunnerName
+from benchseal.format.files import file_sha256
+from benchseal.format.run_folder import RunnerName
+from benchseal.protocols.shared.model import ModelIdentity, Prices, dollars
+from benchseal.sealing.redaction import Redactor
+from benchseal_runners.api import Check, Download, StageContext
 from benchseal_runners.model.address import Address, free_address, parse_address
 from benchseal_runners.model.context import NeededContext, stated_context
 from benchseal_runners.model.endpoint import Endpoint
@@ -24,7 +25,6 @@ from benchseal_runners.model.transcript import recover
 from benchseal_runners.model.warm_up import warm_up
 from benchseal_runners.model.weights import Weights, listed_files
 from benchseal_runners.model.wire import LOOK_SECONDS, Response, Silence, Wire, connect
-from benchseal_runners.runner import Check, Download, Sitting
 from benchseal_runners.settings.model import ModelSettings
 
 PORT = "{port}"
@@ -122,28 +122,28 @@ class Model:
 
     @contextmanager
     def open(
-        self, sitting: Sitting, runner: RunnerName, needed: NeededContext | None = None
+        self, ctx: StageContext, runner: RunnerName, needed: NeededContext | None = None
     ) -> Iterator[Endpoint]:
         """`needed` is the context that the runner counts on."""
         settings, address, key, prices = self.settings, self._address(), self._key(), self._prices()
         known_context = self._weights.context_tokens() if self._weights else None
         if needed:
             needed.require(known_context, served=True)
-        spool = sitting.work / f"{runner}.calls"
-        recover(spool, sitting.note)
+        spool = ctx.work / f"{runner}.calls"
+        recover(spool, ctx.note)
         with ExitStack() as stack:
-            stack.enter_context(before_and_after(settings, sitting.note))
+            stack.enter_context(before_and_after(settings, ctx.note))
             address = address or free_address()
             server = self._start(address, stack)
             if address.local:
-                stack.enter_context(sampling(address.port, server, sitting.note))
+                stack.enter_context(sampling(address.port, server, ctx.note))
             endpoint = Endpoint(
                 settings=settings,
                 name=self.name,
                 wire=stack.enter_context(connect(address, key)),
-                ledger=Ledger(sitting.work, prices, self._cap()) if prices else None,
+                ledger=Ledger(ctx.work, prices, self._cap()) if prices else None,
                 spool=spool,
-                note=sitting.note,
+                note=ctx.note,
                 redactor=Redactor(also=[settings.api_key_env or ""]),
                 require_server=server.require_running if server else lambda: None,
             )

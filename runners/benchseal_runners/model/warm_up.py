@@ -2,13 +2,13 @@
 
 import time
 
-from benchseal.cli.output import say
+from benchseal.console import say
 from benchseal.errors import CannotProceed
-from benchseal.protocols.model import Ready
+from benchseal.protocols.shared.model import Ready
+from benchseal_runners.api import Attachments
 from benchseal_runners.model.context import NeededContext, stated_context
 from benchseal_runners.model.endpoint import WARM_UP, Endpoint
 from benchseal_runners.model.wire import LOOK_SECONDS, Response
-from benchseal_runners.runner import Attachments
 
 
 def warm_up(endpoint: Endpoint, needed: NeededContext | None, known: int | None) -> None:

@@ -13,15 +13,15 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from benchseal.cli.extras import install_advice
-from benchseal.cli.output import say
+from benchseal.console import say
 from benchseal.errors import CannotProceed
-from benchseal.files import file_sha256, is_litter
+from benchseal.explaining import install_advice
+from benchseal.format.files import file_sha256, is_litter
+from benchseal.format.run_folder import slug
 from benchseal.locations import cache_folder
-from benchseal.run_format import slug
+from benchseal_runners.api import Download
+from benchseal_runners.host.user_files import read_text
 from benchseal_runners.model.processes import Server, serving
-from benchseal_runners.runner import Download
-from benchseal_runners.user_files import read_text
 
 _PINNED = {"HuggingFaceTB/SmolLM2-135M-Instruct": ("12fd25f77366fa6b3b4b768ec3050bf629380bac", 273)}
 """The commit and megabytes of the quick profile's model."""

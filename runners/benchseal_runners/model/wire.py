@@ -12,7 +12,7 @@ import httpx
 from anyio.from_thread import BlockingPortal, start_blocking_portal
 
 from benchseal.errors import CannotProceed
-from benchseal.redaction import SHORTEST_SECRET
+from benchseal.sealing.redaction import SHORTEST_SECRET
 from benchseal_runners.model.address import Address
 
 MAX_RESPONSE_BYTES = 16 * 2**20

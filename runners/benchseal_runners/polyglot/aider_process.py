@@ -12,9 +12,9 @@ from typing import Any, Self
 import msgspec
 
 from benchseal.errors import CannotProceed
+from benchseal.format.records import Record, encode_line
 from benchseal.protocols.polyglot.records import Edit, Rules
-from benchseal.records import Record, encode_line
-from benchseal_runners.aider_environment import AiderEnvironment
+from benchseal_runners.exercism.aider.environment import AiderEnvironment
 from benchseal_runners.model import Reply
 from benchseal_runners.model.responses import EXHAUSTED_BODY
 from benchseal_runners.sandbox import Process, Sandbox

@@ -8,13 +8,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from benchseal.protocols.polyglot.records import Attempt, Rules, TaskRun
-from benchseal_runners.corpus import Task
-from benchseal_runners.languages import laid_out, run_tests
+from benchseal_runners.api import Attachments
+from benchseal_runners.exercism.corpus import Task
+from benchseal_runners.exercism.languages import laid_out, run_tests
 from benchseal_runners.model import Calls, Reply
 from benchseal_runners.polyglot.aider_process import AiderProcess
 from benchseal_runners.polyglot.audit import audit
 from benchseal_runners.polyglot.prompts import first_message, lacks_dependency, lines_starting, next_message
-from benchseal_runners.runner import Attachments
 from benchseal_runners.sandbox import Sandbox, TaskFolder
 
 

@@ -3,8 +3,8 @@
 import time
 
 from benchseal.protocols.polyglot.records import Audit, TaskFacts, text_sha256
-from benchseal_runners.corpus import Task
-from benchseal_runners.languages import reference_files
+from benchseal_runners.exercism.corpus import Task
+from benchseal_runners.exercism.languages import reference_files
 from benchseal_runners.sandbox import TaskFolder
 
 

@@ -5,9 +5,9 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from benchseal.errors import CannotProceed
-from benchseal.protocols.corpus import language_of
 from benchseal.protocols.polyglot.deviations import fixed_order
-from benchseal_runners.user_files import read_text
+from benchseal.protocols.shared.corpus import language_of
+from benchseal_runners.host.user_files import read_text
 
 MAX_FILE_BYTES = 2**22
 

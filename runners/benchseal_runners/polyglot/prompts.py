@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from pathlib import PurePosixPath
 
 from benchseal.protocols.polyglot.deviations import PROMPTS
-from benchseal_runners.aider_environment import upstream_prompts
-from benchseal_runners.corpus import Task
-from benchseal_runners.languages import Tested
+from benchseal_runners.exercism.aider.environment import upstream_prompts
+from benchseal_runners.exercism.corpus import Task
+from benchseal_runners.exercism.languages import Tested
+from benchseal_runners.polyglot.settings import PolyglotSettings
 from benchseal_runners.sandbox import TaskFolder
-from benchseal_runners.settings.polyglot import PolyglotSettings
 
 _MISSING = {
     "cpp": r"fatal error: .*: No such file or directory",

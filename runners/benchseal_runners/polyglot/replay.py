@@ -6,15 +6,16 @@ from functools import partial
 
 from msgspec.structs import replace
 
+from benchseal.format.replay import Verdict
 from benchseal.protocols.polyglot.audit import audit_findings, cause_of
 from benchseal.protocols.polyglot.records import PolyglotEvidence, TaskRun, task_of
-from benchseal.replay_outcome import Verdict
-from benchseal_runners.corpus import Task, sealed_tasks
-from benchseal_runners.languages import laid_out, prepare_languages, run_tests
+from benchseal_runners.api import Replayer, ReplayUnit
+from benchseal_runners.exercism.corpus import Task, sealed_tasks
+from benchseal_runners.exercism.languages import laid_out, prepare_languages, run_tests
 from benchseal_runners.polyglot.attempts import write_edit
 from benchseal_runners.polyglot.audit import audit, facts_of
 from benchseal_runners.polyglot.prompts import lacks_dependency
-from benchseal_runners.replaying import Replayer, ReplayUnit
+from benchseal_runners.polyglot.settings import PolyglotSettings
 from benchseal_runners.sandbox import Sandbox, open_sandbox
 from benchseal_runners.sandbox.folder import is_relative_name
 from benchseal_runners.selfcheck.runner import default_jobs
@@ -26,9 +27,9 @@ def replayer(evidence: PolyglotEvidence, settings: Settings) -> Replayer:
 
     @contextmanager
     def opened(units: tuple[str, ...]) -> Iterator[ReplayUnit]:
-        tasks = sealed_tasks(spec.corpus, map(task_of, units), settings.polyglot.corpus)
+        tasks = sealed_tasks(spec.corpus, map(task_of, units), settings.of(PolyglotSettings).corpus)
         # The bundle's limit counts only up to the replayer's own, so that it cannot tie up their machine.
-        seconds = min(spec.rules.test_seconds, settings.polyglot.test_seconds)
+        seconds = min(spec.rules.test_seconds, settings.of(PolyglotSettings).test_seconds)
         with open_sandbox(settings.sandbox) as sandbox:
             prepare_languages(sandbox, tasks.values())
             yield partial(_replay, evidence, sandbox, tasks, seconds)

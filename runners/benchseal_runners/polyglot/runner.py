@@ -7,10 +7,10 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
-from benchseal.cli.output import say
+from benchseal.console import say
 from benchseal.errors import BadEvidence, BenchsealError, CannotProceed
-from benchseal.protocols.corpus import language_of
-from benchseal.protocols.model import REFUSALS, dollars, model_use
+from benchseal.format.records import sha256
+from benchseal.format.run_folder import RunnerName
 from benchseal.protocols.polyglot import PROTOCOL
 from benchseal.protocols.polyglot.audit import cause_of
 from benchseal.protocols.polyglot.deviations import selfcheck_gap
@@ -24,19 +24,10 @@ from benchseal.protocols.polyglot.records import (
     task_of,
     unit_ids,
 )
-from benchseal.recompute import RunnerOutcome
-from benchseal.records import sha256
-from benchseal.run_format import RunnerName
-from benchseal_runners.aider_environment import AiderEnvironment, prompt_downloads
-from benchseal_runners.corpus import Corpus, Task, corpus_downloads, known_ids, load_corpus, select_ids
-from benchseal_runners.languages import check_task, language_downloads, prepare_languages, toolchains
-from benchseal_runners.model import Model, NeededContext, RefusalLimit
-from benchseal_runners.polyglot.aider_process import AiderProcess
-from benchseal_runners.polyglot.attempts import Solver
-from benchseal_runners.polyglot.audit import facts_of
-from benchseal_runners.polyglot.order import chosen_order, preflight_of
-from benchseal_runners.polyglot.prompts import chosen_prompts
-from benchseal_runners.runner import (
+from benchseal.protocols.shared.corpus import language_of
+from benchseal.protocols.shared.model import REFUSALS, dollars, model_use
+from benchseal.verifier.summaries import RunnerOutcome
+from benchseal_runners.api import (
     Attachments,
     Check,
     DoUnit,
@@ -44,11 +35,29 @@ from benchseal_runners.runner import (
     Outline,
     Planned,
     Runner,
-    Sitting,
     Stage,
-    runner_named,
+    StageContext,
 )
+from benchseal_runners.exercism.aider.environment import AiderEnvironment, prompt_downloads
+from benchseal_runners.exercism.corpus import (
+    Corpus,
+    Task,
+    corpus_downloads,
+    known_ids,
+    load_corpus,
+    select_ids,
+)
+from benchseal_runners.exercism.languages import check_task, language_downloads, prepare_languages, toolchains
+from benchseal_runners.model import Model, NeededContext, RefusalLimit
+from benchseal_runners.polyglot.aider_process import AiderProcess
+from benchseal_runners.polyglot.attempts import Solver
+from benchseal_runners.polyglot.audit import facts_of
+from benchseal_runners.polyglot.order import chosen_order, preflight_of
+from benchseal_runners.polyglot.prompts import chosen_prompts
+from benchseal_runners.polyglot.settings import PolyglotSettings
+from benchseal_runners.registry import runner_named
 from benchseal_runners.sandbox import open_sandbox, sandbox_checks, sandbox_downloads, sandbox_record
+from benchseal_runners.selfcheck.settings import SelfcheckSettings
 from benchseal_runners.settings import Settings
 
 
@@ -59,7 +68,7 @@ class PolyglotRunner(Runner):
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
-        self.chosen = settings.polyglot
+        self.chosen = settings.of(PolyglotSettings)
         self.model = Model(settings.model)
         self.aider = AiderEnvironment(self.chosen.aider)
         self._install_ms = 0
@@ -104,8 +113,10 @@ class PolyglotRunner(Runner):
         return self.model.left_out()
 
     def prerequisite(self) -> Runner:
-        same = replace(self.settings.selfcheck, languages=self.chosen.languages, tasks=self.chosen.tasks)
-        return runner_named("selfcheck", replace(self.settings, selfcheck=same))
+        same = replace(
+            self.settings.of(SelfcheckSettings), languages=self.chosen.languages, tasks=self.chosen.tasks
+        )
+        return runner_named("selfcheck", self.settings.replacing("selfcheck", same))
 
     def checks(self) -> Iterable[Check]:
         yield from sandbox_checks(self.settings.sandbox)
@@ -172,17 +183,17 @@ class PolyglotRunner(Runner):
         return Planned(spec, units, (Stage("tasks", units),), inputs, conditions=self.model.conditions())
 
     @contextmanager
-    def open(self, sitting: Sitting) -> Iterator[DoUnit]:
-        spec: PolyglotSpec = sitting.plan.spec
-        tried = {unit: entry.result for unit, entry in sitting.finished.items()}
+    def open(self, ctx: StageContext) -> Iterator[DoUnit]:
+        spec: PolyglotSpec = ctx.plan.spec
+        tried = {unit: entry.result for unit, entry in ctx.finished.items()}
         refused = [unit for unit in spec.order if unit in tried and cause_of(tried[unit]) in REFUSALS]
         refusals = RefusalLimit(len(spec.order), len(refused))
         with ExitStack() as stack:
             began = time.monotonic_ns()
             sandbox = stack.enter_context(open_sandbox(self.settings.sandbox))
             aider = stack.enter_context(AiderProcess(sandbox, self.aider, spec.rules))
-            sitting.note(Installed(self._install_ms, (time.monotonic_ns() - began) // 10**6), {})
-            endpoint = stack.enter_context(self.model.open(sitting, self.name, self.context))
+            ctx.note(Installed(self._install_ms, (time.monotonic_ns() - began) // 10**6), {})
+            endpoint = stack.enter_context(self.model.open(ctx, self.name, self.context))
             solver = Solver(sandbox, aider, spec.rules, self.prompts)
 
             def do(unit: str, attachments: Attachments) -> TaskRun:
@@ -211,7 +222,3 @@ def _preflight_report(spec: PolyglotSpec, runs: list[TaskRun]) -> str:
         return report
     check = "Check the server's chat template and polyglot.output_tokens."
     return f"{report}\nWarning: no reply held an edit. {check}"
-
-
-def runner(settings: Settings) -> Runner:
-    return PolyglotRunner(settings)

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import IO
 
 from benchseal.errors import CannotProceed
-from benchseal.protocols.testbed import CPUS, MEMORY_MIB, PROCESSES, SandboxRecord
-from benchseal_runners.runner import Download
+from benchseal.protocols.shared.testbed import CPUS, MEMORY_MIB, PROCESSES, SandboxRecord
+from benchseal_runners.api import Download
 from benchseal_runners.sandbox.folder import TaskFolder
 
 NOBODY = 65534

@@ -15,10 +15,10 @@ from functools import cache
 from pathlib import Path
 
 from benchseal.errors import CannotProceed
-from benchseal.protocols.testbed import Limit, SandboxRecord
-from benchseal_runners.conda import Environment
-from benchseal_runners.provenance import cores
-from benchseal_runners.runner import Download
+from benchseal.protocols.shared.testbed import Limit, SandboxRecord
+from benchseal_runners.api import Download
+from benchseal_runners.host.conda import Environment
+from benchseal_runners.host.provenance import cores
 from benchseal_runners.sandbox import root
 from benchseal_runners.sandbox.backend import NOBODY, Backend, Command, Limits, Running, in_background
 

@@ -6,10 +6,10 @@ from contextlib import closing, contextmanager, suppress
 from functools import cache
 
 from benchseal.errors import CannotProceed
-from benchseal.protocols.testbed import SandboxRecord
-from benchseal_runners.conda import supported_platform
-from benchseal_runners.disk import WRITABLE_CACHE, nearest_existing, require_writable
-from benchseal_runners.runner import Check, Download
+from benchseal.protocols.shared.testbed import SandboxRecord
+from benchseal_runners.api import Check, Download
+from benchseal_runners.host.conda import supported_platform
+from benchseal_runners.host.disk import WRITABLE_CACHE, nearest_existing, require_writable
 from benchseal_runners.sandbox.backend import Backend, Limits, UnfitEngine
 from benchseal_runners.sandbox.bubblewrap import Bubblewrap
 from benchseal_runners.sandbox.scratch import scratch_folder, session_folder

@@ -22,10 +22,10 @@ from docker.types import LogConfig, Ulimit
 from docker.types import Mount as Bind
 
 from benchseal.errors import CannotProceed
+from benchseal.format.records import digest
 from benchseal.locations import cache_folder
-from benchseal.protocols.testbed import Limit, SandboxRecord
-from benchseal.records import digest
-from benchseal_runners.runner import Download
+from benchseal.protocols.shared.testbed import Limit, SandboxRecord
+from benchseal_runners.api import Download
 from benchseal_runners.sandbox import root
 from benchseal_runners.sandbox.backend import (
     Backend,

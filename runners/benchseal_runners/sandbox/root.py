@@ -5,9 +5,9 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from benchseal.format.records import digest
 from benchseal.locations import cache_folder
-from benchseal.records import digest
-from benchseal_runners.conda import Environment, open_to_all
+from benchseal_runners.host.conda import Environment, open_to_all
 from benchseal_runners.sandbox.backend import sandbox_user
 
 PACKAGES = Environment(Path(__file__).with_name("sandbox-root.lock.json"), "/usr")

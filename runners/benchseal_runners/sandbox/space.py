@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from benchseal.errors import CannotProceed
-from benchseal_runners.disk import LEAST_BYTES, can_allocate, has_room
+from benchseal_runners.host.disk import LEAST_BYTES, can_allocate, has_room
 from benchseal_runners.sandbox.backend import Command
 from benchseal_runners.sandbox.folder import Space, TaskFolder
 

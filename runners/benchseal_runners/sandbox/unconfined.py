@@ -10,9 +10,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from benchseal.errors import CannotProceed
-from benchseal.protocols.testbed import SandboxRecord
-from benchseal_runners.provenance import cores
-from benchseal_runners.runner import Download
+from benchseal.protocols.shared.testbed import SandboxRecord
+from benchseal_runners.api import Download
+from benchseal_runners.host.provenance import cores
 from benchseal_runners.sandbox.backend import Backend, Command, Limits, Mount, Running, in_background
 
 # The pipe loses its writer when benchseal dies, and then the whole process group goes.

@@ -9,13 +9,13 @@ import msgspec
 from filelock import FileLock
 
 from benchseal.errors import BenchsealError
-from benchseal.files import FolderFiles
+from benchseal.format.files import FolderFiles
+from benchseal.format.records import digest
+from benchseal.format.run_folder import PLAN, RUN, Carried, Plan, process_path
 from benchseal.locations import cache_folder
 from benchseal.protocols.selfcheck import PROTOCOL, SelfcheckEvidence, SelfcheckSpec
-from benchseal.recompute import recompute
-from benchseal.records import digest
-from benchseal.run_format import PLAN, RUN, Carried, Plan, process_path
-from benchseal_runners.provenance import this_machine
+from benchseal.verifier.summaries import recompute
+from benchseal_runners.host.provenance import this_machine
 
 
 def _shelf() -> Path:

@@ -7,11 +7,11 @@ from pathlib import Path
 import msgspec
 
 from benchseal.errors import CannotProceed
+from benchseal.format.records import encode
 from benchseal.protocols.selfcheck import Lint
-from benchseal.records import encode
-from benchseal_runners.aider_environment import AiderEnvironment
-from benchseal_runners.corpus import Task
-from benchseal_runners.languages import reference_files
+from benchseal_runners.exercism.aider.environment import AiderEnvironment
+from benchseal_runners.exercism.corpus import Task
+from benchseal_runners.exercism.languages import reference_files
 from benchseal_runners.sandbox import Sandbox
 
 _SCRIPT = Path(__file__).parent / "confined" / "audit.py"

@@ -7,16 +7,34 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
-from benchseal.evidence import Evidence
-from benchseal.protocols.corpus import language_of
+from benchseal.format.evidence import Evidence
+from benchseal.format.run_folder import Plan, RunnerName
 from benchseal.protocols.selfcheck import PROTOCOL, SelfcheckEvidence, SelfcheckSpec, TaskCheck
-from benchseal.protocols.testbed import TIMEOUT_SECONDS
-from benchseal.recompute import RunnerOutcome
-from benchseal.run_format import Plan, RunnerName
-from benchseal_runners.aider_environment import AiderEnvironment
-from benchseal_runners.conda import supported_platform
-from benchseal_runners.corpus import Corpus, Task, corpus_downloads, known_ids, load_corpus, select_ids
-from benchseal_runners.languages import (
+from benchseal.protocols.shared.corpus import language_of
+from benchseal.protocols.shared.testbed import TIMEOUT_SECONDS
+from benchseal.verifier.summaries import RunnerOutcome
+from benchseal_runners.api import (
+    Attachments,
+    Check,
+    DoUnit,
+    Download,
+    Outline,
+    Planned,
+    Runner,
+    Stage,
+    StageContext,
+)
+from benchseal_runners.engine.solo_retry import SoloRetry
+from benchseal_runners.exercism.aider.environment import AiderEnvironment
+from benchseal_runners.exercism.corpus import (
+    Corpus,
+    Task,
+    corpus_downloads,
+    known_ids,
+    load_corpus,
+    select_ids,
+)
+from benchseal_runners.exercism.languages import (
     Tested,
     check_task,
     laid_out,
@@ -27,23 +45,13 @@ from benchseal_runners.languages import (
     run_tests,
     toolchains,
 )
-from benchseal_runners.provenance import this_machine
-from benchseal_runners.runner import (
-    Attachments,
-    Check,
-    DoUnit,
-    Download,
-    Outline,
-    Planned,
-    Runner,
-    Sitting,
-    Stage,
-)
+from benchseal_runners.host.conda import supported_platform
+from benchseal_runners.host.provenance import this_machine
+from benchseal_runners.polyglot.settings import PolyglotSettings
 from benchseal_runners.sandbox import Sandbox, open_sandbox, sandbox_checks, sandbox_downloads, sandbox_record
 from benchseal_runners.selfcheck import earlier as kept
 from benchseal_runners.selfcheck.lint import Linted, audit
-from benchseal_runners.settings import Settings
-from benchseal_runners.turns import Turns
+from benchseal_runners.selfcheck.settings import SelfcheckSettings
 
 _MIB_A_JOB = 1500
 
@@ -66,24 +74,30 @@ class SelfcheckRunner(Runner):
 
     @cached_property
     def corpus(self) -> Corpus:
-        return load_corpus(self.settings.polyglot.corpus)
+        return load_corpus(self.settings.of(PolyglotSettings).corpus)
 
     @cached_property
     def tasks(self) -> dict[str, Task]:
-        tasks = self.corpus.select(self.settings.selfcheck.languages, self.settings.selfcheck.tasks)
+        tasks = self.corpus.select(
+            self.settings.of(SelfcheckSettings).languages, self.settings.of(SelfcheckSettings).tasks
+        )
         for task in tasks.values():
             check_task(task)
         return tasks
 
     @cached_property
     def aider(self) -> AiderEnvironment | None:
-        return AiderEnvironment(self.settings.polyglot.aider) if self.settings.selfcheck.lint else None
+        return (
+            AiderEnvironment(self.settings.of(PolyglotSettings).aider)
+            if self.settings.of(SelfcheckSettings).lint
+            else None
+        )
 
     @cached_property
     def _selected(self) -> list[str] | None:
         """Without fetching anything: None for a git URL that has not been read yet."""
-        ids = known_ids(self.settings.polyglot.corpus)
-        chosen = self.settings.selfcheck
+        ids = known_ids(self.settings.of(PolyglotSettings).corpus)
+        chosen = self.settings.of(SelfcheckSettings)
         return None if ids is None else select_ids(ids, chosen.languages, chosen.tasks)
 
     def checks(self) -> Iterable[Check]:
@@ -92,12 +106,12 @@ class SelfcheckRunner(Runner):
         yield Check("self-check's tasks", self._check_corpus)
 
     def _check_corpus(self) -> str:
-        if corpus_downloads(self.settings.polyglot.corpus):
+        if corpus_downloads(self.settings.of(PolyglotSettings).corpus):
             return f"{len(self._selected)}, to be fetched" if self._selected else "to be fetched"
         return f"{len(self.tasks)}, from {self.corpus.record(self.corpus.hashes)}"
 
     def downloads(self) -> Iterable[Download]:
-        yield from corpus_downloads(self.settings.polyglot.corpus)
+        yield from corpus_downloads(self.settings.of(PolyglotSettings).corpus)
         yield from sandbox_downloads(self.settings.sandbox)
         yield from language_downloads(map(language_of, self._selected or ()))
         yield from self.aider.downloads() if self.aider else ()
@@ -131,19 +145,19 @@ class SelfcheckRunner(Runner):
         return Planned(spec, tuple(corpus.tasks), (stage,), inputs={"corpus": corpus.sha256})
 
     def carry(self, plan: Plan[SelfcheckSpec]) -> SelfcheckEvidence | None:
-        return None if self.settings.selfcheck.fresh else kept.covering(plan.spec)
+        return None if self.settings.of(SelfcheckSettings).fresh else kept.covering(plan.spec)
 
     @contextmanager
-    def open(self, sitting: Sitting) -> Iterator[DoUnit]:
+    def open(self, ctx: StageContext) -> Iterator[DoUnit]:
         with open_sandbox(self.settings.sandbox) as sandbox:
-            tasks = [self.tasks[task] for task in sitting.stage.units]
+            tasks = [self.tasks[task] for task in ctx.stage.units]
             linted = audit(sandbox, self.aider, tasks) if self.aider else {}
-            yield partial(self._check, sandbox, Turns(sitting.stage.jobs), linted)
+            yield partial(self._check, sandbox, SoloRetry(ctx.stage.jobs), linted)
 
     def _check(
         self,
         sandbox: Sandbox,
-        turns: Turns,
+        retry: SoloRetry,
         linted: Mapping[str, list[Linted]],
         unit: str,
         attachments: Attachments,
@@ -154,8 +168,8 @@ class SelfcheckRunner(Runner):
             with laid_out(sandbox, task, files) as folder:
                 return run_tests(sandbox, task, folder)
 
-        *crowded, reference = turns.tries(partial(test, reference_files(task)), lambda it: not it.run.passed)
-        with turns.together():
+        *crowded, reference = retry.tries(partial(test, reference_files(task)), lambda it: not it.run.passed)
+        with retry.together():
             stub = test({})
         attachments["reference.log"], attachments["stub.log"] = reference.log, stub.log
         if crowded:
@@ -185,7 +199,3 @@ def _versions(language: str) -> str:
 def _titled(item: Linted) -> str:
     way = f", read as {item.lint.header_as}" if item.lint.header_as else ""
     return f"== {item.lint.file}{way}\n{item.report}"
-
-
-def runner(settings: Settings) -> Runner:
-    return SelfcheckRunner(settings)

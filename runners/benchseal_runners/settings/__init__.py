@@ -1,17 +1,15 @@
 """All settings, typed. `loading.py` fills them from a profile, a file and `--set`."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self, TypeVar
 
 import msgspec
 
-from benchseal_runners.settings.anchors import AnchorsSettings
-from benchseal_runners.settings.ipo import IpoSettings
-from benchseal_runners.settings.mnist import MnistSettings
 from benchseal_runners.settings.model import ModelSettings
-from benchseal_runners.settings.polyglot import PolyglotSettings
 from benchseal_runners.settings.section import Section, about
-from benchseal_runners.settings.selfcheck import SelfcheckSettings
 
+PROFILES = ("quick", "full")
+
+SectionT = TypeVar("SectionT", bound=Section)
 SandboxChoice = Literal["auto", "docker", "bubblewrap", "none"]
 
 
@@ -31,12 +29,17 @@ class Settings(Section, frozen=True):
         about("Units at once; the same as `--jobs`. Unset, each runner suits it to the machine."),
     ] = None
     model: ModelSettings = ModelSettings()
-    selfcheck: SelfcheckSettings = SelfcheckSettings()
-    polyglot: PolyglotSettings = PolyglotSettings()
-    mnist: MnistSettings = MnistSettings()
-    ipo: IpoSettings = IpoSettings()
-    anchors: AnchorsSettings = AnchorsSettings()
     dask: DaskSettings = DaskSettings()
     layers: Annotated[
         dict[str, tuple[str, ...]], about("For each layer of your harness, the globs of its files.")
     ] = msgspec.field(default_factory=dict)
+    runners: dict[str, Section] = msgspec.field(default_factory=dict)
+    """Each runner's own table, by the runner's name."""
+
+    def of(self, kind: type[SectionT]) -> SectionT:
+        """Give the table of this type."""
+        return next((table for table in self.runners.values() if type(table) is kind), kind())
+
+    def replacing(self, name: str, table: Section) -> Self:
+        """Give these settings with another table for one runner."""
+        return msgspec.structs.replace(self, runners={**self.runners, name: table})

@@ -4,22 +4,21 @@ import difflib
 import tomllib
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
-from typing import Any, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, get_args, get_origin, get_type_hints
 
 import msgspec
 
 from benchseal.errors import CannotProceed
-from benchseal_runners.settings import Settings, ipo, mnist, model, polyglot, selfcheck
+from benchseal_runners.host.user_files import read_toml
+from benchseal_runners.registry import kinds
+from benchseal_runners.settings import PROFILES, Settings, model
 from benchseal_runners.settings.section import Section
-from benchseal_runners.user_files import read_toml
 
 DEFAULT_FILE = Path("benchseal.toml")
-PROFILES = ("quick", "full")
 
 Key = tuple[str, ...]
-
-_QUICK = {"selfcheck": selfcheck.QUICK, "polyglot": polyglot.QUICK, "mnist": mnist.QUICK, "ipo": ipo.QUICK}
 
 
 def _known(section: type[Section], prefix: Key = ()) -> Iterator[tuple[Key, Any]]:
@@ -30,9 +29,28 @@ def _known(section: type[Section], prefix: Key = ()) -> Iterator[tuple[Key, Any]
             yield (*prefix, name), kind
 
 
-KEYS: dict[Key, Any] = dict(_known(Settings))
-"""Each setting's annotated type."""
-_SECTIONS = {key[:length] for key in KEYS for length in range(len(key))}
+@cache
+def known_keys() -> dict[Key, Any]:
+    """Give each setting's annotated type: the shared ones, then each runner's."""
+    keys = {key: kind for key, kind in _known(Settings) if key != ("runners",)}
+    for name, runner in kinds().items():
+        keys.update(_known(runner.settings, (name,)))
+    return keys
+
+
+@cache
+def _tables() -> set[Key]:
+    return {key[:length] for key in known_keys() for length in range(len(key))} | {
+        (name,) for name in kinds()
+    }
+
+
+def described(kind: Any) -> tuple[Any, str]:
+    """Split a setting's annotation into its type and its description. Another package's may have none."""
+    if get_origin(kind) is not Annotated:
+        return kind, ""
+    plain, *notes = get_args(kind)
+    return plain, " ".join(filter(None, (getattr(note, "description", None) for note in notes)))
 
 
 def load_settings(
@@ -48,30 +66,35 @@ def load_settings(
         chosen.update(_assigned(assignment))
     settings = _build(chosen)
     if profile == "quick":
-        quick = _QUICK if settings.model.configured else _QUICK | {"model": model.QUICK}
+        quick = {name: runner.quick for name, runner in kinds().items()}
+        if not settings.model.configured:
+            quick["model"] = model.QUICK
         settings = _build(dict(_flat(quick, "the quick profile")) | chosen)
     return settings
 
 
 def _kind(key: Key, source: str) -> Any:
     """The type of a setting, or of one entry in a table that the user fills, such as `layers`."""
-    if key in KEYS:
-        return KEYS[key]
+    if key in known_keys():
+        return known_keys()[key]
     for length in range(1, len(key)):
-        if key[:length] in KEYS and get_origin(table := get_args(KEYS[key[:length]])[0]) is dict:
+        if (
+            key[:length] in known_keys()
+            and get_origin(table := described(known_keys()[key[:length]])[0]) is dict
+        ):
             return get_args(table)[1] if length == len(key) - 1 else Any
     name = ".".join(key)
-    if key in _SECTIONS:
+    if key in _tables():
         raise CannotProceed(f"{source}: {name or 'a profile'} must be a table of settings.")
-    names = [".".join(known) for known in KEYS]
-    same_end = [".".join(known) for known in KEYS if known[-1] == key[-1]]
+    names = [".".join(known) for known in known_keys()]
+    same_end = [".".join(known) for known in known_keys() if known[-1] == key[-1]]
     nearest = difflib.get_close_matches(name, names, cutoff=0.85) or same_end
     nearest = nearest or difflib.get_close_matches(name, names, cutoff=0)
     raise CannotProceed(f"{source}: {name} is not a setting.", f"The nearest is {nearest[0]}.")
 
 
 def _flat(value: object, source: str, key: Key = ()) -> Iterator[tuple[Key, object]]:
-    if isinstance(value, Mapping) and (value or key in _SECTIONS):
+    if isinstance(value, Mapping) and (value or key in _tables()):
         for name, inner in value.items():
             yield from _flat(inner, source, (*key, name))
         return
@@ -83,10 +106,10 @@ def _flat(value: object, source: str, key: Key = ()) -> Iterator[tuple[Key, obje
 
 
 def _about(key: Key) -> str:
-    kind, *notes = get_args(KEYS[key]) if key in KEYS else (None,)
+    kind, description = described(known_keys().get(key))
     choices = [choice for choice in get_args(kind) if isinstance(choice, str)]
     listed = [f"Choose from: {', '.join(choices)}."] if choices else []
-    return " ".join([*(note.description for note in notes if note.description), *listed])
+    return " ".join([description, *listed]).strip()
 
 
 def _toml_value(text: str) -> object:
@@ -122,6 +145,9 @@ def _build(values: Mapping[Key, object]) -> Settings:
             table = table[part]
         table[name] = value
     try:
-        return msgspec.convert(nested, Settings)
+        own = {
+            name: msgspec.convert(nested.pop(name, {}), runner.settings) for name, runner in kinds().items()
+        }
+        return msgspec.structs.replace(msgspec.convert(nested, Settings), runners=own)
     except msgspec.ValidationError as error:
         raise CannotProceed(f"The settings do not fit together: {error}") from None

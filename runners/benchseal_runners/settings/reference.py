@@ -8,8 +8,9 @@ from functools import reduce
 from itertools import groupby
 from typing import Literal, get_args, get_origin
 
+from benchseal_runners.registry import kinds
 from benchseal_runners.settings import Settings
-from benchseal_runners.settings.loading import KEYS, Key
+from benchseal_runners.settings.loading import Key, described, known_keys
 
 _HEAD = """\
 # benchseal's settings. Remove the # before a key to set it; the value shown is the default.
@@ -27,12 +28,13 @@ class Setting:
 
 def every_setting() -> Iterator[Setting]:
     """Those of one table come together."""
-    tables = list(dict.fromkeys(key[:-1] for key in KEYS))
-    for key in sorted(KEYS, key=lambda key: tables.index(key[:-1])):
-        kind, *notes = get_args(KEYS[key])
+    tables = list(dict.fromkeys(key[:-1] for key in known_keys()))
+    for key in sorted(known_keys(), key=lambda key: tables.index(key[:-1])):
+        kind, description = described(known_keys()[key])
         choices = [f"One of {', '.join(get_args(kind))}."] if get_origin(kind) is Literal else []
-        meaning = " ".join([*(note.description for note in notes if note.description), *choices])
-        default = reduce(getattr, key, Settings())
+        meaning = " ".join([description, *choices]).strip()
+        table, path = (kinds()[key[0]].settings(), key[1:]) if key[0] in kinds() else (Settings(), key)
+        default = reduce(getattr, path, table)
         yield Setting(key, meaning, "" if default is None else json.dumps(default))
 
 

@@ -12,13 +12,16 @@ import tarfile
 import tempfile
 from pathlib import Path
 
+from benchseal.claims import Deviation
+from benchseal.files import FolderFiles
+from benchseal.protocols.corpus import CorpusRecord, pinned_tasks
+from benchseal.provenance import Machine, Process
+from benchseal.recompute import recompute, unplanned_outcome
+from benchseal.records import digest, encode, encode_line, sha256
 from msgspec.structs import replace
 
 from benchseal import run_format as layout
-from benchseal.claims import Deviation
-from benchseal.files import FolderFiles
 from benchseal.protocols import MODULES, anchors, course, model, protocol_named, selfcheck, testbed
-from benchseal.protocols.corpus import CorpusRecord, pinned_tasks
 from benchseal.protocols.ipo import records as ipo
 from benchseal.protocols.ipo.grading import grade
 from benchseal.protocols.ipo.pins import encode_problems
@@ -27,9 +30,6 @@ from benchseal.protocols.mnist import pins
 from benchseal.protocols.mnist import records as mnist
 from benchseal.protocols.polyglot import records as polyglot
 from benchseal.protocols.polyglot.deviations import AIDERS, PROMPTS, fixed_order
-from benchseal.provenance import Machine, Process
-from benchseal.recompute import recompute, unplanned_outcome
-from benchseal.records import digest, encode, encode_line, sha256
 from benchseal_runners.ipo.problems import load_problems
 
 DATA = Path(os.environ["BENCHSEAL_DATA"])

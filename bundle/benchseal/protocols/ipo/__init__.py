@@ -4,15 +4,16 @@
 refused requests. Both versions grade a recorded completion alike, so records of `ipo-v1` stay valid.
 """
 
+from dataclasses import replace
 from typing import cast
 
-from benchseal.evidence import Protocol
+from benchseal.format.evidence import Protocol
 from benchseal.protocols.ipo.consistency import check
 from benchseal.protocols.ipo.records import IpoResult, IpoSpec, IpoSummary
 from benchseal.protocols.ipo.rows import derive
 from benchseal.protocols.ipo.summary import summarise
 from benchseal.protocols.ipo.wording import describe
-from benchseal.protocols.model import ModelNote
+from benchseal.protocols.shared.model import ModelNote
 
 PROTOCOL: Protocol[IpoSpec, IpoResult, ModelNote, IpoSummary] = Protocol(
     name="ipo-v2",
@@ -26,3 +27,5 @@ PROTOCOL: Protocol[IpoSpec, IpoResult, ModelNote, IpoSummary] = Protocol(
     describe=describe,
     derive=derive,
 )
+PROTOCOLS = (replace(PROTOCOL, name="ipo-v1"), PROTOCOL)
+"""The functions read the version from the plan."""

@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from benchseal.format.records import Problem, decode
+from benchseal.format.run_folder import Entry
 from benchseal.protocols.ipo.grading import grade
 from benchseal.protocols.ipo.pins import PINNED_SETS, decode_problems, pinned_name
 from benchseal.protocols.ipo.records import (
@@ -20,9 +22,7 @@ from benchseal.protocols.ipo.records import (
 )
 from benchseal.protocols.ipo.tasks import Task, make_tasks, sample_tasks
 from benchseal.protocols.ipo.values import same_text
-from benchseal.protocols.model import exchange_contradictions, exchanges_in, is_v1, refusal_in
-from benchseal.records import Problem, decode
-from benchseal.run_format import Entry
+from benchseal.protocols.shared.model import exchange_contradictions, exchanges_in, is_v1, refusal_in
 
 
 def check(evidence: IpoEvidence) -> Iterator[Problem]:

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Callable, Mapping
 
+from benchseal.format.records import Record
 from benchseal.protocols.ipo.records import Grade
 from benchseal.protocols.ipo.values import MAX_READ_CHARACTERS, NotData, read_arguments, same_text
-from benchseal.records import Record
 
 REWARDS: Mapping[Grade, float] = {"correct": 1.0, "wrong": -0.5, "malformed": -1.0}
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
+from benchseal.format.records import decode, encode_line, sha256
 from benchseal.protocols.ipo.records import IpoProblem
-from benchseal.records import decode, encode_line, sha256
 
 
 @dataclass(frozen=True)

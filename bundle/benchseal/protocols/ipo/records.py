@@ -6,12 +6,12 @@ from typing import Annotated, Literal, get_args
 import msgspec
 from msgspec import UNSET, UnsetType
 
-from benchseal.claims import Summary
-from benchseal.evidence import Evidence
-from benchseal.protocols.model import Exchange, ModelIdentity, ModelNote, ModelUse, Refusal, refusal_in
-from benchseal.protocols.testbed import SandboxRecord, Toolchain
-from benchseal.records import Count, Record
-from benchseal.run_format import Entry
+from benchseal.format.claims import Summary
+from benchseal.format.evidence import Evidence
+from benchseal.format.records import Count, Record
+from benchseal.format.run_folder import Entry
+from benchseal.protocols.shared.model import Exchange, ModelIdentity, ModelNote, ModelUse, Refusal, refusal_in
+from benchseal.protocols.shared.testbed import SandboxRecord, Toolchain
 
 PROBLEMS = "problems.jsonl"
 """The carried input with one `IpoProblem` a line."""

@@ -6,10 +6,10 @@ from typing import Any
 import msgspec
 
 from benchseal.errors import BadEvidence, CannotProceed
+from benchseal.format.records import decode, encode_line
 from benchseal.protocols.ipo.grading import Abduction, Deduction, Induction, Truth
 from benchseal.protocols.ipo.records import KINDS, TASKS, TRIPLES, IpoEvidence, extractions, triple_id
 from benchseal.protocols.ipo.tasks import Task, make_tasks
-from benchseal.records import decode, encode_line
 
 
 def derive(evidence: IpoEvidence) -> Mapping[str, bytes]:

@@ -6,9 +6,8 @@ from collections.abc import Iterable, Iterator
 from msgspec import UNSET
 from msgspec.structs import replace
 
-from benchseal.claims import Claim, Deviation
-from benchseal.evidence import conclude
-from benchseal.protocols import model
+from benchseal.format.claims import Claim, Deviation
+from benchseal.format.evidence import conclude
 from benchseal.protocols.ipo.budgets import reference_seconds
 from benchseal.protocols.ipo.pins import PINNED_SETS
 from benchseal.protocols.ipo.records import (
@@ -24,7 +23,8 @@ from benchseal.protocols.ipo.records import (
     refused_units,
 )
 from benchseal.protocols.ipo.tasks import make_tasks
-from benchseal.protocols.testbed import sandbox_deviations, toolchain_deviations
+from benchseal.protocols.shared import model
+from benchseal.protocols.shared.testbed import sandbox_deviations, toolchain_deviations
 
 
 def scope(evidence: IpoEvidence) -> tuple[Claim, str]:

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 
+from benchseal.format.records import sha256
 from benchseal.protocols.ipo.grading import Abduction, Deduction, Induction, Truth, has_tags
 from benchseal.protocols.ipo.records import KINDS, Extraction, IpoSpec, Kind, Triple, program_passed
 from benchseal.protocols.ipo.values import MAX_READ_CHARACTERS, read, read_arguments, same
-from benchseal.records import sha256
 
 MAX_PAIR_CHARACTERS = 1000
 MAX_PAIRS = 12

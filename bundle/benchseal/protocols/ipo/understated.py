@@ -3,7 +3,7 @@
 from benchseal.protocols.ipo.consistency import asked_tasks
 from benchseal.protocols.ipo.grading import Call, Truth, grade
 from benchseal.protocols.ipo.records import Answer, IpoEvidence, extractions
-from benchseal.protocols.replies import split_thinking, unsplit_messages
+from benchseal.protocols.shared.replies import split_thinking, unsplit_messages
 
 
 def misread_answers(evidence: IpoEvidence) -> list[str]:

@@ -1,12 +1,12 @@
 """An IPO summary in words."""
 
-from benchseal.claims import Meaning
-from benchseal.protocols import model
+from benchseal.format.claims import Meaning
+from benchseal.format.text import counted
 from benchseal.protocols.ipo.pins import PINNED_SETS
 from benchseal.protocols.ipo.records import IpoEvidence, IpoSpec, IpoSummary, refused_units
 from benchseal.protocols.ipo.summary import scope
 from benchseal.protocols.ipo.understated import misread_answers
-from benchseal.statistics import counted
+from benchseal.protocols.shared import model
 
 
 def source_title(spec: IpoSpec) -> str:

@@ -1,13 +1,15 @@
-"""`mnist-real-v1`: seven lessons with three seeds each.
+"""`mnist-real-v1` and `-v2`: seven lessons with three seeds each.
 
 It keeps three questions apart: whether the code runs, whether it used real data, and whether it reached a
-paper's benchmark. No run answers the last.
+paper's benchmark. No run answers the last. In version 2 a resumed run may go on with a changed source.
 """
 
+import dataclasses
 from collections.abc import Sequence
 
-from benchseal.claims import Deviation
-from benchseal.evidence import Protocol, conclude
+from benchseal.format.claims import Deviation
+from benchseal.format.evidence import Protocol, conclude
+from benchseal.format.run_folder import Entry
 from benchseal.protocols.mnist import pins
 from benchseal.protocols.mnist.conditions import (
     MnistEvidence,
@@ -20,7 +22,6 @@ from benchseal.protocols.mnist.conditions import (
 from benchseal.protocols.mnist.contradictions import check
 from benchseal.protocols.mnist.records import Lack, LessonResult, LessonRun, MnistSpec, MnistSummary
 from benchseal.protocols.mnist.wording import describe
-from benchseal.run_format import Entry
 
 
 def _result(evidence: MnistEvidence, entry: Entry[LessonRun], lacks: Sequence[Lack]) -> LessonResult:
@@ -47,6 +48,8 @@ def summarise(evidence: MnistEvidence) -> MnistSummary:
         Deviation(name.replace("_", "-"), "lowering", "each lesson's own", str(value))
         for name, value in spec.overrides.items()
     ]
+    if changed := sum(entry.result.source_sha256 is not None for entry in evidence.units.values()):
+        deviations.append(Deviation("source-changed", "noted", "0", str(changed)))
     return MnistSummary(
         **conclude(evidence, earned(lacks, "real-data"), failed=not passed(lacks), deviations=deviations),
         runs=len(evidence.plan.units),
@@ -69,3 +72,4 @@ PROTOCOL: Protocol[MnistSpec, LessonRun, None, MnistSummary] = Protocol(
     summarise=summarise,
     describe=describe,
 )
+PROTOCOLS = (dataclasses.replace(PROTOCOL, name=pins.V1), PROTOCOL)

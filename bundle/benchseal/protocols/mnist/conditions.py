@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from benchseal.claims import Claim
-from benchseal.evidence import Evidence
+from benchseal.format.claims import Claim
+from benchseal.format.evidence import Evidence
+from benchseal.format.run_folder import Entry
 from benchseal.protocols.mnist import pins
 from benchseal.protocols.mnist.records import (
     ARTIFACTS,
@@ -16,7 +17,6 @@ from benchseal.protocols.mnist.records import (
     MnistSpec,
     unit_id,
 )
-from benchseal.run_format import Entry
 
 MnistEvidence = Evidence[MnistSpec, LessonRun, None]
 
@@ -61,6 +61,16 @@ def matrix_lacks(wanted: Sequence[str], finished: Iterable[str]) -> Iterator[Lac
 def correct_predictions(evidence: MnistEvidence, predictions: str) -> int:
     labels = evidence.inputs[pins.TEST_LABELS][pins.LABELS_HEADER :]
     return sum(guess == str(label) for guess, label in zip(predictions, labels, strict=False))
+
+
+def sources_run(evidence: MnistEvidence) -> dict[str, set[str]]:
+    """Give the hashes of the sources that each lesson's finished units ran."""
+    sources: dict[str, set[str]] = {}
+    for entry in evidence.units.values():
+        run = entry.result
+        planned = evidence.plan.spec.lessons[run.lesson].source_sha256
+        sources.setdefault(run.lesson, set()).add(run.source_sha256 or planned)
+    return sources
 
 
 def whole_lacks(evidence: MnistEvidence) -> Iterator[Lack]:

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterator
 
 from benchseal.errors import BadEvidence
+from benchseal.format.records import Problem, decode
+from benchseal.format.run_folder import Entry
 from benchseal.protocols.mnist import pins
 from benchseal.protocols.mnist.conditions import MnistEvidence, correct_predictions
 from benchseal.protocols.mnist.records import CHECKPOINT, CONFIG, METRICS, Config, Epoch, LessonRun, unit_id
 from benchseal.protocols.mnist.weights import weights_sha256
-from benchseal.records import Problem, decode
-from benchseal.run_format import Entry
 
 
 def check(evidence: MnistEvidence) -> Iterator[Problem]:
@@ -32,6 +32,9 @@ def _against_plan(evidence: MnistEvidence, entry: Entry[LessonRun]) -> Iterator[
     run, spec = entry.result, evidence.plan.spec
     if spec.device == "cpu" and run.peak_cuda_bytes is not None:
         yield "gives CUDA memory for a run on the CPU"
+    planned_source = spec.lessons[run.lesson].source_sha256
+    if run.source_sha256 and (evidence.plan.protocol == pins.V1 or run.source_sha256 == planned_source):
+        yield "names a source of its own, which this protocol and plan do not allow"
     if run.config is None:
         if run.exit_code == 0:
             yield "passed without recording its settings"
@@ -42,7 +45,7 @@ def _against_plan(evidence: MnistEvidence, entry: Entry[LessonRun]) -> Iterator[
         "dataset": spec.dataset,
         "device": spec.device,
         "data_sha256": evidence.plan.inputs,
-        "source_sha256": spec.lessons[run.lesson].source_sha256,
+        "source_sha256": run.source_sha256 or planned_source,
         "budget": spec.lessons[run.lesson].budget,
     }
     for field, value in planned.items():

@@ -1,10 +1,11 @@
-"""The lessons, budgets, seeds and data of `mnist-real-v1`."""
+"""The lessons, budgets, seeds and data of every version of `mnist-real`."""
 
 from dataclasses import dataclass
 
 from benchseal.protocols.mnist.records import Budget, Dataset, LessonName
 
-NAME = "mnist-real-v1"
+V1 = "mnist-real-v1"
+NAME = "mnist-real-v2"
 SEEDS = (41, 42, 43)
 THREADS = 1
 """Sums are split by thread, so another number gives other weights."""

@@ -4,8 +4,8 @@ from typing import Annotated, Literal
 
 import msgspec
 
-from benchseal.claims import Summary
-from benchseal.records import Count, Record, Sha256
+from benchseal.format.claims import Summary
+from benchseal.format.records import Count, Record, Sha256
 
 LessonName = Literal["lenet", "mlp", "alexnet", "vae", "gan", "diffusion", "consistency"]
 Dataset = Literal["mnist", "fake"]
@@ -79,7 +79,7 @@ class Epoch(Record, frozen=True):
     metrics: Metrics
 
 
-class LessonRun(Record, frozen=True):
+class LessonRun(Record, frozen=True, omit_defaults=True):
     lesson: LessonName
     seed: Seed
     command: tuple[str, ...]
@@ -91,6 +91,8 @@ class LessonRun(Record, frozen=True):
     """A classifier's digit for each test image. Accuracy rests on it, so it is no attachment."""
     weights_sha256: Sha256 | None
     peak_cuda_bytes: Count | None
+    source_sha256: Sha256 | None = None
+    """From version 2: the source that it ran, where that is not the plan's."""
 
 
 Condition = Literal[

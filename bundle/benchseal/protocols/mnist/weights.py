@@ -3,7 +3,7 @@
 import msgspec
 
 from benchseal.errors import BadEvidence
-from benchseal.records import Count, decode, digest, sha256
+from benchseal.format.records import Count, decode, digest, sha256
 
 
 class _Tensor(msgspec.Struct):

@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from benchseal.claims import Claim, Meaning
-from benchseal.evidence import Evidence
+from benchseal.format.claims import Claim, Meaning
+from benchseal.format.evidence import Evidence
+from benchseal.format.text import counted
 from benchseal.protocols.mnist.conditions import MnistEvidence
 from benchseal.protocols.mnist.records import Device, Lack, MnistSummary
-from benchseal.statistics import counted
 
 NO_PAPER = "That any lesson reaches a paper's benchmark."
 

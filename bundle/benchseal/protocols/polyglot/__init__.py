@@ -4,7 +4,9 @@
 task's figures. Every record of `polyglot-v1` is valid under it.
 """
 
-from benchseal.evidence import Protocol
+from dataclasses import replace
+
+from benchseal.format.evidence import Protocol
 from benchseal.protocols.polyglot.consistency import check
 from benchseal.protocols.polyglot.records import PolyglotNote, PolyglotSpec, TaskRun
 from benchseal.protocols.polyglot.summary import PolyglotSummary, summarise
@@ -20,4 +22,7 @@ PROTOCOL = Protocol(
     check,
     summarise,
     describe,
+    rests_on=("selfcheck",),
 )
+PROTOCOLS = (replace(PROTOCOL, name="polyglot-v1"), PROTOCOL)
+"""The functions read the version from the plan."""

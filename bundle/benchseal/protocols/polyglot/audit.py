@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from typing import Literal
 
-from benchseal.protocols.corpus import language_of
-from benchseal.protocols.model import refusal_in
 from benchseal.protocols.polyglot.records import TaskFacts, TaskRun, text_sha256
+from benchseal.protocols.shared.corpus import language_of
+from benchseal.protocols.shared.model import refusal_in
 
 Cause = Literal[
     "wrong-answer",

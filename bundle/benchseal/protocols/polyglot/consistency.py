@@ -5,8 +5,11 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any
 
-from benchseal.protocols.corpus import corpus_contradictions
-from benchseal.protocols.model import (
+from benchseal.format.records import Problem
+from benchseal.format.run_folder import Entry, Opened
+from benchseal.protocols.polyglot.records import PURPOSES, Attempt, PolyglotEvidence, Rules, TaskRun, unit_ids
+from benchseal.protocols.shared.corpus import corpus_contradictions
+from benchseal.protocols.shared.model import (
     FINAL,
     KILLED,
     Abandoned,
@@ -16,16 +19,6 @@ from benchseal.protocols.model import (
     exchanges_in,
     is_v1,
 )
-from benchseal.protocols.polyglot.records import (
-    PURPOSES,
-    Attempt,
-    PolyglotEvidence,
-    Rules,
-    TaskRun,
-    unit_ids,
-)
-from benchseal.records import Problem
-from benchseal.run_format import Entry, Opened
 
 ROUNDING_MS = 2
 """Each time is rounded on its own."""

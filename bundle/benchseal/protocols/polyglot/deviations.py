@@ -4,18 +4,18 @@ from collections.abc import Iterable, Iterator
 
 from msgspec.structs import asdict
 
-from benchseal.claims import Claim, Deviation
-from benchseal.protocols.model import Ready, exchanges_in, note_deviations, parameter_deviations
+from benchseal.format.claims import Claim, Deviation
+from benchseal.format.records import brief, sha256
 from benchseal.protocols.polyglot.records import PolyglotEvidence, PolyglotSpec, Rules
 from benchseal.protocols.selfcheck import SelfcheckEvidence
-from benchseal.protocols.testbed import (
+from benchseal.protocols.shared.model import Ready, exchanges_in, note_deviations, parameter_deviations
+from benchseal.protocols.shared.testbed import (
     SandboxRecord,
     Toolchain,
     sandbox_deviations,
     thread_deviations,
     toolchain_deviations,
 )
-from benchseal.records import brief, sha256
 
 AIDERS = {
     "74026d63b801e13c4121b8f61e586cf29027ae8c4e44674d0b4fd47899cba4ad": "0.86.2",

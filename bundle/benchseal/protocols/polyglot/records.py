@@ -4,11 +4,11 @@ from typing import Annotated, Literal
 
 import msgspec
 
-from benchseal.evidence import Evidence
-from benchseal.protocols.corpus import CorpusRecord
-from benchseal.protocols.model import Exchange, ModelIdentity, ModelNote, Note
-from benchseal.protocols.testbed import TIMEOUT_SECONDS, SandboxRecord, TestRun, Toolchain
-from benchseal.records import Count, Record, Sha256, sha256
+from benchseal.format.evidence import Evidence
+from benchseal.format.records import Count, Record, Sha256, sha256
+from benchseal.protocols.shared.corpus import CorpusRecord
+from benchseal.protocols.shared.model import Exchange, ModelIdentity, ModelNote, Note
+from benchseal.protocols.shared.testbed import TIMEOUT_SECONDS, SandboxRecord, TestRun, Toolchain
 
 PURPOSES = ("edit", "lint-repair", "format-repair", "summary")
 PREFLIGHT = "preflight:"

@@ -6,10 +6,23 @@ from typing import get_args
 
 import msgspec
 
-from benchseal.claims import Summary
-from benchseal.evidence import conclude
-from benchseal.protocols.corpus import language_of
-from benchseal.protocols.model import (
+from benchseal.format.claims import Summary
+from benchseal.format.evidence import conclude
+from benchseal.format.records import Count, Record
+from benchseal.format.run_folder import Entry
+from benchseal.protocols.polyglot.audit import Cause, audit_findings, cause_of, is_reference
+from benchseal.protocols.polyglot.deviations import deviations, earned
+from benchseal.protocols.polyglot.records import (
+    PREFLIGHT,
+    PURPOSES,
+    Installed,
+    PolyglotEvidence,
+    PolyglotSpec,
+    TaskRun,
+    task_of,
+)
+from benchseal.protocols.shared.corpus import language_of
+from benchseal.protocols.shared.model import (
     REFUSALS,
     Exchange,
     ModelIdentity,
@@ -22,19 +35,6 @@ from benchseal.protocols.model import (
     mostly_refused,
     task_use,
 )
-from benchseal.protocols.polyglot.audit import Cause, audit_findings, cause_of, is_reference
-from benchseal.protocols.polyglot.deviations import deviations, earned
-from benchseal.protocols.polyglot.records import (
-    PREFLIGHT,
-    PURPOSES,
-    Installed,
-    PolyglotEvidence,
-    PolyglotSpec,
-    TaskRun,
-    task_of,
-)
-from benchseal.records import Count, Record
-from benchseal.run_format import Entry
 
 CountUse = Callable[[ModelIdentity, Iterable[Exchange]], ModelUse]
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from benchseal.protocols.polyglot.records import Attempt, PolyglotEvidence
-from benchseal.protocols.replies import CLOSE, content_of, split_thinking, unsplit_messages
+from benchseal.protocols.shared.replies import CLOSE, content_of, split_thinking, unsplit_messages
 
 FENCE = "```"
 

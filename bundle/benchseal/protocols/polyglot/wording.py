@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 
-from benchseal.claims import Meaning
-from benchseal.protocols.model import REFUSALS, declared, dollars
+from benchseal.format.claims import Meaning
+from benchseal.format.text import counted
 from benchseal.protocols.polyglot.records import PolyglotEvidence
 from benchseal.protocols.polyglot.summary import PolyglotSummary, as_shown
 from benchseal.protocols.polyglot.understated import misread_tasks
-from benchseal.statistics import counted, wilson
+from benchseal.protocols.shared.model import REFUSALS, declared, dollars
+from benchseal.protocols.shared.rates import wilson
 
 
 def _rate(passed: int, tasks: int) -> str:

@@ -4,6 +4,7 @@ It has no network and shares no folder: tasks, edits and HTTP all travel as JSON
 input and output. `polyglot/aider_process.py` is the other end. Written for Python 3.10.
 """
 
+import errno
 import io
 import json
 import os
@@ -241,6 +242,8 @@ class Chat:
         except OutOfTime:
             coder.io.tool_error("The task's time ran out.")
         except Exception as error:
+            if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+                raise Fault("the disk of the cache is full.") from None
             # Some replies crash Aider, such as Python source with a null byte. They would do so again.
             crash = f"{type(error).__name__}: {error}"
             coder.io.tool_error(f"Aider crashed on this reply: {crash}")

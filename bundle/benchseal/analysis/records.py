@@ -1,0 +1,148 @@
+"""The results of `compare` and `history`, as `--json` prints them."""
+
+from collections.abc import Iterable, Sequence
+
+import msgspec
+
+from benchseal.analysis.blocks import Block
+from benchseal.format.provenance import Repository
+from benchseal.format.records import Record
+from benchseal.protocols.shared.rates import Interval
+
+
+class Source(Record, frozen=True):
+    name: str
+    trust: str = msgspec.field(name="standing")
+    """`verified`, `untrusted` or `unsealed`."""
+    created: int
+    repository: Repository | None
+
+
+class Change(Record, frozen=True):
+    factor: str
+    """`protocol`, `model`, `machine`, `software`, `inputs` or `layers.NAME`."""
+    details: tuple[str, ...]
+
+
+class LayerFile(Record, frozen=True):
+    layer: str
+    file: str
+    before: str | None
+    after: str | None
+    diff: str | None = None
+    """None unless both versions are on this machine: a run holds only their hashes."""
+
+
+class Paired(Record, frozen=True):
+    """One score over the tasks that both runs finished."""
+
+    score: str
+    shared: int
+    passed_before: float
+    """For a score that is a number, the sum."""
+    passed_after: float
+    gained: tuple[str, ...]
+    lost: tuple[str, ...]
+    only_before: tuple[str, ...]
+    only_after: tuple[str, ...]
+    p_value: float
+    """Of the exact McNemar test for verdicts, and of the paired t-test for numbers."""
+    interval: Interval | None
+    """Of the mean change. None for a number with one task."""
+    clustered: Interval | None
+    is_verdict: bool
+    lower_is_better: bool
+
+    @property
+    def is_worse(self) -> bool:
+        change = self.passed_after - self.passed_before
+        return change > 0 if self.lower_is_better else change < 0
+
+    def totals(self, between: str) -> str:
+        """Give both runs' passes or, for a number, their means."""
+        both = (self.passed_before, self.passed_after)
+        return between.join(str(one) if self.is_verdict else f"{one / self.shared:.4g}" for one in both)
+
+
+class Pair(Record, frozen=True):
+    before: int
+    after: int
+
+
+class Details(Record, frozen=True):
+    """What scores leave out. A view that has any subclasses this."""
+
+    def blocks(self, scores: Sequence[Paired]) -> Iterable[Block]:
+        """Put it into words, to stand below these scores."""
+        return ()
+
+
+class Combined(Record, frozen=True):
+    """A whole run in which a control run stands in for some tasks. No run had this score."""
+
+    whole: str
+    control: str
+    kept: int
+    replaced: int
+    passed: dict[str, float]
+    whole_wall_ms: int
+    control_wall_ms: int
+
+
+class RunnerComparison(Paired, frozen=True):
+    """The inherited fields are those of the runner's main score."""
+
+    other_scores: tuple[Paired, ...]
+    claims: tuple[str, str]
+    time_ms: Pair
+    cost_microusd: Pair | None
+    regressions: tuple[str, ...]
+    details: Details | None
+    combined: Combined | None
+
+
+class Comparison(Record, frozen=True):
+    before: Source
+    after: Source
+    changes: tuple[Change, ...]
+    changed_layers: tuple[str, ...]
+    layer_files: tuple[LayerFile, ...]
+    warnings: tuple[str, ...]
+    runners: dict[str, RunnerComparison]
+    unjudged: tuple[str, ...]
+    """The runners with results before, and no finished run of the same tasks after."""
+    regression: bool
+
+
+class Flip(Record, frozen=True):
+    task: str
+    round: int
+    """From 1."""
+    passed: bool
+    diff_sha256: str | None
+    """Of the repository's uncommitted changes in that round."""
+    task_diff_sha256: str | None
+    """For an anchor task: of what its command changed."""
+    changed: tuple[str, ...]
+    """The factors that differ from the task's round before."""
+
+
+class Suite(Record, frozen=True):
+    name: str
+    tasks: int
+    """Those that all its rounds share, over which the counts are taken."""
+    left_out: int
+    passed: tuple[float | None, ...]
+    """For each round; None where the suite was not run to its end. For a score that is a number, the sum."""
+    is_verdict: bool
+    best_round: int
+    fall_points: float
+    """From the best round to the last, in hundredths of the mean."""
+    fall_percent: float
+    flips: tuple[Flip, ...]
+
+
+class History(Record, frozen=True):
+    rounds: tuple[Source, ...]
+    suites: tuple[Suite, ...]
+    warnings: tuple[str, ...]

@@ -1,0 +1,43 @@
+"""A run as one side of a comparison."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from benchseal.analysis.records import Source
+from benchseal.analysis.view import AnyView
+from benchseal.analysis.views import view_of
+from benchseal.format.run_folder import RunnerName
+from benchseal.format.text import one_line
+from benchseal.verifier.results import Verification
+
+
+@dataclass(frozen=True)
+class Side:
+    source: Source
+    runners: Mapping[RunnerName, AnyView]
+    """Those that finished at least one unit."""
+    warnings: tuple[str, ...] = ()
+    """What a reader must know of its scores."""
+
+    def like(self, view: AnyView) -> AnyView | None:
+        """Find this run's results of the same suite, under the same runner's name if there are any."""
+        alike = [own for own in self.runners.values() if type(own) is type(view) and own.suite == view.suite]
+        return min(alike, key=lambda own: own.evidence.runner != view.evidence.runner, default=None)
+
+
+def side_of(found: Verification, name: str | None = None) -> Side:
+    """Make a side of checked evidence. A problem in it is an error: nothing is compared with it."""
+    run = found.sound_run()
+    assert run.manifest
+    views = {runner: view_of(outcome) for runner, outcome in run.runners.items()}
+    runners = {runner: view for runner, view in views.items() if view and view.evidence.units}
+    latest = max(run.processes.values(), key=lambda process: process.started, default=None)
+    source = Source(
+        name=one_line(name or str(found.path)),
+        trust="verified" if found.trusted else "untrusted" if found.sealed else "unsealed",
+        created=run.manifest.created,
+        repository=latest.repository if latest else None,
+    )
+    understated = {runner: outcome.meaning.understated for runner, outcome in run.runners.items()}
+    warnings = tuple(f"{runner} in {source.name}: {text}" for runner, text in understated.items() if text)
+    return Side(source, runners, warnings)

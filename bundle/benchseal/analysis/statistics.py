@@ -1,0 +1,90 @@
+"""Tests and 95% intervals for the difference between two runs."""
+
+import math
+from collections.abc import Callable, Sequence
+from statistics import fmean, stdev
+
+from benchseal.protocols.shared.rates import ALPHA, Interval, Z
+
+
+def mcnemar(gained: int, lost: int) -> float:
+    """The exact two-sided p of two runs over the same tasks. Fewer than six flips never reach 0.05."""
+    flips = gained + lost
+    ways, tail = 1, 0
+    for count in range(min(gained, lost) + 1):
+        tail += ways
+        ways = ways * (flips - count) // (count + 1)
+    return min(1.0, 2 * tail / (1 << flips))
+
+
+def tango(gained: int, lost: int, total: int) -> Interval:
+    """Tango's score interval for the change of a pass rate over the same `total` tasks, at least one."""
+
+    def too_high(change: float, z: float) -> bool:
+        linear = (2 * total - gained + lost) * change - gained - lost
+        root = math.sqrt(max(0, linear**2 + 8 * total * lost * change * (1 - change)))
+        variance = total * ((root - linear) / (2 * total) + change * (1 - change))
+        return gained - lost - total * change < z * math.sqrt(max(0, variance))
+
+    seen = (gained - lost) / total
+    return Interval(
+        _boundary(lambda change: too_high(change, Z), -1, seen),
+        _boundary(lambda change: too_high(change, -Z), seen, 1),
+    )
+
+
+def clustered(groups: Sequence[Sequence[int]]) -> Interval | None:
+    """For a mean over tasks that are alike within a group, such as one exercise in several languages.
+
+    A task is 0 or 1 for a rate, and -1, 0 or 1 for a change. The error is cluster-robust, with Student's t.
+    None if the groups do not vary, since the interval would then claim a certainty that is not there.
+    """
+    count, total = sum(map(len, groups)), sum(map(sum, groups))
+    squares = sum((count * sum(group) - len(group) * total) ** 2 for group in groups)
+    if not squares:
+        return None
+    half = _t(len(groups) - 1) * math.sqrt(squares * len(groups) / (len(groups) - 1)) / count**2
+    return Interval(max(-1.0, total / count - half), min(1.0, total / count + half))
+
+
+def mean_interval(values: Sequence[float]) -> Interval | None:
+    """Give Student's interval for a mean: with three values, 2.48 standard deviations either way."""
+    if len(values) < 2 or not all(map(math.isfinite, values)):
+        return None
+    half = _t(len(values) - 1) * stdev(values) / math.sqrt(len(values))
+    return Interval(fmean(values) - half, fmean(values) + half)
+
+
+def paired_t(changes: Sequence[float]) -> float:
+    """Give the two-sided p of Student's paired test, for scores that are numbers and not verdicts.
+
+    Changes that are all equal have no spread to test against, so they get the sign test.
+    """
+    if len(set(changes)) < 2:
+        return mcnemar(sum(change > 0 for change in changes), sum(change < 0 for change in changes))
+    count = len(changes)
+    angle = math.atan2(abs(fmean(changes)) * math.sqrt(count), stdev(changes) * math.sqrt(count - 1))
+    return max(0.0, 1 - _t_inside(angle, count - 1))
+
+
+def _t_inside(angle: float, freedom: int) -> float:
+    """The chance that |t| is below sqrt(freedom) * tan(angle), from the finite series for whole freedom."""
+    odd = freedom % 2
+    term, series = math.cos(angle) if odd else 1.0, 0.0
+    for power in range(odd, freedom - 1, 2):
+        series += term
+        term *= math.cos(angle) ** 2 * (power + 1) / (power + 2)
+    return 2 / math.pi * (angle + math.sin(angle) * series) if odd else math.sin(angle) * series
+
+
+def _t(freedom: int) -> float:
+    """Student's two-sided critical value."""
+    angle = _boundary(lambda angle: _t_inside(angle, freedom) >= 1 - ALPHA, 0, math.pi / 2)
+    return math.sqrt(freedom) * math.tan(angle)
+
+
+def _boundary(beyond: Callable[[float], bool], low: float, high: float) -> float:
+    for _ in range(60):
+        middle = (low + high) / 2
+        low, high = (low, middle) if beyond(middle) else (middle, high)
+    return (low + high) / 2

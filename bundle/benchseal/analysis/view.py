@@ -1,0 +1,129 @@
+"""What a protocol's results look like to `compare`, `history`, `export` and the site."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar, Generic, Self, TypeVar
+
+from benchseal.analysis.records import Details, Paired
+from benchseal.format.claims import Summary
+from benchseal.format.evidence import Evidence
+from benchseal.format.records import plain
+from benchseal.protocols.shared.rates import ALPHA
+
+EvidenceT = TypeVar("EvidenceT", bound=Evidence[Any, Any, Any], covariant=True)
+SummaryT = TypeVar("SummaryT", bound=Summary, covariant=True)
+
+FACTORS = ("protocol", "model", "machine", "software", "inputs")
+Setup = dict[str, dict[str, object]]
+"""For each of the `FACTORS`, its plain values by name."""
+
+
+@dataclass(frozen=True)
+class Score:
+    """One score of the finished tasks."""
+
+    name: str
+    values: Mapping[str, bool | float]
+    is_verdict: bool = True
+    """Whether each value is passed or failed, and not a number."""
+    lower_is_better: bool = False
+    gates: bool = True
+    """Whether a drop in it is a regression."""
+    suite: str | None = None
+    """Its name in a history. None leaves it out."""
+
+
+@dataclass(frozen=True)
+class View(ABC, Generic[EvidenceT, SummaryT]):
+    """One runner's results. Each protocol has a subclass, as `VIEW` in its module of `views/`."""
+
+    evidence: EvidenceT
+    summary: SummaryT
+
+    title: ClassVar[str | None] = None
+    """For a heading. Without one, it is the runner's name."""
+    factor_of: ClassVar[Mapping[str, str | None]] = {}
+    """The factor of each field of the plan's spec, where it is not `protocol`. None only selects tasks."""
+    details_key: ClassVar[str | None] = None
+    """The key of `details` in a comparison's JSON."""
+    files: ClassVar[Mapping[str, Callable[[Any], bytes]]] = {}
+    """By the name of a format, what `export` calls with a view to get one file."""
+    folders: ClassVar[Mapping[str, Callable[[Any, Path], Mapping[Path, int]]]] = {}
+    """The same for a format that fills a folder. It gives each file's number of rows."""
+
+    @abstractmethod
+    def scores(self) -> Sequence[Score]:
+        """Give the scores, the main one first."""
+
+    @property
+    def suite(self) -> str:
+        """Results are compared only with those of the same suite."""
+        return self.evidence.runner
+
+    def time_ms(self) -> Mapping[str, int]:
+        """Give each task's time."""
+        return {unit: entry.duration_ms for unit, entry in self.evidence.units.items()}
+
+    def wall_ms(self) -> int:
+        """Give the time of all scored work."""
+        return sum(entry.duration_ms for entry in self.evidence.units.values())
+
+    def cost_microusd(self, tasks: Collection[str]) -> int | None:
+        """Give what these tasks cost, or None without prices."""
+        return None
+
+    def cluster_of(self, task: str) -> str | None:
+        """Name the group of tasks that tend to pass or fail together with this one."""
+        return None
+
+    def units_by_task(self) -> Mapping[str, str]:
+        """Give the finished unit that decided each task."""
+        return {unit: unit for unit in self.evidence.units}
+
+    def task_diff_sha256(self, task: str) -> str | None:
+        """Give the hash of what a task changed, if the protocol records one."""
+        return None
+
+    def setup(self, other: Self) -> Setup:
+        """Give all that could cause a difference from `other`, apart from the choice of tasks."""
+        shared = {"model": "model", "device": "machine", "sandbox": "software"}
+        found: Setup = {factor: {} for factor in FACTORS}
+        for name, value in plain(self.evidence.plan.spec).items():
+            if name == "model" and value:
+                del value["prices"]
+            factor = {**shared, **self.factor_of}.get(name, "protocol")
+            if factor:
+                found[factor][name] = value
+        found["protocol"]["name"] = self.evidence.plan.protocol
+        found["inputs"]["hash of"] = self.evidence.plan.inputs
+
+        machines = self.evidence.machines
+        processes = [self.evidence.processes[entry.process] for entry in self.evidence.units.values()]
+        found["machine"]["hardware"] = each(machines)
+        found["software"]["system"] = each(f"{one.os}, kernel {one.kernel}" for one in machines)
+        found["software"]["driver"] = each(gpu.driver for one in machines for gpu in one.gpus)
+        found["software"]["benchseal"] = each(
+            f"{p.benchseal_version} {p.benchseal_sha256[:12]}" for p in processes
+        )
+        return found
+
+    def details(self, after: Self) -> Details | None:
+        """Give the differences that scores leave out."""
+        return None
+
+    def regressions(self, scores: Sequence[Paired], details: Details | None) -> Iterator[str]:
+        """Apply the gate's rule to the scores that gate: by default, any significant change for the worse."""
+        for score in scores:
+            if score.is_worse and score.p_value < ALPHA:
+                moved = "rose" if score.lower_is_better else "fell"
+                yield f"{score.score} {moved} from {score.totals(' to ')}"
+
+
+AnyView = View[Evidence[Any, Any, Any], Summary]
+
+
+def each(values: Iterable[object]) -> str:
+    """Join the distinct values, in a fixed order."""
+    return "; ".join(sorted(set(map(str, values))))

@@ -1,0 +1,43 @@
+"""Scored items: each of the runner's own scores, as verdicts or as numbers."""
+
+from collections.abc import Collection, Sequence
+
+from benchseal.analysis.spreadsheet import to_csv
+from benchseal.analysis.view import Score, View
+from benchseal.protocols.items import ItemsEvidence, ItemsSummary, values_of
+from benchseal.protocols.shared.model import task_use
+
+
+def _csv(view: "ItemsView") -> bytes:
+    names = list(view.evidence.plan.spec.scores)
+    rows = (
+        (unit, *(entry.result.scores[name] for name in names), entry.duration_ms, view.summary.claim)
+        for unit, entry in view.evidence.units.items()
+    )
+    return to_csv(("id", *names, "duration_ms", "claim"), rows)
+
+
+class ItemsView(View[ItemsEvidence, ItemsSummary]):
+    factor_of = {"version": "software", "subset": None}
+    files = {"csv": _csv}
+
+    def scores(self) -> Sequence[Score]:
+        items = {unit: entry.result for unit, entry in self.evidence.units.items()}
+        return [
+            Score(
+                name,
+                values_of(name, items),
+                kind.is_verdict,
+                kind.lower_is_better,
+                suite=f"{self.suite} {name}",
+            )
+            for name, kind in self.evidence.plan.spec.scores.items()
+        ]
+
+    def cost_microusd(self, tasks: Collection[str]) -> int | None:
+        model = self.evidence.plan.spec.model
+        calls = (call for task in tasks for call in self.evidence.units[task].result.exchanges)
+        return task_use(model, calls).cost_microusd if model else None
+
+
+VIEW = ItemsView

@@ -1,0 +1,1 @@
+"""What a run folder holds: its paths, record types, claims and limits. On the trust path."""

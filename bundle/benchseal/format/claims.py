@@ -1,0 +1,52 @@
+"""The ladder of claims, and what every summary holds."""
+
+from typing import Literal, get_args
+
+from benchseal.format.records import Record
+
+Claim = Literal["none", "smoke", "executed", "real-data", "local-benchmark"]
+CLAIMS: tuple[Claim, ...] = get_args(Claim)
+"""From weakest to strongest."""
+
+Status = Literal["planned", "incomplete", "failed", "complete"]
+
+
+def at_least(claim: Claim, wanted: Claim) -> bool:
+    return CLAIMS.index(claim) >= CLAIMS.index(wanted)
+
+
+class Deviation(Record, frozen=True):
+    """A difference from the protocol: `noted` if the environment forced it, `lowering` if the user did."""
+
+    code: str
+    effect: Literal["noted", "lowering"]
+    expected: str
+    actual: str
+
+    def __str__(self) -> str:
+        return f"{self.code}: {self.actual} (protocol: {self.expected}; {self.effect})"
+
+
+class Summary(Record, frozen=True):
+    """Each runner's summary adds its own fields, with the defaults that describe a run of nothing."""
+
+    protocol: str
+    status: Status
+    claim: Claim
+    deviations: tuple[Deviation, ...]
+    reason: str | None
+    """Why the runner was left out or stopped early, copied from its journal."""
+
+
+class Meaning(Record, frozen=True):
+    """A summary in words, for display. It is never stored, so its wording may improve."""
+
+    headline: str
+    behind: str = ""
+    """The model or device that the claim is about."""
+    shows: tuple[str, ...] = ()
+    does_not_show: tuple[str, ...] = ()
+    declared: tuple[str, ...] = ()
+    """What the publisher states and nobody can check from the bundle."""
+    understated: str = ""
+    """Why the score is lower than the model earned, if the transcripts show that."""

@@ -1,0 +1,147 @@
+"""One runner's raw records, and the protocol that turns them into a summary and a claim."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, Generic, TypedDict, TypeVar
+
+from benchseal.format.claims import Claim, Deviation, Meaning, Status, Summary
+from benchseal.format.files import Files
+from benchseal.format.provenance import Machine, Process
+from benchseal.format.records import Problem
+from benchseal.format.run_folder import (
+    PLAN,
+    RECORD,
+    Carried,
+    Closed,
+    Entry,
+    Event,
+    Opened,
+    Plan,
+    ResultT,
+    RunnerName,
+    SpecT,
+    Started,
+    note_folder,
+    unit_folder,
+)
+from benchseal.format.text import day
+
+NoteT = TypeVar("NoteT")
+SummaryT = TypeVar("SummaryT", bound=Summary)
+
+
+@dataclass(frozen=True)
+class Evidence(Generic[SpecT, ResultT, NoteT]):
+    """All that a runner recorded, parsed and typed, with every attachment's hash checked."""
+
+    runner: RunnerName
+    plan: Plan[SpecT]
+    units: Mapping[str, Entry[ResultT]]
+    """The finished units, in the plan's order."""
+    notes: tuple[Entry[NoteT], ...]
+    journal: tuple[Event, ...]
+    inputs: Mapping[str, bytes]
+    """The inputs that the run carries."""
+    processes: Mapping[str, Process]
+    earlier: Mapping[RunnerName, "Evidence[Any, Any, Any]"]
+    """The runners that come before this one in the same run."""
+    files: Files
+
+    @property
+    def finished(self) -> bool:
+        return len(self.units) == len(self.plan.units)
+
+    @property
+    def machines(self) -> list[Machine]:
+        used = (self.processes[unit.process].machine for unit in self.units.values())
+        return list({machine.id: machine for machine in used}.values())
+
+    def folder(self, entry: Entry[Any]) -> str:
+        is_unit = self.units.get(entry.id) is entry
+        return (unit_folder if is_unit else note_folder)(self.runner, entry.id)
+
+    def record_path(self, entry: Entry[Any]) -> str:
+        return f"{self.folder(entry)}/{RECORD}"
+
+    def attachment_path(self, entry: Entry[Any], name: str) -> str:
+        return f"{self.folder(entry)}/{entry.attachments[name].file}"
+
+    def attachment(self, entry: Entry[Any], name: str) -> bytes | None:
+        """An attachment's bytes, or None if there is none or it is withheld. No summary may rest on it."""
+        if name not in entry.attachments:
+            return None
+        path = self.attachment_path(entry, name)
+        return self.files.read(path) if path in self.files.names else None
+
+    def contradiction(self, message: str, entry: Entry[Any] | None = None) -> Problem:
+        """A problem in one record or, without one, in the plan."""
+        place = self.record_path(entry) if entry else f"{self.runner}/{PLAN}"
+        return Problem("contradiction", place, message)
+
+
+@dataclass(frozen=True)
+class Protocol(Generic[SpecT, ResultT, NoteT, SummaryT]):
+    """A runner's record types and pure functions. All but `describe` is frozen once released."""
+
+    name: str
+    runner: RunnerName | None
+    """The folder in which its records lie; None if each runner that uses it has its own."""
+    spec: type[SpecT]
+    result: type[ResultT]
+    note: object
+    """A record type, a tagged union of them, or None for a runner that writes no notes."""
+    summary: type[SummaryT]
+    check: Callable[[Evidence[SpecT, ResultT, NoteT]], Iterable[Problem]]
+    """What no honest run could have recorded. The other functions see only evidence that passes."""
+    summarise: Callable[[Evidence[SpecT, ResultT, NoteT]], SummaryT]
+    describe: Callable[[Evidence[SpecT, ResultT, NoteT], SummaryT], Meaning]
+    derive: Callable[[Evidence[SpecT, ResultT, NoteT]], Mapping[str, bytes]] | None = None
+    """Further files that follow from the records and lie beside the summary."""
+    rests_on: tuple[RunnerName, ...] = ()
+    """The earlier runners whose records it reads."""
+
+
+class Conclusion(TypedDict):
+    """The fields that every summary shares."""
+
+    protocol: str
+    status: Status
+    claim: Claim
+    deviations: tuple[Deviation, ...]
+    reason: str | None
+
+
+def conclude(
+    evidence: Evidence[Any, Any, Any],
+    earned: Claim,
+    *,
+    failed: bool = False,
+    deviations: Iterable[Deviation] = (),
+) -> Conclusion:
+    """Only a finished run that passed its gate gets the claim that its scope has `earned`."""
+    status: Status = "incomplete" if not evidence.finished else "failed" if failed else "complete"
+    every = (*evidence.plan.deviations, *deviations, *_journal_deviations(evidence))
+    return Conclusion(
+        protocol=evidence.plan.protocol,
+        status=status,
+        claim=earned if status == "complete" else "none",
+        deviations=tuple(dict.fromkeys(every)),
+        reason=last_reason(evidence.journal),
+    )
+
+
+def last_reason(journal: tuple[Event, ...]) -> str | None:
+    return journal[-1].reason if journal and isinstance(journal[-1], Closed) else None
+
+
+def _journal_deviations(evidence: Evidence[Any, Any, Any]) -> Iterable[Deviation]:
+    sittings = sum(isinstance(event, Opened) for event in evidence.journal)
+    if sittings > 1:
+        yield Deviation("resumed", "noted", "1 sitting", f"{sittings} sittings")
+    starts = Counter(event.unit for event in evidence.journal if isinstance(event, Started))
+    if again := [unit for unit, count in starts.items() if count > 1]:
+        yield Deviation("restarted", "noted", "each unit started once", f"started again: {', '.join(again)}")
+    carried = {event.unit for event in evidence.journal if isinstance(event, Carried)}
+    if dates := [unit.started for unit in evidence.units.values() if unit.id in carried]:
+        yield Deviation("carried", "noted", "done in this run", f"{len(dates)} from {day(min(dates))}")

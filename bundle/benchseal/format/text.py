@@ -1,0 +1,31 @@
+"""Names, counts and dates as they appear in messages."""
+
+from datetime import UTC, datetime
+
+from benchseal.format.records import Problem
+
+
+def one_line(text: str) -> str:
+    """Escape line ends and bytes that are no text, so that a file's name cannot pass for a report's lines."""
+    return text.encode(errors="backslashreplace").decode().replace("\n", "\\n")
+
+
+def printable(problem: Problem) -> Problem:
+    """Give a problem whose place and message are one line each."""
+    return Problem(problem.code, one_line(problem.place), one_line(problem.message))
+
+
+def counted(count: int, noun: str) -> str:
+    """Give `1 task` or `2,000 tasks`."""
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def percent(passed: float, total: int) -> str:
+    """Give a rate such as `53.5%`. Rounding never makes it 100% or 0%."""
+    rate = passed / total
+    return f"{min(max(rate, 0.001), 0.999) if 0 < passed < total else rate:.1%}"
+
+
+def day(instant: int) -> str:
+    """Give the UTC date of an instant in milliseconds."""
+    return datetime.fromtimestamp(instant / 1000, UTC).date().isoformat()

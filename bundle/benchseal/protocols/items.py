@@ -1,0 +1,196 @@
+"""`items-v1`: items with an id, scores and attachments, as a runner from another package writes them.
+
+The verifier runs none of that runner's code, so it cannot check the grading, and the claim is at most
+`executed`.
+"""
+
+import math
+from collections.abc import Collection, Iterator, Mapping
+from typing import Annotated, Any, Literal
+
+import msgspec
+
+from benchseal.format.claims import Deviation, Meaning, Summary
+from benchseal.format.evidence import Evidence, Protocol, conclude
+from benchseal.format.records import Count, Problem, Record
+from benchseal.format.text import counted
+from benchseal.protocols.shared import model
+from benchseal.protocols.shared.model import Exchange, ModelIdentity, ModelNote, ModelUse
+from benchseal.protocols.shared.rates import wilson
+from benchseal.protocols.shared.testbed import SandboxRecord, sandbox_deviations
+
+RESERVED = frozenset(
+    {"selfcheck", "polyglot", "mnist", "course", "ipo", "anchors", "imported", "rlvr", "processes"}
+)
+"""Names under which items could pass for a built-in runner's results. Frozen."""
+
+LARGEST = 1e100
+"""Of a score, either way from zero, so that no sum or square of scores overflows."""
+
+Value = bool | float | None
+"""None where an item has no such score. It is then left out of that score's count."""
+
+
+class ScoreType(Record, frozen=True):
+    kind: Literal["verdict", "number"]
+    lower_is_better: bool = False
+
+    @property
+    def is_verdict(self) -> bool:
+        return self.kind == "verdict"
+
+
+class ItemsSpec(Record, frozen=True):
+    """The plan's `inputs` hold the hash of each item's input, by id."""
+
+    version: str
+    """Of the runner's rules, as its author numbers them."""
+    scores: Annotated[dict[str, ScoreType], msgspec.Meta(min_length=1)]
+    """The main one first."""
+    settings: dict[str, Any]
+    subset: bool
+    model: ModelIdentity | None
+    sandbox: SandboxRecord | None
+
+
+class Item(Record, frozen=True):
+    scores: dict[str, Value]
+    exchanges: tuple[Exchange, ...] = ()
+
+    @property
+    def is_refused(self) -> bool:
+        """Whether the endpoint would not let the model answer. Its verdicts then count as failed."""
+        return model.refusal_in(self.exchanges) is not None
+
+
+class Tally(Record, frozen=True):
+    scored: Count
+    passed: Count | None
+    """None for a number. Its mean is computed for display."""
+
+
+class ItemsSummary(Summary, frozen=True):
+    items: Count = 0
+    done: Count = 0
+    refused: Count = 0
+    scores: dict[str, Tally] = msgspec.field(default_factory=dict)
+    model_use: ModelUse | None = None
+
+
+ItemsEvidence = Evidence[ItemsSpec, Item, ModelNote]
+
+
+def values_of(score: str, items: Mapping[str, Item]) -> dict[str, bool | float]:
+    """Give one score's values by id, without the items that have none."""
+    values = {name: item.scores[score] for name, item in items.items()}
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def score_faults(types: Mapping[str, ScoreType], scores: Mapping[str, object]) -> Iterator[str]:
+    """Say how an item's scores differ from those that were declared."""
+    if scores.keys() != types.keys():
+        yield f"has the scores {list(scores)}, but {list(types)} are declared"
+        return
+    for name, value in scores.items():
+        if value is None:
+            continue
+        if types[name].is_verdict:
+            if not isinstance(value, bool):
+                yield f"gives the verdict {name} as {value!r}, not as true or false"
+        elif isinstance(value, bool) or not isinstance(value, int | float) or not abs(value) <= LARGEST:
+            yield f"gives the number {name} as {value!r}, not as a finite number"
+
+
+def shown(kind: ScoreType, values: Collection[bool | float]) -> str:
+    """Give a score in short: `3/4`, or `mean 0.75`."""
+    if not values:
+        return "not scored"
+    if kind.is_verdict:
+        return f"{sum(values):,}/{len(values):,}"
+    return f"mean {math.fsum(values) / len(values):.4g}"
+
+
+def check(evidence: ItemsEvidence) -> Iterator[Problem]:
+    spec = evidence.plan.spec
+    if evidence.runner in RESERVED:
+        yield evidence.contradiction(
+            f"holds another package's items under the built-in name {evidence.runner}"
+        )
+    if evidence.plan.inputs.keys() != set(evidence.plan.units):
+        yield evidence.contradiction("does not give the hash of each item's input")
+    if any(kind.is_verdict and kind.lower_is_better for kind in spec.scores.values()):
+        yield evidence.contradiction("has a verdict for which failing is better")
+    for entry in evidence.units.values():
+        item = entry.result
+        faults = [*score_faults(spec.scores, item.scores), *model.exchange_contradictions(item.exchanges)]
+        if item.exchanges and not spec.model:
+            faults.append("has requests, but the plan names no model")
+        yield from (evidence.contradiction(fault, entry) for fault in faults)
+
+
+def _deviations(evidence: ItemsEvidence) -> Iterator[Deviation]:
+    if evidence.plan.spec.sandbox:
+        yield from sandbox_deviations(evidence.plan.spec.sandbox)
+    yield from model.note_deviations(note.result for note in evidence.notes)
+
+
+def summarise(evidence: ItemsEvidence) -> ItemsSummary:
+    spec = evidence.plan.spec
+    items = {unit: entry.result for unit, entry in evidence.units.items()}
+    tallies = {}
+    for name, kind in spec.scores.items():
+        values = values_of(name, items).values()
+        tallies[name] = Tally(len(values), sum(map(bool, values)) if kind.is_verdict else None)
+    is_trial = spec.subset or (spec.model is not None and spec.model.test_double)
+    exchanges = model.exchanges_in(evidence.units)
+    refused = sum(item.is_refused for item in items.values())
+    return ItemsSummary(
+        **conclude(
+            evidence,
+            "smoke" if is_trial else "executed",
+            failed=model.mostly_refused(refused, len(evidence.plan.units)),
+            deviations=_deviations(evidence),
+        ),
+        items=len(evidence.plan.units),
+        done=len(items),
+        refused=refused,
+        scores=tallies,
+        model_use=model.task_use(spec.model, exchanges) if spec.model else None,
+    )
+
+
+def describe(evidence: ItemsEvidence, summary: ItemsSummary) -> Meaning:
+    spec = evidence.plan.spec
+    items = {unit: entry.result for unit, entry in evidence.units.items()}
+    short, long = [], []
+    for name, kind in spec.scores.items():
+        tally = summary.scores[name]
+        short.append(f"{name} {shown(kind, values_of(name, items).values())}")
+        interval = ""
+        if tally.passed is not None and tally.scored and summary.status == "complete":
+            interval = f" (95% interval {wilson(tally.passed, tally.scored).as_percent()})"
+        unscored = f"; {counted(summary.done - tally.scored, 'item')} had no such score" * (
+            tally.scored < summary.done
+        )
+        long.append(f"{short[-1]}{interval}, from the items' recorded scores{unscored}.")
+    done = (
+        counted(summary.items, "item")
+        if evidence.finished
+        else f"{summary.done:,} of {summary.items:,} items"
+    )
+    return Meaning(
+        headline=f"{done}: {', '.join(short)}"
+        + f"; {summary.refused:,} refused by the endpoint" * bool(summary.refused),
+        behind=str(spec.model) if spec.model else f"the runner {evidence.runner}, version {spec.version}",
+        shows=tuple(long),
+        does_not_show=(
+            "That the items were graded rightly: the runner's own code is not checked or replayed.",
+        ),
+        declared=("Each item's scores.", *(model.declared(spec.model) if spec.model else ())),
+    )
+
+
+PROTOCOL: Protocol[ItemsSpec, Item, ModelNote, ItemsSummary] = Protocol(
+    "items-v1", None, ItemsSpec, Item, ModelNote, ItemsSummary, check, summarise, describe
+)
+PROTOCOLS = (PROTOCOL,)

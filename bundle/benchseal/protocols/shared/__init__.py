@@ -1,0 +1,1 @@
+"""Records and rules that several protocols use. They are frozen with those protocols."""

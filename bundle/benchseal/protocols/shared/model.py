@@ -1,0 +1,333 @@
+"""What runners record of a model and of their calls to it. Frozen with the protocols that use it."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, Literal, get_args
+
+import msgspec
+from msgspec import UNSET, UnsetType
+
+from benchseal.format.claims import Deviation
+from benchseal.format.evidence import Evidence
+from benchseal.format.records import Count, Instant, Record, Sha256, brief
+
+TRANSCRIPT = "exchanges.jsonl"
+"""The attachment that holds one `Bodies` a line, in the order of its record's exchanges."""
+
+OWN_PURPOSES = ("warm-up", "probe")
+"""The fixed request that asks whether the endpoint works. It is no part of any task."""
+
+OUTPUT_LIMITS = ("max_tokens", "max_completion_tokens")
+
+Refusal = Literal["content-filter", "endpoint-refusal"]
+"""The endpoint would not let the model answer. That stays in the denominator, apart from wrong answers.
+
+An `endpoint-refusal` is a request that failed the same way each time, although a probe was answered.
+"""
+REFUSALS: tuple[Refusal, ...] = get_args(Refusal)
+
+Outcome = Literal[
+    "reply",
+    "context-exhausted",
+    "timeout",
+    "refused-parameter",
+    "transient",
+    "refused",
+    "unanswered",
+    "cut-off",
+    "invalid-output",
+    "content-filter",
+    "endpoint-refusal",
+]
+
+GENERATED: tuple[Outcome, ...] = ("reply", "cut-off", "invalid-output")
+"""The model wrote something, even if the server sent an error for it: too long, or not readable as text."""
+
+FINAL: tuple[Outcome, ...] = (*GENERATED, "context-exhausted", "timeout", *REFUSALS)
+"""The outcomes that a unit keeps. The rest are faults of the endpoint, and are never scored."""
+
+_SINCE_V2: tuple[Outcome, ...] = ("cut-off", "invalid-output", *REFUSALS)
+
+
+class Prices(Record, frozen=True):
+    """Millionths of a dollar for a million tokens."""
+
+    input: Count
+    cached_input: Count
+    output: Count
+
+
+class ModelIdentity(Record, frozen=True):
+    """Part of a plan's spec. All of it is declared by the publisher."""
+
+    name: str
+    origin: Literal["served", "command", "local", "remote"]
+    """Started by `model.serve` or by the user's command; or found running, on loopback or elsewhere."""
+    test_double: bool = False
+    service: str | None = None
+    """The host of a public service. That of a private machine is never recorded."""
+    command: str | None = None
+    files: dict[str, Sha256] = msgspec.field(default_factory=dict)
+    quantisation: str | None = None
+    hardware: dict[str, str] = msgspec.field(default_factory=dict)
+    prices: Prices | None = None
+
+    def __str__(self) -> str:
+        details = ["a test double" if self.test_double else None, self.quantisation, self.service]
+        said = ", ".join(detail for detail in details if detail)
+        return f"{self.name} ({said})" if said else self.name
+
+
+class Usage(Record, frozen=True):
+    """As the endpoint counted. Cached tokens are part of the input, and reasoning of the output."""
+
+    input_tokens: Count
+    output_tokens: Count
+    cached_tokens: Count = 0
+    reasoning_tokens: Count = 0
+
+
+class Exchange(Record, frozen=True):
+    """One HTTP request and its response. A retry is an exchange of its own."""
+
+    purpose: str
+    started: Instant
+    duration_ms: Count
+    parameters: dict[str, Any]
+    """The request as it was sent, less its messages."""
+    request_bytes: Count
+    request_sha256: Sha256
+    response_sha256: Sha256
+    status: Count | None
+    outcome: Outcome
+    refused_parameter: str | None = None
+    finish_reason: str | None = None
+    usage: Usage | None = None
+    answered_by: str | None = None
+    """The model that the response names."""
+    thinking_characters: Count | UnsetType = UNSET
+    """The length of the thinking that the runner split off the reply. Absent if it split off none."""
+
+    @property
+    def thinking_split(self) -> bool:
+        return self.thinking_characters is not UNSET
+
+    @property
+    def cut_off(self) -> bool:
+        return self.finish_reason == "length" or self.outcome == "cut-off"
+
+
+class Bodies(Record, frozen=True):
+    """The texts whose hashes an exchange holds. With no status, `response` says what went wrong."""
+
+    request: str
+    response: str
+
+
+class Note(Record, frozen=True, tag_field="note"):
+    """A runner's own notes derive from this too, each with a `tag`, so that all form one union."""
+
+
+class CommandRan(Note, frozen=True, tag="model-command"):
+    when: Literal["before", "after"]
+    command: str
+    exit_code: int | None
+    """None if it was stopped, at its time limit or by Ctrl-C."""
+    duration_ms: Count
+
+
+class Ready(Note, frozen=True, tag="model-ready"):
+    """The endpoint answered its warm-up."""
+
+    load_ms: Count
+    warm_up_ms: Count
+    context_tokens: Count | None
+    """None if the server does not say, so that it could not be checked."""
+    exchanges: tuple[Exchange, ...]
+
+
+class ServerUse(Note, frozen=True, tag="model-server"):
+    """A local server during one sitting. The GPU figures are those of all the machine's GPUs together."""
+
+    samples: Count
+    peak_memory_mib: Count | None
+    peak_gpu_memory_mib: Count | None
+    mean_gpu_percent: Count | None
+    exit_code: int | None
+    """Set if a server that the run started ended by itself."""
+
+
+KILLED = "the process was killed"
+"""The reason of an `Abandoned` that a later process wrote, for calls that an earlier one made."""
+
+
+class Abandoned(Note, frozen=True, tag="model-abandoned"):
+    """The calls of a unit that was not finished. They count towards the cost, and towards no score."""
+
+    unit: str
+    reason: str
+    exchanges: tuple[Exchange, ...]
+
+
+ModelNote = CommandRan | Ready | ServerUse | Abandoned
+
+
+class ModelUse(Record, frozen=True):
+    """Totals for a summary."""
+
+    requests: Count = 0
+    api_ms: Count = 0
+    input_tokens: Count = 0
+    output_tokens: Count = 0
+    cut_offs: Count = 0
+    uncounted: Count = 0
+    """Requests that may have been billed, but came with no token counts. They cost their worst case."""
+    cost_microusd: Count | None = None
+    """None without prices."""
+
+
+def worst_case(prices: Prices, request_bytes: int, parameters: Mapping[str, Any]) -> int:
+    """The most that a request can cost: a token for each of its bytes, and all the output that it allows."""
+    limits = [limit for name in OUTPUT_LIMITS if type(limit := parameters.get(name)) is int]
+    return _microusd(request_bytes * prices.input + max([0, *limits]) * prices.output)
+
+
+def _microusd(priced_tokens: int) -> int:
+    return -(-priced_tokens // 10**6)
+
+
+def _uncounted(exchange: Exchange) -> bool:
+    may_be_billed = exchange.outcome in (*GENERATED, "timeout", "unanswered", "content-filter")
+    dropped = exchange.outcome == "endpoint-refusal" and exchange.status is None
+    return exchange.usage is None and (may_be_billed or dropped)
+
+
+def cost(prices: Prices, exchange: Exchange) -> int:
+    """In millionths of a dollar, rounded up."""
+    if usage := exchange.usage:
+        fresh = (usage.input_tokens - usage.cached_tokens) * prices.input
+        cached = usage.cached_tokens * prices.cached_input
+        return _microusd(fresh + cached + usage.output_tokens * prices.output)
+    return worst_case(prices, exchange.request_bytes, exchange.parameters) if _uncounted(exchange) else 0
+
+
+def model_use(model: ModelIdentity, exchanges: Iterable[Exchange]) -> ModelUse:
+    """Add up all of these requests, whatever they were for."""
+    every = list(exchanges)
+    usages = [exchange.usage for exchange in every if exchange.usage]
+    return ModelUse(
+        requests=len(every),
+        api_ms=sum(exchange.duration_ms for exchange in every),
+        input_tokens=sum(usage.input_tokens for usage in usages),
+        output_tokens=sum(usage.output_tokens for usage in usages),
+        cut_offs=sum(item.cut_off for item in every if item.purpose not in OWN_PURPOSES),
+        uncounted=sum(map(_uncounted, every)),
+        cost_microusd=sum(cost(model.prices, exchange) for exchange in every) if model.prices else None,
+    )
+
+
+def task_use(model: ModelIdentity, exchanges: Iterable[Exchange]) -> ModelUse:
+    """Add up what tasks used. Every figure that is shown for a task, or for all tasks, is defined here.
+
+    Warm-ups and probes are left out. A failed try counts as a request, and may cost, but is not API time.
+    """
+    asked = [exchange for exchange in exchanges if exchange.purpose not in OWN_PURPOSES]
+    return msgspec.structs.replace(model_use(model, asked), api_ms=api_ms(asked))
+
+
+def api_ms(exchanges: Iterable[Exchange]) -> int:
+    """The time of the tasks' requests, without probes and failed tries."""
+    asked = (exchange for exchange in exchanges if exchange.purpose not in OWN_PURPOSES)
+    return sum(exchange.duration_ms for exchange in asked if exchange.outcome in FINAL)
+
+
+def refusal_in(exchanges: Sequence[Exchange]) -> Refusal | None:
+    """The refusal in which these requests ended, if they did."""
+    return next((refusal for refusal in REFUSALS if exchanges and exchanges[-1].outcome == refusal), None)
+
+
+def mostly_refused(refused: int, units: int) -> bool:
+    """Whether the endpoint refused so many of the units that they give no score."""
+    return 2 * refused > units
+
+
+def is_v1(evidence: Evidence[Any, Any, Any]) -> bool:
+    return evidence.plan.protocol.endswith("-v1")
+
+
+def exchanges_in(value: object) -> Iterator[Exchange]:
+    """Every exchange at any depth of some records, such as `evidence.units` or `evidence.notes`."""
+    waiting = [value]
+    while waiting:
+        value = waiting.pop()
+        if not value or isinstance(value, (str, int)):
+            continue
+        if isinstance(value, (tuple, list)):
+            waiting += reversed(value)
+        elif isinstance(value, Exchange):
+            yield value
+        elif isinstance(value, Record):
+            waiting.append(msgspec.structs.astuple(value))
+        elif isinstance(value, Mapping):
+            waiting.append(tuple(value.values()))
+
+
+def parameter_deviations(asked: Mapping[str, Any], exchanges: Iterable[Exchange]) -> Iterator[Deviation]:
+    """Each parameter that the service refused, or that an answered request did not carry as `asked`."""
+    every = list(exchanges)
+    refused = {exchange.refused_parameter for exchange in every if exchange.refused_parameter}
+    answered = [item for item in every if item.outcome == "reply" and item.purpose not in OWN_PURPOSES]
+    for name, value in asked.items():
+        sent = Counter(_as_sent(name, value, exchange.parameters) for exchange in answered)
+        for how, count in sent.items():
+            if how is not None:
+                code = "parameter-refused" if name in refused else "parameter-not-as-asked"
+                actual = f"{name} {how} in {count} of {len(answered)} requests"
+                yield Deviation(code, "noted", f"{name} {brief(value)}", actual)
+
+
+def _as_sent(name: str, value: object, parameters: Mapping[str, Any]) -> str | None:
+    if name in parameters:
+        return None if parameters[name] == value else f"was {brief(parameters[name])}"
+    if name == "max_tokens" and parameters.get("max_completion_tokens") == value:
+        return "was sent as max_completion_tokens"
+    return "was left out"
+
+
+def note_deviations(notes: Iterable[object]) -> Iterator[Deviation]:
+    """What the results of a runner's notes show to have gone otherwise than planned."""
+    abandoned = []
+    for note in notes:
+        if isinstance(note, CommandRan) and note.when == "after" and note.exit_code != 0:
+            how = "it was stopped" if note.exit_code is None else f"exit code {note.exit_code}"
+            yield Deviation("after-command", "noted", "exit code 0", how)
+        elif isinstance(note, Abandoned) and note.unit not in OWN_PURPOSES:
+            abandoned.append(note.unit)
+    if abandoned:
+        yield Deviation("abandoned", "noted", "no attempt abandoned", ", ".join(abandoned))
+
+
+def exchange_contradictions(exchanges: Iterable[Exchange], *, v1: bool = False) -> Iterator[str]:
+    """What no honest run could have recorded of one unit's or note's exchanges."""
+    probed = False
+    for number, exchange in enumerate(exchanges, 1):
+        if v1 and (exchange.outcome in _SINCE_V2 or exchange.thinking_split):
+            yield f"request {number} has an outcome or a field that version 1 of the protocol lacks"
+        if exchange.outcome == "endpoint-refusal" and not probed:
+            yield f"request {number} is the endpoint's refusal, but no probe was answered before it"
+        probed |= exchange.purpose == "probe" and exchange.outcome in GENERATED
+        if exchange.outcome == "reply" and exchange.status != 200:
+            yield f"request {number} is a reply, but its status is {exchange.status}"
+        if (exchange.outcome == "refused-parameter") != (exchange.refused_parameter is not None):
+            yield f"request {number} names a refused parameter without that outcome, or the reverse"
+        if exchange.usage and exchange.usage.cached_tokens > exchange.usage.input_tokens:
+            yield f"request {number} has more cached tokens than input tokens"
+
+
+def declared(model: ModelIdentity) -> tuple[str, ...]:
+    """For `Meaning.declared`."""
+    return (f"That the replies came from {model}, with these token counts and times.",)
+
+
+def dollars(microusd: int) -> str:
+    return f"${microusd / 10**6:,.{2 if microusd >= 10**5 or not microusd else 6}f}"

@@ -1,0 +1,1 @@
+"""Decide whether evidence is sound. Start at `checks.py`. On the trust path."""

@@ -1,0 +1,315 @@
+"""Every check of `verify`, in the order in which it is made. They run nothing, write nothing and are offline.
+
+Whatever reads evidence reads it through `open_evidence`.
+"""
+
+import os
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from benchseal.bag.diagnosis import differences, link_problem, litter_warning
+from benchseal.bag.layout import LANDMARKS, MANIFEST, PAYLOAD, SIGNATURES, TAG_MANIFEST, WITHHELD
+from benchseal.bag.names import name_problems
+from benchseal.bag.reader import Bag, BagReader
+from benchseal.bag.signed_files import SignedFiles
+from benchseal.bag.zip_store import ZipStore
+from benchseal.errors import BadEvidence, CannotProceed, NeedsUpgrade
+from benchseal.format.claims import CLAIMS, Claim, at_least
+from benchseal.format.files import FolderFiles, Store, file_sha256, is_litter
+from benchseal.format.limits import Refusal, check_unpacked
+from benchseal.format.locks import live_runners
+from benchseal.format.records import Problem
+from benchseal.format.run_folder import RUN
+from benchseal.format.text import one_line, printable
+from benchseal.protocols import families
+from benchseal.signing.keys import KeySource, trusted_fingerprints
+from benchseal.signing.statements import Replay, read_replay
+from benchseal.verifier.results import Report, RunnerReport, Verdict, Verification, runner_report
+from benchseal.verifier.summaries import Run, recompute
+
+Paths = Iterable[str | os.PathLike[str]]
+
+
+@contextmanager
+def open_evidence(path: Path, keys: Iterable[KeySource] = ()) -> Iterator[Verification]:
+    """Open and check a zip, a bundle's folder or a run folder. `keys` are the public keys to trust.
+
+    Wrong evidence is reported in `problems`. What is no evidence at all is `CannotProceed`.
+    """
+    trusted = trusted_fingerprints(keys)
+    with ExitStack() as stack:
+        try:
+            if path.is_file():
+                # 1. Every byte of a zip is accounted for, so that all tools unpack the same files.
+                store = ZipStore(stack.enter_context(path.open("rb")))
+                found = _check_bundle(path, _check_bag(store, trusted), store.problems)
+            elif not path.is_dir():
+                raise CannotProceed(f"{path} is not a file or a folder.", "Check the path.")
+            elif folder := _bag_folder(path):
+                found = _check_bundle(path, _check_bag(FolderFiles(folder, skip=None), trusted), ())
+            else:
+                found = _check_run_folder(path)
+        except Refusal as refusal:
+            found = Verification(path, True, (printable(Problem(refusal.code, str(path), refusal.cause)),))
+        yield found
+
+
+def _check_bag(store: Store, trusted: Collection[str]) -> Bag:
+    """Are these the bytes that a key signed?"""
+    check_unpacked(sum(store.names.values()))
+    reader = BagReader(store)
+
+    # 2. Each signature fits its statement, all seal the same thing, and a trusted key made one of them.
+    seal, signers = reader.signatures(trusted)
+
+    # 3. The tag manifest is the one that was signed, and so are the manifests that it lists.
+    tags = reader.tag_manifest(seal)
+    payload = reader.payload_listing(MANIFEST)
+    withheld = reader.payload_listing(WITHHELD) if WITHHELD in (tags or store.names) else {}
+    listed = payload is not None and withheld is not None
+    payload, withheld = payload or {}, withheld or {}
+
+    # 4. Every tool reads the listed names alike.
+    reader.problems += name_problems([*payload, *withheld])
+
+    # 5. Each listed file has its hash. A withheld file that was put back is checked like any other.
+    roots = {TAG_MANIFEST: seal.tag_manifest_sha256, MANIFEST: seal.manifest_sha256} if seal else {}
+    signed = {**(tags or {}), **roots, **payload}
+    signed |= {name: digest for name, digest in withheld.items() if name in store.names}
+    # 6. Nothing was added. Where a manifest cannot be read, nobody can say which files it leaves out.
+    unlisted = store.names.keys() - signed.keys() - reader.signature_hashes.keys() - {TAG_MANIFEST}
+    added = [name for name in unlisted if (listed if name.startswith(PAYLOAD) else tags is not None)]
+    reader.problems += differences(store, signed, added)
+    reader.problems += map(link_problem, store.irregular)
+
+    # 7. BagIt's own declarations are true.
+    if not reader.problems:
+        reader.declarations(payload)
+
+    sealed = {name: digest for name, digest in signed.items() if name not in withheld}
+    absent = {name: digest for name, digest in withheld.items() if name not in signed}
+    return Bag(
+        seal,
+        signers,
+        SignedFiles(store, _in_payload(signed), _in_payload(absent), PAYLOAD),
+        SignedFiles(store, sealed | reader.signature_hashes, {}),
+        _once_each(reader.problems),
+        (*reader.warnings, *litter_warning(store.litter)),
+        listed,
+    )
+
+
+def _check_bundle(path: Path, bag: Bag, outside: Iterable[Problem]) -> Verification:
+    """Do the numbers follow from those bytes?"""
+    problems, warnings = [*outside, *bag.problems], [*bag.warnings]
+    kind = bag.seal.kind if bag.seal else None
+    run = None
+    if kind == "run" and bag.listed:
+        # 8. The records are consistent, and each summary and claim is what its protocol derives from them.
+        run = recompute(bag.payload, sealed=True)
+        damaged = {problem.place for problem in problems}
+        problems += (found for found in _inside_payload(run.problems) if found.place not in damaged)
+        warnings += _inside_payload(stray_warnings(run))
+    if any(signer.trusted for signer in bag.signers):
+        others = (signer.fingerprint for signer in bag.signers if not signer.trusted)
+        warnings += (
+            Problem("co-signer", SIGNATURES, f"also signed by {other}, a key that you did not give")
+            for other in others
+        )
+    return Verification(path, True, _printable(problems), _printable(warnings), kind, run, bag)
+
+
+def check_all(
+    bundle: str | os.PathLike[str],
+    keys: Sequence[KeySource],
+    require: Iterable[str] = (),
+    replays: Paths = (),
+    disclosed: Paths = (),
+) -> Report:
+    """Make every check, and report also on evidence of which some needs a newer benchseal."""
+    with open_evidence(Path(bundle), keys) as found:
+        problems = list(found.problems)
+        outcomes = found.run.runners if found.run and not problems else {}
+        runners = {name: runner_report(outcome) for name, outcome in outcomes.items()}
+        unknown = dict(found.run.unknown) if found.run else {}
+
+        # 9. Each replay file is signed, and is about this bundle.
+        judged, bad_replays = _judge_replays(found, map(Path, replays), keys)
+        problems += bad_replays
+
+        # 10. Each disclosed file is one that the bundle withholds.
+        matches = {one_line(os.fspath(path)): _withheld_as(found, Path(path)) for path in disclosed}
+        for name, names in matches.items():
+            if not names:
+                problems.append(Problem("disclosed", name, "is none of the files that this bundle withholds"))
+
+        # 11. Each required claim is earned.
+        for text in require:
+            runner, claim = _requirement(text, found)
+            if runner not in unknown and RUN not in unknown:
+                problems += _unmet(runner, claim, found, runners)
+
+        return Report(
+            path=one_line(os.fspath(bundle)),
+            verdict=_verdict(found, problems),
+            kind=found.kind,
+            manifest_sha256=found.manifest_sha256,
+            files=len(found.files.names) if found.files else 0,
+            signers=found.signers,
+            problems=_printable(problems),
+            warnings=(*found.warnings, *_understatements(runners), *_disagreements(judged)),
+            runners=runners,
+            withheld={PAYLOAD + name: digest for name, digest in found.withheld.items()},
+            disclosed=matches,
+            replays=judged,
+            unsupported=unknown,
+        )
+
+
+def _verdict(found: Verification, problems: Sequence[Problem]) -> Verdict:
+    if problems:
+        return "failed"
+    if found.run and found.run.unknown:
+        return "unsupported"
+    if found.trusted:
+        return "verified"
+    return "untrusted" if found.sealed else "unsealed"
+
+
+def verify(
+    bundle: str | os.PathLike[str],
+    *,
+    keys: KeySource | Iterable[KeySource] = (),
+    require: str | Iterable[str] = (),
+    replays: Paths = (),
+    disclosed: Paths = (),
+) -> Report:
+    """Check a bundle's zip or folder, or a run folder. The arguments are those of `benchseal verify`.
+
+    Wrong evidence gives a report with problems. `CannotProceed` means that it could not be judged.
+    """
+    trusted = [keys] if isinstance(keys, str | os.PathLike) else list(keys)
+    report = check_all(
+        bundle, trusted, [require] if isinstance(require, str) else require, replays, disclosed
+    )
+    if report.verdict == "unsupported":
+        raise NeedsUpgrade.of(report.unsupported)
+    return report
+
+
+def _check_run_folder(path: Path) -> Verification:
+    if not os.path.lexists(path / RUN):
+        inner = [child for child in (path / "bundle.zip", path / "run") if child.exists()]
+        raise CannotProceed(
+            f"{path} is neither a bundle nor a run folder: it has no bagit.txt and no {RUN}.",
+            f"Did you mean {inner[0]}?" if inner else "Give a bundle's zip or folder, or a run folder.",
+        )
+    files = FolderFiles(path)
+    run = recompute(files, sealed=False)
+    problems = (*map(link_problem, files.irregular), *run.problems)
+    live = (Problem("live", f"{runner}/", "is still being worked on") for runner in live_runners(path))
+    warnings = (*live, *stray_warnings(run), *litter_warning(files.litter))
+    return Verification(path, False, _printable(problems), _printable(warnings), "run", run)
+
+
+def stray_warnings(run: Run) -> Iterator[Problem]:
+    for name in run.strays:
+        yield Problem("stray", name, "belongs to no record, so nothing in it was recomputed")
+
+
+def is_bag(folder: Path) -> bool:
+    return any(os.path.lexists(folder / name) for name in LANDMARKS)
+
+
+def _bag_folder(path: Path) -> Path | None:
+    """Unzipping often wraps a bundle's folder in one more."""
+    if is_bag(path):
+        return path
+    inside = [child for child in path.iterdir() if not is_litter(child.name)]
+    return inside[0] if len(inside) == 1 and is_bag(inside[0]) else None
+
+
+def _in_payload(hashes: Mapping[str, str]) -> dict[str, str]:
+    return {name[len(PAYLOAD) :]: digest for name, digest in hashes.items() if name.startswith(PAYLOAD)}
+
+
+def _inside_payload(problems: Iterable[Problem]) -> Iterator[Problem]:
+    return (replace(problem, place=PAYLOAD + problem.place) for problem in problems)
+
+
+def _once_each(problems: list[Problem]) -> tuple[Problem, ...]:
+    """A file that was changed is often malformed too. The change is the cause, and is found last."""
+    causes = {found.place: found for found in problems if found.code in ("changed", "line-ends", "renamed")}
+    return tuple(dict.fromkeys(causes.get(found.place, found) for found in problems))
+
+
+def _printable(problems: Iterable[Problem]) -> tuple[Problem, ...]:
+    return tuple(map(printable, problems))
+
+
+def _requirement(text: str, found: Verification) -> tuple[str | None, Claim]:
+    runner, is_named, claim = (part.strip() for part in text.rpartition("="))
+    planned = found.run.manifest.runners if found.run and found.run.manifest else None
+    if is_named and runner not in families() and planned is not None and runner not in planned:
+        raise CannotProceed(
+            f"--require {text}: no runner is called {runner!r}.", f"This run has {', '.join(planned)}."
+        )
+    for known in CLAIMS:
+        if known == claim:
+            return runner or None, known
+    raise CannotProceed(f"--require {text}: no run earns {claim!r}.", f"Choose from {', '.join(CLAIMS)}.")
+
+
+def _unmet(
+    runner: str | None, claim: Claim, found: Verification, runners: Mapping[str, RunnerReport]
+) -> Iterator[Problem]:
+    place = f"--require {runner}={claim}" if runner else f"--require {claim}"
+    asked = {name: report for name, report in runners.items() if runner in (None, name)}
+    if found.problems:
+        yield Problem("requirement", place, "is not met: evidence with problems supports no claim")
+    elif found.kind != "run":
+        yield Problem(
+            "requirement", place, "is not met: these are the publisher's own files, which earn no claim"
+        )
+    elif not asked and (runner or not (found.run and found.run.unknown)):
+        yield Problem("requirement", place, f"is not met: this run has no runner {runner or 'at all'}")
+    for name, report in asked.items():
+        if not at_least(report.claim, claim):
+            yield Problem("requirement", place, f"is not met: {name} has earned only {report.claim}")
+
+
+def _withheld_as(found: Verification, path: Path) -> tuple[str, ...]:
+    digest = file_sha256(path)
+    return tuple(PAYLOAD + name for name, signed in found.withheld.items() if signed == digest)
+
+
+def _judge_replays(
+    found: Verification, paths: Iterable[Path], keys: Sequence[KeySource]
+) -> tuple[tuple[Replay, ...], list[Problem]]:
+    signed, problems = [], []
+    for path in paths:
+        try:
+            signed.append(replay := read_replay(path, keys))
+        except BadEvidence as error:
+            problems.append(Problem("replay", str(path), error.cause.removeprefix(f"{path}: ")))
+        else:
+            if replay.outcome.manifest_sha256 != found.manifest_sha256:
+                problems.append(Problem("replay", str(path), "is the replay of another bundle"))
+    return found.replays(signed), problems
+
+
+def _understatements(runners: Mapping[str, RunnerReport]) -> Iterator[Problem]:
+    for name, runner in runners.items():
+        if runner.meaning.understated:
+            yield Problem("understated", name, runner.meaning.understated)
+
+
+def _disagreements(replays: Iterable[Replay]) -> Iterator[Problem]:
+    for replay in replays:
+        for finding in replay.outcome.findings:
+            if finding.verdict == "disagreed":
+                cause = f"the replay by {replay.signer.fingerprint} disagrees: {finding.detail}"
+                yield printable(Problem("disagreement", f"{finding.runner} {finding.unit}", cause))

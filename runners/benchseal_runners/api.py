@@ -1,0 +1,213 @@
+"""A runner is a list of independent units of work, and a function that does one of them.
+
+This module is what a runner implements. Scheduling, records, resuming and Dask are in `engine/`.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from benchseal.errors import BenchsealError
+from benchseal.format.claims import Deviation
+from benchseal.format.evidence import Evidence
+from benchseal.format.records import Record
+from benchseal.format.replay import Verdict
+from benchseal.format.run_folder import Entry, Plan, RunnerName
+from benchseal.verifier.summaries import RunnerOutcome
+from benchseal_runners.settings import Settings
+from benchseal_runners.settings.section import Section
+
+Attachments = dict[str, str | bytes | Path]
+"""Files to keep beside a record, by name. Text loses secrets and home paths; bytes stay as they are.
+
+A path is a file of any size in `StageContext.work`. It is moved into the run, and never held in memory.
+"""
+
+DoUnit = Callable[[str, Attachments], Record]
+"""Does one unit, adds its attachments, and returns its result. Several threads may call it at once.
+
+A bad score is a result. An exception means that the unit could not be done: the run stops, to be resumed.
+"""
+
+
+@dataclass(frozen=True)
+class Check:
+    """One thing that a runner needs. `probe` says what it found, or raises `CannotProceed` with the fix."""
+
+    subject: str
+    probe: Callable[[], str]
+
+
+@dataclass(frozen=True)
+class Download:
+    """Something that is not in the cache yet."""
+
+    what: str
+    megabytes: int
+    disk_megabytes: int
+
+
+@dataclass(frozen=True)
+class Outline:
+    """What `benchseal plan` shows."""
+
+    headline: str
+    rows: tuple[Mapping[str, object], ...] = ()
+    commands: tuple[str, ...] = ()
+    """One shell command for each unit that can be run alone."""
+
+
+@dataclass(frozen=True)
+class Stage:
+    """Units that may run in any order, started in the order given. A stage waits for those before it."""
+
+    name: str
+    units: tuple[str, ...]
+    jobs: int = 1
+    portable: bool = False
+    """Whether a Dask worker, which can write no notes, may do them."""
+    resources: Mapping[str, int] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Planned:
+    """All but `conditions` and the way in which units are staged must be equal for a run to resume."""
+
+    spec: Record
+    units: tuple[str, ...]
+    stages: tuple[Stage, ...]
+    inputs: Mapping[str, str] = field(default_factory=dict)
+    """The SHA-256 of every input, by name."""
+    carried: Mapping[str, bytes] = field(default_factory=dict)
+    """The small inputs that recomputation needs."""
+    deviations: tuple[Deviation, ...] = ()
+    conditions: Mapping[str, str] = field(default_factory=dict)
+    """What may change between sittings, such as a port or a spending cap."""
+
+
+@dataclass(frozen=True)
+class StageContext:
+    """One process's work on one stage."""
+
+    plan: Plan[Any]
+    stage: Stage
+    """With only the units that are still to do."""
+    finished: Mapping[str, Entry[Any]]
+    """The units that were done when this stage began."""
+    notes: tuple[Entry[Any], ...]
+    """The notes that were written when this stage began."""
+    work: Path
+    """A folder that all runners of the run share. It outlasts the sitting, and is never sealed."""
+    note: Callable[[Record, Attachments], None]
+    """Records what happened outside the units. Any thread may call it."""
+
+
+class Runner(ABC):
+    """One benchmark under given settings. Making one is quick, and has no effects."""
+
+    name: RunnerName
+    protocol: str
+    rests_on: tuple[RunnerName, ...] = ()
+    """The earlier runners whose records the protocol reads."""
+    may_change: tuple[str, ...] = ()
+    """Globs of the places in a plan that may differ on a resume, because each unit records its own value."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+
+    def left_out(self) -> BenchsealError | None:
+        """Why these settings give the runner nothing to do. `all` then leaves it planned; `run` refuses."""
+        return None
+
+    def prerequisite(self) -> "Runner | None":
+        """A runner that goes first if the run folder lacks its result."""
+        return None
+
+    def checks(self) -> Iterable[Check]:
+        """What `doctor` reports, and what is checked before a run starts. They take seconds at most."""
+        return ()
+
+    def downloads(self) -> Iterable[Download]:
+        """What `prepare` would fetch."""
+        return ()
+
+    def forgo_model(self) -> None:  # noqa: B027
+        """Called first on a Dask worker, which then prepares and plans without the model."""
+
+    def prepare(self) -> None:  # noqa: B027
+        """Fetch and install, so that the run needs no network but its model. Quick when all is there."""
+
+    @abstractmethod
+    def outline(self) -> Outline:
+        """Say what would run, without running or installing anything."""
+
+    @abstractmethod
+    def plan(self, earlier: Mapping[RunnerName, RunnerOutcome]) -> Planned:
+        """Called after `prepare`, with the outcomes of `rests_on`. It starts no model server."""
+
+    def carry(self, plan: Plan[Any]) -> Evidence[Any, Any, Any] | None:
+        """An earlier run's evidence whose units may stand in for this plan's."""
+        return None
+
+    @abstractmethod
+    def open(self, ctx: StageContext) -> AbstractContextManager[DoUnit]:
+        """Start what a stage needs. Leaving the context kills the units that are still running."""
+
+    def finished(self, run: Path, outcome: RunnerOutcome) -> None:  # noqa: B027
+        """Called when every unit is done."""
+
+    def failures(self, evidence: Evidence[Any, Any, Any]) -> Iterable[str]:
+        """For the status `failed`: a line for each failed unit, with the path of its log in the run."""
+        return ()
+
+
+ReplayUnit = Callable[[str], tuple[Verdict, str]]
+"""Does one recorded unit's checkable work again, and says in one line what it found."""
+
+
+@dataclass(frozen=True)
+class Replayer:
+    """How `benchseal replay` does one runner's checkable work again."""
+
+    units: tuple[str, ...]
+    """The finished units that hold checkable work."""
+    open: Callable[[tuple[str, ...]], AbstractContextManager[ReplayUnit]]
+    """Fetches and starts what these units need, or raises `CannotProceed`. Leaving it kills the rest."""
+    jobs: int = 1
+    sandboxed: bool = True
+
+
+def declining(reason: str) -> AbstractContextManager[ReplayUnit]:
+    """Open a replay in which each unit is `not-replayed`, for this reason."""
+    return nullcontext(lambda _unit: ("not-replayed", reason))
+
+
+@dataclass(frozen=True)
+class RunnerKind:
+    """What a runner registers, as `KIND` in its `settings.py`. The folder's name is the runner's.
+
+    Code is named as `module:attribute`, and imported only when it is needed.
+    """
+
+    settings: type[Section]
+    """Its table in `benchseal.toml`."""
+    runner: str
+    """Makes a `Runner` from `Settings`."""
+    extra: str
+    """What its nox session installs."""
+    order: int
+    """Runners run in this order, so one that rests on another has the higher number."""
+    quick: Mapping[str, object] = field(default_factory=dict)
+    """The settings of the quick profile."""
+    in_all: Callable[[Settings], bool] = lambda _settings: True
+    """Whether `all` runs it, and `plan`, `doctor` and `prepare` take it when they are given no runner."""
+    needs: Callable[[Settings, bool], set[str]] = lambda _settings, _only_to_prepare: set()
+    """The extras beyond `run` that these settings call for, to name when a package is missing."""
+    replay_extra: str = "run"
+    replayer: str | None = None
+    """Makes a `Replayer` from `Evidence` and `Settings`."""
+    not_replayed: str = "its runner has no replay"
+    """Why, if there is no replayer."""

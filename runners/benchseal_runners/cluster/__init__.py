@@ -1,1 +1,0 @@
-"""Units on Dask workers. Only the process that the user started writes the run folder."""

@@ -1,0 +1,26 @@
+"""A course of the user's own training scripts."""
+
+from typing import Annotated, Literal
+
+from benchseal_runners.api import RunnerKind
+from benchseal_runners.mnist.settings import Seed
+from benchseal_runners.settings.section import Section, about
+
+
+class CourseSettings(Section, frozen=True):
+    dir: Annotated[str | None, about("A course.toml, or its folder.")] = None
+    lessons: Annotated[tuple[str, ...] | None, about("Only these scripts, by path, folder or glob.")] = None
+    seeds: Annotated[tuple[Seed, ...] | None, about("Unset, they are those that the course declares.")] = None
+    device: Annotated[
+        Literal["auto", "cpu", "cuda"], about("`auto` is CUDA on a machine that has an NVIDIA GPU.")
+    ] = "auto"
+
+
+KIND = RunnerKind(
+    CourseSettings,
+    "benchseal_runners.course.runner:CourseRunner",
+    replayer="benchseal_runners.course.replay:replayer",
+    extra="mnist",
+    order=35,
+    in_all=lambda settings: bool(settings.of(CourseSettings).dir),
+)

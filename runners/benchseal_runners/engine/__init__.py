@@ -1,0 +1,1 @@
+"""What every runner gets: scheduling, records, resuming, progress, replay and Dask."""

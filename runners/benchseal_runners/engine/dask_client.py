@@ -1,0 +1,170 @@
+"""Hand each unit to one admitted worker, so that the journal knows of every start and every loss."""
+
+import dataclasses
+import logging
+import threading
+import time
+import uuid
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from typing import Any
+
+import distributed
+
+from benchseal.console import say
+from benchseal.errors import CannotProceed
+from benchseal.explaining import explain
+from benchseal_runners.api import Runner, StageContext
+from benchseal_runners.engine.dask_worker import Assignment, Session, close_sessions, no_notes
+from benchseal_runners.engine.dispatch import UnitLost, Workers
+from benchseal_runners.engine.packing import Packed
+from benchseal_runners.host.provenance import code_sha256
+from benchseal_runners.settings import Settings
+
+CONNECT_SECONDS = 10
+MOST_LOSSES = 3
+"""A unit that takes this many workers with it is likely their cause."""
+
+
+def connect(settings: Settings) -> Any:
+    # It would print a traceback for a scheduler that is gone, which gets a message of its own here.
+    logging.getLogger("distributed.client").setLevel(logging.CRITICAL)
+    try:
+        return distributed.Client(settings.dask.scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError):
+        raise CannotProceed(
+            "No Dask scheduler answers at dask.scheduler.", "Start `dask scheduler`, and give its address."
+        ) from None
+
+
+def describe_cluster(settings: Settings) -> str:
+    with connect(settings) as client:
+        return f"a scheduler with {len(client.nthreads())} workers"
+
+
+@dataclass
+class _Worker:
+    session: Any
+    slots: int
+    busy: int = 0
+    refusal: str | None = None
+
+
+class _Cluster:
+    """`free` and `submit` are called from one thread. A worker may join or leave at any time."""
+
+    def __init__(self, client: Any, pool: ThreadPoolExecutor, assignment: Assignment) -> None:
+        self._client = client
+        self._pool = pool
+        self._assignment = assignment
+        self._resources = dict(assignment.ctx.stage.resources)
+        self._workers: dict[str, _Worker] = {}
+        self._losses: Counter[str] = Counter()
+        self._lock = threading.Lock()
+        self._surveyed = 0.0
+        self._next = ""
+        self._last_hope = time.monotonic()
+
+    def _present(self) -> Mapping[str, Any]:
+        try:
+            if self._client.status == "running":
+                workers: Mapping[str, Any] = self._client.scheduler_info(n_workers=-1)["workers"]
+                return workers
+        except OSError:
+            pass
+        raise CannotProceed("The Dask scheduler is gone.", "Start it again.")
+
+    def _survey(self) -> None:
+        present = self._present()
+        self._workers = {address: one for address, one in self._workers.items() if address in present}
+        for address in present.keys() - self._workers.keys():
+            offered = (present[address]["resources"].get(name, 0) // n for name, n in self._resources.items())
+            if slots := int(min([present[address]["nthreads"], *offered])):
+                session = self._client.submit(Session, self._assignment, slots, workers=[address], pure=False)
+                self._workers[address] = _Worker(session, slots)
+        for address, worker in self._workers.items():
+            if worker.session.status == "error" and not worker.refusal:
+                error = worker.session.exception()
+                worker.refusal = str(explain(error) or repr(error))
+                say(f"The worker {address} is refused. {worker.refusal}")
+
+    def _idle(self) -> list[str]:
+        admitted = (
+            (address, one) for address, one in self._workers.items() if one.session.status == "finished"
+        )
+        return [address for address, worker in admitted if worker.busy < worker.slots]
+
+    def free(self, busy: int) -> bool:
+        if time.monotonic() > self._surveyed + 0.5:
+            self._survey()
+            self._surveyed = time.monotonic()
+        if busy or any(not worker.refusal for worker in self._workers.values()):
+            self._last_hope = time.monotonic()
+        elif time.monotonic() > self._last_hope + self._assignment.settings.dask.wait_seconds:
+            needs = "".join(f' with --resources "{name}={n}"' for name, n in self._resources.items())
+            raise CannotProceed(
+                f"No Dask worker can take a unit; {len(self._workers)} were refused.", f"Start one{needs}."
+            )
+        self._next = min(self._idle(), key=lambda address: self._workers[address].busy, default="")
+        if not self._next and not busy:
+            time.sleep(0.1)
+        return bool(self._next)
+
+    def submit(self, unit: str) -> Future[Packed]:
+        worker = self._workers[self._next]
+        with self._lock:
+            worker.busy += 1
+        return self._pool.submit(self._perform, self._next, worker, unit)
+
+    def _perform(self, address: str, worker: _Worker, unit: str) -> Packed:
+        try:
+            task = self._client.submit(
+                Session.perform,
+                worker.session,
+                unit,
+                workers=[address],
+                resources=self._resources,
+                pure=False,
+            )
+            while True:
+                try:
+                    packed: Packed = task.result(timeout=1)
+                except distributed.KilledWorker:
+                    break
+                except TimeoutError:
+                    if task.status == "error":
+                        raise
+                    if address not in self._present():
+                        break
+                except distributed.CancelledError:
+                    self._present()
+                    raise CannotProceed("The Dask scheduler dropped the work.", "See its log.") from None
+                else:
+                    return packed
+        finally:
+            with self._lock:
+                worker.busy -= 1
+        task.cancel()
+        self._losses[unit] += 1
+        if self._losses[unit] >= MOST_LOSSES:
+            raise CannotProceed(f"{MOST_LOSSES} workers died while they had {unit}.", "See their logs.")
+        say(f"The worker {address} is gone, so {unit} is started again.")
+        raise UnitLost
+
+
+@contextmanager
+def cluster_workers(runner: Runner, ctx: StageContext) -> Iterator[Workers]:
+    portable = dataclasses.replace(ctx, note=no_notes)
+    assignment = Assignment(uuid.uuid4().hex, code_sha256(), runner.name, runner.settings, portable)
+    # The client closes first, which ends the waiting of the pool's threads.
+    with ThreadPoolExecutor(len(ctx.stage.units)) as pool, connect(runner.settings) as client:
+        cluster = _Cluster(client, pool, assignment)
+        try:
+            yield Workers(cluster.submit, cluster.free)
+        finally:
+            with suppress(OSError, TimeoutError):
+                if client.status == "running":
+                    client.run(close_sessions, assignment.token, on_error="ignore", callback_timeout=60)

@@ -1,0 +1,43 @@
+"""A second try, alone, for work that may have failed only because other work took the processor.
+
+Some tests have time limits of their own: `javascript/parallel-letter-frequency` must start 50 threads in 5 s.
+"""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TypeVar
+
+T = TypeVar("T")
+
+
+class SoloRetry:
+    """Shared by the threads of one pool, which do all their work through it."""
+
+    def __init__(self, jobs: int) -> None:
+        self._jobs = jobs
+        self._door = threading.Lock()
+        self._changed = threading.Condition()
+        self._inside = 0
+
+    @contextmanager
+    def together(self) -> Iterator[None]:
+        with self._door, self._changed:
+            self._inside += 1
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._inside -= 1
+                self._changed.notify_all()
+
+    def tries(self, work: Callable[[], T], failed: Callable[[T], bool]) -> list[T]:
+        """One outcome or two. The last is the one that counts."""
+        with self.together():
+            first = work()
+        if self._jobs == 1 or not failed(first):
+            return [first]
+        with self._door:
+            with self._changed:
+                self._changed.wait_for(lambda: not self._inside)
+            return [first, work()]

@@ -1,0 +1,1 @@
+"""Coding tasks in Exercism's layout: the corpus, the languages' toolchains, and Aider."""

@@ -1,0 +1,1 @@
+"""Aider's environment, with its locks."""

@@ -1,0 +1,1 @@
+"""This machine: its cache, downloads, conda environments, child processes and description."""

@@ -1,0 +1,194 @@
+"""Environments from conda-forge, installed without root from a lock of names, versions and hashes.
+
+To write a lock: python -m benchseal_runners.host.conda LOCK.json SPEC...
+"""
+
+import asyncio
+import platform
+import shutil
+import subprocess
+import sys
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Literal
+
+from filelock import FileLock
+
+from benchseal.console import say
+from benchseal.errors import CannotProceed
+from benchseal.format.records import Record, Sha256, decode, digest, encode_line
+from benchseal.locations import cache_folder
+from benchseal_runners.api import Download
+
+CHANNEL = "conda-forge"
+GLIBC = "2.34"
+"""That of the sandbox's root, against which every lock is solved."""
+
+_INSTALLED = ".installed"
+
+
+class Package(Record, frozen=True):
+    name: str
+    version: str
+    build: str
+    subdir: str
+    extension: Literal[".conda", ".tar.bz2"]
+    noarch: Literal["python", "generic"] | None
+    size: int
+    sha256: Sha256
+
+
+class Lock(Record, frozen=True):
+    specs: tuple[str, ...]
+    packages: tuple[Package, ...]
+
+
+def supported_platform() -> str:
+    if (sys.platform, platform.machine()) != ("linux", "x86_64"):
+        raise CannotProceed(
+            f"The toolchains are locked for Linux on x86-64; this is {sys.platform} on {platform.machine()}.",
+            "Run this part on such a machine; WSL 2 counts. Bundles verify on any.",
+        )
+    return "Linux on x86-64"
+
+
+def open_to_all(folder: Path) -> None:
+    """Under root the sandbox has a user of its own, whom a strict umask would lock out."""
+    subprocess.run(["chmod", "-R", "a+rX", "--", folder], check=True)
+
+
+@dataclass(frozen=True)
+class Environment:
+    lock_path: Path
+    inside: str | None = None
+    """Where the sandbox mounts it: the prefix written into its files. None if it runs on the host."""
+
+    @cached_property
+    def lock(self) -> Lock:
+        return decode(self.lock_path.read_bytes(), Lock)
+
+    @cached_property
+    def sha256(self) -> str:
+        return digest(self.lock.packages)
+
+    @property
+    def name(self) -> str:
+        return self.lock_path.name.partition(".")[0]
+
+    @property
+    def folder(self) -> Path:
+        return cache_folder() / "toolchains" / f"{self.name}-{digest([self.sha256, self.inside])[:12]}"
+
+    @property
+    def installed(self) -> bool:
+        return (self.folder / _INSTALLED).exists()
+
+    def version(self, package: str) -> str:
+        return next(found.version for found in self.lock.packages if found.name == package)
+
+    def downloads(self) -> list[Download]:
+        megabytes = 1 + sum(package.size for package in self.lock.packages) // 10**6
+        return [] if self.installed else [Download(f"{self.name}, from {CHANNEL}", megabytes, 5 * megabytes)]
+
+    def install(self, channel: str = CHANNEL) -> Path:
+        """The mark comes last, so what an interrupted install left is linked again from the package cache."""
+        if self.installed:
+            return self.folder
+        supported_platform()
+        self.folder.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(f"{self.folder}.lock"):
+            if not self.installed:
+                say(f"Installing {self.name} from {CHANNEL}: {len(self.lock.packages)} packages")
+                shutil.rmtree(self.folder, ignore_errors=True)
+                self._link(channel)
+                self._compile_python()
+                open_to_all(self.folder)
+                (self.folder / _INSTALLED).touch()
+        return self.folder
+
+    def _compile_python(self) -> None:
+        """Linking leaves the bytecode stale, and a read-only Python would compile it again at every start."""
+        if (python := self.folder / "bin" / "python").exists():
+            unused = r"/(tests?|idlelib|lib2to3|tkinter|turtledemo|distutils)/"
+            command = [str(python), "-I", "-m", "compileall", "-qq", "-j0", "-x", unused, "."]
+            subprocess.run(command, cwd=self.folder / "lib", capture_output=True)
+
+    def _link(self, channel: str) -> None:
+        import rattler
+        from rattler.exceptions import InstallerError
+
+        base = rattler.Channel(channel).base_url
+        records = []
+        for package in self.lock.packages:
+            file = f"{package.name}-{package.version}-{package.build}{package.extension}"
+            record = rattler.PackageRecord(
+                package.name,
+                package.version,
+                rattler.BuildString(package.build),
+                0,
+                package.subdir,
+                noarch=package.noarch,
+                sha256=bytes.fromhex(package.sha256),
+                size=package.size,
+            )
+            records.append(rattler.RepoDataRecord(record, file, f"{base}{package.subdir}/{file}", base))
+        linking = rattler.install(
+            records,
+            self.folder,
+            cache_dir=cache_folder() / "conda-packages",
+            show_progress=False,
+            execute_link_scripts=False,
+            alternative_target_prefix=self.inside,
+        )
+        try:
+            asyncio.run(linking)
+        except InstallerError as error:
+            raise CannotProceed(
+                f"{self.name} could not be installed from {CHANNEL}: {error}",
+                "Try again; what was fetched is kept. HTTPS_PROXY and SSL_CERT_FILE are honoured.",
+            ) from None
+
+
+def solve(specs: tuple[str, ...], channel: str = CHANNEL) -> Lock:
+    import rattler
+
+    system = [("__unix", "0"), ("__linux", "5.14"), ("__glibc", GLIBC)]
+    solving = rattler.solve(
+        [channel],
+        specs,
+        gateway=rattler.Gateway(cache_folder() / "conda-index"),
+        platforms=["linux-64", "noarch"],
+        virtual_packages=[
+            rattler.GenericVirtualPackage(
+                rattler.PackageName(name), rattler.Version(version), rattler.BuildString("0")
+            )
+            for name, version in system
+        ],
+    )
+    packages = []
+    for record in asyncio.run(solving):
+        assert record.sha256 and record.size, f"{record.file_name} has no hash, so it cannot be locked"
+        packages.append(
+            Package(
+                name=record.name.normalized,
+                version=str(record.version),
+                build=str(record.build),
+                subdir=record.subdir,
+                extension=".conda" if record.file_name.endswith(".conda") else ".tar.bz2",
+                noarch="python" if record.noarch.python else "generic" if record.noarch.generic else None,
+                size=record.size,
+                sha256=record.sha256.hex(),
+            )
+        )
+    return Lock(specs, tuple(sorted(packages, key=lambda package: package.name)))
+
+
+def write_lock(path: Path, lock: Lock) -> None:
+    """One package a line, so that a change reads well in a diff."""
+    rows = b",\n".join(b"  " + encode_line(package).strip() for package in lock.packages)
+    path.write_bytes(b'{"specs":%s,"packages":[\n%s\n]}\n' % (encode_line(lock.specs).strip(), rows))
+
+
+if __name__ == "__main__":
+    write_lock(Path(sys.argv[1]), solve(tuple(sys.argv[2:])))

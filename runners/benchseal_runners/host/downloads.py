@@ -1,0 +1,80 @@
+"""Pinned inputs: from BENCHSEAL_DATA if they are there, or else downloaded once and checked by hash."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import pooch
+from filelock import FileLock
+
+from benchseal.console import say
+from benchseal.errors import CannotProceed
+from benchseal.format.files import file_sha256
+from benchseal.locations import cache_folder
+
+
+@dataclass(frozen=True)
+class PinnedFile:
+    name: str
+    sha256: str
+    urls: tuple[str, ...]
+
+    @property
+    def cached(self) -> Path:
+        return cache_folder() / "downloads" / self.sha256[:16] / self.name
+
+
+def in_data_folder(name: str) -> Iterator[Path]:
+    """Each file or folder of that name, at any depth of BENCHSEAL_DATA."""
+    if not (chosen := os.environ.get("BENCHSEAL_DATA")):
+        return
+    root = Path(chosen).expanduser().resolve()
+    if not root.is_dir():
+        raise CannotProceed(
+            f"BENCHSEAL_DATA names {root}, which is not a folder.", "Correct it, or unset it."
+        )
+    seen = set()
+    for folder, folders, files in os.walk(root, followlinks=True):
+        seen.add(Path(folder).resolve())
+        folders[:] = sorted(
+            sub for sub in folders if sub != ".git" and Path(folder, sub).resolve() not in seen
+        )
+        if name in folders or name in files:
+            yield Path(folder, name)
+
+
+def find_pinned(pinned: PinnedFile) -> Path | None:
+    """The file, if it is on this machine. A user's copy with other bytes is an error, never passed over."""
+    copies = [path for path in in_data_folder(pinned.name) if path.is_file()]
+    for path in (*copies, *([] if copies else [pinned.cached])):
+        if path.is_file() and file_sha256(path) == pinned.sha256:
+            return path
+    if copies:
+        raise CannotProceed(
+            f"{copies[0]} is not the pinned file: its SHA-256 should be {pinned.sha256}.",
+            "Replace it, or move it away so that benchseal downloads the right one.",
+        )
+    return None
+
+
+def fetch_pinned(pinned: PinnedFile) -> Path:
+    if found := find_pinned(pinned):
+        return found
+    pinned.cached.parent.mkdir(parents=True, exist_ok=True)
+    pooch.get_logger().setLevel("WARNING")
+    faults = []
+    with FileLock(f"{pinned.cached}.lock"):
+        for url in pinned.urls:
+            say(f"Downloading {url}")
+            try:
+                downloader = pooch.HTTPDownloader(timeout=60)
+                pooch.retrieve(url, pinned.sha256, pinned.name, pinned.cached.parent, downloader=downloader)
+            except (OSError, ValueError) as error:
+                faults.append(f"  {url}: {error}")
+            else:
+                return pinned.cached
+    raise CannotProceed(
+        "\n".join([f"{pinned.name} could not be downloaded:", *faults]),
+        "Try again, or put the file into a folder and name that folder in BENCHSEAL_DATA.",
+    )

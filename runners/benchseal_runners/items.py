@@ -1,0 +1,240 @@
+"""A runner from another package: it lists items, and scores one. `docs/runners.md` is its manual."""
+
+import shutil
+import tempfile
+from abc import abstractmethod
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import Any, ClassVar
+
+from benchseal.errors import CannotProceed
+from benchseal.format.records import digest, plain
+from benchseal.protocols.items import PROTOCOL, Item, ItemsSpec, ScoreType, Value, score_faults
+from benchseal.protocols.shared.model import TRANSCRIPT, refusal_in
+from benchseal.verifier.summaries import RunnerOutcome
+from benchseal_runners.api import (
+    Attachments,
+    Check,
+    DoUnit,
+    Download,
+    Outline,
+    Planned,
+    Runner,
+    Stage,
+    StageContext,
+)
+from benchseal_runners.model import Calls, Model, RefusalLimit
+from benchseal_runners.sandbox import (
+    QUOTA,
+    Finished,
+    Sandbox,
+    open_sandbox,
+    prepare_sandbox,
+    sandbox_checks,
+    sandbox_downloads,
+    sandbox_record,
+)
+from benchseal_runners.sandbox.python import INTERPRETER, PYTHON, python_command
+from benchseal_runners.settings.section import Section, about
+
+__all__ = ["LOSS", "NUMBER", "VERDICT", "ItemRunner", "Section", "Task", "about"]
+
+VERDICT = ScoreType("verdict")
+"""Passed or failed."""
+NUMBER = ScoreType("number")
+"""A number of which more is better."""
+LOSS = ScoreType("number", lower_is_better=True)
+"""A number of which less is better."""
+
+
+class _Refused(BaseException):
+    """Passes through a runner's own `except Exception`: a request that was refused has no answer to grade."""
+
+
+class Task:
+    """One item while it is scored: its input, the model, the sandbox, and the files kept with its record."""
+
+    def __init__(
+        self,
+        name: str,
+        given: Any,
+        attachments: Attachments,
+        spool: Path,
+        calls: Calls | None,
+        sandbox: Sandbox | None,
+    ) -> None:
+        self.id = name
+        self.input = given
+        self._attachments = attachments
+        self._spool = spool
+        self._calls = calls
+        self._sandbox = sandbox
+
+    def chat(
+        self, prompt: str | Sequence[Mapping[str, Any]], *, max_tokens: int = 1024, **parameters: Any
+    ) -> str:
+        """Ask the model, at temperature 0 unless told otherwise, and return its answer without any thinking.
+
+        The request is recorded, retried and held to the spending cap. After a timeout the answer is empty.
+        """
+        if self._calls is None:
+            raise CannotProceed("Task.chat needs a model.", "Set uses_model = True in the runner's class.")
+        messages = [{"role": "user", "content": prompt}] if isinstance(prompt, str) else prompt
+        reply = self._calls.chat(
+            messages, "answer", **{"temperature": 0, "max_tokens": max_tokens, **parameters}
+        )
+        if refusal_in(self._calls.exchanges):
+            raise _Refused
+        return reply.text
+
+    def run_python(self, source: str, *, seconds: float = 10) -> Finished:
+        """Run a program in a fresh sandbox. The result has `exit_code` (None after a timeout) and `text`."""
+        if self._sandbox is None:
+            raise CannotProceed(
+                "Task.run_python needs a sandbox.", "Set uses_sandbox = True in the runner's class."
+            )
+        with self._sandbox.folder("item") as folder:
+            folder.write("main.py", source.encode(errors="replace"))
+            return self._sandbox.run(
+                python_command(folder, [INTERPRETER, "-s", "main.py"]), seconds, quota=QUOTA
+            )
+
+    def attach(self, name: str, content: str | bytes | Path) -> None:
+        """Keep text, bytes or a copy of a file with the record. Only text loses secrets and home paths.
+
+        A file is never held in memory, so it may be of any size.
+        """
+        if name == TRANSCRIPT:
+            raise CannotProceed(f"{TRANSCRIPT} is the name of the model's transcript.", "Choose another.")
+        if isinstance(content, Path):
+            content = Path(shutil.copyfile(content, Path(tempfile.mkdtemp(dir=self._spool), "attachment")))
+        self._attachments[name] = content
+
+
+class ItemRunner(Runner):
+    """Subclass it, and name the subclass in the entry points `benchseal.runners`."""
+
+    protocol = PROTOCOL.name
+
+    scores: ClassVar[Mapping[str, ScoreType]]
+    """Each score's name and type, the main one first."""
+    version: ClassVar[str] = "1"
+    """Change it when the prompts or the grading change, so that no run resumes across the change."""
+    uses_model: ClassVar[bool] = False
+    uses_sandbox: ClassVar[bool] = False
+    quick: ClassVar[Mapping[str, object]] = {}
+    """Its options under the quick profile."""
+
+    class Options(Section, frozen=True):
+        """Its table in `benchseal.toml`. Each field has a default, and all go on record."""
+
+    @abstractmethod
+    def items(self) -> Mapping[str, object]:
+        """Return each item's input by its id. An input is any JSON value, and its hash goes on record."""
+
+    @abstractmethod
+    def score(self, task: Task) -> Mapping[str, Value]:
+        """Do one item, and return each of `scores`: None where it has none.
+
+        A bad score is a result. An exception means that it could not be done: the run stops, to be resumed.
+        """
+
+    def is_subset(self) -> bool:
+        """Say whether the options leave items out, which makes the claim `smoke`."""
+        return False
+
+    @property
+    def options(self) -> Any:
+        """The user's settings, as an instance of `Options`."""
+        return self.settings.runners[self.name]
+
+    @cached_property
+    def _items(self) -> dict[str, object]:
+        items = dict(self.items())
+        for name in items:
+            if not isinstance(name, str) or not name or not name.isprintable():
+                raise CannotProceed(f"{self.name} has the item id {name!r}.", "An id is printable text.")
+        return items
+
+    @cached_property
+    def _model(self) -> Model | None:
+        return Model(self.settings.model) if self.uses_model else None
+
+    def left_out(self) -> CannotProceed | None:
+        return self._model.left_out() if self._model else None
+
+    def checks(self) -> Iterable[Check]:
+        yield Check(f"{self.name}'s items", lambda: self.outline().headline)
+        yield from sandbox_checks(self.settings.sandbox) if self.uses_sandbox else ()
+        yield from self._model.checks() if self._model else ()
+
+    def downloads(self) -> Iterable[Download]:
+        if self.uses_sandbox:
+            yield from sandbox_downloads(self.settings.sandbox)
+            yield from PYTHON.downloads()
+        yield from self._model.downloads() if self._model else ()
+
+    def prepare(self) -> None:
+        if self.uses_sandbox:
+            prepare_sandbox(self.settings.sandbox)
+            PYTHON.install()
+        if self._model:
+            self._model.prepare()
+
+    def outline(self) -> Outline:
+        return Outline(f"{len(self._items):,} items, scored by {', '.join(self.scores)}")
+
+    def plan(self, earlier: Mapping[str, RunnerOutcome]) -> Planned:
+        spec = ItemsSpec(
+            version=self.version,
+            scores=dict(self.scores),
+            settings=plain(self.options),
+            subset=self.is_subset(),
+            model=self._model.identity() if self._model else None,
+            sandbox=sandbox_record(self.settings.sandbox) if self.uses_sandbox else None,
+        )
+        units = tuple(self._items)
+        jobs = 1 if self._model else self.settings.jobs or 1
+        inputs = {name: digest(given) for name, given in self._items.items()}
+        conditions = self._model.conditions() if self._model else {}
+        return Planned(spec, units, (Stage("items", units, jobs),), inputs, conditions=conditions)
+
+    @contextmanager
+    def open(self, ctx: StageContext) -> Iterator[DoUnit]:
+        spool = ctx.work / f"{self.name}.attachments"
+        shutil.rmtree(spool, ignore_errors=True)
+        spool.mkdir()
+        refused = sum(entry.result.is_refused for entry in ctx.finished.values())
+        refusals = RefusalLimit(len(ctx.plan.units), refused)
+        with ExitStack() as stack:
+            stack.callback(shutil.rmtree, spool, ignore_errors=True)
+            sandbox = stack.enter_context(open_sandbox(self.settings.sandbox)) if self.uses_sandbox else None
+            endpoint = stack.enter_context(self._model.open(ctx, self.name)) if self._model else None
+
+            def do(unit: str, attachments: Attachments) -> Item:
+                if endpoint is None:
+                    return Item(
+                        self._scores(Task(unit, self._items[unit], attachments, spool, None, sandbox))
+                    )
+                with endpoint.calls(unit, attachments) as calls:
+                    scores = self._scores(Task(unit, self._items[unit], attachments, spool, calls, sandbox))
+                    item = Item(scores, calls.exchanges)
+                    refusals.count(refused=item.is_refused)
+                return item
+
+            yield do
+
+    def _scores(self, task: Task) -> dict[str, Value]:
+        try:
+            scores = dict(self.score(task))
+        except _Refused:
+            return {name: False if kind.is_verdict else None for name, kind in self.scores.items()}
+        for fault in score_faults(self.scores, scores):
+            raise CannotProceed(f"The item {task.id} {fault}.", f"Correct {type(self).__name__}.score.")
+        # A subclass of float, such as NumPy's, is no JSON value.
+        return {
+            name: value if value is None or isinstance(value, bool) else float(value)
+            for name, value in scores.items()
+        }

@@ -1,0 +1,78 @@
+"""The MNIST lessons, or a course of the user's own."""
+
+from typing import Annotated, Literal
+
+import msgspec
+
+from benchseal.protocols.mnist.records import Budget
+from benchseal_runners.api import RunnerKind
+from benchseal_runners.settings import Settings
+from benchseal_runners.settings.section import Section, about
+
+Seed = Annotated[int, msgspec.Meta(ge=0, lt=2**32)]
+_Positive = Annotated[int, msgspec.Meta(ge=1, le=10**6)]
+_SMOKE = "Setting it makes the claim `smoke`."
+
+
+class MnistSettings(Section, frozen=True):
+    lessons: Annotated[
+        tuple[str, ...] | None,
+        about(
+            "A subset of lenet, mlp, alexnet, vae, gan, diffusion and consistency;"
+            " for a course, the paths or globs of some of its scripts."
+        ),
+    ] = None
+    seeds: Annotated[
+        tuple[Seed, ...] | None, about("Unset, they are 41, 42 and 43, or those that a course declares.")
+    ] = None
+    dataset: Annotated[
+        Literal["mnist", "fake"], about("The built-in lessons' data: the pinned MNIST, or generated digits.")
+    ] = "mnist"
+    device: Annotated[
+        Literal["auto", "cpu", "cuda"], about("`auto` is CUDA on a machine that has an NVIDIA GPU.")
+    ] = "auto"
+    course: Annotated[
+        str | None,
+        about("A course to run in place of the built-in lessons. To run it beside them, set `course.dir`."),
+    ] = None
+    timeout: Annotated[int, about("Seconds that one run of a built-in lesson may take.", ge=1, le=10**6)] = (
+        3600
+    )
+    epochs: Annotated[_Positive | None, about(f"Epochs of every lesson. {_SMOKE}")] = None
+    batch_size: Annotated[_Positive | None, about(f"Images in a batch. {_SMOKE}")] = None
+    learning_rate: Annotated[
+        Annotated[float, msgspec.Meta(gt=0, le=10**6)] | None, about(f"The first learning rate. {_SMOKE}")
+    ] = None
+    steps: Annotated[
+        Annotated[int, msgspec.Meta(ge=1, le=1000)] | None,
+        about(f"Noise levels of diffusion and consistency. {_SMOKE}"),
+    ] = None
+    samples: Annotated[
+        Annotated[int, msgspec.Meta(ge=1, le=1024)] | None, about(f"Digits in a grid of samples. {_SMOKE}")
+    ] = None
+    max_train_batches: Annotated[_Positive | None, about(f"Cut each epoch short. {_SMOKE}")] = None
+    max_eval_batches: Annotated[_Positive | None, about(f"Cut each evaluation short. {_SMOKE}")] = None
+
+    @property
+    def overrides(self) -> dict[str, int | float]:
+        """The parts of a lesson's budget that are set."""
+        chosen = {name: getattr(self, name) for name in Budget.__struct_fields__}
+        return {name: value for name, value in chosen.items() if value is not None}
+
+
+def _needs(settings: Settings, only_to_prepare: bool) -> set[str]:
+    """`prepare` trains nothing, but generates the fake digits with numpy."""
+    mnist = settings.of(MnistSettings)
+    return set() if mnist.course or (only_to_prepare and mnist.dataset != "fake") else {"mnist"}
+
+
+KIND = RunnerKind(
+    MnistSettings,
+    "benchseal_runners.mnist.runner:runner",
+    replayer="benchseal_runners.mnist.replay:replayer",
+    extra="mnist",
+    order=30,
+    needs=_needs,
+    replay_extra="mnist",
+    quick={"dataset": "fake", "seeds": [41]},
+)

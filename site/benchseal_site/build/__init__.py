@@ -1,0 +1,1 @@
+"""From bundles to a folder of static files."""

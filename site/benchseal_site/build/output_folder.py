@@ -1,0 +1,63 @@
+"""The folder that `-o` names. Nothing is ever deleted that benchseal did not write."""
+
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from benchseal.errors import CannotProceed
+from benchseal.format.files import FolderFiles
+
+INVENTORY = ".benchseal-site"
+"""Lists the files that benchseal wrote, one a line."""
+
+
+def check_replaceable(output: Path, inputs: Iterable[Path] = ()) -> None:
+    target = output.resolve()
+    for source in inputs:
+        if target.is_relative_to(source.resolve()):
+            raise CannotProceed(
+                f"{output} lies in {source}, from which the site is built.", "Give -o a folder outside it."
+            )
+        if source.resolve().is_relative_to(target):
+            raise CannotProceed(
+                f"{output} holds {source}, which would be deleted.", "Give -o another folder."
+            )
+    if Path.cwd().is_relative_to(target):
+        raise CannotProceed(f"{output} holds the current folder.", "Give -o a new folder.")
+    if not target.exists():
+        return
+    if not target.is_dir():
+        raise CannotProceed(f"{output} is a file, not a folder.", "Give -o a new folder.")
+    found = FolderFiles(target)
+    present = {*found.names, *found.irregular}
+    if INVENTORY not in found.names:
+        if any(target.iterdir()):
+            raise CannotProceed(
+                f"{output} is not empty, and is not a site that benchseal made.",
+                "Give -o a new or empty folder.",
+            )
+        return
+    written = {INVENTORY, *found.read(INVENTORY).decode(errors="replace").splitlines()}
+    if added := sorted(present - written):
+        more = f" and {len(added) - 1} more" if len(added) > 1 else ""
+        raise CannotProceed(
+            f"{output} holds {added[0]}{more}, which benchseal did not write and would delete.",
+            "Move what you added, or give -o a new folder.",
+        )
+
+
+@contextmanager
+def replacing(output: Path) -> Iterator[tuple[Path, Path]]:
+    """Yields a scratch folder and the place for the new site, which replaces `output` if all goes well."""
+    target = output.resolve()
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=f".{target.name}-", dir=target.parent) as folder:
+        scratch, built, old = (Path(folder, name) for name in ("staging", "built", "old"))
+        yield scratch, built
+        listing = "".join(f"{name}\n" for name in sorted(FolderFiles(built).names))
+        (built / INVENTORY).write_bytes(listing.encode())
+        check_replaceable(output)
+        if target.exists():
+            target.rename(old)
+        built.rename(target)

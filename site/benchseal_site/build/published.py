@@ -1,0 +1,82 @@
+"""The bundles that a site shows. A run's name and place follow from its content, never from a file's name."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+
+from benchseal.analysis.views import view_type
+from benchseal.errors import BadEvidence, CannotProceed
+from benchseal.format.provenance import Machine
+from benchseal.format.run_folder import RunnerName
+from benchseal.signing.statements import Replay, read_replay
+from benchseal.verifier.checks import open_evidence
+from benchseal.verifier.results import Verification
+from benchseal.verifier.summaries import Run, RunnerOutcome
+from benchseal_site.build.staging import Place
+from benchseal_site.pages.section import moment
+
+FRONT = Place("Overview", "index.html")
+CHECK = Place("Check a bundle", "check.html")
+
+
+@dataclass(frozen=True)
+class Published:
+    verification: Verification
+    run: Run
+    manifest_sha256: str
+    created: int
+    replays: Mapping[Replay, Path]
+    """Each replay of this bundle with its signed file, oldest first."""
+
+    @property
+    def name(self) -> str:
+        return self.manifest_sha256[:12]
+
+    @property
+    def folder(self) -> str:
+        return f"runs/{self.name}"
+
+    @property
+    def place(self) -> Place:
+        return Place(f"Run {self.name}", f"{self.folder}/index.html")
+
+    @property
+    def date(self) -> str:
+        return moment(self.created)
+
+    def suite(self, runner: RunnerName) -> Place:
+        title = view_type(self.run.runners[runner].protocol.name).title or runner
+        return Place(title, f"{self.folder}/{runner}/index.html")
+
+
+def machines_of(outcome: RunnerOutcome) -> list[Machine]:
+    return outcome.evidence.machines if outcome.evidence else []
+
+
+def open_bundles(
+    stack: ExitStack, bundles: Iterable[Path], keys: Sequence[str], replays: Iterable[Path]
+) -> list[Published]:
+    """Oldest first, and each content once. They can be read until `stack` closes."""
+    signed = {read_replay(path, keys): path for path in replays}
+    runs: dict[str, Published] = {}
+    for path in bundles:
+        found = stack.enter_context(open_evidence(path, keys))
+        run = found.sound_run()
+        if not (found.manifest_sha256 and run.manifest):
+            raise CannotProceed(
+                f"{path} is a run folder, and a site shows only sealed bundles.",
+                f"Seal it first: benchseal seal {path} --key PATH -o bundle.zip",
+            )
+        own = [(replay, file) for one, file in signed.items() for replay in found.replays([one])]
+        own.sort(key=lambda pair: (pair[0].outcome.replayed, pair[0].signer.fingerprint))
+        shown = Published(found, run, found.manifest_sha256, run.manifest.created, dict(own))
+        if (first := runs.setdefault(shown.name, shown)).manifest_sha256 != shown.manifest_sha256:
+            raise CannotProceed(
+                f"{first.verification.path} and {path} differ, but would both be named {shown.name}.",
+                "Build a site for each.",
+            )
+    for replay, file in signed.items():
+        if all(replay.outcome.manifest_sha256 != run.manifest_sha256 for run in runs.values()):
+            raise BadEvidence(f"{file} is the replay of another bundle.", "Add that bundle, or leave it out.")
+    return sorted(runs.values(), key=lambda run: (run.created, run.name))

@@ -1,0 +1,77 @@
+"""What MkDocs builds from.
+
+A page's HTML goes straight to the theme. So no text of a bundle passes through Markdown or through an
+extension that a user turns on.
+"""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from benchseal_site.html.markup import ROOT, Content, clip, html, joined, link, tag
+
+SEARCHED_CHARACTERS = 240
+
+
+@dataclass(frozen=True)
+class Place:
+    """A page's title, and its path from the site's root."""
+
+    title: str
+    path: str
+
+    @property
+    def source(self) -> str:
+        return f"{self.path.removesuffix('.html')}.md"
+
+
+@dataclass(frozen=True)
+class Staged:
+    """A page. Each part is HTML, since the theme prints even a title as it is given."""
+
+    title: str
+    searched: str
+    body: str
+
+
+def _body(place: Place, content: Content, trail: tuple[Place, ...]) -> str:
+    crumbs = joined((link(step.path, step.title) for step in trail), " / ")
+    page = html(
+        tag("nav", crumbs, class_="bs-trail", aria_label="You are here") if trail else None,
+        tag("h1", clip(place.title, 300)),
+        content,
+    )
+    return str(page).replace(ROOT, "../" * place.path.count("/"))
+
+
+def _searched(words: str, trail: tuple[Place, ...]) -> str:
+    line = " · ".join(filter(None, (words, *(step.title for step in reversed(trail[1:])))))
+    return str(tag("p", " ".join(clip(line, SEARCHED_CHARACTERS).split())))
+
+
+class Staging:
+    """MkDocs gets `sources` and `pages`. `files` join its output untouched, so none is read as a page."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.sources = folder / "sources"
+        self.files = folder / "files"
+        self.sources.mkdir(parents=True)
+        self.files.mkdir()
+        self.pages: dict[str, Staged] = {}
+        """By `Place.source`."""
+        self._folders: set[str] = set()
+
+    def page(self, place: Place, *body: Content, trail: tuple[Place, ...] = (), searched: str = "") -> Place:
+        title = str(html(clip(place.title, 120)))
+        self.pages[place.source] = Staged(title, _searched(searched, trail), _body(place, body, trail))
+        return place
+
+    def file(self, path: str, data: bytes) -> str:
+        self.room_for(path).write_bytes(data)
+        return path
+
+    def room_for(self, path: str) -> Path:
+        if (folder := path.rpartition("/")[0]) not in self._folders:
+            (self.files / folder).mkdir(parents=True, exist_ok=True)
+            self._folders.add(folder)
+        return self.files / path

@@ -1,0 +1,1 @@
+"""Escaped HTML: markup, tables, charts and badges. Nothing here knows a run."""

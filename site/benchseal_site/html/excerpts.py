@@ -1,0 +1,57 @@
+"""Logs, replies and diffs on a page: cut to a size that a phone can show, and linked whole."""
+
+import difflib
+import re
+
+from markupsafe import Markup
+
+from benchseal_site.html.markup import Content, aside, html, link, muted, tag
+
+SHOWN_CHARACTERS = 16_000
+DIFFED_LINES = 2_000
+"""Comparing takes quadratic time, so longer files are shown without it."""
+
+_COLOUR = re.compile(r"\x1b\[[0-9;]*[mK]")
+_LINE_KINDS = {"+": "ins", "-": "del", "@": "i"}
+
+
+def excerpt(text: str, whole: str, *, limit: int = SHOWN_CHARACTERS) -> Markup:
+    """The start and the end of a text, where commands and verdicts stand. `whole` is where all of it is."""
+    if not text.strip():
+        return aside("Empty.")
+    if len(text) <= limit:
+        return _block(_readable(text))
+    gap = tag("span", f"{len(text) - limit:,} characters left out here. ", _whole(whole), class_="bs-gap")
+    return _block(_readable(text[: limit // 2]), gap, _readable(text[-(limit - limit // 2) :]))
+
+
+def diff(before: str, after: str, whole: str) -> Markup:
+    if before == after:
+        return aside("Unchanged.")
+    old, new = (text.replace("\r\n", "\n").split("\n") for text in (before, after))
+    if old == new:
+        return aside("Only the line ends changed.")
+    if max(len(old), len(new)) > DIFFED_LINES:
+        return html(aside("Too long to compare here; this is the new file."), excerpt(after, whole))
+    return patch("\n".join(list(difflib.unified_diff(old, new, lineterm=""))[2:]), whole)
+
+
+def patch(text: str, whole: str) -> Markup:
+    """A unified diff, with its added and removed lines marked."""
+    lines = _readable(text[:SHOWN_CHARACTERS]).split("\n")
+    marked = (tag(_LINE_KINDS[line[0]], line) if line[:1] in _LINE_KINDS else f"{line}\n" for line in lines)
+    cut = len(text) > SHOWN_CHARACTERS
+    return _block(marked, tag("span", muted("Cut here. "), _whole(whole), class_="bs-gap") if cut else None)
+
+
+def _whole(target: str) -> Markup:
+    return link(target, "Open the whole file")
+
+
+def _readable(text: str) -> str:
+    return _COLOUR.sub("", text).replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _block(*content: Content) -> Markup:
+    # A browser drops the line end that directly follows <pre>, which must not be the text's own.
+    return tag("pre", "\n", *content, class_="bs-text", tabindex="0")

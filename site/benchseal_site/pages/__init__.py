@@ -1,0 +1,1 @@
+"""The pages that every site has, and the parts that protocols' pages share."""

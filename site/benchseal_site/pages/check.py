@@ -1,0 +1,49 @@
+"""The page on which a reader's own browser checks a bundle. The checks are in `theme/`."""
+
+from benchseal_site.build.published import CHECK
+from benchseal_site.build.run_mkdocs import ASSETS
+from benchseal_site.build.staging import Place, Staging
+from benchseal_site.html.markup import aside, bullets, commands, heading, paragraph, script, tag, void
+
+_SCRIPTS = ("check-zip.js", "check-bag.js", "check-form.js")
+
+
+def stage_check_page(staging: Staging) -> Place:
+    bundle = tag(
+        "fieldset",
+        tag("legend", "1. The bundle"),
+        aside("Drop its zip or its unpacked folder here, or choose one."),
+        tag("label", "A zip", void("input", type="file", id="bs-zip", accept=".zip,application/zip")),
+        tag("label", "A folder", void("input", type="file", id="bs-folder", webkitdirectory=True)),
+    )
+    key = tag(
+        "fieldset",
+        tag("legend", "2. The publisher's public key"),
+        aside(
+            "Get it from somewhere other than this site: whoever can change the site can change a key on it."
+        ),
+        tag("label", "A file", void("input", type="file", id="bs-key-file")),
+        tag(
+            "label",
+            "Or its text: PEM, OpenSSH lines, or a SHA256: fingerprint",
+            tag("textarea", id="bs-key", rows="3", spellcheck="false", autocapitalize="off"),
+        ),
+    )
+    return staging.page(
+        CHECK,
+        paragraph("Your browser checks the signature and the hash of every file. Nothing is uploaded."),
+        tag("noscript", paragraph("This page needs JavaScript. The command below does not.")),
+        tag("div", bundle, key, class_="bs-check bs-columns", id="bs-check"),
+        tag("div", id="bs-verdict", role="status"),
+        heading("What this page does not check", "limits"),
+        bullets(
+            (
+                "It checks no number. The command line also recomputes every result from the raw records.",
+                "It does not check that this site shows what the bundle holds. Build the site again to see.",
+                "Its code comes from this site. If you do not trust the publisher, use the command line.",
+            )
+        ),
+        commands("benchseal verify BUNDLE --key PUBLIC", "benchseal site BUNDLE --key PUBLIC -o FOLDER"),
+        (script(f"{ASSETS}/{name}") for name in _SCRIPTS),
+        searched="Verify the signature and every hash in your browser",
+    )

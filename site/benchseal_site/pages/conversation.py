@@ -1,0 +1,125 @@
+"""Requests to a model and its replies, as they crossed the wire."""
+
+from collections.abc import Sequence
+from typing import Any, TypeVar
+
+import msgspec
+
+from benchseal.errors import BadEvidence
+from benchseal.format.records import decode
+from benchseal.format.run_folder import Entry
+from benchseal.format.text import counted
+from benchseal.protocols.shared.model import TRANSCRIPT, Exchange, ModelIdentity, ModelUse, dollars
+from benchseal.protocols.shared.replies import bodies_in, message_in, split_thinking
+from benchseal_site.html.excerpts import excerpt
+from benchseal_site.html.markup import Content, aside, chip, clip, folded, link, muted, notice, tag
+from benchseal_site.html.tables import duration
+from benchseal_site.pages.section import DECLARED, Section
+
+MOST_REQUESTS = 12
+MOST_EARLIER = 12
+EARLIER_CHARACTERS = 1_200
+"""Each request repeats the chat so far, so earlier messages are cut short."""
+
+T = TypeVar("T")
+
+
+class _Message(msgspec.Struct):
+    role: str = "assistant"
+    content: str | None = None
+
+
+class _Request(msgspec.Struct):
+    messages: list[_Message]
+
+
+def _read(data: bytes, kind: type[T]) -> T | None:
+    """Nothing checks what an attachment says, so it may be anything."""
+    try:
+        return decode(data, kind)
+    except BadEvidence:
+        return None
+
+
+class Conversation:
+    """A unit's transcript has one line for each of its exchanges."""
+
+    def __init__(self, section: Section[Any], entry: Entry[Any]) -> None:
+        found = section.fetch(entry, TRANSCRIPT)
+        data, self._whole = found or (b"", "")
+        self.available = found is not None
+        self._lines = data.split(b"\n")
+        self._absent = None if self.available else section.attachment(entry, TRANSCRIPT)
+
+    def show(self, exchanges: Sequence[Exchange], start: int = 0) -> Content:
+        """`start` is the number of the unit's exchanges that came before these."""
+        more = len(exchanges) - MOST_REQUESTS
+        return (
+            self._absent,
+            [self._exchange(index, one) for index, one in enumerate(exchanges[:MOST_REQUESTS], start)],
+            aside(f"{more:,} more requests are in the raw files.") if more > 0 else None,
+        )
+
+    def _exchange(self, index: int, exchange: Exchange) -> Content:
+        usage = exchange.usage
+        tokens = f", {usage.input_tokens:,} tokens in, {usage.output_tokens:,} out" if usage else ""
+        title = (
+            tag("strong", f"Request {index + 1}"),
+            muted(f" {clip(exchange.purpose, 40)}, {duration(exchange.duration_ms)}{tokens} "),
+            chip(exchange.outcome, "warn") if exchange.outcome not in ("reply", "cut-off") else None,
+            chip("cut off", "warn") if exchange.cut_off else None,
+        )
+        if not self.available:
+            return tag("p", title)
+        return folded(title, tag("div", self._bodies(index, exchange), class_="bs-chat"), open_=True)
+
+    def _bodies(self, index: int, exchange: Exchange) -> Content:
+        bodies = bodies_in(self._lines[index], exchange) if index < len(self._lines) else None
+        if bodies is None:
+            transcript = link(self._whole, "The transcript")
+            return notice("warn", "Not shown.", transcript, " lacks the texts whose hashes the record gives.")
+        request = _read(bodies.request.encode(), _Request)
+        *earlier, last = (
+            request.messages if request and request.messages else [_Message("request", bodies.request)]
+        )
+        shown = [
+            self._message(one.role, one.content, limit=EARLIER_CHARACTERS) for one in earlier[:MOST_EARLIER]
+        ]
+        return (
+            folded(
+                counted(len(earlier), "earlier message"),
+                shown,
+                aside(link(self._whole, "All of them, whole")),
+            )
+            if earlier
+            else None,
+            self._message(last.role, last.content),
+            self._reply(bodies.response),
+        )
+
+    def _reply(self, response: str) -> Content:
+        message = message_in(response)
+        if message is None:
+            return self._message("response", response)
+        reply = split_thinking(message)
+        thinking = self._message("reasoning", reply.thinking) if reply.thinking else None
+        return thinking, self._message("assistant", reply.answer)
+
+    def _message(self, role: str, text: str | None, **cut: int) -> Content:
+        return tag("div", clip(role, 40), class_="bs-role"), excerpt(text or "", self._whole, **cut)
+
+
+def model_facts(model: ModelIdentity, use: ModelUse, total: ModelUse) -> list[tuple[str, Content]]:
+    """`use` is that of the scored tasks, and `total` that of the whole run."""
+    cost = "" if total.cost_microusd is None else f", {dollars(total.cost_microusd)}"
+    hardware = ", ".join(f"{name}: {value}" for name, value in model.hardware.items())
+    uncounted = f"; {use.uncounted:,} requests came with no count" if use.uncounted else ""
+    return [
+        ("Model", (f"{model} ", DECLARED)),
+        ("Its hardware", hardware or None),
+        ("Requests", f"{use.requests:,}, of which {use.cut_offs:,} were cut off at the output limit"),
+        ("Tokens", f"{use.input_tokens:,} in, {use.output_tokens:,} out{uncounted}"),
+        ("Cost", None if use.cost_microusd is None else dollars(use.cost_microusd)),
+        ("With warm-ups, probes and unscored tasks", f"{counted(total.requests, 'request')}{cost}"),
+        ("Time to first token", "not measured: calls without streaming have none"),
+    ]

@@ -1,0 +1,255 @@
+"""One run: what it proves and what it does not, its replays and environment, and how to check it."""
+
+from collections.abc import Iterable
+
+from benchseal.bag.layout import PAYLOAD
+from benchseal.format.provenance import Process
+from benchseal.format.records import sha256
+from benchseal.format.run_folder import process_path
+from benchseal.format.text import counted
+from benchseal.signing.statements import Replay
+from benchseal_site.build.published import CHECK, FRONT, Published
+from benchseal_site.build.raw_files import RawFiles
+from benchseal_site.build.staging import Place, Staging
+from benchseal_site.html.badge import badge
+from benchseal_site.html.markup import (
+    Content,
+    aside,
+    bullets,
+    chip,
+    code,
+    commands,
+    facts,
+    folded,
+    heading,
+    image,
+    joined,
+    link,
+    notice,
+    paragraph,
+    tag,
+)
+from benchseal_site.html.tables import Cell, Row, size, table
+from benchseal_site.pages.section import DECLARED, WITHHELD, hashes, moment
+from benchseal_site.pages.suite import deviation_rows, stage_runner
+from benchseal_site.pages.suite_result import (
+    NO_PROOF,
+    ONE_SAMPLE,
+    SuiteResult,
+    cards,
+    signer_line,
+    suite_results,
+)
+
+
+def stage_run(run: Published, staging: Staging) -> list[Place]:
+    """Stages the run's page and all below it, and returns the runners' pages."""
+    # First, because syncing the zip would also send the staged pages to disk, and make them slow to delete.
+    check = _check(run, staging)
+    raw = RawFiles(run.run.files, staging, f"{run.folder}/raw")
+    suites = [stage_runner(suite_result, staging, raw) for suite_result in suite_results(run)]
+    deviations = [
+        (suite_result.published.suite(suite_result.runner).title, *row)
+        for suite_result in suite_results(run)
+        for row in deviation_rows(suite_result.outcome.summary)
+    ]
+    staging.page(
+        run.place,
+        facts(("Started", run.date), ("Signed by", map(signer_line, run.verification.signers))),
+        cards(run),
+        [suite_result.understatement for suite_result in suite_results(run)],
+        _remarks(run),
+        heading("What it proves, and what it does not", "proves"),
+        table(
+            ("Suite", "Shows", "Does not show", "Only declared"),
+            map(_proves, suite_results(run)),
+            kind="stacked proves",
+        ),
+        aside(ONE_SAMPLE, " ", NO_PROOF),
+        heading("Check it yourself", "check"),
+        check,
+        heading("Replays", "replays"),
+        _replays(run, staging),
+        heading("Protocols and deviations", "protocols"),
+        facts(
+            *(
+                (run.suite(name).title, code(found.summary.protocol))
+                for name, found in run.run.runners.items()
+            )
+        ),
+        table(("Suite", "Deviation", "Protocol", "This run", "Effect"), deviations, kind="stacked")
+        if deviations
+        else paragraph("No deviation was recorded."),
+        heading("Inputs", "inputs"),
+        map(_inputs, suite_results(run)),
+        heading("Environment", "environment"),
+        aside(DECLARED, " As each process that worked on the run described itself."),
+        _environment(run, raw),
+        heading("Badges", "badges"),
+        aside("For a README. Put this site's address in place of SITE."),
+        (_badge(suite_result, staging) for suite_result in suite_results(run)),
+        trail=(FRONT,),
+        searched=f"{run.date}: proof, replays, deviations, inputs, environment, badges",
+    )
+    return suites
+
+
+def _remarks(run: Published) -> Content:
+    withheld = {PAYLOAD + name: digest for name, digest in run.verification.withheld.items()}
+    # Other warnings are about this copy of the bundle, such as a file manager's litter.
+    strays = [PAYLOAD + name for name in run.run.strays]
+    return (
+        folded(
+            (WITHHELD, f" {counted(len(withheld), 'file')}, left out but signed by hash"), hashes(withheld)
+        )
+        if withheld
+        else None,
+        folded(
+            (
+                chip("unchecked", "warn"),
+                f" {counted(len(strays), 'file')} outside any record, not shown here",
+            ),
+            bullets(strays),
+        )
+        if strays
+        else None,
+    )
+
+
+def _proves(suite_result: SuiteResult) -> Row:
+    suite, meaning = suite_result.published.suite(suite_result.runner), suite_result.outcome.meaning
+    lists = (meaning.shows, meaning.does_not_show, meaning.declared)
+    return (
+        Cell(suite.title, (link(suite.path, tag("strong", suite.title)), tag("div", suite_result.line()))),
+        *(Cell("", bullets(lines)) if lines else None for lines in lists),
+    )
+
+
+def _replay_name(run: Published, replay: Replay) -> str:
+    return f"replay-{sha256(run.replays[replay].read_bytes())[:12]}.json"
+
+
+def _check(run: Published, staging: Staging) -> Content:
+    name = f"bundle-{run.name}.zip"
+    run.verification.write_zip(archive := staging.room_for(f"{run.folder}/{name}"))
+    signer = min(run.verification.signers, key=lambda signer: not signer.trusted)
+    replays = "".join(f" --replay {_replay_name(run, replay)}" for replay in run.replays)
+    return (
+        paragraph(
+            link(
+                f"{run.folder}/{name}",
+                f"Download the bundle ({size(archive.stat().st_size)})",
+                download=True,
+                class_="md-button",
+            ),
+            " ",
+            link(CHECK.path, "Check it in your browser", class_="md-button"),
+        ),
+        paragraph(
+            "The first command checks the signature and every file, and recomputes every number. "
+            "The second does the checkable work again on your machine."
+        ),
+        commands(
+            f"benchseal verify {name} --key {signer.fingerprint}{replays}",
+            f"benchseal replay {name} --key {signer.fingerprint}",
+        ),
+        aside("Confirm that fingerprint somewhere else: whoever can change this site can change it too."),
+        facts(("Manifest SHA-256", code(run.manifest_sha256))),
+    )
+
+
+def _replays(run: Published, staging: Staging) -> Content:
+    if not run.replays:
+        return paragraph("No signed replay was given when this site was built.")
+    return (_replay(run, replay, staging) for replay in run.replays)
+
+
+def _replay(run: Published, replay: Replay, staging: Staging) -> Content:
+    outcome, name = replay.outcome, _replay_name(run, replay)
+    file = staging.file(f"{run.folder}/{name}", run.replays[replay].read_bytes())
+    whose = (
+        chip("the publisher's own key", "declared")
+        if replay.by_publisher
+        else chip("not the publisher's key", "plain")
+    )
+    sample = (
+        "none: every unit"
+        if outcome.sample is None
+        else f"{outcome.sample:,} units of each suite, seed {outcome.seed}"
+    )
+    counts: list[Row] = [
+        (runner, *(outcome.count(verdict, runner) for verdict in ("agreed", "disagreed", "not-replayed")))
+        for runner in dict.fromkeys(finding.runner for finding in outcome.findings)
+    ]
+
+    def found(verdict: str) -> list[str]:
+        return [
+            f"{one.runner} {one.unit}: {one.detail}" for one in outcome.findings if one.verdict == verdict
+        ]
+
+    return (
+        tag("h3", moment(outcome.replayed)),
+        facts(
+            ("Signed by", (signer_line(replay.signer), whose)),
+            ("Machine", (f"{outcome.machine}, sandbox: {outcome.sandbox} ", DECLARED)),
+            ("Sample", sample),
+            ("Signed file", link(file, name, download=True)),
+        ),
+        table(("Suite", "Agreed", "Disagreed", "Not replayed"), counts, kind="narrow"),
+        notice("bad", "This replay disagrees:", bullets(found("disagreed"))) if found("disagreed") else None,
+        folded("What was not replayed", bullets(found("not-replayed"))) if found("not-replayed") else None,
+    )
+
+
+def _inputs(suite_result: SuiteResult) -> Content:
+    if (evidence := suite_result.outcome.evidence) is None:
+        return None
+    plan = evidence.plan
+    every = {**plan.inputs, **plan.carried}
+    for name, layer in plan.layers.items():
+        every[f"layer {name}"] = layer.sha256
+        every |= {f"layer {name}: {path}": digest for path, digest in layer.files.items()}
+    title = (
+        f"{suite_result.published.suite(suite_result.runner).title}: {counted(len(every), 'hashed input')}"
+    )
+    return folded(title, hashes(every), open_=len(every) <= 4) if every else None
+
+
+def _environment(run: Published, raw: RawFiles) -> Iterable[Content]:
+    ordered = sorted(run.run.processes.items(), key=lambda pair: pair[1].started)
+    for number, (name, process) in enumerate(ordered):
+        details = _process(process, raw.address(process_path(name)))
+        yield folded(f"Process {name}, started {moment(process.started)}", details, open_=not number)
+
+
+def _process(process: Process, record: str) -> Content:
+    machine, repository = process.machine, process.repository
+    gpus = (f"{gpu.name}, {gpu.memory_mib or 'unknown'} MiB, driver {gpu.driver}" for gpu in machine.gpus)
+    changes = (", with ", code(repository.changes())) if repository and repository.dirty else None
+    return facts(
+        ("Machine", str(machine)),
+        ("GPU", joined(gpus, "; ") or "none"),
+        ("System", f"{machine.os}, {machine.kernel}, {machine.architecture}; Python {process.python}"),
+        ("benchseal", (f"{process.benchseal_version}, code ", code(process.benchseal_sha256))),
+        ("Repository", ("commit ", code(repository.commit), changes) if repository else None),
+        ("Packages", link(record, f"{len(process.packages):,} versions, in the raw record")),
+    )
+
+
+def _badge(suite_result: SuiteResult, staging: Staging) -> Content:
+    run, outcome, score = suite_result.published, suite_result.outcome, suite_result.score
+    suite = run.suite(suite_result.runner)
+    result = f"{suite.title} {score.text if score else outcome.summary.status}"
+    if outcome.meaning.understated:
+        result += " (understated)"
+    standing_on = (
+        outcome.meaning.behind,
+        str(suite_result.replayed.value),
+        "" if run.verification.trusted else "signer not trusted",
+    )
+    drawn = badge(result, outcome.summary.claim, [part for part in standing_on if part])
+    path = staging.file(f"{run.folder}/badge-{suite_result.runner}.svg", drawn)
+    description = f"{result}: {outcome.summary.claim}"
+    return paragraph(image(path, description)), commands(
+        f"[![{description}](SITE/{path})](SITE/{suite.path})"
+    )

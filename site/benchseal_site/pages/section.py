@@ -1,0 +1,177 @@
+"""One runner's part of the site, and the ways from its pages to its raw records."""
+
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any, Generic, TypeVar
+from urllib.parse import urlencode
+
+from markupsafe import Markup
+
+from benchseal.format.evidence import Evidence
+from benchseal.format.run_folder import PLAN, SUMMARY, Entry, slug
+from benchseal_site.build.raw_files import RawFiles
+from benchseal_site.build.staging import Place, Staging
+from benchseal_site.html.charts import Chart, figure
+from benchseal_site.html.excerpts import excerpt
+from benchseal_site.html.markup import (
+    Content,
+    aside,
+    bullets,
+    chip,
+    code,
+    heading,
+    html,
+    link,
+    notice,
+    paragraph,
+)
+from benchseal_site.html.tables import Cell, Row, Table, duration, listing, size, state, table
+
+EvidenceT = TypeVar("EvidenceT", bound=Evidence[Any, Any, Any], covariant=True)
+
+NOT_RUN = state("not run", "absent")
+WITHHELD = chip("withheld", "absent")
+DECLARED = chip("declared", "declared")
+
+_BUNDLE_ONLY = (".safetensors",)
+"""Checkpoints would double the size of the site, and a browser has no use for them."""
+LARGEST_COPIED = 64 * 2**20
+"""A larger attachment stays in the bundle too, so that building a site never holds it in memory."""
+
+
+def moment(instant: int) -> str:
+    return f"{datetime.fromtimestamp(instant / 1000, UTC):%Y-%m-%d %H:%M} UTC"
+
+
+def hashes(named: Mapping[str, str]) -> Markup:
+    return table(
+        ("Name", "SHA-256"), ((name, Cell("", code(digest))) for name, digest in named.items()), kind="tall"
+    )
+
+
+def rows_where(anchor: str, **filters: str) -> str:
+    """A link to a table on the same page, with its filters set. An underscore in a name is a space."""
+    return f"?{urlencode({name.replace('_', ' '): value for name, value in filters.items()})}#{anchor}"
+
+
+@dataclass(frozen=True)
+class Section(Generic[EvidenceT]):
+    evidence: EvidenceT
+    staging: Staging
+    raw: RawFiles
+    trail: tuple[Place, ...]
+    """From the front page to the runner's page."""
+    context: Markup
+    """The claim and what it rests on, for a reader who lands on a unit's page."""
+    disputes: Mapping[str, Sequence[str]]
+    """For each unit on which a replay disagrees, what it found."""
+
+    @property
+    def folder(self) -> str:
+        return self.trail[-1].path.rpartition("/")[0]
+
+    @property
+    def summary_address(self) -> str:
+        return self.raw.address(f"{self.evidence.runner}/{SUMMARY}")
+
+    @property
+    def plan_address(self) -> str:
+        return self.raw.address(f"{self.evidence.runner}/{PLAN}")
+
+    def record_address(self, entry: Entry[Any]) -> str:
+        return self.raw.address(self.evidence.record_path(entry))
+
+    def record(self, entry: Entry[Any]) -> Cell:
+        return Cell(self.evidence.record_path(entry), link(self.record_address(entry), "record"))
+
+    def unit_address(self, unit: str) -> str:
+        return f"{self.folder}/{slug(unit)}.html"
+
+    def unit(self, unit: str) -> Cell:
+        return Cell(unit, link(self.unit_address(unit), unit))
+
+    def unfinished(self) -> list[str]:
+        return [unit for unit in self.evidence.plan.units if unit not in self.evidence.units]
+
+    def unit_page(
+        self, entry: Entry[Any], verdicts: Content, *body: Content, searched: str = "", title: str = ""
+    ) -> None:
+        self.staging.page(
+            Place(title or entry.id, self.unit_address(entry.id)),
+            paragraph(verdicts, " ", link(self.record_address(entry), "Raw record")),
+            aside(
+                f"Started {moment(entry.started)}, took {duration(entry.duration_ms)}. Its suite: ",
+                self.context,
+            ),
+            notice("bad", "A replay disagrees:", bullets(found))
+            if (found := self.disputes.get(entry.id))
+            else None,
+            body,
+            [heading("Files", "files"), self.files(entry)] if entry.attachments else None,
+            trail=self.trail,
+            searched=searched,
+        )
+
+    def is_withheld(self, entry: Entry[Any], name: str) -> bool:
+        return self.evidence.attachment_path(entry, name) in self.evidence.files.withheld
+
+    def is_bundle_only(self, entry: Entry[Any], name: str) -> bool:
+        return name.endswith(_BUNDLE_ONLY) or entry.attachments[name].size > LARGEST_COPIED
+
+    def attachment_address(self, entry: Entry[Any], name: str) -> str:
+        return self.raw.address(self.evidence.attachment_path(entry, name))
+
+    def fetch(self, entry: Entry[Any], name: str) -> tuple[bytes, str] | None:
+        """An attachment's bytes and address, or None if there is none or it is withheld."""
+        if name not in entry.attachments or self.is_withheld(entry, name):
+            return None
+        return self.raw.fetch(self.evidence.attachment_path(entry, name))
+
+    def attachment(
+        self, entry: Entry[Any], name: str, show: Callable[[str, str], Content] = excerpt
+    ) -> Content:
+        """An attachment as `show` renders its text and address; or why it is not there."""
+        if name not in entry.attachments:
+            return None
+        if not (found := self.fetch(entry, name)):
+            return notice(
+                "absent", "Withheld.", "The publisher left out ", code(name), "; its hash is signed."
+            )
+        data, address = found
+        return show(data.decode(errors="replace"), address)
+
+    def files(self, entry: Entry[Any]) -> Markup:
+        rows = (
+            (
+                Cell(name, self.file(entry, name)),
+                Cell(file.size, size(file.size)),
+                Cell("", code(file.sha256)),
+            )
+            for name, file in entry.attachments.items()
+        )
+        return table(("File", "Size", "SHA-256"), rows)
+
+    def file(self, entry: Entry[Any], name: str) -> Content:
+        if self.is_withheld(entry, name):
+            return name, " ", WITHHELD
+        if self.is_bundle_only(entry, name):
+            return f"{name} (in the bundle)"
+        return link(self.attachment_address(entry, name), name)
+
+    def chart(self, name: str, chart: Chart) -> Markup:
+        return figure(self.staging, f"{self.folder}/{name}.csv", chart)
+
+    def listing(
+        self,
+        title: str,
+        name: str,
+        columns: tuple[str, ...],
+        rows: Iterable[Row],
+        choose: Collection[str] = (),
+    ) -> Markup:
+        """A row that is shorter than the rest, as that of a unit which was not run, is filled with dashes."""
+        filled = [(*row, *[None] * (len(columns) - len(row))) for row in rows]
+        return html(
+            heading(title, name), listing(self.staging, self.folder, name, Table(columns, filled), choose)
+        )

@@ -1,0 +1,119 @@
+"""The frame that every runner's page shares: its claim above the results, and their limits below."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+from benchseal.format.claims import Summary
+from benchseal.format.run_folder import JOURNAL, PLAN, SUMMARY
+from benchseal.format.text import counted
+from benchseal_site.build.published import FRONT
+from benchseal_site.build.raw_files import RawFiles
+from benchseal_site.build.staging import Place, Staging
+from benchseal_site.html.markup import (
+    Content,
+    aside,
+    bullets,
+    clip,
+    code,
+    heading,
+    joined,
+    link,
+    notice,
+    paragraph,
+    side_by_side,
+    tag,
+)
+from benchseal_site.html.tables import Row, state, table
+from benchseal_site.pages.section import Section
+from benchseal_site.pages.suite_result import CLAIM_MEANINGS, ONE_SAMPLE, SuiteResult
+from benchseal_site.protocols import pages_of
+
+
+def stage_runner(suite_result: SuiteResult, staging: Staging, raw: RawFiles) -> Place:
+    run, runner, outcome = suite_result.published, suite_result.runner, suite_result.outcome
+    place, summary, meaning = run.suite(runner), outcome.summary, outcome.meaning
+    disputes = _disputes(suite_result)
+    body: Content = None
+    if outcome.evidence:
+        section = Section(
+            outcome.evidence, staging, raw, (FRONT, run.place, place), suite_result.line(), disputes
+        )
+        body = pages_of(summary.protocol).body(section, summary)
+    limits = {
+        "Shows": meaning.shows,
+        "Does not show": meaning.does_not_show,
+        "Only declared": meaning.declared,
+    }
+    deviations = deviation_rows(summary)
+    files = [name for name in (SUMMARY, PLAN, JOURNAL) if f"{runner}/{name}" in run.run.files.names]
+    notes = outcome.evidence.notes if outcome.evidence else ()
+    return staging.page(
+        place,
+        tag("p", meaning.headline[:1].upper(), meaning.headline[1:], class_="bs-lead"),
+        paragraph(suite_result.line()),
+        _status(suite_result) or aside(CLAIM_MEANINGS[summary.claim], " ", link("#proves", "What it proves")),
+        notice(
+            "bad",
+            "A replay disagrees",
+            link(f"{run.place.path}#replays", f"on {counted(len(disputes), 'unit')}."),
+        )
+        if disputes
+        else None,
+        suite_result.understatement,
+        body,
+        heading("What it proves, and what it does not", "proves"),
+        side_by_side(
+            (tag("div", tag("h3", title), bullets(lines)) for title, lines in limits.items() if lines),
+            kind="limits",
+        ),
+        aside(ONE_SAMPLE) if outcome.evidence else None,
+        heading("Protocol", "protocol"),
+        paragraph(
+            code(summary.protocol), ", with these deviations:" if deviations else ", with no deviation."
+        ),
+        table(("Deviation", "Protocol", "This run", "Effect"), deviations, kind="stacked")
+        if deviations
+        else None,
+        paragraph(
+            "Raw files: ",
+            joined(
+                [
+                    *(link(raw.address(f"{runner}/{name}"), name) for name in files),
+                    *(link(section.record_address(note), f"note {note.id}") for note in notes),
+                ]
+            ),
+        ),
+        trail=(FRONT, run.place),
+        searched=meaning.headline,
+    )
+
+
+def deviation_rows(summary: Summary) -> list[Row]:
+    return [
+        (one.code, one.expected, one.actual, state(one.effect, "plain" if one.effect == "noted" else "warn"))
+        for one in summary.deviations
+    ]
+
+
+def _status(suite_result: SuiteResult) -> Content:
+    summary, evidence = suite_result.outcome.summary, suite_result.outcome.evidence
+    reason = tag("span", clip(summary.reason, 4000), class_="bs-line bs-reason") if summary.reason else None
+    if summary.status == "planned":
+        return notice("absent", "Planned, but not run.", reason)
+    if summary.status == "failed":
+        return notice("bad", "Failed.", "It earns no claim.", reason)
+    if summary.status == "incomplete" and evidence:
+        done = (
+            f"{len(evidence.units):,} of {len(evidence.plan.units):,} units are done, so it earns no claim."
+        )
+        return notice("warn", "Incomplete.", done, reason)
+    return None
+
+
+def _disputes(suite_result: SuiteResult) -> Mapping[str, Sequence[str]]:
+    found = defaultdict(list)
+    for replay in suite_result.published.replays:
+        for finding in replay.outcome.findings:
+            if (finding.runner, finding.verdict) == (suite_result.runner, "disagreed"):
+                found[finding.unit].append(f"{finding.detail} (signed by {replay.signer.fingerprint})")
+    return dict(found)

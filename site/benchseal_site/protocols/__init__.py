@@ -1,0 +1,40 @@
+"""Each protocol's pages, in a module named as its own. One without a module gets `generic`."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Any
+
+from benchseal.protocols import family_of
+from benchseal_site.html.markup import Content
+from benchseal_site.pages.section import Section
+
+
+@dataclass(frozen=True)
+class Score:
+    """The one result by which runs stand side by side."""
+
+    text: str
+    value: float
+
+
+def share(passed: int, total: int) -> Score:
+    return Score(f"{passed:,} / {total:,}", passed / total if total else 0)
+
+
+@dataclass(frozen=True)
+class Pages:
+    score: Callable[[Any], Score]
+    """Of a view."""
+    body: Callable[[Section[Any], Any], Content]
+    """Stages the units' pages, and returns the middle of the runner's page."""
+    task_address: Callable[[str, str], str] | None = None
+    """From the address of the runner's page and a task, where that is not the page of its unit."""
+
+
+def pages_of(protocol: str) -> Pages:
+    """Load a protocol's pages."""
+    own = f"{__name__}.{family_of(protocol)}"
+    pages: Pages = import_module(own if find_spec(own) else f"{__name__}.generic").PAGES
+    return pages

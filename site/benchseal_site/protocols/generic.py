@@ -1,0 +1,73 @@
+"""Pages for any protocol, from its view alone: the scores, a row for each task, and a page for each unit."""
+
+from collections.abc import Collection, Iterator
+from statistics import fmean
+from typing import Any
+
+from benchseal.analysis import view as analysis
+from benchseal.analysis.view import AnyView
+from benchseal.analysis.views import view_type
+from benchseal.format.claims import Summary
+from benchseal.format.run_folder import Entry
+from benchseal.protocols.shared.model import TRANSCRIPT, exchanges_in
+from benchseal_site.html.markup import Content, facts, heading, tile, tiles
+from benchseal_site.html.tables import Cell, Row, number, rate, seconds, verdict
+from benchseal_site.pages.conversation import Conversation
+from benchseal_site.pages.section import NOT_RUN, Section, rows_where
+from benchseal_site.protocols import Pages, Score, share
+
+_TEXT = (".txt", ".log", ".md", ".json", ".jsonl", ".csv", ".py", ".diff")
+
+
+def _overall(score: analysis.Score) -> Score:
+    values: Collection[float] = score.values.values()
+    if score.is_verdict:
+        return share(int(sum(values)), len(values))
+    if not values:
+        return Score("not scored", 0)
+    return Score(f"{fmean(values):.4g}", -fmean(values) if score.lower_is_better else fmean(values))
+
+
+def _tile(score: analysis.Score) -> Content:
+    count = len(score.values)
+    if score.is_verdict:
+        detail = rate(int(sum(score.values.values())), count)
+    else:
+        detail = f"mean of {count:,}; {'lower' if score.lower_is_better else 'higher'} is better"
+    return tile(score.name, _overall(score).text, detail, rows_where("items"))
+
+
+def _cell(score: analysis.Score, task: str) -> Cell:
+    value = score.values.get(task)
+    return verdict(bool(value)) if score.is_verdict and value is not None else Cell(value, number(value))
+
+
+def _body(section: Section[Any], summary: Summary) -> Content:
+    view = view_type(summary.protocol)(section.evidence, summary)
+    scores = view.scores()
+    rows: list[Row] = []
+    for task, unit in view.units_by_task().items():
+        entry = section.evidence.units[unit]
+        cells = [_cell(score, task) for score in scores]
+        named = ((score.name, cell.shown) for score, cell in zip(scores, cells, strict=True))
+        section.unit_page(entry, cells[0].shown, facts(*named), _contents(section, entry))
+        rows.append((section.unit(unit), *cells, seconds(entry.duration_ms), section.record(entry)))
+    rows += [(unit, NOT_RUN) for unit in section.unfinished()]
+    columns = ("Item", *(score.name for score in scores), "Seconds", "Record")
+    verdicts = [score.name for score in scores if score.is_verdict]
+    return tiles(*map(_tile, scores)), section.listing("Items", "items", columns, rows, verdicts)
+
+
+def _contents(section: Section[Any], entry: Entry[Any]) -> Iterator[Content]:
+    if exchanges := list(exchanges_in(entry.result)):
+        yield heading("Conversation", "conversation"), Conversation(section, entry).show(exchanges)
+    for name in entry.attachments:
+        if name.endswith(_TEXT) and name != TRANSCRIPT and not section.is_bundle_only(entry, name):
+            yield heading(name), section.attachment(entry, name)
+
+
+def _score(view: AnyView) -> Score:
+    return _overall(view.scores()[0])
+
+
+PAGES = Pages(_score, _body)

@@ -1,0 +1,114 @@
+"""The pages of IPO's units: a problem, a program that the model wrote, and an answer that it gave."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from benchseal.format.run_folder import Entry
+from benchseal.protocols.ipo.records import PROGRAM_UNIT, Answer, Extraction, IpoEvidence
+from benchseal.protocols.ipo.tasks import Task
+from benchseal.protocols.shared.model import REFUSALS
+from benchseal_site.html.excerpts import excerpt
+from benchseal_site.html.markup import aside, chip, clip, code, folded, heading, link, muted, paragraph
+from benchseal_site.html.tables import Cell, state, table, verdict
+from benchseal_site.pages.conversation import Conversation
+from benchseal_site.pages.section import Section
+
+IpoSection = Section[IpoEvidence]
+
+VALUE_CHARACTERS = 160
+
+
+def value(text: str | None) -> Cell | None:
+    """A value or a call, cut to fit a table. The CSV file has it whole."""
+    return None if text is None else Cell(text, code(clip(text, VALUE_CHARACTERS)))
+
+
+def shortcut(task: Task) -> str:
+    return "by a constant" if task.by_constant else "by a copy" if task.by_copy else "no"
+
+
+def grade(answer: Answer) -> Cell:
+    if answer.grade in REFUSALS:
+        return state(str(answer.grade), "warn")
+    return state(str(answer.grade), "good" if answer.grade == "correct" else "bad")
+
+
+def problem_page(section: IpoSection, entry: Entry[Any], found: Extraction, tasks: Sequence[Task]) -> None:
+    record = section.record_address(entry)
+    triples = [
+        (
+            number,
+            one.origin,
+            value(one.input),
+            value(one.expected_output),
+            value(one.actual_output),
+            state("correct", "good") if one.is_correct else state("wrong", "bad"),
+        )
+        for number, one in enumerate(found.triples)
+    ]
+    rejections = [
+        (one.reason, one.origin, one.of, value(one.input), value(one.detail)) for one in found.rejections
+    ]
+    prompts = [
+        folded(
+            (
+                task.id,
+                muted(f" {task.split} "),
+                chip(f"trivial {shortcut(task)}", "warn") if task.trivial else None,
+            ),
+            excerpt(task.prompt, record),
+            aside("One answer that is right:"),
+            excerpt(task.answer, record),
+        )
+        for task in tasks
+    ]
+    written = PROGRAM_UNIT + entry.id
+    section.unit_page(
+        entry,
+        ("Reference ", verdict(found.reference_passed).shown),
+        heading("Program", "program"),
+        aside(link(section.unit_address(written), "Written by the model"))
+        if written in section.evidence.units
+        else None,
+        excerpt(found.program, record),
+        heading("Triples", "triples"),
+        table(("Number", "Origin", "Input", "Expected", "Returned", "Output"), triples, kind="long")
+        if triples
+        else aside("None."),
+        [
+            heading("Rejections", "rejections"),
+            table(("Reason", "Origin", "In the", "Input", "Detail"), rejections, kind="long"),
+        ]
+        if rejections
+        else None,
+        heading("Tasks", "tasks"),
+        prompts or aside("None."),
+        searched=found.function_name,
+        title=f"Problem {entry.id}",
+    )
+
+
+def program_page(section: IpoSection, entry: Entry[Any]) -> None:
+    section.unit_page(
+        entry,
+        "A program that the model wrote.",
+        excerpt(entry.result.program, section.record_address(entry)),
+        heading("Conversation", "conversation"),
+        Conversation(section, entry).show(entry.result.exchanges),
+    )
+
+
+def answer_page(section: IpoSection, entry: Entry[Any], answer: Answer, task: Task) -> None:
+    record = section.record_address(entry)
+    section.unit_page(
+        entry,
+        grade(answer).shown,
+        paragraph("The task ", link(f"{section.unit_address(task.problem)}#tasks", task.id), "."),
+        heading("The reply that was graded", "reply"),
+        excerpt(answer.completion, record),
+        heading("One answer that is right", "answer"),
+        excerpt(task.answer, record),
+        heading("Conversation", "conversation"),
+        Conversation(section, entry).show(answer.exchanges),
+        searched=f"{task.id} {answer.grade}",
+    )

@@ -1,0 +1,78 @@
+"""What the built-in lessons and a user's course show alike."""
+
+import shlex
+from collections.abc import Mapping, Sequence
+from decimal import Decimal
+from statistics import fmean
+from typing import Any
+
+from benchseal.analysis.statistics import mean_interval
+from benchseal.protocols.mnist.records import LessonResult, Metrics, MnistSummary, unit_id
+from benchseal_site.html.charts import Chart, lines
+from benchseal_site.html.markup import Content, bullets, code, facts, notice
+from benchseal_site.html.tables import Cell, Row, Table, number, seconds, size, verdict
+from benchseal_site.pages.section import NOT_RUN, Section
+
+
+def run_list(section: Section[Any], summary: MnistSummary) -> Content:
+    rows: list[Row] = []
+    for result in summary.results:
+        unit = unit_id(result.lesson, result.seed)
+        memory = result.peak_cuda_bytes
+        rows.append(
+            (
+                section.unit(unit),
+                verdict(result.passed),
+                seconds(result.duration_ms),
+                None if memory is None else Cell(memory, size(memory)),
+                section.record(section.evidence.units[unit]),
+            )
+        )
+    rows += [(unit, NOT_RUN) for unit in section.unfinished()]
+    columns = ("Run", "Outcome", "Seconds", "Peak CUDA memory", "Record")
+    return section.listing("Runs", "runs", columns, rows, ("Outcome",))
+
+
+def lacks(summary: MnistSummary, unit: str) -> Content:
+    own = [lack.detail for lack in summary.lacks if lack.unit == unit]
+    return notice("warn", "This run falls short:", bullets(own)) if own else None
+
+
+def run_facts(result: LessonResult, command: Sequence[str], *more: tuple[str, Content]) -> Content:
+    return facts(
+        ("Command", code(shlex.join(command))),
+        *more,
+        ("Peak CUDA memory", None if result.peak_cuda_bytes is None else size(result.peak_cuda_bytes)),
+        ("Weights", code(result.weights_sha256) if result.weights_sha256 else None),
+    )
+
+
+def metric_rows(epochs: Sequence[Metrics], step: str) -> Table:
+    names = list(dict.fromkeys(name for epoch in epochs for name in epoch))
+    rows = [(index, *(_metric(epoch, name) for name in names)) for index, epoch in enumerate(epochs, 1)]
+    return Table((step, *names), rows)
+
+
+def _metric(epoch: Metrics, name: str) -> Cell | float | None:
+    return Cell(None, "not finite") if name in epoch and epoch[name] is None else epoch.get(name)
+
+
+def curves(title: str, step: str, unit: str, series: Mapping[str, Sequence[float | None]]) -> Chart:
+    longest = max(map(len, series.values()))
+    rows = [
+        (index + 1, *(values[index] if index < len(values) else None for values in series.values()))
+        for index in range(longest)
+    ]
+    points = {name: list(enumerate(values, 1)) for name, values in series.items()}
+    return lines(title, Table((step.capitalize(), *series), rows), step, unit, points)
+
+
+def mean_over_seeds(values: Sequence[float], *, percent: bool) -> Cell | None:
+    """A stranger's values may be so large that their squares overflow."""
+    if len(values) < 2 or max(map(abs, values)) > 1e100 or not (interval := mean_interval(values)):
+        return None
+    mean, half = fmean(values), (interval.high - interval.low) / 2
+    return Cell(
+        mean,
+        f"{mean:.2%} ± {100 * half:.2f}" if percent else (number(mean), f" ± {Decimal(f'{half:.2g}'):f}"),
+    )

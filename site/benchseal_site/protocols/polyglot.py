@@ -1,0 +1,205 @@
+"""Polyglot: the three scores, where the time went, failures by cause, and the tasks."""
+
+from collections.abc import Iterable
+
+from benchseal.format.records import brief, plain
+from benchseal.format.text import counted
+from benchseal.protocols.polyglot.records import PREFLIGHT, PolyglotEvidence, task_of
+from benchseal.protocols.polyglot.summary import PolyglotSummary, TaskResult, Times, as_shown
+from benchseal.protocols.shared.corpus import language_of
+from benchseal.protocols.shared.rates import wilson
+from benchseal_site.html.charts import Bar, Chart, bars, counts
+from benchseal_site.html.markup import (
+    Content,
+    aside,
+    facts,
+    folded,
+    heading,
+    joined,
+    notice,
+    side_by_side,
+    tag,
+    tile,
+    tiles,
+)
+from benchseal_site.html.tables import Cell, Row, Table, Value, duration, linked, rate, seconds, verdict
+from benchseal_site.pages.conversation import model_facts
+from benchseal_site.pages.section import NOT_RUN, Section, rows_where
+from benchseal_site.pages.testbed import setup
+from benchseal_site.protocols import Pages, share
+from benchseal_site.protocols.polyglot_task import audit_state, task_page
+
+PolyglotSection = Section[PolyglotEvidence]
+
+_COLUMNS = ("Task", "Language", "First", "Final", "Audited", "Cause", "Seconds", "Tokens out", "Record")
+
+
+def _body(section: PolyglotSection, summary: PolyglotSummary) -> Content:
+    summary = as_shown(section.evidence, summary)
+    spec, finished, times = section.evidence.plan.spec, section.evidence.finished, summary.times
+    left = section.unfinished()
+    rows = _rows(section, summary.results, "", [unit for unit in left if not unit.startswith(PREFLIGHT)])
+    preflight = _rows(
+        section, summary.preflight, PREFLIGHT, [unit for unit in left if unit.startswith(PREFLIGHT)]
+    )
+
+    def score(label: str, column: str, passed: int) -> Content:
+        # The tasks that are still to do have not failed, so no rate holds for them.
+        detail = rate(passed, summary.tasks) if finished else f"so far; {len(summary.results):,} are done"
+        return tile(
+            label, share(passed, summary.tasks).text, detail, rows_where("tasks", **{column: "passed"})
+        )
+
+    causes = {
+        cause: linked(len(tasks), rows_where("tasks", Cause=cause))
+        for cause, tasks in summary.failures.items()
+    }
+    return (
+        tiles(
+            score("First attempt", "First", summary.first_pass),
+            score("Final", "Final", summary.final_pass),
+            score("Audited", "Audited", summary.audited_pass),
+            tile(
+                "Wall time",
+                duration(times.wall_ms),
+                (
+                    f"a task: median {duration(times.median_ms)}, ",
+                    tag("span", f"P95 {duration(times.p95_ms)}", class_="bs-line"),
+                ),
+                rows_where("tasks"),
+            ),
+        ),
+        aside(
+            "A pass is audited if all of the reference's tests ran, and no test or build file was changed."
+        ),
+        _doubts(section, summary),
+        side_by_side(
+            section.chart("languages", _by_language(summary)) if finished else None,
+            tag(
+                "div",
+                section.chart("failures", counts("Failures by cause", "Cause", "tasks", causes))
+                if causes
+                else None,
+                section.chart("time", _time(times)),
+            ),
+        ),
+        section.listing("Tasks", "tasks", _COLUMNS, rows, ("Language", "First", "Final", "Audited", "Cause")),
+        [
+            section.listing("Preflight", "preflight", _COLUMNS, preflight),
+            aside("These ran first, to try the setup. They are no part of any score."),
+        ]
+        if preflight
+        else None,
+        heading("Model use", "model"),
+        facts(
+            *model_facts(spec.model, summary.use, summary.total_use),
+            ("Answered", ", ".join(f"{count:,} {purpose}" for purpose, count in summary.requests.items())),
+        ),
+        setup(spec.sandbox, spec.toolchains, ("Corpus", str(spec.corpus)), ("Aider", spec.aider.version)),
+        folded("Rules", facts(*((name, brief(value)) for name, value in plain(spec.rules).items()))),
+    )
+
+
+def _rows(
+    section: PolyglotSection, results: Iterable[TaskResult], prefix: str, left: Iterable[str]
+) -> list[Row]:
+    rows: list[Row] = []
+    for result in results:
+        entry = section.evidence.units[prefix + result.task]
+        task_page(section, entry, result)
+        rows.append(
+            (
+                section.unit(entry.id),
+                language_of(result.task),
+                verdict(result.first_pass),
+                verdict(result.final_pass),
+                audit_state(result),
+                result.cause,
+                seconds(result.duration_ms),
+                result.use.output_tokens,
+                section.record(entry),
+            )
+        )
+    return rows + [(unit, language_of(task_of(unit)), NOT_RUN, NOT_RUN) for unit in left]
+
+
+def _doubts(section: PolyglotSection, summary: PolyglotSummary) -> Content:
+    doubts = {
+        "Passed, but failed the audit:": [result.task for result in summary.results if result.findings],
+        "Passed with the stub unchanged:": summary.untouched,
+    }
+    identical = [result.task for result in summary.results if result.identical]
+
+    def named(tasks: Iterable[str]) -> Content:
+        return joined(section.unit(task).shown for task in tasks)
+
+    return (
+        [notice("warn", title, named(tasks)) for title, tasks in doubts.items() if tasks],
+        folded(f"{counted(len(identical), 'solution')} identical to the reference", named(identical))
+        if identical
+        else None,
+    )
+
+
+def _by_language(summary: PolyglotSummary) -> Chart:
+    def bar(passed: int, tasks: int) -> Bar:
+        interval = wilson(passed, tasks)
+        return Bar(
+            100 * passed / max(tasks, 1), f"{passed}/{tasks}", (100 * interval.low, 100 * interval.high)
+        )
+
+    rows: list[Row] = []
+    for one in summary.languages:
+        row: list[Cell | Value] = [one.language, one.tasks]
+        for column, passed in (
+            ("First", one.first_pass),
+            ("Final", one.final_pass),
+            ("Audited", one.audited_pass),
+        ):
+            filters = {"Language": one.language, column: "passed"}
+            row += [linked(passed, rows_where("tasks", **filters)), wilson(passed, one.tasks).as_percent()]
+        rows.append(row)
+    columns = ("Language", "Tasks", "First", "First, 95%", "Final", "Final, 95%", "Audited", "Audited, 95%")
+    return bars(
+        "Passes by language, with 95% intervals",
+        Table(columns, rows),
+        "% of tasks",
+        [one.language for one in summary.languages],
+        {
+            "first attempt": [bar(one.first_pass, one.tasks) for one in summary.languages],
+            "final": [bar(one.final_pass, one.tasks) for one in summary.languages],
+            "audited": [bar(one.audited_pass, one.tasks) for one in summary.languages],
+        },
+    )
+
+
+def _time(times: Times) -> Chart:
+    inside = {
+        "model": times.api_ms,
+        "tests": times.test_ms,
+        "audit": times.audit_ms,
+        "endpoint faults and probes": times.lost_ms,
+    }
+    inside["Aider and the rest"] = max(0, times.wall_ms - sum(inside.values()))
+    before = {
+        "install": times.install_ms,
+        "model load": times.load_ms,
+        "warm-up": times.warm_up_ms,
+        "preflight": times.preflight_ms,
+    }
+    rows = [
+        (name, seconds(spent), included)
+        for parts, included in ((inside, "yes"), (before, "no"))
+        for name, spent in parts.items()
+    ]
+    series = {"seconds": [Bar(spent / 1000, duration(spent)) for spent in inside.values()]}
+    return bars(
+        "Where the time went",
+        Table(("Part", "Seconds", "In the wall time"), rows),
+        "seconds",
+        list(inside),
+        series,
+    )
+
+
+PAGES = Pages(lambda view: share(view.summary.final_pass, view.summary.tasks), _body)

@@ -1,0 +1,114 @@
+"""One Polyglot task: each attempt's conversation, changes and test log."""
+
+from collections.abc import Iterator, Mapping
+
+from benchseal.format.run_folder import Entry
+from benchseal.protocols.polyglot.records import Attempt, Edit, PolyglotEvidence, TaskRun
+from benchseal.protocols.polyglot.summary import TaskResult
+from benchseal_site.html.excerpts import diff, excerpt, patch
+from benchseal_site.html.markup import (
+    Content,
+    aside,
+    bullets,
+    chip,
+    clip,
+    code,
+    folded,
+    joined,
+    link,
+    notice,
+    paragraph,
+    tag,
+)
+from benchseal_site.html.tables import Cell, state, verdict
+from benchseal_site.pages.conversation import Conversation
+from benchseal_site.pages.section import Section
+from benchseal_site.pages.testbed import test_facts
+
+MOST_FILES = 20
+
+
+def audit_state(result: TaskResult) -> Cell | None:
+    """Only a pass is audited."""
+    if not result.final_pass:
+        return None
+    return verdict(True) if result.audited_pass else state("unearned", "warn")
+
+
+def task_page(section: Section[PolyglotEvidence], entry: Entry[TaskRun], result: TaskResult) -> None:
+    run, conversation = entry.result, Conversation(section, entry)
+    parts: list[Content] = []
+    before: dict[str, str] = {}
+    asked = 0
+    for number, attempt in enumerate(run.attempts, 1):
+        parts += (
+            tag("h2", f"Attempt {number} ", verdict(attempt.test.passed).shown, id=f"attempt-{number}"),
+            notice("warn", "In Aider:", bullets(mishaps))
+            if (mishaps := list(_mishaps(attempt.edit)))
+            else None,
+            tag("h3", "Conversation"),
+            conversation.show(attempt.exchanges, asked),
+            None if conversation.available else section.attachment(entry, f"chat-{number}.md"),
+            tag("h3", "Changes"),
+            _changes(section, entry, number, attempt, before),
+            tag("h3", "Test log"),
+            test_facts(attempt.test),
+            section.attachment(entry, f"test-{number}.log"),
+        )
+        before = before | attempt.edit.files
+        asked += len(attempt.exchanges)
+    numbers = range(1, len(run.attempts) + 1)
+    section.unit_page(
+        entry,
+        (
+            verdict(result.final_pass).shown,
+            (" ", chip(result.cause, "plain")) if result.cause else None,
+            (" ", chip("identical to the reference", "warn")) if result.identical else None,
+        ),
+        notice("warn", "It passed, but failed the audit:", bullets(result.findings))
+        if result.findings
+        else None,
+        paragraph(joined((link(f"#attempt-{n}", f"Attempt {n}") for n in numbers), " · "))
+        if len(numbers) > 1
+        else None,
+        parts,
+        searched=f"{verdict(result.final_pass).value} {result.cause or ''}",
+    )
+
+
+def _mishaps(edit: Edit) -> Iterator[str]:
+    if edit.crash:
+        yield f"It crashed: {clip(edit.crash, 1000)}"
+    if edit.over_limit:
+        yield "A request was over the limit for input, and was not sent."
+    if edit.malformed:
+        yield f"{edit.malformed:,} replies were malformed."
+    if edit.refused:
+        yield f"Edits outside the task were refused: {clip(', '.join(edit.refused), 1000)}"
+
+
+def _changes(
+    section: Section[PolyglotEvidence],
+    entry: Entry[TaskRun],
+    number: int,
+    attempt: Attempt,
+    before: Mapping[str, str],
+) -> Content:
+    """The record holds whole files, on which a score rests. Only the attached diff knows the stubs."""
+    files, record = list(attempt.edit.files.items()), section.record_address(entry)
+    if not files:
+        return aside("No file was changed.")
+    more = (
+        aside(f"{len(files) - MOST_FILES:,} more files are in the raw record.")
+        if len(files) > MOST_FILES
+        else None
+    )
+    if attached := section.attachment(entry, f"changes-{number}.diff", patch):
+        whole = [
+            folded(("As tested: ", code(path)), excerpt(text, record)) for path, text in files[:MOST_FILES]
+        ]
+        return attached, whole, more
+    return [
+        (paragraph(code(path)), diff(before[path], text, record) if path in before else excerpt(text, record))
+        for path, text in files[:MOST_FILES]
+    ], more

@@ -1,0 +1,103 @@
+import re
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from benchseal.protocols.shared.testbed import TEST_THREADS, thread_deviations, toolchain_deviations
+from benchseal_runners.exercism.corpus import load_corpus
+from benchseal_runners.exercism.languages import laid_out, reference_files, run_tests, toolchains
+from benchseal_runners.exercism.languages.installing import _once, mounts_for
+from benchseal_runners.exercism.languages.language import LOCKS
+from benchseal_runners.exercism.languages.table import NAMES
+from benchseal_runners.sandbox import Command, open_sandbox
+from tests.sandboxes import any_sandbox, require  # noqa: F401
+
+SAMPLES = load_corpus("samples").select()
+
+
+def run(sandbox, task, files, **options):
+    with laid_out(sandbox, task, files) as folder:
+        return run_tests(sandbox, task, folder, **options)
+
+
+@pytest.mark.parametrize("language", NAMES)
+@pytest.mark.parametrize(("backend", "name"), [("docker", "bus-fare"), ("bubblewrap", "shelf-label")])
+def test_a_reference_passes_with_its_tests_listed(language, backend, name):
+    task = SAMPLES[f"{language}/{name}"]
+    with open_sandbox(require(backend)) as sandbox:
+        tested = run(sandbox, task, reference_files(task))
+    assert tested.run.passed, tested.log
+    assert len(tested.run.tests.passed) >= 3
+    assert (tested.run.tests.failed, tested.run.tests.skipped) == ((), ())
+
+
+def timeless(log):
+    """Less the times, and the order in which parallel tests end."""
+    return sorted(re.sub(r"\b[\d.]+ ?m?s\b| \([\d.]+ m?s\)", "", log).splitlines())
+
+
+@pytest.mark.parametrize("language", ["go", "python", "rust"])
+def test_a_stub_fails_and_the_caches_change_nothing_that_is_printed(any_sandbox, language):  # noqa: F811
+    task = SAMPLES[f"{language}/bus-fare"]
+    ours, plain = (run(any_sandbox, task, {}, plain=plain) for plain in (False, True))
+    assert ours.run.exit_code == plain.run.exit_code != 0
+    task = SAMPLES[f"{language}/shelf-label"]
+    ours, plain = (run(any_sandbox, task, reference_files(task), plain=plain) for plain in (False, True))
+    assert timeless(ours.log) == timeless(plain.log)
+
+
+@pytest.mark.parametrize("language", NAMES)
+def test_code_under_test_sees_no_solution_and_can_write_to_no_cache(any_sandbox, language):  # noqa: F811
+    task = SAMPLES[f"{language}/bus-fare"]
+    script = "ls -A; for cache in /opt/benchseal/*/; do touch $cache/poison && echo POISONED; done; ls /opt/*"
+    with laid_out(any_sandbox, task) as folder:
+        command = Command(("bash", "-c", script), folder, mounts=tuple(mounts_for(any_sandbox, task)))
+        seen = any_sandbox.run(command, 60).text.split()
+    assert {"cache", language} <= set(seen)
+    assert not {".meta", "POISONED"} & set(seen)
+
+
+def test_an_interrupted_install_is_finished_next_time_and_two_do_not_collide(tmp_path):
+    def cut_short(folder):
+        (folder / "half").touch()
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        _once(tmp_path / "tool", cut_short)
+    fills, together = [], threading.Barrier(4)
+
+    def install(_):
+        together.wait()
+        return _once(tmp_path / "tool", lambda folder: fills.append((folder / "whole").touch()))
+
+    with ThreadPoolExecutor(4) as pool:
+        (folder,) = set(pool.map(install, range(4)))
+    assert (len(fills), [path.name for path in folder.iterdir()]) == (1, ["whole"])
+
+
+def test_the_locks_hold_no_address_and_each_difference_is_a_deviation():
+    assert not [path for path in LOCKS.rglob("*.*") if "://" in path.read_text()]
+    assert "gradle 8.7" in " ".join(map(str, toolchain_deviations(toolchains(NAMES))))
+    assert not list(toolchain_deviations(toolchains(["python", "go", "rust", "cpp"])))
+
+
+THREADS = b"""
+import threading
+together = threading.Barrier(1001, timeout=30)
+for _ in range(1000):
+    threading.Thread(target=together.wait, daemon=True).start()
+together.wait()
+"""
+
+
+@pytest.mark.parametrize("backend", ["docker", "bubblewrap"])
+def test_only_a_task_whose_tests_start_many_threads_may_have_them(backend, monkeypatch):
+    task = SAMPLES["python/bus-fare"]
+    files = {path: THREADS + data for path, data in reference_files(task).items()}
+    with open_sandbox(require(backend)) as sandbox:
+        assert "can't start new thread" in run(sandbox, task, files).log
+        assert not list(thread_deviations([task.id]))
+        monkeypatch.setitem(TEST_THREADS, task.id, 1000)
+        assert run(sandbox, task, files).run.passed
+        assert [deviation.effect for deviation in thread_deviations([task.id])] == ["noted"]

@@ -1,0 +1,60 @@
+"""One sample task through real Aider and real tests, without a run folder around it."""
+
+from msgspec.structs import replace
+
+from benchseal.protocols.polyglot.audit import audit_findings
+from benchseal.protocols.polyglot.records import Rules
+from benchseal_runners.exercism.aider.environment import AiderEnvironment, upstream_prompts
+from benchseal_runners.exercism.languages import laid_out, reference_files, run_tests
+from benchseal_runners.polyglot.aider_process import AiderProcess
+from benchseal_runners.polyglot.attempts import Solver
+from benchseal_runners.polyglot.audit import facts_of
+from tests.model.bench import Bench
+
+_OUTSIDE_AIDER = ("attempts", "task_seconds", "test_seconds")
+_REFERENCE_TESTS = {}
+
+
+class AiderHarness:
+    def __init__(self, sandbox, aiders, tasks, double, folder):
+        self.sandbox, self.tasks, self.double = sandbox, tasks, double
+        self._stack, self._aiders = aiders
+        self.bench = Bench(folder / "run")
+
+    def solve(self, task, *answers, **changes):
+        """`answers` go first; then the double replies with the reference."""
+        rules = Rules(**changes)
+        key = replace(rules, **dict.fromkeys(_OUTSIDE_AIDER, 1))
+        if key not in self._aiders:
+            environment = AiderEnvironment()
+            environment.install()
+            self._aiders[key] = self._stack.enter_context(AiderProcess(self.sandbox, environment, key))
+        solver = Solver(self.sandbox, self._aiders[key], rules, upstream_prompts())
+        self.double.script.current = self.tasks[task]
+        self.double.queue(*answers)
+        try:
+            with self.bench.calls(*self.double.settings) as calls:
+                return solver.solve(self.tasks[task], calls, self.bench.attachments)
+        except BaseException:
+            # A run would end here. Aider still waits for its answer, and the next test needs it.
+            solver.aider._tell({"status": None})
+            solver.aider._listen(60)
+            raise
+
+    def facts(self, name):
+        task = self.tasks[name]
+        if name not in _REFERENCE_TESTS:
+            with laid_out(self.sandbox, task, reference_files(task)) as folder:
+                _REFERENCE_TESTS[name] = run_tests(self.sandbox, task, folder).run.tests.passed
+        return facts_of(task, _REFERENCE_TESTS[name])
+
+    def findings(self, task, run):
+        return list(audit_findings(task, self.facts(task), run))
+
+    def said(self, request):
+        """The text of all of one request's messages."""
+        return "\n".join(message["content"] for message in self.double.requests[request]["messages"])
+
+
+def purposes(run):
+    return [exchange.purpose for exchange in run.exchanges]
