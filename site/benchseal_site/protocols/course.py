@@ -17,7 +17,8 @@ from benchseal_site.html.markup import (
 )
 from benchseal_site.html.tables import Cell, Row, exit_code, size, table, verdict
 from benchseal_site.pages.section import DECLARED, NOT_RUN, Section, rows_where
-from benchseal_site.protocols import Pages, share, training
+from benchseal_site.protocols import Pages, share
+from benchseal_site.protocols import mnist_training as training
 
 MOST_CURVES = 2
 """A course can have hundreds of lessons, and each chart takes a noticeable part of a second."""

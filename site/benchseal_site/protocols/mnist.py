@@ -30,7 +30,8 @@ from benchseal_site.html.markup import (
 )
 from benchseal_site.html.tables import Cell, Row, Table, csv_link, duration, exit_code, number, verdict
 from benchseal_site.pages.section import DECLARED, NOT_RUN, WITHHELD, Section, rows_where
-from benchseal_site.protocols import Pages, share, training
+from benchseal_site.protocols import Pages, share
+from benchseal_site.protocols import mnist_training as training
 
 MnistSection = Section[MnistEvidence]
 
