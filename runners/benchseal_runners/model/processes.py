@@ -1,13 +1,11 @@
 """The processes around a model: its server, and the user's commands before and after it."""
 
 import os
-import signal
 import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Literal
@@ -15,10 +13,13 @@ from typing import IO, Literal
 from benchseal.console import say
 from benchseal.errors import CannotProceed
 from benchseal.protocols.shared.model import CommandRan
+from benchseal_runners.host.children import Child, as_in_a_shell
 from benchseal_runners.model.transcript import WriteNote
 from benchseal_runners.settings.model import ModelSettings
 
 KEPT_LOG_BYTES = 256 * 2**10
+GRACE_SECONDS = 15
+"""Between SIGTERM and SIGKILL, for a server to release its GPU."""
 
 
 def _tail(log: IO[bytes]) -> str:
@@ -35,15 +36,23 @@ def _last_lines(log: str) -> str:
 
 @dataclass(frozen=True)
 class Server:
+    """A model server that the run started."""
+
     process: "subprocess.Popen[bytes]"
     output: IO[bytes]
+
+    @property
+    def exit_code(self) -> int | None:
+        """None while it runs."""
+        code = self.process.poll()
+        return None if code is None else as_in_a_shell(code)
 
     @property
     def log(self) -> str:
         return _tail(self.output)
 
     def require_running(self) -> None:
-        if (code := self.process.poll()) is not None:
+        if (code := self.exit_code) is not None:
             hint = (
                 ""
                 if code
@@ -58,25 +67,15 @@ class Server:
 def serving(
     command: Sequence[str], folder: Path | None = None, environment: Mapping[str, str] | None = None
 ) -> Iterator[Server]:
-    tether = [sys.executable, "-I", "-S", str(Path(__file__).with_name("tether.py")), *command]
+    """Run a server for as long as the context lasts. It is gone by the time that `model.after` runs."""
+    env = {**os.environ, **(environment or {})}
     with (
         tempfile.TemporaryFile() as output,
-        # Leaving this closes the pipe and waits. In a session of its own, Ctrl-C does not reach the server.
-        subprocess.Popen(
-            tether,
-            stdin=subprocess.PIPE,
-            stdout=output,
-            stderr=output,
-            cwd=folder,
-            env={**os.environ, **(environment or {})},
-            start_new_session=True,
-        ) as process,
+        Child(
+            command, grace_seconds=GRACE_SECONDS, stdout=output, stderr=output, cwd=folder, env=env
+        ) as child,
     ):
-        try:
-            yield Server(process, output)
-        finally:
-            # After Ctrl-C, Popen itself would wait only a moment, and `after` needs the server gone.
-            process.communicate()
+        yield Server(child.process, output)
 
 
 @contextmanager
@@ -98,22 +97,10 @@ def _run(
     code, clock = None, time.monotonic_ns()
     # A file, not a pipe: a daemon that the command starts may keep its output open.
     with tempfile.TemporaryFile() as output:
-        process = subprocess.Popen(
-            command,
-            shell=True,
-            stdin=subprocess.DEVNULL,
-            stdout=output,
-            stderr=output,
-            start_new_session=True,
-        )
         try:
-            with suppress(subprocess.TimeoutExpired):
-                code = process.wait(seconds)
+            with Child(["/bin/sh", "-c", command], keeps_daemons=True, stdout=output, stderr=output) as child:
+                code = child.wait(seconds)
         finally:
-            if code is None:
-                with suppress(ProcessLookupError):
-                    os.killpg(process.pid, signal.SIGKILL)
-                process.wait()
             log = _tail(output)
             note(CommandRan(when, command, code, (time.monotonic_ns() - clock) // 10**6), {"output.log": log})
     how = f"took over {seconds} s (model.startup_seconds)" if code is None else f"ended with exit code {code}"

@@ -93,4 +93,4 @@ def sampling(port: int, server: Server | None, note: WriteNote) -> Iterator[None
         rows = [Sample._fields, *(["" if value is None else str(value) for value in row] for row in samples)]
         table = "".join(",".join(row) + "\n" for row in rows)
         log = {"server.log": server.log} if server else {}
-        note(_use(samples, server.process.poll() if server else None), {"samples.csv": table, **log})
+        note(_use(samples, server.exit_code if server else None), {"samples.csv": table, **log})

@@ -1,22 +1,17 @@
 """`sandbox = "none"`: for a throwaway container, in which neither real back end can start."""
 
-import os
 import re
-import signal
 import subprocess
 import tempfile
 import uuid
-from contextlib import suppress
 from pathlib import Path
 
 from benchseal.errors import CannotProceed
 from benchseal.protocols.shared.testbed import SandboxRecord
 from benchseal_runners.api import Download
+from benchseal_runners.host.children import Child, as_in_a_shell
 from benchseal_runners.host.provenance import cores
 from benchseal_runners.sandbox.backend import Backend, Command, Limits, Mount, Running, in_background
-
-# The pipe loses its writer when benchseal dies, and then the whole process group goes.
-_INIT = '(read -u {0}; kill -KILL 0) >/dev/null 2>&1 & exec "$@" {0}<&-'
 
 
 def _link(mount: Mount) -> None:
@@ -64,34 +59,20 @@ class Unconfined(Backend):
         names = "|".join(map(re.escape, sorted(own, key=len, reverse=True)))
         inside = re.compile(rf"(?<![\w./-])(?:{names})(?![\w.-])")
         line = [inside.sub(lambda found: own[found[0]], word) for word in command.line]
-        life_end, life = os.pipe()
-        try:
-            process = subprocess.Popen(
-                ["/bin/bash", "--norc", "-c", _INIT.format(life_end), "init", *line],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT if merged else subprocess.PIPE,
-                cwd=command.folder.path,
-                env={},
-                pass_fds=(life_end,),
-                start_new_session=True,
-            )
-        finally:
-            os.close(life_end)
+        child = Child(
+            line,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT if merged else subprocess.PIPE,
+            cwd=command.folder.path,
+        )
+        process = child.process
         assert process.stdin and process.stdout
 
-        def kill() -> None:
-            with suppress(ProcessLookupError):
-                if process.returncode is None:
-                    os.killpg(process.pid, signal.SIGKILL)
-
         def wait() -> int:
-            os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)
-            kill()
-            code = process.wait()
-            os.close(life)
-            return code if code >= 0 else 128 - code
+            with child:
+                return as_in_a_shell(process.wait())
 
         return Running(
-            process.stdin, process.stdout, process.stderr, in_background(wait), kill, Path(private)
+            process.stdin, process.stdout, process.stderr, in_background(wait), child.stop, Path(private)
         )

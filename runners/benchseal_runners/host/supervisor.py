@@ -1,0 +1,102 @@
+"""Run one command, and leave none of its processes behind: `supervisor.py PIPE GRACE DAEMONS COMMAND...`.
+
+It stops the command when the descriptor PIPE becomes readable, which the system sees to however benchseal
+ends, SIGKILL included. It ends as the command did. `children.py` is the other end.
+"""
+
+import ctypes
+import os
+import resource
+import select
+import signal
+import subprocess
+import sys
+import time
+from contextlib import suppress
+
+_PR_SET_CHILD_SUBREAPER = 36
+CANNOT_START = 127
+"""As in a shell."""
+
+
+class _Family:
+    """The command and all its descendants. On Linux an orphan becomes our child, whatever its session."""
+
+    def __init__(self, command: list[str]) -> None:
+        if sys.platform == "linux":
+            ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+        self.first = subprocess.Popen(command, process_group=0)
+
+    def reap(self) -> bool:
+        """Collect the children that have ended, and say whether any is left."""
+        with suppress(ChildProcessError):
+            while True:
+                pid, status = os.waitpid(-1, os.WNOHANG)
+                if pid == 0:
+                    return True
+                if pid == self.first.pid:
+                    self.first.returncode = os.waitstatus_to_exitcode(status)
+        return False
+
+    def send(self, number: int) -> bool:
+        """Signal the command's group and each child outside it, and say whether any could be reached."""
+        reached = False
+        for target in (-self.first.pid, *self._children_outside_the_group()):
+            with suppress(ProcessLookupError, PermissionError):
+                os.kill(target, number)
+                reached = True
+        return reached
+
+    def _children_outside_the_group(self) -> list[int]:
+        if sys.platform != "linux" or not self.reap():
+            return []
+        found = []
+        for name in filter(str.isdecimal, os.listdir("/proc")):  # noqa: PTH208 (pathlib is slow to import)
+            with suppress(OSError), open(f"/proc/{name}/stat", "rb") as stat:  # noqa: PTH123
+                _state, parent, group, *_ = stat.read().rpartition(b")")[2].split()
+                if int(parent) == os.getpid() and int(group) != self.first.pid:
+                    found.append(int(name))
+        return found
+
+    def stop(self, grace_seconds: float) -> None:
+        """Kill them all, after SIGTERM and a wait if there is a grace."""
+        deadline = time.monotonic() + grace_seconds
+        if grace_seconds:
+            self.send(signal.SIGTERM)
+        while time.monotonic() < deadline and (self.reap() or self.send(0)):
+            time.sleep(0.02)
+        while self.send(signal.SIGKILL) and self.reap():
+            time.sleep(0.002)
+        self.reap()
+
+
+def main(pipe: int, grace_seconds: float, keeps_daemons: bool, command: list[str]) -> None:
+    signals, wake = os.pipe()
+    os.set_blocking(wake, False)
+    signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
+    for number in (signal.SIGCHLD, signal.SIGTERM):
+        signal.signal(number, lambda *_: None)
+    try:
+        family = _Family(command)
+    except OSError as error:
+        print(f"benchseal: {command[0]} cannot be started: {error.strerror}", file=sys.stderr)
+        sys.exit(CANNOT_START)
+    events = select.poll()
+    events.register(pipe, select.POLLIN)
+    events.register(signals, select.POLLIN)
+    while family.reap() and family.first.returncode is None:
+        if pipe in dict(events.poll()) or signal.SIGTERM in os.read(signals, 4096):
+            break
+    if family.first.returncode is None or not keeps_daemons:
+        family.stop(grace_seconds)
+    code = -signal.SIGKILL if family.first.returncode is None else family.first.returncode
+    if code < 0:
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        with suppress(OSError):  # SIGKILL has no handler to reset.
+            signal.signal(-code, signal.SIG_DFL)
+        os.kill(os.getpid(), -code)
+    sys.exit(code)
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]), float(sys.argv[2]), sys.argv[3] == "keep", sys.argv[4:])
