@@ -21,8 +21,8 @@ from tests.forgery import PUBLIC, sign
 from tests.polyglot.small_run import small_run
 from tests.site.large_run import multiplied
 
-MOST_RATIO = 2.5
-MOST_INDEX_BYTES = 5 * 10**6
+MAX_RATIO = 2.5
+MAX_INDEX_BYTES = 5 * 10**6
 BARE = """\
 site_name: Bare
 theme: {name: material, font: false}
@@ -80,8 +80,8 @@ def main() -> int:
     print(f"  bare MkDocs     {statistics.median(bare):6.2f} s")
     ratio = statistics.median(ours) / statistics.median(bare)
     targets = {
-        f"time: {ratio:.2f}x bare MkDocs (at most {MOST_RATIO})": ratio <= MOST_RATIO,
-        f"search index: {index / 10**6:.2f} MB (under {MOST_INDEX_BYTES // 10**6})": index < MOST_INDEX_BYTES,
+        f"time: {ratio:.2f}x bare MkDocs (at most {MAX_RATIO})": ratio <= MAX_RATIO,
+        f"search index: {index / 10**6:.2f} MB (under {MAX_INDEX_BYTES // 10**6})": index < MAX_INDEX_BYTES,
     }
     for text, met in targets.items():
         print("met   " if met else "MISSED", text)

@@ -14,7 +14,7 @@ from benchseal.errors import BenchsealError
 from benchseal.format.claims import Deviation
 from benchseal.format.evidence import Evidence
 from benchseal.format.records import Record
-from benchseal.format.replay import Verdict
+from benchseal.format.replay import ReplayVerdict
 from benchseal.format.run_folder import Entry, Plan, RunnerName
 from benchseal.verifier.summaries import RunnerOutcome
 from benchseal_runners.settings import Settings
@@ -134,7 +134,7 @@ class Runner(ABC):
         """What `prepare` would fetch."""
         return ()
 
-    def forgo_model(self) -> None:  # noqa: B027
+    def skip_model(self) -> None:  # noqa: B027
         """Called first on a Dask worker, which then prepares and plans without the model."""
 
     def prepare(self) -> None:  # noqa: B027
@@ -164,7 +164,7 @@ class Runner(ABC):
         return ()
 
 
-ReplayUnit = Callable[[str], tuple[Verdict, str]]
+ReplayUnit = Callable[[str], tuple[ReplayVerdict, str]]
 """Does one recorded unit's checkable work again, and says in one line what it found."""
 
 

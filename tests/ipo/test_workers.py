@@ -62,15 +62,15 @@ def test_what_a_program_prints_is_not_its_value(worker):
 def test_steps_are_counted_exactly_and_cannot_be_caught(worker):
     loop = function("try:", "    for _ in range(x): pass", "except BaseException: pass")
     # Two lines, 19,800 turns and 198 hundreds of numbers make 20,000.
-    assert once(worker, loop, "19800", must_keep=True) == Returned("None", True)
-    assert once(worker, loop, "19801", must_keep=True).reason == "steps"
+    assert once(worker, loop, "19800", enforce_steps=True) == Returned("None", True)
+    assert once(worker, loop, "19801", enforce_steps=True).reason == "steps"
     assert once(worker, loop, "19801") == Returned("None", False)
 
 
 def test_a_long_range_costs_steps_and_is_still_a_range(worker):
     total = function("return sum(range(x)), isinstance(range(x), range)")
-    assert once(worker, total, "5", must_keep=True).value == "(10, True)"
-    assert once(worker, total, str(10**30), must_keep=True).reason == "steps"
+    assert once(worker, total, "5", enforce_steps=True).value == "(10, True)"
+    assert once(worker, total, str(10**30), enforce_steps=True).reason == "steps"
 
 
 def test_nothing_leaks_from_one_program_to_the_next(sandbox):  # Under each back end.
@@ -123,7 +123,7 @@ def test_no_call_sees_an_earlier_one(worker, source):
 
 def test_a_call_that_ends_its_process_costs_no_other_call(worker):
     source = function("while x == 2: pass", "return bytearray(2**30) if x == 3 else x")
-    found = Program(worker, source, "f").execute(["1", "2", "3", "4"], must_keep=True)
+    found = Program(worker, source, "f").execute(["1", "2", "3", "4"], enforce_steps=True)
     assert [getattr(item, "value", None) or item.reason for item in found.values()] == [
         "1",
         "steps",

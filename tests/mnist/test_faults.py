@@ -10,7 +10,7 @@ from benchseal.errors import CannotProceed
 from benchseal.format.files import FolderFiles
 from benchseal.verifier.summaries import recompute
 from benchseal_runners.mnist import data
-from benchseal_runners.mnist.checkpoints import Examiner
+from benchseal_runners.mnist.checkpoints import CheckpointEvaluator
 from benchseal_runners.mnist.faults import refuse_machine_faults
 from tests.cli import benchseal, sets
 from tests.runs import shared_run
@@ -75,7 +75,7 @@ def test_a_fault_during_replay_is_no_disagreement(monkeypatch):
         raise FAULTS[0]
 
     evidence = recompute(FolderFiles(shared_run("mnist")), sealed=False).runners["mnist"].evidence
-    examiner = Examiner(data.read_files("fake"), "cpu")
+    evaluator = CheckpointEvaluator(data.read_files("fake"), "cpu")
     monkeypatch.setattr(torch.nn.Module, "to", fail)
     with pytest.raises(CannotProceed, match="uncorrectable ECC"):
-        examiner.examine(evidence, "lenet/41")
+        evaluator.check(evidence, "lenet/41")

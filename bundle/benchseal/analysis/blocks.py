@@ -12,7 +12,7 @@ class Heading:
 
 
 @dataclass(frozen=True)
-class Table:
+class TextTable:
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
 
@@ -22,7 +22,7 @@ class Diff:
     text: str
 
 
-Block = str | Heading | Table | Diff
+Block = str | Heading | TextTable | Diff
 
 
 def some(names: Sequence[str]) -> str:

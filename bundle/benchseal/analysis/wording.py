@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from benchseal.analysis.blocks import LISTED, Block, Diff, Heading, Table, some
+from benchseal.analysis.blocks import LISTED, Block, Diff, Heading, TextTable, some
 from benchseal.analysis.records import (
     Combined,
     Comparison,
@@ -57,9 +57,9 @@ def _score_row(score: Paired) -> tuple[str, ...]:
     )
 
 
-def _without_empty_columns(header: Sequence[str], rows: Sequence[Sequence[str]]) -> Table:
+def _without_empty_columns(header: Sequence[str], rows: Sequence[Sequence[str]]) -> TextTable:
     kept = [index for index in range(len(header)) if any(row[index] for row in rows)]
-    return Table([header[index] for index in kept], [[row[index] for index in kept] for row in rows])
+    return TextTable([header[index] for index in kept], [[row[index] for index in kept] for row in rows])
 
 
 def _flipped(word: str, tasks_by_score: Mapping[str, Sequence[str]]) -> Iterator[str]:
@@ -85,7 +85,7 @@ def _combined(combined: Combined) -> Iterator[Block]:
     total = combined.kept + combined.replaced
     scores = ", ".join(f"{score} {count:g}/{total}" for score, count in combined.passed.items())
     yield f"Combined score, which no single run had: {scores}."
-    yield Table(
+    yield TextTable(
         ("source", "tasks used", "its wall time"),
         [
             (combined.whole, f"{combined.kept} kept", _seconds(combined.whole_wall_ms)),
@@ -117,7 +117,7 @@ def comparison_blocks(comparison: Comparison) -> Iterator[Block]:
     yield f"After: {_source(comparison.after)}"
     yield Heading("What differs")
     rows = [(change.factor, detail) for change in comparison.changes for detail in change.details[:LISTED]]
-    yield Table(("what", "how"), rows) if rows else "Nothing that the runs record."
+    yield TextTable(("what", "how"), rows) if rows else "Nothing that the runs record."
     yield from (f"Warning: {warning}" for warning in comparison.warnings)
     for file in comparison.layer_files:
         if file.diff:
@@ -162,7 +162,7 @@ def history_blocks(history: History) -> Iterator[Block]:
     for index, source in enumerate(history.rounds):
         cells = (_round(suite, suite.passed[index]) for suite in history.suites)
         rows.append((str(index + 1), *cells, _source(source)))
-    yield Table(("round", *(suite.name for suite in history.suites), "run"), rows)
+    yield TextTable(("round", *(suite.name for suite in history.suites), "run"), rows)
     yield from (f"Warning: {warning}" for warning in history.warnings)
     for suite in history.suites:
         if len(suite.passed) - suite.passed.count(None) < 2:

@@ -8,7 +8,7 @@ from benchseal.bag.layout import INFO, MANIFEST, PAYLOAD, SIGNATURES, TAG_MANIFE
 from benchseal.bag.signed_files import SignedFiles
 from benchseal.errors import BadEvidence, CannotProceed
 from benchseal.format.files import Store
-from benchseal.format.limits import MAX_LISTING_BYTES, MAX_SIGNERS, MAX_TAG_BYTES, Refusal
+from benchseal.format.limits import MAX_LISTING_BYTES, MAX_SIGNERS, MAX_TAG_BYTES, FatalProblem
 from benchseal.format.records import Problem, sha256
 from benchseal.signing.envelope import SUFFIX, read_attestation
 from benchseal.signing.statements import Seal, Signer, read_seal
@@ -85,7 +85,7 @@ class BagReader:
         inside = (name for name in self.store.names if name.startswith(SIGNATURES))
         names = sorted(name for name in inside if name.endswith(SUFFIX) and name.count("/") == 1)
         if len(names) > MAX_SIGNERS:
-            raise Refusal("limit", f"holds more than the limit of {MAX_SIGNERS} signatures")
+            raise FatalProblem("limit", f"holds more than the limit of {MAX_SIGNERS} signatures")
         if not names:
             self.report("unsigned", SIGNATURES, "holds no signature, so anyone could have made this bag")
         seals = {}
@@ -117,7 +117,7 @@ class BagReader:
         try:
             return None if data is None else layout.parse_manifest(data)
         except BadEvidence as error:
-            self.report(error.code if isinstance(error, Refusal) else "malformed", name, error.cause)
+            self.report(error.code if isinstance(error, FatalProblem) else "malformed", name, error.cause)
             return None
 
     def tag_manifest(self, seal: Seal | None) -> dict[str, str] | None:

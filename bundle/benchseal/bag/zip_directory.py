@@ -11,7 +11,7 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from benchseal.errors import CannotProceed
-from benchseal.format.limits import MAX_LISTING_BYTES, Refusal, check_entries
+from benchseal.format.limits import MAX_LISTING_BYTES, FatalProblem, check_entries
 
 ReadAt = Callable[[int, int], bytes]
 """At most so many bytes (the second argument) from an offset (the first)."""
@@ -53,8 +53,8 @@ class _Listed(NamedTuple):
     """CRC, packed size and size."""
 
 
-def _damaged(cause: str) -> Refusal:
-    return Refusal("zip", f"is a damaged or ambiguous zip: {cause}")
+def _damaged(cause: str) -> FatalProblem:
+    return FatalProblem("zip", f"is a damaged or ambiguous zip: {cause}")
 
 
 def read_entries(read: ReadAt, length: int) -> list[ZipEntry]:
@@ -73,7 +73,9 @@ def _find_directory(read: ReadAt, length: int) -> tuple[int, int, int]:
     tail_start = max(0, length - _END.size - 0xFFFF)
     tail = read(tail_start, length - tail_start)
     found = tail.rfind(b"PK\5\6")
-    cut_off = Refusal("cut-off", "ends before its directory, as a cut-off download does; download it again")
+    cut_off = FatalProblem(
+        "cut-off", "ends before its directory, as a cut-off download does; download it again"
+    )
     if found < 0 or len(tail) - found < _END.size:
         raise cut_off
     _, count, size, start, comment = _END.unpack_from(tail, found)
@@ -99,7 +101,9 @@ def _find_directory(read: ReadAt, length: int) -> tuple[int, int, int]:
         raise _damaged("its directory is not where it says, so bytes were added or lost before it")
     check_entries(count)
     if size > MAX_LISTING_BYTES:
-        raise Refusal("limit", f"has a directory larger than the limit of {MAX_LISTING_BYTES // 2**20} MiB")
+        raise FatalProblem(
+            "limit", f"has a directory larger than the limit of {MAX_LISTING_BYTES // 2**20} MiB"
+        )
     return count, start, size
 
 

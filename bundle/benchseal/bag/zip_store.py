@@ -12,7 +12,7 @@ from benchseal.bag.layout import LANDMARKS
 from benchseal.bag.zip_directory import LOCAL_MARK, STORED, ZipEntry, read_entries
 from benchseal.errors import BadEvidence, CannotProceed
 from benchseal.format.files import CHUNK, is_litter
-from benchseal.format.limits import MAX_EXPANSION, Refusal, check_unpacked, expands_too_far
+from benchseal.format.limits import MAX_EXPANSION, FatalProblem, check_unpacked, expands_too_far
 from benchseal.format.records import Problem
 
 _LEAVES = re.compile(r"\A[/\\]|\A[A-Za-z]:|(?:\A|[/\\])\.\.(?:[/\\]|\Z)")
@@ -39,7 +39,7 @@ class ZipStore:
         check_unpacked(unpacked := sum(entry.size for entry in entries))
         if expands_too_far(length, unpacked):
             cause = f"expands {unpacked // length:,} times, over the limit of {MAX_EXPANSION} times"
-            raise Refusal("limit", cause)
+            raise FatalProblem("limit", cause)
         names = [entry.name.removeprefix("./") for entry in entries]
         root = _root(names)
         if root is None:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import click
 
-from benchseal.analysis.blocks import Block, Diff, Heading, Table
+from benchseal.analysis.blocks import Block, Diff, Heading, TextTable
 from benchseal.console import show, table_lines
 from benchseal.format.text import one_line
 
@@ -28,7 +28,7 @@ def _markdown(block: Block) -> Iterator[str]:
     match block:
         case Heading(text):
             yield f"### {_escaped(text)}"
-        case Table(header, rows):
+        case TextTable(header, rows):
             yield from (_row(header), "|---" * len(header) + "|", *map(_row, rows))
         case Diff(text):
             fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
@@ -42,7 +42,7 @@ def _text(block: Block) -> Iterable[str]:
     match block:
         case Heading(text):
             return "", one_line(text)
-        case Table(header, rows):
+        case TextTable(header, rows):
             return table_lines([header, *([one_line(cell) for cell in row] for row in rows)])
         case Diff(text):
             return (f"    {line}" for line in text.splitlines())

@@ -136,9 +136,9 @@ def last_reason(journal: tuple[Event, ...]) -> str | None:
 
 
 def _journal_deviations(evidence: Evidence[Any, Any, Any]) -> Iterable[Deviation]:
-    sittings = sum(isinstance(event, Opened) for event in evidence.journal)
-    if sittings > 1:
-        yield Deviation("resumed", "noted", "1 sitting", f"{sittings} sittings")
+    sessions = sum(isinstance(event, Opened) for event in evidence.journal)
+    if sessions > 1:
+        yield Deviation("resumed", "noted", "1 sitting", f"{sessions} sittings")
     starts = Counter(event.unit for event in evidence.journal if isinstance(event, Started))
     if again := [unit for unit, count in starts.items() if count > 1]:
         yield Deviation("restarted", "noted", "each unit started once", f"started again: {', '.join(again)}")

@@ -15,7 +15,7 @@ MAX_TAG_BYTES = 2**20
 """For a signature, a key and `bag-info.txt`."""
 
 
-class Refusal(BadEvidence):
+class FatalProblem(BadEvidence):
     """A fault after which reading on would be unsafe or meaningless."""
 
     def __init__(self, code: str, cause: str) -> None:
@@ -25,12 +25,14 @@ class Refusal(BadEvidence):
 
 def check_entries(count: int) -> None:
     if count > MAX_ENTRIES:
-        raise Refusal("limit", f"holds more than the limit of {MAX_ENTRIES:,} entries")
+        raise FatalProblem("limit", f"holds more than the limit of {MAX_ENTRIES:,} entries")
 
 
 def check_unpacked(size: int) -> None:
     if size > MAX_UNPACKED_BYTES:
-        raise Refusal("limit", f"holds {size:,} bytes, over the limit of {MAX_UNPACKED_BYTES // 2**30} GiB")
+        raise FatalProblem(
+            "limit", f"holds {size:,} bytes, over the limit of {MAX_UNPACKED_BYTES // 2**30} GiB"
+        )
 
 
 def expands_too_far(packed: int, unpacked: int) -> bool:

@@ -6,13 +6,13 @@ from benchseal.format.provenance import Machine
 from benchseal.format.records import Count, Instant, Record, Sha256
 from benchseal.format.run_folder import RunnerName
 
-Verdict = Literal["agreed", "disagreed", "not-replayed"]
+ReplayVerdict = Literal["agreed", "disagreed", "not-replayed"]
 
 
 class Finding(Record, frozen=True):
     runner: RunnerName
     unit: str
-    verdict: Verdict
+    verdict: ReplayVerdict
     detail: str
 
 
@@ -28,5 +28,5 @@ class ReplayOutcome(Record, frozen=True):
     """Of the bundle's `manifest-sha256.txt`."""
     findings: tuple[Finding, ...]
 
-    def count(self, verdict: Verdict, runner: RunnerName | None = None) -> int:
+    def count(self, verdict: ReplayVerdict, runner: RunnerName | None = None) -> int:
         return sum(found.verdict == verdict and runner in (None, found.runner) for found in self.findings)

@@ -17,14 +17,22 @@ from benchseal.format.run_folder import Entry, Started
 from benchseal.format.text import counted
 from benchseal.protocols.mnist.conditions import (
     earned,
-    exit_lacks,
-    matrix_lacks,
-    memory_lacks,
-    metric_lacks,
     passed,
+    unmet_by_cuda_memory,
+    unmet_by_exit_code,
+    unmet_by_matrix,
+    unmet_by_metrics,
 )
-from benchseal.protocols.mnist.records import Device, Lack, LessonResult, Metrics, MnistSummary, Seed, unit_id
-from benchseal.protocols.mnist.wording import NO_PAPER, hardware, lacking
+from benchseal.protocols.mnist.records import (
+    Device,
+    LessonResult,
+    Metrics,
+    MnistSummary,
+    Seed,
+    UnmetCondition,
+    unit_id,
+)
+from benchseal.protocols.mnist.wording import NO_PAPER, describe_unmet, hardware
 
 NAME = "course-v2"
 IN_MNIST = "course-v1"
@@ -107,18 +115,20 @@ def last_metrics(epochs: tuple[Metrics, ...]) -> Metrics:
     return {name: value for row in epochs for name, value in row.items()}
 
 
-def attempt_lacks(unit: str, lesson: CourseLesson, device: Device, attempt: Attempt) -> Iterator[Lack]:
+def unmet_by_attempt(
+    unit: str, lesson: CourseLesson, device: Device, attempt: Attempt
+) -> Iterator[UnmetCondition]:
     if attempt.exit_code != 0:
-        yield from exit_lacks(unit, attempt.exit_code)
+        yield from unmet_by_exit_code(unit, attempt.exit_code)
         return
     # Other columns may be NaN by design, as a validation loss is before the first validation.
     required = {name: value for name, value in last_metrics(attempt.epochs).items() if name in lesson.metrics}
-    yield from metric_lacks(unit, lesson.metrics, [required])
+    yield from unmet_by_metrics(unit, lesson.metrics, [required])
     written = {glob for glob, files in attempt.artifacts.items() if any(f.size for f in files.values())}
     if missing := [glob for glob in lesson.artifacts if glob not in written]:
-        yield Lack("artifacts", unit, f"wrote no {', '.join(missing)}")
+        yield UnmetCondition("artifacts", unit, f"wrote no {', '.join(missing)}")
     if not lesson.model_free:
-        yield from memory_lacks(unit, device, attempt.peak_cuda_bytes)
+        yield from unmet_by_cuda_memory(unit, device, attempt.peak_cuda_bytes)
 
 
 def _check(evidence: CourseEvidence) -> Iterator[Problem]:
@@ -133,25 +143,25 @@ def _check(evidence: CourseEvidence) -> Iterator[Problem]:
             yield evidence.contradiction("used other data than its lesson declares", entry)
         if len(run.attempts) > 1 + lesson.retries:
             yield evidence.contradiction("made more attempts than its lesson allows", entry)
-        if any(passed(attempt_lacks(entry.id, lesson, spec.device, early)) for early in run.attempts[:-1]):
+        if any(passed(unmet_by_attempt(entry.id, lesson, spec.device, early)) for early in run.attempts[:-1]):
             yield evidence.contradiction("went on after an attempt that passed", entry)
 
 
-def _lacks(spec: CourseSpec, entry: Entry[CourseRun]) -> list[Lack]:
+def _unmet(spec: CourseSpec, entry: Entry[CourseRun]) -> list[UnmetCondition]:
     run = entry.result
-    return list(attempt_lacks(entry.id, spec.lessons[run.lesson], spec.device, run.attempts[-1]))
+    return list(unmet_by_attempt(entry.id, spec.lessons[run.lesson], spec.device, run.attempts[-1]))
 
 
 def _summarise(evidence: CourseEvidence) -> CourseSummary:
     spec = evidence.plan.spec
     declared = [unit_id(name, seed) for name, lesson in spec.lessons.items() for seed in lesson.seeds]
     starts = Counter(event.unit for event in evidence.journal if isinstance(event, Started))
-    lacks = list(matrix_lacks(declared, evidence.units))
+    unmet = list(unmet_by_matrix(declared, evidence.units))
     results = []
     first_try = 0
     for entry in evidence.units.values():
-        run, own = entry.result, _lacks(spec, entry)
-        lacks += own
+        run, own = entry.result, _unmet(spec, entry)
+        unmet += own
         first_try += passed(own) and len(run.attempts) == 1 and starts[entry.id] == 1
         results.append(
             LessonResult(
@@ -167,12 +177,12 @@ def _summarise(evidence: CourseEvidence) -> CourseSummary:
             )
         )
     return CourseSummary(
-        **conclude(evidence, earned(lacks, "executed"), failed=not passed(lacks)),
+        **conclude(evidence, earned(unmet, "executed"), failed=not passed(unmet)),
         runs=len(evidence.plan.units),
         passed=sum(result.passed for result in results),
         device=spec.device,
         results=tuple(results),
-        lacks=tuple(lacks),
+        lacks=tuple(unmet),
         course=spec.name,
         inventory_sha256=inventory_sha256(spec.lessons),
         first_try_passed=first_try,
@@ -191,7 +201,7 @@ def _describe(evidence: CourseEvidence, summary: CourseSummary) -> Meaning:
         behind=hardware(evidence, summary.device, gpus),
         shows=shows if summary.passed else (),
         does_not_show=(
-            *lacking("executed", summary.lacks),
+            *describe_unmet("executed", summary.lacks),
             "That a lesson read the data that it declares, or learned from it.",
             NO_PAPER,
             *(["That the lessons run on a GPU."] if summary.device == "cpu" else []),

@@ -12,7 +12,7 @@ from benchseal.bag.signed_files import SignedFiles, hash_files
 from benchseal.errors import BadEvidence, CannotProceed
 from benchseal.format.claims import Claim
 from benchseal.format.files import FolderFiles
-from benchseal.format.limits import Refusal, check_unpacked
+from benchseal.format.limits import FatalProblem, check_unpacked
 from benchseal.format.locks import live_runners
 from benchseal.format.records import Problem, Record
 from benchseal.format.run_folder import PLAN, RUN, WORK
@@ -21,7 +21,7 @@ from benchseal.protocols.shared.testbed import SandboxRecord
 from benchseal.sealing.leaks import SOME_KEY, LeakFinder
 from benchseal.sealing.writer import Member, assemble, member, members, staged
 from benchseal.signing.keys import KeySource, PrivateKey, fingerprint, load_private_key
-from benchseal.signing.statements import Kind
+from benchseal.signing.statements import BundleKind
 from benchseal.verifier.checks import is_bag, open_evidence, stray_warnings
 from benchseal.verifier.summaries import Run, recompute
 
@@ -30,7 +30,7 @@ class Sealed(Record, frozen=True):
     """What `seal` wrote."""
 
     bundle: str
-    kind: Kind
+    kind: BundleKind
     signer: str
     manifest_sha256: str
     files: int
@@ -56,7 +56,7 @@ def seal(
     source, target = Path(folder), Path(output)
     _check_places(source, target, as_files)
     signer = key if isinstance(key, PrivateKey) else load_private_key(key, lambda: passphrase)
-    kind: Kind = "run" if os.path.lexists(source / RUN) and not as_files else "files"
+    kind: BundleKind = "run" if os.path.lexists(source / RUN) and not as_files else "files"
     if live := live_runners(source):
         raise CannotProceed(
             f"{source} is a live run: a process is working on {', '.join(live)}.", "Wait for it, or stop it."
@@ -122,11 +122,11 @@ def _check_places(source: Path, target: Path, as_files: bool) -> None:
         raise CannotProceed(f"{target} exists, and is never overwritten.", "Remove it, or choose another -o.")
 
 
-def _scan(source: Path, kind: Kind) -> FolderFiles:
+def _scan(source: Path, kind: BundleKind) -> FolderFiles:
     try:
         store = FolderFiles(source, skip=WORK if kind == "run" else None)
         check_unpacked(sum(store.names.values()))
-    except Refusal as refusal:
+    except FatalProblem as refusal:
         raise BadEvidence(f"Nothing was sealed. {source} {refusal.cause}.") from None
     unfit = (*map(link_problem, store.irregular), *name_problems(store.names))
     _refuse(CannotProceed, "Other tools would misread these", unfit, "Rename them; replace a link by a copy.")

@@ -18,7 +18,7 @@ from benchseal.format.limits import expands_too_far
 from benchseal.format.records import sha256
 from benchseal.signing.envelope import SUFFIX
 from benchseal.signing.keys import PrivateKey, fingerprint
-from benchseal.signing.statements import Kind, sign_seal
+from benchseal.signing.statements import BundleKind, sign_seal
 
 _SAMPLE = 2**16
 
@@ -44,7 +44,7 @@ def members(files: SignedFiles) -> dict[str, Member]:
 
 
 def assemble(
-    payload: Mapping[str, Member], withheld: Mapping[str, str], kind: Kind, key: PrivateKey
+    payload: Mapping[str, Member], withheld: Mapping[str, str], kind: BundleKind, key: PrivateKey
 ) -> dict[str, Member]:
     """Every file of the bag, by path. None holds a date, and only the signature depends on the key."""
     oxum = layout.oxum_line({name: file.size for name, file in payload.items()})

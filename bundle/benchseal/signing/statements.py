@@ -18,14 +18,14 @@ from benchseal.signing.keys import KeySource, PrivateKey, trusted_fingerprints
 SEAL_TYPE = "urn:benchseal:seal:v1"
 REPLAY_TYPE = "urn:benchseal:replay:v1"
 
-Kind = Literal["run", "files"]
+BundleKind = Literal["run", "files"]
 """A run folder, whose numbers are recomputed, or anyone's own files, in which nothing is."""
 
 T = TypeVar("T")
 
 
 class SealPredicate(msgspec.Struct, frozen=True):
-    kind: Kind
+    kind: BundleKind
 
 
 class ReplayPredicate(msgspec.Struct, frozen=True):
@@ -41,7 +41,7 @@ class Signer(Record, frozen=True):
 @dataclass(frozen=True)
 class Seal:
     signer: str
-    kind: Kind
+    kind: BundleKind
     tag_manifest_sha256: str
     manifest_sha256: str
 
@@ -72,7 +72,7 @@ class SignedReplay:
         return Replay(self.signer, own, self.outcome)
 
 
-def sign_seal(key: PrivateKey, kind: Kind, tag_manifest_sha256: str, manifest_sha256: str) -> bytes:
+def sign_seal(key: PrivateKey, kind: BundleKind, tag_manifest_sha256: str, manifest_sha256: str) -> bytes:
     subjects = {TAG_MANIFEST: tag_manifest_sha256, MANIFEST: manifest_sha256}
     return attest(key, subjects, SEAL_TYPE, SealPredicate(kind))
 

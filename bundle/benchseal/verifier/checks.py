@@ -19,7 +19,7 @@ from benchseal.bag.zip_store import ZipStore
 from benchseal.errors import BadEvidence, CannotProceed, NeedsUpgrade
 from benchseal.format.claims import CLAIMS, Claim, at_least
 from benchseal.format.files import FolderFiles, Store, file_sha256, is_litter
-from benchseal.format.limits import Refusal, check_unpacked
+from benchseal.format.limits import FatalProblem, check_unpacked
 from benchseal.format.locks import live_runners
 from benchseal.format.records import Problem
 from benchseal.format.run_folder import RUN
@@ -52,7 +52,7 @@ def open_evidence(path: Path, keys: Iterable[KeySource] = ()) -> Iterator[Verifi
                 found = _check_bundle(path, _check_bag(FolderFiles(folder, skip=None), trusted), ())
             else:
                 found = _check_run_folder(path)
-        except Refusal as refusal:
+        except FatalProblem as refusal:
             found = Verification(path, True, (printable(Problem(refusal.code, str(path), refusal.cause)),))
         yield found
 

@@ -12,7 +12,7 @@ from benchseal.errors import BadEvidence, CannotProceed
 from benchseal.format.claims import Claim, Deviation, Meaning, Status
 from benchseal.format.files import Files
 from benchseal.format.records import Problem, Record, plain
-from benchseal.signing.statements import Kind, Replay, SignedReplay, Signer
+from benchseal.signing.statements import BundleKind, Replay, SignedReplay, Signer
 from benchseal.verifier.summaries import Run, RunnerOutcome
 
 
@@ -27,7 +27,7 @@ class Verification:
     sealed: bool
     problems: tuple[Problem, ...]
     warnings: tuple[Problem, ...] = ()
-    kind: Kind | None = None
+    kind: BundleKind | None = None
     """None if there is no seal that can be read."""
     run: Run | None = None
     bag: Bag | None = None
@@ -105,7 +105,7 @@ class Report(Record, frozen=True):
 
     path: str
     verdict: Verdict
-    kind: Kind | None
+    kind: BundleKind | None
     manifest_sha256: str | None
     files: int
     signers: tuple[Signer, ...]

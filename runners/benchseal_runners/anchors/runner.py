@@ -16,7 +16,7 @@ from benchseal.protocols.anchors import PROTOCOL, AnchorsSpec, Step, Trial, task
 from benchseal.verifier.summaries import RunnerOutcome
 from benchseal_runners.anchors import tree
 from benchseal_runners.anchors.settings import AnchorsSettings
-from benchseal_runners.anchors.tasks import TaskFolder, load_tasks
+from benchseal_runners.anchors.tasks import AnchorFolder, load_tasks
 from benchseal_runners.api import Attachments, Check, DoUnit, Outline, Planned, Runner, Stage, StageContext
 from benchseal_runners.engine.layers import matching_files
 from benchseal_runners.host.children import LOG_BYTES, Children
@@ -27,7 +27,7 @@ class AnchorsRunner(Runner):
     protocol = PROTOCOL.name
 
     @cached_property
-    def tasks(self) -> dict[str, TaskFolder]:
+    def tasks(self) -> dict[str, AnchorFolder]:
         anchors = self.settings.of(AnchorsSettings)
         return load_tasks(Path(anchors.dir or "").expanduser().resolve(), anchors.tasks)
 
@@ -93,7 +93,7 @@ class AnchorsRunner(Runner):
     def _matching(self, globs: Iterable[str]) -> list[Path]:
         return [path.parent.resolve() / path.name for glob in globs for path in matching_files(glob)]
 
-    def _place(self, found: TaskFolder) -> Path:
+    def _place(self, found: AnchorFolder) -> Path:
         """Where a task's folder lies in the copy."""
         inside = found.path.is_relative_to(self.tree.root) and not found.path.is_symlink()
         return found.path.relative_to(self.tree.root) if inside else Path(".anchors", found.path.name)

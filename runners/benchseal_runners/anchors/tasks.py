@@ -25,12 +25,12 @@ class _TaskFile(msgspec.Struct, forbid_unknown_fields=True):
 
 
 @dataclass(frozen=True)
-class TaskFolder:
+class AnchorFolder:
     path: Path
     task: AnchorTask
 
 
-def load_tasks(folder: Path, only: Sequence[str] | None) -> dict[str, TaskFolder]:
+def load_tasks(folder: Path, only: Sequence[str] | None) -> dict[str, AnchorFolder]:
     """A folder without a task file is an error, so that a misspelt one cannot drop a task unseen."""
     found = {
         unicodedata.normalize("NFC", path.name): path
@@ -45,7 +45,7 @@ def load_tasks(folder: Path, only: Sequence[str] | None) -> dict[str, TaskFolder
     if unknown := sorted(set(only or ()) - set(found)):
         raise CannotProceed(f"{folder} has no task {unknown[0]}.", f"It has: {', '.join(found)}.")
     return {
-        name: TaskFolder(path, _read(path)) for name, path in found.items() if only is None or name in only
+        name: AnchorFolder(path, _read(path)) for name, path in found.items() if only is None or name in only
     }
 
 

@@ -22,7 +22,7 @@ LAUNCHER = Path(__file__).with_name("launcher")
 Stamp = tuple[int, int, int]
 
 
-class _Report(msgspec.Struct):
+class _LauncherReport(msgspec.Struct):
     """What the launcher says of one process."""
 
     python: str | None = None
@@ -99,7 +99,7 @@ def _rows(files: Iterable[Path], old: Mapping[Path, list[Metrics]]) -> tuple[tup
     return last_rows(rows), remarks
 
 
-def _run(launch: Launch, children: Children, environment: Mapping[str, str]) -> tuple[Ended, _Report]:
+def _run(launch: Launch, children: Children, environment: Mapping[str, str]) -> tuple[Ended, _LauncherReport]:
     search_path = os.pathsep.join(filter(None, [str(LAUNCHER), environment.get("PYTHONPATH")]))
     with tempfile.TemporaryDirectory(prefix="benchseal-launcher-") as folder:
         added = {"PYTHONPATH": search_path, "BENCHSEAL_REPORTS": folder, "PWD": str(launch.folder)}
@@ -110,9 +110,9 @@ def _run(launch: Launch, children: Children, environment: Mapping[str, str]) -> 
         except (FileNotFoundError, PermissionError) as error:
             # One lesson's mistake must not hold up hundreds of others. A shell would answer the same.
             ended = Ended(127, f"benchseal: {launch.command[0]} cannot be started: {error.strerror}\n")
-        reports = [_Report()]
+        reports = [_LauncherReport()]
         for path in Path(folder).iterdir():
             # A process that was killed may have left half a report.
             with suppress(msgspec.DecodeError):
-                reports.append(msgspec.json.decode(path.read_bytes(), type=_Report))
+                reports.append(msgspec.json.decode(path.read_bytes(), type=_LauncherReport))
     return ended, max(reports, key=lambda one: (one.peak_cuda_bytes or 0, one.torch or "", one.python or ""))

@@ -18,8 +18,8 @@ from benchseal.format.records import Sha256, digest
 from benchseal.protocols.course import CourseLesson, DataRoute, RunIn
 from benchseal.protocols.mnist.records import Seed
 from benchseal_runners.course.templates import (
-    OF_A_RUN,
-    OF_A_SCRIPT,
+    RUN_PLACEHOLDERS,
+    SCRIPT_PLACEHOLDERS,
     fill_glob,
     matching,
     placeholders,
@@ -170,8 +170,8 @@ def _as_list(key: str, value: object) -> object:
 def _faults(rules: _Rules) -> Iterator[tuple[str, str]]:
     outputs = (*rules.artifacts, rules.metrics_file or "")
     for templates, known in (
-        ((*rules.command, *outputs), OF_A_RUN),
-        ((*rules.sources, rules.readme), OF_A_SCRIPT),
+        ((*rules.command, *outputs), RUN_PLACEHOLDERS),
+        ((*rules.sources, rules.readme), SCRIPT_PLACEHOLDERS),
     ):
         for name in sorted(placeholders(templates) - set(known)):
             yield (

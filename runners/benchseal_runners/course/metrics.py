@@ -12,14 +12,14 @@ from benchseal.errors import CannotProceed
 from benchseal.protocols.mnist.records import Metrics
 from benchseal_runners.host.user_files import read_text
 
-MOST_BYTES = 16 * 2**20
-MOST_VALUES = 20_000
+MAX_BYTES = 16 * 2**20
+MAX_VALUES = 20_000
 """Kept in a record. A script that logs every step writes many more."""
 
 
 def read_metrics(path: Path) -> list[Metrics]:
-    if path.stat().st_size > MOST_BYTES:
-        raise CannotProceed(f"{path} is larger than the limit of {MOST_BYTES // 2**20} MiB for metrics.")
+    if path.stat().st_size > MAX_BYTES:
+        raise CannotProceed(f"{path} is larger than the limit of {MAX_BYTES // 2**20} MiB for metrics.")
     text = read_text(path).strip()
     try:
         rows = _json_rows(text) if text.startswith(("{", "[")) else _table_rows(text)
@@ -81,7 +81,7 @@ def last_rows(rows: list[Metrics]) -> tuple[Metrics, ...]:
     values = 0
     for row in reversed(rows):
         values += len(row)
-        if some := row if values <= MOST_VALUES else {name: row[name] for name in row if name not in seen}:
+        if some := row if values <= MAX_VALUES else {name: row[name] for name in row if name not in seen}:
             kept.append(some)
         seen.update(row)
     return tuple(reversed(kept))

@@ -19,8 +19,8 @@ from benchseal.protocols.course import (
     Attempt,
     CourseRun,
     CourseSpec,
-    attempt_lacks,
     inventory_sha256,
+    unmet_by_attempt,
 )
 from benchseal.protocols.mnist.conditions import passed
 from benchseal.protocols.mnist.records import LOG, Device, unit_id
@@ -195,7 +195,7 @@ class CourseRunner(TrainingRunner):
             try:
                 with shares.environment() as environment:
                     done, log = attempt(launch, children, environment)
-                has_passed = passed(attempt_lacks(unit, launch.lesson, device, done))
+                has_passed = passed(unmet_by_attempt(unit, launch.lesson, device, done))
                 if not has_passed:
                     require_room(out, launch.folder, Path(tempfile.gettempdir()))
                 if done.exit_code:

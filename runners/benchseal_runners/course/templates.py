@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path, PurePosixPath
 
-OF_A_SCRIPT = ("script", "dir", "name", "stem", "module")
-OF_A_RUN = (*OF_A_SCRIPT, "python", "seed", "device", "run", "out")
+SCRIPT_PLACEHOLDERS = ("script", "dir", "name", "stem", "module")
+RUN_PLACEHOLDERS = (*SCRIPT_PLACEHOLDERS, "python", "seed", "device", "run", "out")
 
 # Only a word in braces counts, so that JSON in an argument needs no escaping.
 _PLACEHOLDER = re.compile(r"\{(\{\w+\})\}|\{(\w+)\}")

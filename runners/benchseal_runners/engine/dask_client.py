@@ -25,7 +25,7 @@ from benchseal_runners.host.provenance import code_sha256
 from benchseal_runners.settings import Settings
 
 CONNECT_SECONDS = 10
-MOST_LOSSES = 3
+MAX_LOSSES = 3
 """A unit that takes this many workers with it is likely their cause."""
 
 
@@ -66,7 +66,7 @@ class _Cluster:
         self._lock = threading.Lock()
         self._surveyed = 0.0
         self._next = ""
-        self._last_hope = time.monotonic()
+        self._last_usable = time.monotonic()
 
     def _present(self) -> Mapping[str, Any]:
         try:
@@ -102,8 +102,8 @@ class _Cluster:
             self._survey()
             self._surveyed = time.monotonic()
         if busy or any(not worker.refusal for worker in self._workers.values()):
-            self._last_hope = time.monotonic()
-        elif time.monotonic() > self._last_hope + self._assignment.settings.dask.wait_seconds:
+            self._last_usable = time.monotonic()
+        elif time.monotonic() > self._last_usable + self._assignment.settings.dask.wait_seconds:
             needs = "".join(f' with --resources "{name}={n}"' for name, n in self._resources.items())
             raise CannotProceed(
                 f"No Dask worker can take a unit; {len(self._workers)} were refused.", f"Start one{needs}."
@@ -149,8 +149,8 @@ class _Cluster:
                 worker.busy -= 1
         task.cancel()
         self._losses[unit] += 1
-        if self._losses[unit] >= MOST_LOSSES:
-            raise CannotProceed(f"{MOST_LOSSES} workers died while they had {unit}.", "See their logs.")
+        if self._losses[unit] >= MAX_LOSSES:
+            raise CannotProceed(f"{MAX_LOSSES} workers died while they had {unit}.", "See their logs.")
         say(f"The worker {address} is gone, so {unit} is started again.")
         raise UnitLost
 

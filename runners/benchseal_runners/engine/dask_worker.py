@@ -44,7 +44,7 @@ class Session:
         self.token = assignment.token
         self._packer = Packer(assignment.settings)
         runner = runner_named(assignment.runner, assignment.settings)
-        runner.forgo_model()
+        runner.skip_model()
         runner.prepare()
         recorded = self._packer.encode(assignment.ctx.plan)
         own = self._packer.encode(plan_record(runner, runner.plan({}), {}))

@@ -88,7 +88,7 @@ def _is_done(run: Path, runner: Runner, packer: Packer) -> bool:
     return evidence is not None and evidence.finished
 
 
-def _how_to_go_on(run: Path, runner: Runner) -> str:
+def _resume_advice(run: Path, runner: Runner) -> str:
     again = "run it again with --resume and the same --out"
     if not has_results(run, runner.name):
         return f"No unit was finished. Fix the cause, in the settings if need be, and {again}."
@@ -107,7 +107,7 @@ def _attempt(run: Path, runner: Runner, packer: Packer, *, resume: bool) -> Runn
         say(f"{runner.name} stopped. {text}")
         # An error that says how to go on knows better.
         if "--resume" not in text and "--out" not in text:
-            say(_how_to_go_on(run, runner))
+            say(_resume_advice(run, runner))
         return RunnerEnd(error=text, is_wrong=isinstance(known, BadEvidence))
     summary = outcome.summary
     say(f"{runner.name}: {outcome.meaning.headline}; {summary.status}, claim {summary.claim}")

@@ -11,7 +11,7 @@ from typing import Any
 from benchseal.errors import CannotProceed
 from benchseal.explaining import explain
 from benchseal.format.evidence import Evidence
-from benchseal.format.replay import Finding, ReplayOutcome, Verdict
+from benchseal.format.replay import Finding, ReplayOutcome, ReplayVerdict
 from benchseal.protocols import family_of
 from benchseal.sealing.redaction import Redactor
 from benchseal.verifier.results import Verification
@@ -27,13 +27,13 @@ WHOLE_RUNNER = "*"
 UNSEALED = "0" * 64
 
 
-def _declined(error: Exception) -> tuple[Verdict, str]:
+def _declined(error: Exception) -> tuple[ReplayVerdict, str]:
     if (known := explain(error)) is None:
         raise error
     return "not-replayed", " ".join(str(known).split())
 
 
-def _attempt(do: ReplayUnit, retry: SoloRetry, unit: str) -> tuple[Verdict, str]:
+def _attempt(do: ReplayUnit, retry: SoloRetry, unit: str) -> tuple[ReplayVerdict, str]:
     try:
         *crowded, (verdict, detail) = retry.tries(partial(do, unit), lambda found: found[0] == "disagreed")
     except Exception as error:
@@ -54,7 +54,7 @@ class _Replay:
         picked = set(random.Random(self._seed).sample(units, min(self._sample, len(units))))
         return tuple(unit for unit in units if unit in picked)
 
-    def findings(self, evidence: Evidence[Any, Any, Any]) -> Iterator[tuple[str, Verdict, str]]:
+    def findings(self, evidence: Evidence[Any, Any, Any]) -> Iterator[tuple[str, ReplayVerdict, str]]:
         """What keeps a runner from being replayed here is a finding, and the other runners go on."""
         left = [WHOLE_RUNNER]
         try:

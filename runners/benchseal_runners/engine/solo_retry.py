@@ -16,19 +16,19 @@ class SoloRetry:
 
     def __init__(self, jobs: int) -> None:
         self._jobs = jobs
-        self._door = threading.Lock()
+        self._entry_lock = threading.Lock()
         self._changed = threading.Condition()
-        self._inside = 0
+        self._running = 0
 
     @contextmanager
     def together(self) -> Iterator[None]:
-        with self._door, self._changed:
-            self._inside += 1
+        with self._entry_lock, self._changed:
+            self._running += 1
         try:
             yield
         finally:
             with self._changed:
-                self._inside -= 1
+                self._running -= 1
                 self._changed.notify_all()
 
     def tries(self, work: Callable[[], T], failed: Callable[[T], bool]) -> list[T]:
@@ -37,7 +37,7 @@ class SoloRetry:
             first = work()
         if self._jobs == 1 or not failed(first):
             return [first]
-        with self._door:
+        with self._entry_lock:
             with self._changed:
-                self._changed.wait_for(lambda: not self._inside)
+                self._changed.wait_for(lambda: not self._running)
             return [first, work()]

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from benchseal.errors import CannotProceed
 
-LEAST_BYTES = 8 * 2**20
-LEAST_FILES = 100
+MIN_FREE_BYTES = 8 * 2**20
+MIN_FREE_FILES = 100
 """With less room than either, a disk counts as full: tools delete what they could not finish writing."""
 
 WRITABLE_CACHE = "Make the cache writable, or set BENCHSEAL_CACHE to a folder that is."
@@ -18,14 +18,14 @@ def nearest_existing(folder: Path) -> Path:
     return next(path for path in (folder, *folder.resolve().parents) if path.exists())
 
 
-def has_room(folder: Path, size: int = LEAST_BYTES, files: int = LEAST_FILES) -> bool:
+def has_room(folder: Path, size: int = MIN_FREE_BYTES, files: int = MIN_FREE_FILES) -> bool:
     """Whether the disk reports that many free bytes and inodes. Some file systems count no inodes."""
     disk = os.statvfs(nearest_existing(folder))
     has_inodes = not disk.f_files or disk.f_favail >= files
     return has_inodes and disk.f_bavail * disk.f_frsize >= size
 
 
-def can_allocate(folder: Path, size: int = LEAST_BYTES) -> bool:
+def can_allocate(folder: Path, size: int = MIN_FREE_BYTES) -> bool:
     """Whether a file of that size can really be written. A user's disk quota shows only in this way."""
     try:
         with tempfile.TemporaryFile(dir=folder) as file:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from benchseal.protocols.ipo.grading import Call, grade
 from benchseal.protocols.ipo.records import Answer, IpoProblem, IpoSpec, Written
 from benchseal.protocols.ipo.rows import messages
-from benchseal.protocols.ipo.tasks import Task
+from benchseal.protocols.ipo.tasks import IpoTask
 from benchseal.protocols.shared.model import refusal_in
 from benchseal.protocols.shared.replies import split_thinking
 from benchseal_runners.ipo.calls import returns
@@ -50,7 +50,7 @@ def recording(pool: Pool, returned: list[str | None], redact: Redact) -> Callabl
     return run
 
 
-def answer_task(calls: Calls, spec: IpoSpec, task: Task, pool: Pool, redact: Redact) -> Answer:
+def answer_task(calls: Calls, spec: IpoSpec, task: IpoTask, pool: Pool, redact: Redact) -> Answer:
     """What is graded is what the record will hold, so that the verifier comes to the same grade."""
     completion = redact(calls.chat(messages(task), task.kind, **spec.sampling).message.completion)
     if refusal := refusal_in(calls.exchanges):

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from benchseal.protocols.ipo.budgets import TEST_CALLS, TIMEOUTS
 from benchseal.protocols.ipo.records import IpoProblem
-from benchseal_runners.ipo.workers import GIVEN_UP, TIMEOUT, Fault, Report, Worker
+from benchseal_runners.ipo.workers import GIVEN_UP, TIMEOUT, Failure, JobResult, Worker
 
 
 @dataclass
@@ -14,7 +14,7 @@ class SeenCall:
     """As it was before the call. None if it cannot be written down."""
     value: str | None = None
     """What the reference returned. None if it failed, or if another program's output stood in."""
-    fault: Fault | None = None
+    fault: Failure | None = None
 
 
 @dataclass
@@ -25,18 +25,18 @@ class Turn:
     calls: list[SeenCall]
     expected: str | None = None
     passed: bool = False
-    fault: Fault | None = None
+    fault: Failure | None = None
 
 
 @dataclass
 class Watched:
-    retry: list[Turn] = field(default_factory=list)
-    fault: Fault | None = None
+    turns: list[Turn] = field(default_factory=list)
+    fault: Failure | None = None
     """The first thing that went wrong outside the asserts."""
 
     @property
     def passed(self) -> bool:
-        return self.fault is None and all(turn.passed for turn in self.retry)
+        return self.fault is None and all(turn.passed for turn in self.turns)
 
 
 def watch(
@@ -60,56 +60,56 @@ def watch(
     fatal: list[int] = []
     while True:
         report = worker.run({**job, "done": done, "fatal": fatal}, seconds=seconds)
-        retry, unfinished, fault = _turns(report)
-        watched.retry += retry
+        turns, unfinished, fault = _turns(report)
+        watched.turns += turns
         watched.fault = watched.fault or fault
-        if unfinished is None or unfinished.assertion in fatal or len(watched.retry) > TEST_CALLS:
-            ended_itself = bool(report.findings) and (report.findings[-1].finished or fault is not None)
-            watched.fault = watched.fault or (None if ended_itself else report.death)
+        if unfinished is None or unfinished.assertion in fatal or len(watched.turns) > TEST_CALLS:
+            ended_itself = bool(report.events) and (report.events[-1].finished or fault is not None)
+            watched.fault = watched.fault or (None if ended_itself else report.exit_failure)
             return watched
-        done = max(finding.turn for finding in report.findings) - 1
-        if not retry:
-            unfinished.fault = report.death
-            watched.retry.append(unfinished)
+        done = max(event.turn for event in report.events) - 1
+        if not turns:
+            unfinished.fault = report.exit_failure
+            watched.turns.append(unfinished)
             fatal.append(unfinished.assertion)
-            if sum(turn.fault == TIMEOUT for turn in watched.retry) == TIMEOUTS:
+            if sum(turn.fault == TIMEOUT for turn in watched.turns) == TIMEOUTS:
                 watched.fault = watched.fault or GIVEN_UP
                 return watched
 
 
-def _turns(report: Report) -> tuple[list[Turn], Turn | None, Fault | None]:
+def _turns(report: JobResult) -> tuple[list[Turn], Turn | None, Failure | None]:
     """The finished turns, the one in which the process ended, and the first fault outside them.
 
     An assert also judges the calls made since the one before it. If that leaves it none, and it looks at a
     variable, it judges those last made outside an assert.
     """
-    retry: list[Turn] = []
+    turns: list[Turn] = []
     turn, fault = None, None
     call = SeenCall(None)
     pending: list[SeenCall] = []
     latest: list[SeenCall] = []
     uses_names = False
-    for finding in report.findings:
-        if finding.begin is not None or finding.skipped:
-            latest, uses_names = pending or latest, finding.uses_names
-            turn = None if finding.begin is None else Turn(finding.begin, pending if uses_names else [])
+    for event in report.events:
+        if event.begin is not None or event.skipped:
+            latest, uses_names = pending or latest, event.uses_names
+            turn = None if event.begin is None else Turn(event.begin, pending if uses_names else [])
             pending = []
-        elif finding.input is not None or finding.unwritable is not None:
-            unwritable = None if finding.unwritable is None else Fault("unwritable-input", finding.unwritable)
-            call = SeenCall(finding.input, fault=unwritable)
+        elif event.input is not None or event.unwritable is not None:
+            unwritable = None if event.unwritable is None else Failure("unwritable-input", event.unwritable)
+            call = SeenCall(event.input, fault=unwritable)
             if turn:
                 turn.calls = [*turn.calls, call]
             else:
                 pending.append(call)
-        elif finding.value is not None or finding.raised:
-            call.value, call.fault = finding.value, finding.raised
-        elif turn and finding.expected is not None:
-            turn.expected = finding.expected
-        elif turn and finding.passed is not None:
-            turn.passed, turn.fault = finding.passed, finding.fault
+        elif event.value is not None or event.raised:
+            call.value, call.fault = event.value, event.raised
+        elif turn and event.expected is not None:
+            turn.expected = event.expected
+        elif turn and event.passed is not None:
+            turn.passed, turn.fault = event.passed, event.fault
             turn.calls = turn.calls or (latest if uses_names and not turn.fault else [])
-            retry.append(turn)
+            turns.append(turn)
             turn = None
         else:
-            fault = fault or finding.fault
-    return retry, turn, fault
+            fault = fault or event.fault
+    return turns, turn, fault

@@ -9,7 +9,7 @@ from itertools import takewhile
 from benchseal.protocols.ipo.budgets import CPU_SECONDS, STEPS, TIMEOUTS
 from benchseal.protocols.ipo.grading import Call
 from benchseal.protocols.ipo.values import NotData, read, same_text, write
-from benchseal_runners.ipo.workers import GIVEN_UP, TIMEOUT, Fault, Finding, Worker
+from benchseal_runners.ipo.workers import GIVEN_UP, TIMEOUT, Failure, JobEvent, Worker
 
 BATCH = 32
 FEW_SEEDS = 2
@@ -27,7 +27,7 @@ class Returned:
     within_steps: bool
 
 
-Outcome = Returned | Fault
+Outcome = Returned | Failure
 
 
 @lru_cache(maxsize=256)
@@ -44,7 +44,7 @@ class Program:
         self._timeouts = 0
 
     def execute(
-        self, inputs: Sequence[str], *, seed: int = 0, must_keep: bool = False, seconds: int = CPU_SECONDS
+        self, inputs: Sequence[str], *, seed: int = 0, enforce_steps: bool = False, seconds: int = CPU_SECONDS
     ) -> dict[str, Outcome]:
         """Each input once, under one hash seed. Seed 0 runs the source and counts steps."""
         job = {
@@ -52,7 +52,7 @@ class Program:
             "program": self._shown if seed else self._source,
             "name": self._name,
             "steps": 0 if seed else STEPS,
-            "must_keep": must_keep,
+            "enforce_steps": enforce_steps,
         }
         outcomes: list[Outcome] = []
         while batch := list(inputs[len(outcomes) : len(outcomes) + BATCH]):
@@ -61,16 +61,16 @@ class Program:
                 continue
             report = self._worker.run({**job, "inputs": batch}, seed, seconds)
             # Only the first call of a process has all of its time and memory, so only that can run out.
-            first, *others = [*map(_outcome, report.findings[: len(batch)])] or [report.death]
+            first, *others = [*map(_outcome, report.events[: len(batch)])] or [report.exit_failure]
             self._timeouts += first == TIMEOUT and seconds >= CPU_SECONDS
-            outcomes += [first, *takewhile(_had_room, others)]
+            outcomes += [first, *takewhile(_had_memory, others)]
         return dict(zip(inputs, outcomes, strict=True))
 
     def settle(
-        self, inputs: Iterable[str], *, must_keep: bool = False, seconds: int = CPU_SECONDS
+        self, inputs: Iterable[str], *, enforce_steps: bool = False, seconds: int = CPU_SECONDS
     ) -> dict[str, Outcome]:
-        """With `must_keep`, a call is stopped when it has used its steps."""
-        first = self.execute(list(dict.fromkeys(inputs)), must_keep=must_keep, seconds=seconds)
+        """With `enforce_steps`, a call is stopped when it has used its steps."""
+        first = self.execute(list(dict.fromkeys(inputs)), enforce_steps=enforce_steps, seconds=seconds)
         settled = {arguments: _read_back(outcome) for arguments, outcome in first.items()}
         for seed in range(1, MANY_SEEDS):
             doubted = {
@@ -90,32 +90,32 @@ class Program:
         return MANY_SEEDS if first.within_steps and (chance or (sets and text)) else FEW_SEEDS
 
 
-def _outcome(finding: Finding) -> Outcome:
-    if finding.value is not None:
-        return Returned(finding.value, finding.within_steps)
-    return finding.fault or Fault("crash", "it wrote into its report")
+def _outcome(event: JobEvent) -> Outcome:
+    if event.value is not None:
+        return Returned(event.value, event.within_steps)
+    return event.fault or Failure("crash", "it wrote into its report")
 
 
-def _had_room(outcome: Outcome) -> bool:
+def _had_memory(outcome: Outcome) -> bool:
     return isinstance(outcome, Returned) or outcome.reason != "memory"
 
 
 def _read_back(outcome: Outcome) -> Outcome:
     try:
         if isinstance(outcome, Returned) and write(read(outcome.value)) != outcome.value:
-            return Fault("unwritable-output", "it reads back as another value")
+            return Failure("unwritable-output", "it reads back as another value")
     except NotData as error:
-        return Fault("unwritable-output", str(error))
+        return Failure("unwritable-output", str(error))
     return outcome
 
 
 def _agreed(first: Returned, other: Outcome) -> Outcome:
-    if isinstance(other, Fault):
+    if isinstance(other, Failure):
         too_slow = other in (TIMEOUT, GIVEN_UP)
-        return other if too_slow else Fault("nondeterministic", f"in another process: {other.detail}")
+        return other if too_slow else Failure("nondeterministic", f"in another process: {other.detail}")
     if other.value == first.value or same_text(first.value, other.value, tolerance=0):
         return first
-    return Fault("nondeterministic", "fresh processes give different values")
+    return Failure("nondeterministic", "fresh processes give different values")
 
 
 def returns(worker: Worker, call: Call) -> str | None:

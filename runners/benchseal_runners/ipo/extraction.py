@@ -17,7 +17,7 @@ from benchseal_runners.ipo.asserts import SeenCall, Turn, Watched, watch
 from benchseal_runners.ipo.calls import Outcome, Program, Returned
 from benchseal_runners.ipo.listed import listed_input
 from benchseal_runners.ipo.synthesis import synthesise
-from benchseal_runners.ipo.workers import Fault, Finding, Worker
+from benchseal_runners.ipo.workers import Failure, JobEvent, Worker
 
 CANDIDATES_PER_INPUT = 3
 PROBE_SECONDS = 1
@@ -30,7 +30,7 @@ def extract(worker: Worker, spec: IpoSpec, problem: IpoProblem, source: str, log
     """`log` is given one line for each stage."""
     job = {"reference": problem.reference, "program": source, "tests": problem.tests}
     report = worker.run({"job": "survey", **job, "name": problem.function_name})
-    survey = next(iter(report.findings), Finding())
+    survey = next(iter(report.events), JobEvent())
     name, shown = problem.function_name or survey.name, source if survey.shown is None else survey.shown
     log({"stage": "survey", "function_name": name, "asserts": survey.asserts})
 
@@ -44,7 +44,7 @@ def extract(worker: Worker, spec: IpoSpec, problem: IpoProblem, source: str, log
     cases.log_stage("assert")
     cases.add_listed(problem.inputs)
     cases.log_stage("listed")
-    passed = watched.passed and bool(watched.retry or (cases.triples and not survey.asserts))
+    passed = watched.passed and bool(watched.turns or (cases.triples and not survey.asserts))
     # A reference that fails its tests is no oracle for new inputs.
     cases.add_synthetic(f"{spec.seed}/{problem.id}", spec.synthetic if passed else 0)
     cases.log_stage("synthetic")
@@ -63,7 +63,7 @@ class _Cases:
     rejections: list[Rejection] = field(default_factory=list)
 
     def reject(
-        self, origin: Origin, number: int | None, arguments: str | None, of: Side, fault: Fault
+        self, origin: Origin, number: int | None, arguments: str | None, of: Side, fault: Failure
     ) -> None:
         side = "reference" if self.program is self.reference else of
         self.rejections.append(Rejection(origin, number, arguments, side, *fault))
@@ -76,10 +76,10 @@ class _Cases:
 
     def add_asserts(self, count: int, watched: Watched, judge: Callable[[dict[str, str]], Watched]) -> None:
         """The value in a triple is that of a fresh call, and its assert judges that very value."""
-        seen = [call for turn in watched.retry for call in turn.calls]
+        seen = [call for turn in watched.turns for call in turn.calls]
         inputs = (
             call.input
-            for turn in watched.retry
+            for turn in watched.turns
             for call in turn.calls
             if call.input is not None and self._expected(turn, call) is not None
         )
@@ -89,15 +89,15 @@ class _Cases:
         same = same and self.program is self.reference
         verdicts = _verdicts(watched if same else judge(values), values)
         for number in range(count):
-            retry = [turn for turn in watched.retry if turn.assertion == number]
-            calls = {call.input: (turn, call) for turn in retry for call in turn.calls}
+            turns = [turn for turn in watched.turns if turn.assertion == number]
+            calls = {call.input: (turn, call) for turn in turns for call in turn.calls}
             for turn, call in calls.values():
                 self._add_call(turn, call, outcomes, verdicts)
-            if faults := [turn.fault for turn in retry if turn.fault and not turn.calls]:
+            if faults := [turn.fault for turn in turns if turn.fault and not turn.calls]:
                 self.reject("assert", number, None, "reference", faults[0])
             elif not calls:
-                unreached = watched.fault or Fault("not-reached", "the tests never came to it")
-                fault = Fault("no-call", "it judges no call of the function") if retry else unreached
+                unreached = watched.fault or Failure("not-reached", "the tests never came to it")
+                fault = Failure("no-call", "it judges no call of the function") if turns else unreached
                 self.reject("assert", number, None, "reference", fault)
 
     def _expected(self, turn: Turn, call: SeenCall) -> str | None:
@@ -115,9 +115,9 @@ class _Cases:
     ) -> None:
         number, expected = turn.assertion, self._expected(turn, call)
         if call.input is None or expected is None:
-            fault = call.fault or turn.fault or Fault("not-reached", "the call did not return")
+            fault = call.fault or turn.fault or Failure("not-reached", "the call did not return")
             self.reject("assert", number, call.input, "reference", fault)
-        elif isinstance(found := outcomes[call.input], Fault):
+        elif isinstance(found := outcomes[call.input], Failure):
             self.reject("assert", number, call.input, "program", found)
         else:
             # Where the tests took another course with this program, only the reference's value will do.
@@ -136,7 +136,7 @@ class _Cases:
             try:
                 inputs.append(listed_input(text, examples))
             except NotData as error:
-                self.reject("listed", None, None, "reference", Fault("unwritable-input", str(error)))
+                self.reject("listed", None, None, "reference", Failure("unwritable-input", str(error)))
         self._add_judged_by_reference("listed", [arguments for arguments in inputs if arguments not in known])
 
     def add_synthetic(self, seed: str, wanted: int) -> None:
@@ -149,13 +149,13 @@ class _Cases:
             self._add_judged_by_reference("synthetic", batch)
 
     def _add_judged_by_reference(self, origin: Origin, inputs: list[str]) -> None:
-        oracle = self.reference.settle(inputs, must_keep=True)
+        oracle = self.reference.settle(inputs, enforce_steps=True)
         answered = [arguments for arguments, found in oracle.items() if isinstance(found, Returned)]
-        own = oracle if self.program is self.reference else self.program.settle(answered, must_keep=True)
+        own = oracle if self.program is self.reference else self.program.settle(answered, enforce_steps=True)
         for arguments, expected in oracle.items():
-            if isinstance(expected, Fault):
+            if isinstance(expected, Failure):
                 self.reject(origin, None, arguments, "reference", expected)
-            elif isinstance(found := own[arguments], Fault):
+            elif isinstance(found := own[arguments], Failure):
                 self.reject(origin, None, arguments, "program", found)
             else:
                 correct = expected.value == found.value or same_text(expected.value, found.value)
@@ -167,7 +167,7 @@ class _Cases:
 def _verdicts(judged: Watched, values: Mapping[str, str]) -> dict[tuple[int, str], bool]:
     """By assert and input. A turn in which the reference had to stand in for the program proves nothing."""
     verdicts: dict[tuple[int, str], bool] = {}
-    for turn in judged.retry:
+    for turn in judged.turns:
         passed = turn.passed and all(call.input in values for call in turn.calls)
         for key in ((turn.assertion, call.input) for call in turn.calls if call.input is not None):
             verdicts[key] = verdicts.get(key, True) and passed
@@ -181,7 +181,7 @@ def _with_fixed_points(program: Program, triples: list[Triple]) -> tuple[Triple,
     # An output far larger than any input is no fixed point, and `10**n` of it would never end.
     longest = max(len(triple.input) for triple in usable) + 2 if takes_one else 0
     outputs = list(dict.fromkeys(item.actual_output for item in usable if len(item.actual_output) <= longest))
-    again = program.execute(outputs, must_keep=True, seconds=PROBE_SECONDS)
+    again = program.execute(outputs, enforce_steps=True, seconds=PROBE_SECONDS)
     fixed = {
         output for output, found in again.items() if isinstance(found, Returned) and found.value == output
     }

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from benchseal.format.records import brief
-from benchseal.format.replay import Verdict
+from benchseal.format.replay import ReplayVerdict
 from benchseal.protocols.ipo.consistency import asked_tasks
 from benchseal.protocols.ipo.grading import grade
 from benchseal.protocols.ipo.pins import decode_problems
@@ -17,7 +17,7 @@ from benchseal.protocols.ipo.records import (
     Triple,
     extractions,
 )
-from benchseal.protocols.ipo.tasks import Task
+from benchseal.protocols.ipo.tasks import IpoTask
 from benchseal.protocols.shared.model import REFUSALS
 from benchseal_runners.api import Replayer, ReplayUnit
 from benchseal_runners.ipo.asking import recording
@@ -36,7 +36,7 @@ def replayer(evidence: IpoEvidence, settings: Settings) -> Replayer:
         problems = decode_problems(evidence.inputs[PROBLEMS])
         with open_pool(settings.sandbox, jobs) as pool:
 
-            def replay(unit: str) -> tuple[Verdict, str]:
+            def replay(unit: str) -> tuple[ReplayVerdict, str]:
                 if isinstance(answer := evidence.units[unit].result, Answer):
                     return _grade_again(pool, asked[unit], answer)
                 with pool.worker() as worker:
@@ -50,7 +50,7 @@ def replayer(evidence: IpoEvidence, settings: Settings) -> Replayer:
     return Replayer(units, opened, jobs)
 
 
-def _grade_again(pool: Pool, task: Task, answer: Answer) -> tuple[Verdict, str]:
+def _grade_again(pool: Pool, task: IpoTask, answer: Answer) -> tuple[ReplayVerdict, str]:
     if answer.grade in REFUSALS:
         return "not-replayed", f"the endpoint refused {task.id}, so there is no answer to grade"
     earned = grade(task.truth, answer.completion, recording(pool, [], str))
@@ -67,17 +67,17 @@ def _place(triple: Triple) -> tuple[int | None, str | None]:
     return triple.assertion, triple.input
 
 
-def _substance(found: Extraction) -> object:
+def _comparable(found: Extraction) -> object:
     rejections = [(item.origin, item.assertion, item.of, item.reason) for item in found.rejections]
     return found.reference_passed, found.triples, rejections
 
 
-def compare(recorded: Extraction, again: Extraction) -> tuple[Verdict, str]:
+def compare(recorded: Extraction, again: Extraction) -> tuple[ReplayVerdict, str]:
     """Time and redaction depend on the machine, so what only they explain is no disagreement."""
     for name in ("function_name", "shown_program", "asserts"):
         if (said := getattr(recorded, name)) != (found := getattr(again, name)):
             return "disagreed", f"{name} is recorded as {brief(said)}, but is {brief(found)}"
-    if _substance(recorded) == _substance(again):
+    if _comparable(recorded) == _comparable(again):
         return "agreed", f"{len(again.triples):,} triples and {len(again.rejections):,} rejections"
     slow_there, slow_here = (_rejected_for(side, "timeout") for side in (recorded, again))
     excused = slow_there != slow_here or bool(_rejected_for(recorded, "redacted"))

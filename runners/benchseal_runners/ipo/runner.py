@@ -54,7 +54,7 @@ from benchseal_runners.sandbox import prepare_sandbox, sandbox_checks, sandbox_d
 from benchseal_runners.sandbox.python import PYTHON
 from benchseal_runners.settings import Settings
 
-SKIPPED_SAID = 20
+MAX_SKIPPED_SHOWN = 20
 
 
 class IpoRunner(Runner):
@@ -108,7 +108,7 @@ class IpoRunner(Runner):
         samples = {SAMPLES: encode(self.samples[0])} if self.programs == "samples" else {}
         return {PROBLEMS: encode_problems(self.loaded.problems.values()), **samples}
 
-    def forgo_model(self) -> None:
+    def skip_model(self) -> None:
         self.model = None
 
     def _is_to_fetch(self) -> bool:
@@ -163,10 +163,11 @@ class IpoRunner(Runner):
         return shlex.join(["benchseal", "run", "ipo", *options, "--out", f"out/ipo-{slug(problem)}"])
 
     def _say_skipped(self) -> None:
-        for row in self.skipped[:SKIPPED_SAID]:
+        for row in self.skipped[:MAX_SKIPPED_SHOWN]:
             say(f"Skipped {row}")
-        if len(self.skipped) > SKIPPED_SAID:
-            say(f"Skipped {len(self.skipped) - SKIPPED_SAID:,} more rows. A run lists all in ipo/plan.json.")
+        if len(self.skipped) > MAX_SKIPPED_SHOWN:
+            more = len(self.skipped) - MAX_SKIPPED_SHOWN
+            say(f"Skipped {more:,} more rows. A run lists all in ipo/plan.json.")
 
     def plan(self, earlier: Mapping[RunnerName, RunnerOutcome]) -> Planned:
         self._say_skipped()

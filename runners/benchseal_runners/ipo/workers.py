@@ -20,30 +20,30 @@ from benchseal.protocols.ipo.records import Reason
 from benchseal.protocols.shared.testbed import Toolchain
 from benchseal_runners.host.provenance import cores
 from benchseal_runners.ipo.confined import server
-from benchseal_runners.sandbox import Process, Sandbox, open_sandbox
+from benchseal_runners.sandbox import Sandbox, SandboxProcess, open_sandbox
 from benchseal_runners.sandbox.python import INTERPRETER, PYTHON, python_command
 from benchseal_runners.settings import SandboxChoice
 
-MAX_FINDINGS = 50_000
+MAX_EVENTS = 50_000
 SILENCE_SECONDS = 600
 """The backstop. It stops the run and is never a result, since it says more of the machine than the job."""
 
 
-class Fault(NamedTuple):
+class Failure(NamedTuple):
     reason: Reason
     detail: str
 
 
-TIMEOUT = Fault("timeout", "its time ran out")
-GIVEN_UP = Fault("not-reached", f"the program had run out of time {budgets.TIMEOUTS} times")
+TIMEOUT = Failure("timeout", "its time ran out")
+GIVEN_UP = Failure("not-reached", f"the program had run out of time {budgets.TIMEOUTS} times")
 
 
-class Finding(msgspec.Struct, frozen=True):
+class JobEvent(msgspec.Struct, frozen=True):
     """One line of a job's report. `confined/jobs.py` and `confined/watching.py` say what each field means."""
 
     value: str | None = None
     within_steps: bool = False
-    fault: Fault | None = None
+    fault: Failure | None = None
     name: str = ""
     asserts: int = 0
     shown: str | None = None
@@ -53,29 +53,29 @@ class Finding(msgspec.Struct, frozen=True):
     skipped: bool = False
     input: str | None = None
     unwritable: str | None = None
-    raised: Fault | None = None
+    raised: Failure | None = None
     expected: str | None = None
     passed: bool | None = None
     finished: bool = False
 
 
-_FINDING = msgspec.json.Decoder(Finding)
+_EVENT = msgspec.json.Decoder(JobEvent)
 
 
 @dataclass(frozen=True)
-class Report:
-    findings: list[Finding]
+class JobResult:
+    events: list[JobEvent]
     timed_out: bool
     code: int
 
     @property
-    def death(self) -> Fault:
+    def exit_failure(self) -> Failure:
         """Why a job that left its work unfinished ended."""
         if self.timed_out:
             return TIMEOUT
         if self.code < 0:
-            return Fault("crash", f"signal {-self.code}")
-        return Fault("exit", f"exit code {self.code}")
+            return Failure("crash", f"signal {-self.code}")
+        return Failure("exit", f"exit code {self.code}")
 
 
 def python_record() -> Toolchain:
@@ -90,12 +90,12 @@ def default_jobs() -> int:
 class Worker:
     """Does one job at a time, each in a fresh process."""
 
-    def __init__(self, process: Process) -> None:
+    def __init__(self, process: SandboxProcess) -> None:
         self._process = process
         self._readable = select.poll()
         self._readable.register(process.stdout, select.POLLIN)
 
-    def run(self, job: Mapping[str, object], seed: int = 0, seconds: int = budgets.CPU_SECONDS) -> Report:
+    def run(self, job: Mapping[str, object], seed: int = 0, seconds: int = budgets.CPU_SECONDS) -> JobResult:
         request = json.dumps(job).encode()
         with suppress(BrokenPipeError):  # Reading then tells why.
             self._process.stdin.write(server.REQUEST.pack(seed, seconds, len(request)) + request)
@@ -106,16 +106,16 @@ class Worker:
                 f"A worker could not restrain its job (exit code {code}).",
                 "The IPO pipeline needs a kernel with seccomp filters.",
             )
-        findings = []
-        for line in self._read(size).split(b"\n", MAX_FINDINGS)[1:-1]:
+        events = []
+        for line in self._read(size).split(b"\n", MAX_EVENTS)[1:-1]:
             with suppress(msgspec.DecodeError, UnicodeDecodeError, RecursionError):
-                findings.append(_FINDING.decode(line))
+                events.append(_EVENT.decode(line))
         if code == -signal.SIGKILL and not timed_out:
             raise CannotProceed(
                 "A program was killed from outside, perhaps because the machine ran out of memory.",
                 "Try fewer --jobs. Nothing is recorded against the program.",
             )
-        return Report(findings, timed_out, code)
+        return JobResult(events, timed_out, code)
 
     def _read(self, size: int) -> bytes:
         data = bytearray()
@@ -148,13 +148,13 @@ class Pool:
 
     def __init__(self, sandbox: Sandbox, size: int) -> None:
         self._sandbox = sandbox
-        self._turns = threading.Semaphore(size)
+        self._slots = threading.Semaphore(size)
         self._idle: queue.LifoQueue[tuple[Worker, ExitStack]] = queue.LifoQueue()
 
     @contextmanager
     def worker(self) -> Iterator[Worker]:
         """A worker whose borrower fails may be in the middle of a job, so it is not lent again."""
-        with self._turns, ExitStack() as on_failure:
+        with self._slots, ExitStack() as on_failure:
             try:
                 worker, life = self._idle.get_nowait()
             except queue.Empty:

@@ -10,7 +10,7 @@ from safetensors import SafetensorError
 from safetensors.torch import load
 from torch import Tensor
 
-from benchseal.format.replay import Verdict
+from benchseal.format.replay import ReplayVerdict
 from benchseal.protocols.mnist.conditions import MnistEvidence
 from benchseal.protocols.mnist.records import CHECKPOINT, SAMPLES, Epoch
 from benchseal_runners.mnist import loop
@@ -26,20 +26,20 @@ GREY_TOLERANCE = 2
 """Of 255, for every pixel."""
 
 
-class Examiner:
+class CheckpointEvaluator:
     def __init__(self, files: Mapping[str, bytes], wanted_device: str) -> None:
         loop.make_deterministic()
         self.device = loop.open_device(chosen_device(wanted_device))
         self.digits = loop.load_digits(files, self.device)
 
-    def examine(self, evidence: MnistEvidence, unit: str) -> tuple[Verdict, str]:
+    def check(self, evidence: MnistEvidence, unit: str) -> tuple[ReplayVerdict, str]:
         try:
-            return self._examine(evidence, unit)
+            return self._check(evidence, unit)
         except Exception as error:
             refuse_cuda_fault(unit, error)
             raise
 
-    def _examine(self, evidence: MnistEvidence, unit: str) -> tuple[Verdict, str]:
+    def _check(self, evidence: MnistEvidence, unit: str) -> tuple[ReplayVerdict, str]:
         entry = evidence.units[unit]
         run = entry.result
         if (checkpoint := evidence.attachment(entry, CHECKPOINT)) is None:
@@ -87,9 +87,9 @@ def _prediction_faults(predictions: str, scores: Tensor) -> Iterator[str]:
         yield f"it holds {len(predictions):,} predictions, not {len(scores):,}"
         return
     stated = torch.tensor([int(digit) for digit in predictions])
-    behind = scores.amax(1) - scores[torch.arange(len(scores)), stated]
+    gap = scores.amax(1) - scores[torch.arange(len(scores)), stated]
     # Scores that are not numbers are near nothing, so only the same choice passes.
-    explained = (stated == scores.argmax(1)) | (behind <= SCORE_TOLERANCE)
+    explained = (stated == scores.argmax(1)) | (gap <= SCORE_TOLERANCE)
     if wrong := int((~explained).sum()):
         yield f"{wrong:,} of its {len(scores):,} predictions are not its checkpoint's"
 

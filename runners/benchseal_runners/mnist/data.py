@@ -20,7 +20,7 @@ _PACKED_SHA256 = {
     pins.TEST_IMAGES: "8d422c7b0a1c1c79245a5bcf07fe86e33eeafee792b84584aec276f5a2dbc4e6",
     pins.TEST_LABELS: "f7ae60f92e00ec6debd23a6088c31dbd2371eca3ffa0defaefb259924204aec6",
 }
-_MOST_BYTES = 48 * 10**6
+_MAX_BYTES = 48 * 10**6
 """A little more than the largest file holds."""
 
 
@@ -37,7 +37,7 @@ def _users_copies(name: str) -> list[Path]:
 def _unpacked(path: Path) -> bytes:
     try:
         with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as file:
-            return file.read(_MOST_BYTES)
+            return file.read(_MAX_BYTES)
     except (gzip.BadGzipFile, EOFError, zlib.error):
         return b""
 

@@ -27,7 +27,7 @@ _NO_GPU = re.compile(r"No CUDA GPUs|no NVIDIA driver|no CUDA-capable device|CUDA
 _SCRIPTS_BUG = re.compile(r"device-side assert|invalid device ordinal")
 _NO_SPACE = re.compile(r"No space left on device|Disk quota exceeded")
 
-_MEND_THE_GPU = "See that `nvidia-smi` works and that the GPU is free, or lower --jobs."
+_GPU_ADVICE = "See that `nvidia-smi` works and that the GPU is free, or lower --jobs."
 
 
 def _last_exceptions(log: str) -> Iterator[str]:
@@ -51,7 +51,7 @@ def refuse_machine_faults(unit: str, log: str, own_script_on: Device | None = No
     an index out of range in a kernel, or asking for a GPU that the run does not give it.
     """
     exceptions = list(_last_exceptions(log))
-    next_step = _MEND_THE_GPU
+    next_step = _GPU_ADVICE
     if own_script_on:
         next_step += " If this lesson alone fails so, mend it or narrow mnist.lessons, and use a new --out."
         for exception in exceptions:

@@ -23,6 +23,6 @@ def _open(evidence: MnistEvidence, settings: Settings, units: tuple[str, ...]) -
         with declining("it names other data than the pinned files") as decline:
             yield decline
         return
-    from benchseal_runners.mnist.checkpoints import Examiner
+    from benchseal_runners.mnist.checkpoints import CheckpointEvaluator
 
-    yield partial(Examiner(files, settings.of(MnistSettings).device).examine, evidence)
+    yield partial(CheckpointEvaluator(files, settings.of(MnistSettings).device).check, evidence)

@@ -76,6 +76,6 @@ class TrainingRunner(Runner):
         return GpuShares(len(self.gpus) if device == "cuda" else 0)
 
     def failures(self, evidence: Evidence[Any, Any, Any]) -> Iterator[str]:
-        for lack in protocol_named(self.protocol).summarise(evidence).lacks:
-            if lack.condition in FAILING:
-                yield f"{lack}; see {evidence.attachment_path(evidence.units[lack.unit], LOG)}"
+        for item in protocol_named(self.protocol).summarise(evidence).lacks:
+            if item.condition in FAILING:
+                yield f"{item}; see {evidence.attachment_path(evidence.units[item.unit], LOG)}"

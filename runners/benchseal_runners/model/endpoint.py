@@ -39,7 +39,7 @@ from benchseal_runners.model.responses import (
 )
 from benchseal_runners.model.spending import Ledger
 from benchseal_runners.model.transcript import Transcript, WriteNote, redacted
-from benchseal_runners.model.wire import Response, Silence, Wire
+from benchseal_runners.model.wire import NoResponse, Response, Wire
 from benchseal_runners.settings.model import ModelSettings
 
 WARM_UP = {"messages": [{"role": "user", "content": "Reply with the one word: ready"}], "max_tokens": 16}
@@ -78,7 +78,7 @@ class Reply:
 class _Try:
     exchange: Exchange
     message: Message
-    response: Response | Silence
+    response: Response | NoResponse
 
     @property
     def arrived(self) -> bool:
@@ -90,7 +90,7 @@ class _Try:
         return self.exchange.outcome in (GENERATED if self.exchange.purpose in OWN_PURPOSES else FINAL)
 
 
-def _may_be_the_requests_doing(tries: Sequence[_Try]) -> bool:
+def _may_be_caused_by_request(tries: Sequence[_Try]) -> bool:
     """Whether a request arrived and failed the same way each time, for no cause in the account."""
     last = tries[-1]
     if isinstance(last.response, Response):
@@ -121,25 +121,25 @@ class Endpoint:
     def calls(self, unit: str, attachments: Attachments) -> Iterator["Calls"]:
         """One unit's calls. If the unit raises, they and its attachments are kept as an abandoned attempt."""
         transcript = Transcript(self.spool, unit)
-        turn = threading.Lock()
+        lock = threading.Lock()
         try:
-            yield Calls(self, transcript, turn)
+            yield Calls(self, transcript, lock)
         except BaseException as error:
             reason = error.cause if isinstance(error, BenchsealError) else type(error).__name__
-            with turn:
+            with lock:
                 transcript.abandon(reason, attachments, self.note)
             raise
-        with turn:
+        with lock:
             transcript.attach(attachments)
 
 
 class Calls:
     """They go out one at a time, from whichever thread."""
 
-    def __init__(self, endpoint: Endpoint, transcript: Transcript, turn: threading.Lock) -> None:
+    def __init__(self, endpoint: Endpoint, transcript: Transcript, lock: threading.Lock) -> None:
         self._endpoint = endpoint
         self._transcript = transcript
-        self._turn = turn
+        self._lock = lock
 
     @property
     def exchanges(self) -> tuple[Exchange, ...]:
@@ -151,7 +151,7 @@ class Calls:
     def send(self, body: Mapping[str, Any], purpose: str, seconds: float | None = None) -> Reply:
         """`seconds` limits each try. A fault that is not particular to this request is `CannotProceed`."""
         limit = self._endpoint.settings.request_seconds
-        with self._turn:
+        with self._lock:
             began = time.monotonic()
             last = self._settle(body, purpose, limit if seconds is None else seconds)
             exchange, response = last.exchange, last.response
@@ -181,7 +181,7 @@ class Calls:
         tries = self._persist(body, purpose, seconds, settings.retries)
         if tries[-1].settled:
             return tries[-1]
-        if purpose in OWN_PURPOSES or not _may_be_the_requests_doing(tries):
+        if purpose in OWN_PURPOSES or not _may_be_caused_by_request(tries):
             raise self._failure(tries)
         probe = {**body, "messages": WARM_UP["messages"]}
         probed = self._persist(probe, "probe", settings.request_seconds, settings.retries)[-1]
@@ -191,7 +191,7 @@ class Calls:
         if again.settled:
             return again
         before = next(one for one in reversed(tries) if one.arrived)
-        if not _may_be_the_requests_doing([again]) or again.exchange.status != before.exchange.status:
+        if not _may_be_caused_by_request([again]) or again.exchange.status != before.exchange.status:
             raise self._failure([*tries, again])
         return _Try(self._transcript.conclude("endpoint-refusal"), again.message, again.response)
 
@@ -272,7 +272,7 @@ class Calls:
             ledger.settle(reserved, cost(ledger.prices, exchange))
         return _Try(exchange, reading.message, response)
 
-    def _said(self, response: Response | Silence) -> str:
+    def _said(self, response: Response | NoResponse) -> str:
         text = complaint(self._endpoint.redactor.text(response.text))
         return f"HTTP {response.status}: {text}" if isinstance(response, Response) else text
 

@@ -3,7 +3,7 @@
 from benchseal.errors import CannotProceed
 from benchseal.protocols.shared.model import mostly_refused
 
-MOST_IN_A_ROW = 5
+MAX_IN_A_ROW = 5
 
 
 class RefusalLimit:
@@ -30,9 +30,9 @@ class RefusalLimit:
                 "Fix the cause that its responses above name, and start again with a new --out: "
                 "--resume would keep the refusals that are already recorded.",
             )
-        if self._in_a_row == MOST_IN_A_ROW:
+        if self._in_a_row == MAX_IN_A_ROW:
             raise CannotProceed(
-                f"The endpoint refused {MOST_IN_A_ROW} tasks in a row.",
+                f"The endpoint refused {MAX_IN_A_ROW} tasks in a row.",
                 "If its responses above name a fault that you can fix, start again with a new --out. "
                 "Otherwise go on with --resume: refused tasks count as not solved.",
             )

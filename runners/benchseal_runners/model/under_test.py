@@ -24,7 +24,7 @@ from benchseal_runners.model.spending import Ledger
 from benchseal_runners.model.transcript import recover
 from benchseal_runners.model.warm_up import warm_up
 from benchseal_runners.model.weights import Weights, listed_files
-from benchseal_runners.model.wire import LOOK_SECONDS, Response, Silence, Wire, connect
+from benchseal_runners.model.wire import LOOK_SECONDS, NoResponse, Response, Wire, connect
 from benchseal_runners.settings.model import ModelSettings
 
 PORT = "{port}"
@@ -246,7 +246,7 @@ class Model:
         with connect(address, key) as wire:
             response = wire.request(address.route("/models"), LOOK_SECONDS)
             unauthorised = _is_unauthorised(response) and _is_unauthorised(self._empty_chat(wire))
-        if isinstance(response, Silence):
+        if isinstance(response, NoResponse):
             raise CannotProceed(
                 f"The endpoint does not answer: {response.text}",
                 f"Start the server at {address.url}, or correct model.base_url.",
@@ -258,11 +258,11 @@ class Model:
             )
         return f"{self.name} at {address.url}"
 
-    def _empty_chat(self, wire: Wire) -> Response | Silence:
+    def _empty_chat(self, wire: Wire) -> Response | NoResponse:
         """Try the key on the chat route, since some gateways allow no other. No messages cost nothing."""
         body = json.dumps({"model": self.name, "messages": [], "max_tokens": 1}).encode()
         return wire.request(wire.address.route("/chat/completions"), LOOK_SECONDS, body)
 
 
-def _is_unauthorised(response: Response | Silence) -> bool:
+def _is_unauthorised(response: Response | NoResponse) -> bool:
     return isinstance(response, Response) and response.status == 401

@@ -32,7 +32,7 @@ class Response:
 
 
 @dataclass(frozen=True)
-class Silence:
+class NoResponse:
     """No whole response came. Unless the outcome is `transient`, the request may have arrived."""
 
     outcome: Literal["transient", "unanswered", "timeout"]
@@ -49,7 +49,7 @@ class Wire:
         self._portal = portal
         self._client = client
 
-    def request(self, url: str, seconds: float, content: bytes | None = None) -> Response | Silence:
+    def request(self, url: str, seconds: float, content: bytes | None = None) -> Response | NoResponse:
         try:
             return self._portal.call(self._request, url, seconds, content)
         except (CancelledError, RuntimeError):
@@ -57,7 +57,7 @@ class Wire:
                 raise CannotProceed("interrupted") from None
             raise
 
-    async def _request(self, url: str, seconds: float, content: bytes | None) -> Response | Silence:
+    async def _request(self, url: str, seconds: float, content: bytes | None) -> Response | NoResponse:
         body = bytearray()
         try:
             with anyio.fail_after(seconds):
@@ -67,13 +67,17 @@ class Wire:
                     async for chunk in response.aiter_bytes():
                         body += chunk
                         if len(body) > MAX_RESPONSE_BYTES:
-                            return Silence("unanswered", f"a response of over {MAX_RESPONSE_BYTES >> 20} MiB")
+                            return NoResponse(
+                                "unanswered", f"a response of over {MAX_RESPONSE_BYTES >> 20} MiB"
+                            )
         except TimeoutError:
-            return Silence("timeout", f"no response in {seconds:.0f} s")
+            return NoResponse("timeout", f"no response in {seconds:.0f} s")
         except httpx.HTTPError as error:
             sent = not isinstance(error, httpx.ConnectError | httpx.ConnectTimeout | httpx.ProxyError)
             text = self._keyless(f"{type(error).__name__}: {error}".removesuffix(": "), always=True)
-            return Silence("unanswered" if sent else "transient", text.replace(self.address.host, "[host]"))
+            return NoResponse(
+                "unanswered" if sent else "transient", text.replace(self.address.host, "[host]")
+            )
         wait = response.headers.get("retry-after", "")
         text = self._keyless(body.decode("utf-8-sig", "replace"), always=response.status_code != 200)
         return Response(response.status_code, text, int(wait[:6]) if wait.isdecimal() else 0)

@@ -17,7 +17,7 @@ from benchseal.protocols.polyglot.records import Edit, Rules
 from benchseal_runners.exercism.aider.environment import AiderEnvironment
 from benchseal_runners.model import Reply
 from benchseal_runners.model.responses import EXHAUSTED_BODY
-from benchseal_runners.sandbox import Process, Sandbox
+from benchseal_runners.sandbox import Sandbox, SandboxProcess
 
 START_SECONDS = 300
 GRACE_SECONDS = 60
@@ -139,7 +139,7 @@ class AiderProcess:
         return event
 
 
-def _read(process: Process, lines: queue.Queue[bytes]) -> None:
+def _read(process: SandboxProcess, lines: queue.Queue[bytes]) -> None:
     with suppress(OSError, ValueError):
         for line in process.stdout:
             lines.put(line)

@@ -14,7 +14,12 @@ from benchseal_runners.exercism.languages import laid_out, run_tests
 from benchseal_runners.model import Calls, Reply
 from benchseal_runners.polyglot.aider_process import AiderProcess
 from benchseal_runners.polyglot.audit import audit
-from benchseal_runners.polyglot.prompts import first_message, lacks_dependency, lines_starting, next_message
+from benchseal_runners.polyglot.prompts import (
+    first_message,
+    is_missing_dependency,
+    lines_starting,
+    next_message,
+)
 from benchseal_runners.sandbox import Sandbox, TaskFolder
 
 
@@ -100,7 +105,7 @@ class Solver:
                         edit_ms=edit_ms,
                         lost_ms=clock.lost_ms - lost,
                         test=tested.run,
-                        missing_dependency=lacks_dependency(task, tested),
+                        missing_dependency=is_missing_dependency(task, tested),
                         syntax_errors=lines_starting(tested, "SyntaxError"),
                         indentation_errors=lines_starting(tested, "IndentationError"),
                     )

@@ -43,7 +43,7 @@ def next_message(prompts: Mapping[str, str], task: Task, folder: TaskFolder, tes
     return "\n".join(output.splitlines()) + _filled(prompts["test_failures"], task)
 
 
-def lacks_dependency(task: Task, tested: Tested) -> bool:
+def is_missing_dependency(task: Task, tested: Tested) -> bool:
     return not tested.run.passed and bool(re.search(_MISSING[task.language], tested.log))
 
 

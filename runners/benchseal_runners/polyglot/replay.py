@@ -6,7 +6,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from benchseal.format.replay import Verdict
+from benchseal.format.replay import ReplayVerdict
 from benchseal.protocols.polyglot.audit import audit_findings, cause_of
 from benchseal.protocols.polyglot.records import PolyglotEvidence, TaskRun, task_of
 from benchseal_runners.api import Replayer, ReplayUnit
@@ -14,7 +14,7 @@ from benchseal_runners.exercism.corpus import Task, sealed_tasks
 from benchseal_runners.exercism.languages import laid_out, prepare_languages, run_tests
 from benchseal_runners.polyglot.attempts import write_edit
 from benchseal_runners.polyglot.audit import audit, facts_of
-from benchseal_runners.polyglot.prompts import lacks_dependency
+from benchseal_runners.polyglot.prompts import is_missing_dependency
 from benchseal_runners.polyglot.settings import PolyglotSettings
 from benchseal_runners.sandbox import Sandbox, open_sandbox
 from benchseal_runners.sandbox.folder import is_relative_name
@@ -39,7 +39,7 @@ def replayer(evidence: PolyglotEvidence, settings: Settings) -> Replayer:
 
 def _replay(
     evidence: PolyglotEvidence, sandbox: Sandbox, tasks: dict[str, Task], seconds: int, unit: str
-) -> tuple[Verdict, str]:
+) -> tuple[ReplayVerdict, str]:
     spec, sealed = evidence.plan.spec, evidence.units[unit].result
     if (task := tasks.get(task_of(unit))) is None:
         return "not-replayed", "polyglot.corpus does not hold this task with the sealed hash"
@@ -61,7 +61,7 @@ def _replay(
                     return "not-replayed", f"{said}; raise polyglot.test_seconds"
                 return "disagreed", said
             attempts.append(
-                replace(attempt, test=tested.run, missing_dependency=lacks_dependency(task, tested))
+                replace(attempt, test=tested.run, missing_dependency=is_missing_dependency(task, tested))
             )
         again = TaskRun(tuple(attempts), sealed.out_of_time, audit(task, folder) if sealed.passed else None)
     if not sealed.passed:

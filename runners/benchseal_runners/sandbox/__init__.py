@@ -9,7 +9,7 @@ from benchseal_runners.sandbox.choice import (
     sandbox_record,
 )
 from benchseal_runners.sandbox.folder import TaskFolder
-from benchseal_runners.sandbox.session import Finished, Process, Sandbox
+from benchseal_runners.sandbox.session import Finished, Sandbox, SandboxProcess
 from benchseal_runners.sandbox.space import QUOTA
 
 __all__ = [
@@ -18,8 +18,8 @@ __all__ = [
     "Finished",
     "Limits",
     "Mount",
-    "Process",
     "Sandbox",
+    "SandboxProcess",
     "TaskFolder",
     "open_sandbox",
     "prepare_sandbox",

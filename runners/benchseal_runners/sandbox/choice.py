@@ -26,7 +26,7 @@ def _docker() -> Backend:
     return Docker()
 
 
-def _first_on_offer() -> Backend:
+def _first_available() -> Backend:
     refusals: list[CannotProceed] = []
     for make in (_docker, Bubblewrap):
         try:
@@ -50,7 +50,7 @@ def _first_on_offer() -> Backend:
 def _chosen(choice: SandboxChoice, *_found_through: str | None) -> Backend:
     """Chosen once, so that an engine which dies stops the run and is not replaced without a word."""
     supported_platform()
-    return {"auto": _first_on_offer, "docker": _docker, "bubblewrap": Bubblewrap, "none": Unconfined}[
+    return {"auto": _first_available, "docker": _docker, "bubblewrap": Bubblewrap, "none": Unconfined}[
         choice
     ]()
 

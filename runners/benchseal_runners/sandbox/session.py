@@ -74,7 +74,7 @@ class CappedOutput:
                 self.add(chunk)
 
 
-class Process:
+class SandboxProcess:
     """A confined command that is still running. Leaving it as a context kills it and all that it started."""
 
     def __init__(self, running: Running, closed: threading.Event) -> None:
@@ -165,7 +165,7 @@ class Sandbox:
             if not self._closed.is_set():
                 remove_tree(parent)
 
-    def start(self, command: Command) -> Process:
+    def start(self, command: Command) -> SandboxProcess:
         return self._start(command, merged=False)
 
     def run(
@@ -196,14 +196,14 @@ class Sandbox:
             return Finished(OVER_QUOTA, bytes(output) + quota_notice(quota), output.dropped, took_ms, True)
         return Finished(exit_code, bytes(output), output.dropped, took_ms)
 
-    def _start(self, command: Command, *, merged: bool) -> Process:
+    def _start(self, command: Command, *, merged: bool) -> SandboxProcess:
         with self._while_open():
             if self.record.backend != "none" and not os.geteuid():
-                _hand_over(command)
+                _give_to_nobody(command)
             running = self._backend.launch(command, self._limits, self._scratch, merged=merged)
             self._running.add(running)
         running.ended.add_done_callback(lambda _: self._running.discard(running))
-        return Process(running, self._closed)
+        return SandboxProcess(running, self._closed)
 
     def close(self) -> None:
         with self._changed:
@@ -216,7 +216,7 @@ class Sandbox:
         futures.wait([running.ended for running in left], KILL_SECONDS)
 
 
-def _follow(process: Process, output: CappedOutput, watch: SpaceWatch, deadline: float) -> int | None:
+def _follow(process: SandboxProcess, output: CappedOutput, watch: SpaceWatch, deadline: float) -> int | None:
     """Collect the output and return the exit code; None if the time or the space ran out first."""
     while time.monotonic() < deadline and watch.look():
         until = min(deadline, time.monotonic() + LOOK_SECONDS)
@@ -228,7 +228,7 @@ def _follow(process: Process, output: CappedOutput, watch: SpaceWatch, deadline:
     return None
 
 
-def _hand_over(command: Command) -> None:
+def _give_to_nobody(command: Command) -> None:
     """Under root the command runs as nobody, who must own what it writes and may read the cache."""
     for mount in command.every_mount:
         if mount.writable:

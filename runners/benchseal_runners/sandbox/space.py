@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from benchseal.errors import CannotProceed
-from benchseal_runners.host.disk import LEAST_BYTES, can_allocate, has_room
+from benchseal_runners.host.disk import MIN_FREE_BYTES, can_allocate, has_room
 from benchseal_runners.sandbox.backend import Command
 from benchseal_runners.sandbox.folder import Space, TaskFolder
 
@@ -38,7 +38,7 @@ class SpaceWatch:
     """A folder of benchseal's own, on the task's disk."""
     is_over_quota: bool = False
     _full: Path | None = None
-    _was_cramped: bool = False
+    _was_low_on_space: bool = False
     _used: Space = Space()  # noqa: RUF009
 
     def look(self) -> bool:
@@ -52,7 +52,7 @@ class SpaceWatch:
         for folder in self.folders:
             if not has_room(folder):
                 self._full = folder
-            self._was_cramped |= not has_room(folder, left.size, left.files)
+            self._was_low_on_space |= not has_room(folder, left.size, left.files)
         return not (self.is_over_quota or self._full)
 
     def refuse_a_full_disk(self, output: bytes) -> None:
@@ -65,8 +65,8 @@ class SpaceWatch:
             return
         quota = self.quota or QUOTA
         wanted = (quota - self._used).size if _USERS_QUOTA.search(output) else 0
-        ran_out = self._was_cramped and _NO_SPACE.search(output)
-        if self._full or ran_out or not can_allocate(self.scratch, max(wanted, LEAST_BYTES)):
+        ran_out = self._was_low_on_space and _NO_SPACE.search(output)
+        if self._full or ran_out or not can_allocate(self.scratch, max(wanted, MIN_FREE_BYTES)):
             place = self._full if self._full and not self._full.is_relative_to(self.scratch) else self.scratch
             raise CannotProceed(
                 f"The disk that holds {place.parent} is full, so nothing was scored.",

@@ -18,7 +18,7 @@ from benchseal.verifier.summaries import recompute
 from benchseal_runners.host.provenance import this_machine
 
 
-def _shelf() -> Path:
+def _machine_cache() -> Path:
     """One for each machine, since several may share a cache."""
     return cache_folder() / "selfchecks" / this_machine().id
 
@@ -29,14 +29,14 @@ def remember(run: Path, evidence: SelfcheckEvidence) -> None:
         return
     spec = evidence.plan.spec
     failed = [task for task, entry in evidence.units.items() if not entry.result.reference.passed]
-    _shelf().mkdir(parents=True, exist_ok=True)
-    with FileLock(_shelf() / "lock"):
+    _machine_cache().mkdir(parents=True, exist_ok=True)
+    with FileLock(_machine_cache() / "lock"):
         for folder, kept in list(_kept()):
             if any(_same_conditions(kept, spec, task) for task in failed):
                 shutil.rmtree(folder)
         if failed:
             return
-        folder = _shelf() / digest(spec)[:12]
+        folder = _machine_cache() / digest(spec)[:12]
         shutil.rmtree(folder, ignore_errors=True)
         shutil.copytree(run / "selfcheck", folder / "selfcheck")
         (folder / "processes").mkdir()
@@ -47,7 +47,7 @@ def remember(run: Path, evidence: SelfcheckEvidence) -> None:
 def _kept() -> Iterator[tuple[Path, SelfcheckSpec]]:
     """The newest first."""
     plans = []
-    for path in _shelf().glob(f"*/selfcheck/{PLAN}"):
+    for path in _machine_cache().glob(f"*/selfcheck/{PLAN}"):
         with suppress(OSError, msgspec.DecodeError):
             plan = msgspec.json.decode(path.read_bytes(), type=Plan[SelfcheckSpec])
             if plan.protocol == PROTOCOL.name:
@@ -64,7 +64,7 @@ def _same_conditions(kept: SelfcheckSpec, spec: SelfcheckSpec, task: str) -> boo
     )
 
 
-def _sound(folder: Path) -> SelfcheckEvidence | None:
+def _load_if_passing(folder: Path) -> SelfcheckEvidence | None:
     """A copy that was damaged or cut short is passed over."""
     with suppress(BenchsealError, OSError):
         found = recompute(FolderFiles(folder), sealed=False, only=("selfcheck",)).runners.get("selfcheck")
@@ -79,7 +79,7 @@ def covering(spec: SelfcheckSpec) -> SelfcheckEvidence | None:
         if (
             spec.linter in (None, kept.linter)
             and all(_same_conditions(kept, spec, task) for task in spec.corpus.tasks)
-            and (evidence := _sound(folder))
+            and (evidence := _load_if_passing(folder))
             and {evidence.processes[unit.process].machine for unit in evidence.units.values()}
             == {this_machine()}
         ):
@@ -90,5 +90,5 @@ def covering(spec: SelfcheckSpec) -> SelfcheckEvidence | None:
 def known_milliseconds() -> dict[str, int]:
     """What each task took in this machine's widest passing self-check."""
     widest = max(_kept(), key=lambda found: len(found[1].corpus.tasks), default=None)
-    evidence = _sound(widest[0]) if widest else None
+    evidence = _load_if_passing(widest[0]) if widest else None
     return {task: entry.duration_ms for task, entry in evidence.units.items()} if evidence else {}

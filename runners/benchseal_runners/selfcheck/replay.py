@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 
-from benchseal.format.replay import Verdict
+from benchseal.format.replay import ReplayVerdict
 from benchseal.protocols.selfcheck import SelfcheckEvidence
 from benchseal.protocols.shared.testbed import TestRun
 from benchseal_runners.api import Replayer, ReplayUnit
@@ -33,7 +33,7 @@ def _counts(run: TestRun) -> str:
 
 def _replay(
     evidence: SelfcheckEvidence, sandbox: Sandbox, tasks: dict[str, Task], unit: str
-) -> tuple[Verdict, str]:
+) -> tuple[ReplayVerdict, str]:
     if (task := tasks.get(unit)) is None:
         return "not-replayed", "polyglot.corpus does not hold this task with the sealed hash"
     sealed = evidence.units[unit].result

@@ -24,7 +24,7 @@ class _Theme(msgspec.Struct, omit_defaults=True):
     favicon: str | None = None
 
 
-class _Look(msgspec.Struct, omit_defaults=True):
+class _StyleFile(msgspec.Struct, omit_defaults=True):
     """The keys that are taken. The rest could run code, reach outside or hide a warning, and is ignored."""
 
     site_name: str | None = None
@@ -54,7 +54,7 @@ def load_style(file: Path | None, notes: Path | None) -> Style:
     if file is None:
         return Style(notes=notes)
     try:
-        look = msgspec.convert(_read(file), _Look)
+        look = msgspec.convert(_read(file), _StyleFile)
     except msgspec.ValidationError as error:
         raise CannotProceed(f"{file}: {error}") from None
     theme = look.theme if isinstance(look.theme, _Theme) else _Theme()

@@ -19,7 +19,7 @@ from benchseal_site.build.staging import Staging
 from benchseal_site.html.markup import clip, folded, paragraph, tag, visible
 from benchseal_site.html.tables import Cell, Table, csv_link
 
-MOST_BARS = 24
+MAX_BARS = 24
 
 # Matplotlib draws in these stand-ins, which are then replaced with the page's own colours.
 _INK, _GRID = "#010101", "#020202"
@@ -68,7 +68,7 @@ def bars(
     title: str, numbers: Table, unit: str, names: Sequence[str], series: Mapping[str, Sequence[Bar]]
 ) -> Chart:
     """One group of bars for each name, in the legend's order, each with its value beside it."""
-    shown = names[:MOST_BARS]
+    shown = names[:MAX_BARS]
 
     def draw(axes: Axes) -> None:
         thickness = 0.78 / len(series)

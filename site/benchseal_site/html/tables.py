@@ -11,7 +11,7 @@ from benchseal.protocols.shared.rates import wilson
 from benchseal_site.build.staging import Staging
 from benchseal_site.html.markup import Content, Tone, aside, chip, html, link, muted, tag
 
-MOST_ROWS = 12_000
+MAX_ROWS = 12_000
 """A browser grows slow with more. The CSV file has them all."""
 
 Value = str | int | float | None
@@ -149,8 +149,8 @@ def listing(
     staging: Staging, folder: str, name: str, rows: Table, choose: Collection[str] = (), kind: str = "long"
 ) -> Markup:
     """A long table under the heading whose anchor is `name`."""
-    shown = Table(rows.columns, rows.rows[:MOST_ROWS])
-    cut = f"The first {MOST_ROWS:,} of {len(rows.rows):,} rows. " if len(rows.rows) > MOST_ROWS else None
+    shown = Table(rows.columns, rows.rows[:MAX_ROWS])
+    cut = f"The first {MAX_ROWS:,} of {len(rows.rows):,} rows. " if len(rows.rows) > MAX_ROWS else None
     return html(
         shown.html(sort=True, filter_at=name, choose=choose, kind=kind),
         aside(cut, csv_link(staging, f"{folder}/{name}.csv", rows)),

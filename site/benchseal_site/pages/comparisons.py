@@ -21,9 +21,9 @@ from benchseal_site.protocols import pages_of
 
 COMPARISONS = Place("Comparisons", "compare/index.html")
 HISTORY = Place("History", "history.html")
-MOST_LINES = 6
+MAX_LINES = 6
 
-_STANDING = ("Run", "Suite", "Standing")
+_CLAIM_COLUMNS = ("Run", "Suite", "Standing")
 _COLUMNS = ("Runs", "Suite", "Score", "Before", "After", "Gained", "Lost", "Tasks", "p", "What differs")
 
 
@@ -89,14 +89,14 @@ def _blocks(report: Iterable[blocks.Block]) -> Iterator[Content]:
     for block in report:
         if isinstance(block, blocks.Heading):
             yield heading(block.text)
-        elif isinstance(block, blocks.Table):
+        elif isinstance(block, blocks.TextTable):
             yield table(block.header, block.rows, kind="stacked pairs" if len(block.header) > 4 else "")
         elif isinstance(block, str):
             warning = block.removeprefix("Warning: ")
             yield paragraph(block) if warning == block else notice("warn", "Warning.", warning)
 
 
-def _standing_row(label: str, suite_result: SuiteResult) -> Row:
+def _claim_row(label: str, suite_result: SuiteResult) -> Row:
     run, suite = suite_result.published, suite_result.published.suite(suite_result.runner)
     return (
         label,
@@ -115,12 +115,12 @@ def _comparison_page(before: Published, after: Published, found: Comparison, sta
         pages = _task_pages(before, old), _task_pages(after, new)
         for score in (scores, *scores.other_scores):
             flips += _flips(after.suite(new.evidence.runner).title, score, *pages)
-        claims.append(_standing_row("Before", SuiteResult(before, old.evidence.runner)))
-        claims.append(_standing_row("After", SuiteResult(after, new.evidence.runner)))
+        claims.append(_claim_row("Before", SuiteResult(before, old.evidence.runner)))
+        claims.append(_claim_row("After", SuiteResult(after, new.evidence.runner)))
     columns = ("Task", "Suite", "Score", "Flip", "Before", "After")
     return staging.page(
         Place(f"{before.name} to {after.name}", f"compare/{name}.html"),
-        table(("Side", *_STANDING), claims, kind="stacked pairs"),
+        table(("Side", *_CLAIM_COLUMNS), claims, kind="stacked pairs"),
         _blocks(wording.comparison_blocks(found)),
         [
             heading("Tasks that flipped", name),
@@ -168,16 +168,14 @@ def _history_page(runs: Sequence[Published], found: History, staging: Staging) -
         name: [(number, value) for number, value in enumerate(values, 1) if value is not None]
         for name, values in rates.items()
     }
-    longest = sorted(series, key=lambda name: -len(series[name]))[:MOST_LINES]
+    longest = sorted(series, key=lambda name: -len(series[name]))[:MAX_LINES]
     drawn = {name: points for name, points in series.items() if name in longest}
     title = "Passes by round" + (
-        f" (the {MOST_LINES} suites with the most rounds)" if len(series) > MOST_LINES else ""
+        f" (the {MAX_LINES} suites with the most rounds)" if len(series) > MAX_LINES else ""
     )
     numbers = Table(("Round", "Run", *(f"{name}, %" for name in rates)), rows)
     claims = (
-        _standing_row(f"Round {number}", one)
-        for number, run in enumerate(runs, 1)
-        for one in suite_results(run)
+        _claim_row(f"Round {number}", one) for number, run in enumerate(runs, 1) for one in suite_results(run)
     )
     return staging.page(
         HISTORY,
@@ -189,5 +187,5 @@ def _history_page(runs: Sequence[Published], found: History, staging: Staging) -
         else None,
         _blocks(wording.history_blocks(found)),
         heading("The claims behind the rounds", "claims"),
-        table(("Round", *_STANDING), claims, kind="stacked pairs"),
+        table(("Round", *_CLAIM_COLUMNS), claims, kind="stacked pairs"),
     )

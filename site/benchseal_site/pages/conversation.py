@@ -14,10 +14,10 @@ from benchseal.protocols.shared.replies import bodies_in, message_in, split_thin
 from benchseal_site.html.excerpts import excerpt
 from benchseal_site.html.markup import Content, aside, chip, clip, folded, link, muted, notice, tag
 from benchseal_site.html.tables import duration
-from benchseal_site.pages.section import DECLARED, Section
+from benchseal_site.pages.section import DECLARED, SuiteSection
 
-MOST_REQUESTS = 12
-MOST_EARLIER = 12
+MAX_REQUESTS = 12
+MAX_EARLIER = 12
 EARLIER_CHARACTERS = 1_200
 """Each request repeats the chat so far, so earlier messages are cut short."""
 
@@ -44,7 +44,7 @@ def _read(data: bytes, kind: type[T]) -> T | None:
 class Conversation:
     """A unit's transcript has one line for each of its exchanges."""
 
-    def __init__(self, section: Section[Any], entry: Entry[Any]) -> None:
+    def __init__(self, section: SuiteSection[Any], entry: Entry[Any]) -> None:
         found = section.fetch(entry, TRANSCRIPT)
         data, self._whole = found or (b"", "")
         self.available = found is not None
@@ -53,10 +53,10 @@ class Conversation:
 
     def show(self, exchanges: Sequence[Exchange], start: int = 0) -> Content:
         """`start` is the number of the unit's exchanges that came before these."""
-        more = len(exchanges) - MOST_REQUESTS
+        more = len(exchanges) - MAX_REQUESTS
         return (
             self._absent,
-            [self._exchange(index, one) for index, one in enumerate(exchanges[:MOST_REQUESTS], start)],
+            [self._exchange(index, one) for index, one in enumerate(exchanges[:MAX_REQUESTS], start)],
             aside(f"{more:,} more requests are in the raw files.") if more > 0 else None,
         )
 
@@ -83,7 +83,7 @@ class Conversation:
             request.messages if request and request.messages else [_Message("request", bodies.request)]
         )
         shown = [
-            self._message(one.role, one.content, limit=EARLIER_CHARACTERS) for one in earlier[:MOST_EARLIER]
+            self._message(one.role, one.content, limit=EARLIER_CHARACTERS) for one in earlier[:MAX_EARLIER]
         ]
         return (
             folded(

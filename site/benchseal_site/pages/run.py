@@ -242,12 +242,12 @@ def _badge(suite_result: SuiteResult, staging: Staging) -> Content:
     result = f"{suite.title} {score.text if score else outcome.summary.status}"
     if outcome.meaning.understated:
         result += " (understated)"
-    standing_on = (
+    basis = (
         outcome.meaning.behind,
         str(suite_result.replayed.value),
         "" if run.verification.trusted else "signer not trusted",
     )
-    drawn = badge(result, outcome.summary.claim, [part for part in standing_on if part])
+    drawn = badge(result, outcome.summary.claim, [part for part in basis if part])
     path = staging.file(f"{run.folder}/badge-{suite_result.runner}.svg", drawn)
     description = f"{result}: {outcome.summary.claim}"
     return paragraph(image(path, description)), commands(

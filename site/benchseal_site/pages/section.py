@@ -56,7 +56,7 @@ def rows_where(anchor: str, **filters: str) -> str:
 
 
 @dataclass(frozen=True)
-class Section(Generic[EvidenceT]):
+class SuiteSection(Generic[EvidenceT]):
     evidence: EvidenceT
     staging: Staging
     raw: RawFiles

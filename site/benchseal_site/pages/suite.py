@@ -24,7 +24,7 @@ from benchseal_site.html.markup import (
     tag,
 )
 from benchseal_site.html.tables import Row, state, table
-from benchseal_site.pages.section import Section
+from benchseal_site.pages.section import SuiteSection
 from benchseal_site.pages.suite_result import CLAIM_MEANINGS, ONE_SAMPLE, SuiteResult
 from benchseal_site.protocols import pages_of
 
@@ -35,7 +35,7 @@ def stage_runner(suite_result: SuiteResult, staging: Staging, raw: RawFiles) -> 
     disputes = _disputes(suite_result)
     body: Content = None
     if outcome.evidence:
-        section = Section(
+        section = SuiteSection(
             outcome.evidence, staging, raw, (FRONT, run.place, place), suite_result.line(), disputes
         )
         body = pages_of(summary.protocol).body(section, summary)

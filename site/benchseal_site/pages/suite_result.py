@@ -12,7 +12,7 @@ from benchseal.verifier.summaries import RunnerOutcome
 from benchseal_site.build.published import Published
 from benchseal_site.html.markup import Content, Tone, chip, clip, code, html, link, muted, notice, tag
 from benchseal_site.html.tables import Cell, state
-from benchseal_site.protocols import Score, pages_of
+from benchseal_site.protocols import HeadlineScore, pages_of
 
 ONE_SAMPLE = "One round is one sample: the same run, done again, can score differently."
 NO_PROOF = (
@@ -60,7 +60,7 @@ class SuiteResult:
         return self.published.run.runners[self.runner]
 
     @property
-    def score(self) -> Score | None:
+    def score(self) -> HeadlineScore | None:
         """None unless all the work was done: what is still to do has not failed."""
         view = view_of(self.outcome)
         return pages_of(view.summary.protocol).score(view) if view and view.evidence.finished else None

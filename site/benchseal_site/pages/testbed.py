@@ -7,7 +7,7 @@ from benchseal_site.html.markup import Content, aside, bullets, clip, facts, fol
 from benchseal_site.html.tables import duration, exit_code
 from benchseal_site.pages.section import DECLARED
 
-MOST_NAMES = 200
+MAX_NAMES = 200
 
 
 def test_facts(run: TestRun) -> Content:
@@ -17,7 +17,7 @@ def test_facts(run: TestRun) -> Content:
         paragraph(f"Tests: {counts}, in {duration(run.duration_ms)}. Exit code {exit_code(run.exit_code)}."),
         (
             folded(
-                f"{title} tests", bullets(clip(name, 300) for name in names[:MOST_NAMES]), _more(len(names))
+                f"{title} tests", bullets(clip(name, 300) for name in names[:MAX_NAMES]), _more(len(names))
             )
             for title, names in (("Failed", tests.failed), ("Skipped", tests.skipped))
             if names
@@ -26,7 +26,7 @@ def test_facts(run: TestRun) -> Content:
 
 
 def _more(count: int) -> Content:
-    return aside(f"{count - MOST_NAMES:,} more are in the raw record.") if count > MOST_NAMES else None
+    return aside(f"{count - MAX_NAMES:,} more are in the raw record.") if count > MAX_NAMES else None
 
 
 def setup(sandbox: SandboxRecord, toolchains: Iterable[Toolchain], *more: tuple[str, Content]) -> Content:

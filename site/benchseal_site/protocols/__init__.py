@@ -8,26 +8,26 @@ from typing import Any
 
 from benchseal.protocols import family_of
 from benchseal_site.html.markup import Content
-from benchseal_site.pages.section import Section
+from benchseal_site.pages.section import SuiteSection
 
 
 @dataclass(frozen=True)
-class Score:
+class HeadlineScore:
     """The one result by which runs stand side by side."""
 
     text: str
     value: float
 
 
-def share(passed: int, total: int) -> Score:
-    return Score(f"{passed:,} / {total:,}", passed / total if total else 0)
+def share(passed: int, total: int) -> HeadlineScore:
+    return HeadlineScore(f"{passed:,} / {total:,}", passed / total if total else 0)
 
 
 @dataclass(frozen=True)
 class Pages:
-    score: Callable[[Any], Score]
+    score: Callable[[Any], HeadlineScore]
     """Of a view."""
-    body: Callable[[Section[Any], Any], Content]
+    body: Callable[[SuiteSection[Any], Any], Content]
     """Stages the units' pages, and returns the middle of the runner's page."""
     task_address: Callable[[str, str], str] | None = None
     """From the address of the runner's page and a task, where that is not the page of its unit."""

@@ -5,10 +5,10 @@ from benchseal.protocols.anchors import AnchorsEvidence, AnchorsSummary, Step, T
 from benchseal_site.html.excerpts import excerpt, patch
 from benchseal_site.html.markup import Content, code, facts, heading, tile, tiles
 from benchseal_site.html.tables import Cell, Row, duration, exit_code, linked, seconds, state, verdict
-from benchseal_site.pages.section import NOT_RUN, Section, rows_where
+from benchseal_site.pages.section import NOT_RUN, SuiteSection, rows_where
 from benchseal_site.protocols import Pages, share
 
-AnchorsSection = Section[AnchorsEvidence]
+AnchorsSection = SuiteSection[AnchorsEvidence]
 
 
 def _body(section: AnchorsSection, summary: AnchorsSummary) -> Content:

@@ -16,15 +16,15 @@ from benchseal_site.html.markup import (
     tiles,
 )
 from benchseal_site.html.tables import Cell, Row, exit_code, size, table, verdict
-from benchseal_site.pages.section import DECLARED, NOT_RUN, Section, rows_where
+from benchseal_site.pages.section import DECLARED, NOT_RUN, SuiteSection, rows_where
 from benchseal_site.protocols import Pages, share
 from benchseal_site.protocols import mnist_training as training
 
-MOST_CURVES = 2
+MAX_CURVES = 2
 """A course can have hundreds of lessons, and each chart takes a noticeable part of a second."""
 
 
-def _body(section: Section[CourseEvidence], summary: CourseSummary) -> Content:
+def _body(section: SuiteSection[CourseEvidence], summary: CourseSummary) -> Content:
     results = {unit_id(result.lesson, result.seed): result for result in summary.results}
     for unit, entry in section.evidence.units.items():
         _run_page(section, summary, entry, results[unit])
@@ -74,7 +74,10 @@ def _body(section: Section[CourseEvidence], summary: CourseSummary) -> Content:
 
 
 def _run_page(
-    section: Section[CourseEvidence], summary: CourseSummary, entry: Entry[CourseRun], result: LessonResult
+    section: SuiteSection[CourseEvidence],
+    summary: CourseSummary,
+    entry: Entry[CourseRun],
+    result: LessonResult,
 ) -> None:
     run, last = entry.result, entry.result.attempts[-1]
     lesson = section.evidence.plan.spec.lessons[run.lesson]
@@ -83,13 +86,13 @@ def _run_page(
             f"{slug(entry.id)}-{slug(name)}",
             training.curves(name, "row", "", {name: values}),
         )
-        for name in lesson.metrics[:MOST_CURVES]
+        for name in lesson.metrics[:MAX_CURVES]
         if len(values := [row[name] for row in last.epochs if name in row]) > 1
     ]
     section.unit_page(
         entry,
         verdict(result.passed).shown,
-        training.lacks(summary, entry.id),
+        training.unmet_conditions(summary, entry.id),
         training.run_facts(
             result,
             run.command,

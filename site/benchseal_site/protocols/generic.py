@@ -13,19 +13,19 @@ from benchseal.protocols.shared.model import TRANSCRIPT, exchanges_in
 from benchseal_site.html.markup import Content, facts, heading, tile, tiles
 from benchseal_site.html.tables import Cell, Row, number, rate, seconds, verdict
 from benchseal_site.pages.conversation import Conversation
-from benchseal_site.pages.section import NOT_RUN, Section, rows_where
-from benchseal_site.protocols import Pages, Score, share
+from benchseal_site.pages.section import NOT_RUN, SuiteSection, rows_where
+from benchseal_site.protocols import HeadlineScore, Pages, share
 
 _TEXT = (".txt", ".log", ".md", ".json", ".jsonl", ".csv", ".py", ".diff")
 
 
-def _overall(score: analysis.Score) -> Score:
+def _overall(score: analysis.Score) -> HeadlineScore:
     values: Collection[float] = score.values.values()
     if score.is_verdict:
         return share(int(sum(values)), len(values))
     if not values:
-        return Score("not scored", 0)
-    return Score(f"{fmean(values):.4g}", -fmean(values) if score.lower_is_better else fmean(values))
+        return HeadlineScore("not scored", 0)
+    return HeadlineScore(f"{fmean(values):.4g}", -fmean(values) if score.lower_is_better else fmean(values))
 
 
 def _tile(score: analysis.Score) -> Content:
@@ -42,7 +42,7 @@ def _cell(score: analysis.Score, task: str) -> Cell:
     return verdict(bool(value)) if score.is_verdict and value is not None else Cell(value, number(value))
 
 
-def _body(section: Section[Any], summary: Summary) -> Content:
+def _body(section: SuiteSection[Any], summary: Summary) -> Content:
     view = view_type(summary.protocol)(section.evidence, summary)
     scores = view.scores()
     rows: list[Row] = []
@@ -58,7 +58,7 @@ def _body(section: Section[Any], summary: Summary) -> Content:
     return tiles(*map(_tile, scores)), section.listing("Items", "items", columns, rows, verdicts)
 
 
-def _contents(section: Section[Any], entry: Entry[Any]) -> Iterator[Content]:
+def _contents(section: SuiteSection[Any], entry: Entry[Any]) -> Iterator[Content]:
     if exchanges := list(exchanges_in(entry.result)):
         yield heading("Conversation", "conversation"), Conversation(section, entry).show(exchanges)
     for name in entry.attachments:
@@ -66,7 +66,7 @@ def _contents(section: Section[Any], entry: Entry[Any]) -> Iterator[Content]:
             yield heading(name), section.attachment(entry, name)
 
 
-def _score(view: AnyView) -> Score:
+def _score(view: AnyView) -> HeadlineScore:
     return _overall(view.scores()[0])
 
 

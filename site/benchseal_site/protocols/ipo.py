@@ -17,7 +17,7 @@ from benchseal.protocols.ipo.records import (
     triple_id,
 )
 from benchseal.protocols.ipo.summary import task_use
-from benchseal.protocols.ipo.tasks import Task, make_tasks
+from benchseal.protocols.ipo.tasks import IpoTask, make_tasks
 from benchseal.protocols.ipo.wording import source_title
 from benchseal.protocols.shared.model import REFUSALS
 from benchseal_site.build.staging import Place
@@ -37,12 +37,12 @@ from benchseal_site.html.markup import (
 )
 from benchseal_site.html.tables import Cell, Row, linked, rate, table, verdict
 from benchseal_site.pages.conversation import model_facts
-from benchseal_site.pages.section import NOT_RUN, Section, rows_where
+from benchseal_site.pages.section import NOT_RUN, SuiteSection, rows_where
 from benchseal_site.pages.testbed import setup
 from benchseal_site.protocols import Pages, share
 from benchseal_site.protocols.ipo_units import answer_page, grade, problem_page, program_page, shortcut, value
 
-IpoSection = Section[IpoEvidence]
+IpoSection = SuiteSection[IpoEvidence]
 
 _COLUMNS = ("Problem", "Function", "Reference", "Asserts", "Triples", "Rejected", "Tasks", "Record")
 
@@ -51,7 +51,7 @@ def _body(section: IpoSection, summary: IpoSummary) -> Content:
     evidence = section.evidence
     spec, found = evidence.plan.spec, extractions(evidence)
     tasks = make_tasks(spec, found)
-    own: dict[str, list[Task]] = defaultdict(list)
+    own: dict[str, list[IpoTask]] = defaultdict(list)
     for task in tasks:
         own[task.problem].append(task)
     for unit, entry in evidence.units.items():
@@ -199,7 +199,7 @@ def _triples_page(section: IpoSection, found: Mapping[str, Extraction]) -> str:
     )
 
 
-def _tasks_page(section: IpoSection, tasks: Sequence[Task]) -> str:
+def _tasks_page(section: IpoSection, tasks: Sequence[IpoTask]) -> str:
     rows = [
         (
             linked(task.id, f"{section.unit_address(task.problem)}#tasks"),
@@ -253,7 +253,7 @@ def _rejections_page(section: IpoSection, found: Mapping[str, Extraction]) -> st
     )
 
 
-def _answers(section: IpoSection, summary: IpoSummary, tasks: Mapping[str, Task]) -> Content:
+def _answers(section: IpoSection, summary: IpoSummary, tasks: Mapping[str, IpoTask]) -> Content:
     rows: list[Row] = []
     for unit, entry in section.evidence.units.items():
         if isinstance(answer := entry.result, Answer) and answer.task is not None:

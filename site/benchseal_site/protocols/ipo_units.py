@@ -5,15 +5,15 @@ from typing import Any
 
 from benchseal.format.run_folder import Entry
 from benchseal.protocols.ipo.records import PROGRAM_UNIT, Answer, Extraction, IpoEvidence
-from benchseal.protocols.ipo.tasks import Task
+from benchseal.protocols.ipo.tasks import IpoTask
 from benchseal.protocols.shared.model import REFUSALS
 from benchseal_site.html.excerpts import excerpt
 from benchseal_site.html.markup import aside, chip, clip, code, folded, heading, link, muted, paragraph
 from benchseal_site.html.tables import Cell, state, table, verdict
 from benchseal_site.pages.conversation import Conversation
-from benchseal_site.pages.section import Section
+from benchseal_site.pages.section import SuiteSection
 
-IpoSection = Section[IpoEvidence]
+IpoSection = SuiteSection[IpoEvidence]
 
 VALUE_CHARACTERS = 160
 
@@ -23,7 +23,7 @@ def value(text: str | None) -> Cell | None:
     return None if text is None else Cell(text, code(clip(text, VALUE_CHARACTERS)))
 
 
-def shortcut(task: Task) -> str:
+def shortcut(task: IpoTask) -> str:
     return "by a constant" if task.by_constant else "by a copy" if task.by_copy else "no"
 
 
@@ -33,7 +33,7 @@ def grade(answer: Answer) -> Cell:
     return state(str(answer.grade), "good" if answer.grade == "correct" else "bad")
 
 
-def problem_page(section: IpoSection, entry: Entry[Any], found: Extraction, tasks: Sequence[Task]) -> None:
+def problem_page(section: IpoSection, entry: Entry[Any], found: Extraction, tasks: Sequence[IpoTask]) -> None:
     record = section.record_address(entry)
     triples = [
         (
@@ -98,7 +98,7 @@ def program_page(section: IpoSection, entry: Entry[Any]) -> None:
     )
 
 
-def answer_page(section: IpoSection, entry: Entry[Any], answer: Answer, task: Task) -> None:
+def answer_page(section: IpoSection, entry: Entry[Any], answer: Answer, task: IpoTask) -> None:
     record = section.record_address(entry)
     section.unit_page(
         entry,

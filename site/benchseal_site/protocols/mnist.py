@@ -29,11 +29,11 @@ from benchseal_site.html.markup import (
     tiles,
 )
 from benchseal_site.html.tables import Cell, Row, Table, csv_link, duration, exit_code, number, verdict
-from benchseal_site.pages.section import DECLARED, NOT_RUN, WITHHELD, Section, rows_where
+from benchseal_site.pages.section import DECLARED, NOT_RUN, WITHHELD, SuiteSection, rows_where
 from benchseal_site.protocols import Pages, share
 from benchseal_site.protocols import mnist_training as training
 
-MnistSection = Section[MnistEvidence]
+MnistSection = SuiteSection[MnistEvidence]
 
 _LOSSES: dict[LessonName, str] = {
     "lenet": "eval_loss",
@@ -143,7 +143,7 @@ def _run_page(
     section.unit_page(
         entry,
         verdict(result.passed).shown,
-        training.lacks(summary, entry.id),
+        training.unmet_conditions(summary, entry.id),
         training.run_facts(
             result,
             run.command,

@@ -11,10 +11,10 @@ from benchseal.protocols.mnist.records import LessonResult, Metrics, MnistSummar
 from benchseal_site.html.charts import Chart, lines
 from benchseal_site.html.markup import Content, bullets, code, facts, notice
 from benchseal_site.html.tables import Cell, Row, Table, number, seconds, size, verdict
-from benchseal_site.pages.section import NOT_RUN, Section
+from benchseal_site.pages.section import NOT_RUN, SuiteSection
 
 
-def run_list(section: Section[Any], summary: MnistSummary) -> Content:
+def run_list(section: SuiteSection[Any], summary: MnistSummary) -> Content:
     rows: list[Row] = []
     for result in summary.results:
         unit = unit_id(result.lesson, result.seed)
@@ -33,8 +33,8 @@ def run_list(section: Section[Any], summary: MnistSummary) -> Content:
     return section.listing("Runs", "runs", columns, rows, ("Outcome",))
 
 
-def lacks(summary: MnistSummary, unit: str) -> Content:
-    own = [lack.detail for lack in summary.lacks if lack.unit == unit]
+def unmet_conditions(summary: MnistSummary, unit: str) -> Content:
+    own = [item.detail for item in summary.lacks if item.unit == unit]
     return notice("warn", "This run falls short:", bullets(own)) if own else None
 
 

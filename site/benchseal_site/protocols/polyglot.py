@@ -24,12 +24,12 @@ from benchseal_site.html.markup import (
 )
 from benchseal_site.html.tables import Cell, Row, Table, Value, duration, linked, rate, seconds, verdict
 from benchseal_site.pages.conversation import model_facts
-from benchseal_site.pages.section import NOT_RUN, Section, rows_where
+from benchseal_site.pages.section import NOT_RUN, SuiteSection, rows_where
 from benchseal_site.pages.testbed import setup
 from benchseal_site.protocols import Pages, share
 from benchseal_site.protocols.polyglot_task import audit_state, task_page
 
-PolyglotSection = Section[PolyglotEvidence]
+PolyglotSection = SuiteSection[PolyglotEvidence]
 
 _COLUMNS = ("Task", "Language", "First", "Final", "Audited", "Cause", "Seconds", "Tokens out", "Record")
 

@@ -22,10 +22,10 @@ from benchseal_site.html.markup import (
 )
 from benchseal_site.html.tables import Cell, state, verdict
 from benchseal_site.pages.conversation import Conversation
-from benchseal_site.pages.section import Section
+from benchseal_site.pages.section import SuiteSection
 from benchseal_site.pages.testbed import test_facts
 
-MOST_FILES = 20
+MAX_FILES = 20
 
 
 def audit_state(result: TaskResult) -> Cell | None:
@@ -35,7 +35,7 @@ def audit_state(result: TaskResult) -> Cell | None:
     return verdict(True) if result.audited_pass else state("unearned", "warn")
 
 
-def task_page(section: Section[PolyglotEvidence], entry: Entry[TaskRun], result: TaskResult) -> None:
+def task_page(section: SuiteSection[PolyglotEvidence], entry: Entry[TaskRun], result: TaskResult) -> None:
     run, conversation = entry.result, Conversation(section, entry)
     parts: list[Content] = []
     before: dict[str, str] = {}
@@ -88,7 +88,7 @@ def _mishaps(edit: Edit) -> Iterator[str]:
 
 
 def _changes(
-    section: Section[PolyglotEvidence],
+    section: SuiteSection[PolyglotEvidence],
     entry: Entry[TaskRun],
     number: int,
     attempt: Attempt,
@@ -99,16 +99,16 @@ def _changes(
     if not files:
         return aside("No file was changed.")
     more = (
-        aside(f"{len(files) - MOST_FILES:,} more files are in the raw record.")
-        if len(files) > MOST_FILES
+        aside(f"{len(files) - MAX_FILES:,} more files are in the raw record.")
+        if len(files) > MAX_FILES
         else None
     )
     if attached := section.attachment(entry, f"changes-{number}.diff", patch):
         whole = [
-            folded(("As tested: ", code(path)), excerpt(text, record)) for path, text in files[:MOST_FILES]
+            folded(("As tested: ", code(path)), excerpt(text, record)) for path, text in files[:MAX_FILES]
         ]
         return attached, whole, more
     return [
         (paragraph(code(path)), diff(before[path], text, record) if path in before else excerpt(text, record))
-        for path, text in files[:MOST_FILES]
+        for path, text in files[:MAX_FILES]
     ], more

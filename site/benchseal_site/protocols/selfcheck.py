@@ -18,11 +18,11 @@ from benchseal_site.html.markup import (
     tiles,
 )
 from benchseal_site.html.tables import Cell, Row, Table, csv_link, linked, seconds, state, table, verdict
-from benchseal_site.pages.section import NOT_RUN, Section, rows_where
+from benchseal_site.pages.section import NOT_RUN, SuiteSection, rows_where
 from benchseal_site.pages.testbed import setup, test_facts
 from benchseal_site.protocols import Pages, share
 
-SelfcheckSection = Section[SelfcheckEvidence]
+SelfcheckSection = SuiteSection[SelfcheckEvidence]
 
 _COLUMNS = ("Task", "Language", "Reference", "Stub", "Tests run", "Skipped", "Seconds", "Record")
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any, Self
 
-from benchseal.analysis.blocks import Block, Table, some
+from benchseal.analysis.blocks import Block, TextTable, some
 from benchseal.analysis.records import Details, Paired
 from benchseal.analysis.statistics import mean_interval
 from benchseal.analysis.view import Score, Setup, View, each
@@ -53,7 +53,7 @@ class Training(Details, frozen=True):
             for change in self.metrics
         ]
         if rows:
-            yield Table(("lesson", "metric", "by seed", "mean change, 95%"), rows)
+            yield TextTable(("lesson", "metric", "by seed", "mean change, 95%"), rows)
 
 
 def _number(value: float | None) -> str:

@@ -20,7 +20,7 @@ from benchseal.protocols.ipo.records import (
     Written,
     extractions,
 )
-from benchseal.protocols.ipo.tasks import Task, make_tasks, sample_tasks
+from benchseal.protocols.ipo.tasks import IpoTask, make_tasks, sample_tasks
 from benchseal.protocols.ipo.values import same_text
 from benchseal.protocols.shared.model import exchange_contradictions, exchanges_in, is_v1, refusal_in
 
@@ -107,7 +107,7 @@ def _extraction_faults(found: Extraction, program: str | None, problem: IpoProbl
             yield f"is_correct of triple {number} does not follow from its two outputs"
 
 
-def asked_tasks(evidence: IpoEvidence, found: Mapping[str, Extraction]) -> Mapping[str, Task] | None:
+def asked_tasks(evidence: IpoEvidence, found: Mapping[str, Extraction]) -> Mapping[str, IpoTask] | None:
     """The task of each answer unit; None while the tasks are not settled."""
     spec = evidence.plan.spec
     if not spec.answers or len(found) < len(spec.problems):
@@ -115,7 +115,7 @@ def asked_tasks(evidence: IpoEvidence, found: Mapping[str, Extraction]) -> Mappi
     return dict(zip(spec.answer_units, sample_tasks(spec, make_tasks(spec, found)), strict=False))
 
 
-def _answer_faults(answer: Answer, asked: Mapping[str, Task] | None, unit: str) -> Iterator[str]:
+def _answer_faults(answer: Answer, asked: Mapping[str, IpoTask] | None, unit: str) -> Iterator[str]:
     if asked is None:
         yield "is an answer, but not all problems have their triples"
     elif (task := asked.get(unit)) is None:

@@ -27,8 +27,8 @@ PROGRAM_UNIT = "program:"
 ANSWER_UNIT = "answer:"
 """Followed by a place in the sample of tasks, from 1."""
 
-Kind = Literal["deduction", "abduction", "induction"]
-KINDS: tuple[Kind, ...] = get_args(Kind)
+TaskKind = Literal["deduction", "abduction", "induction"]
+KINDS: tuple[TaskKind, ...] = get_args(TaskKind)
 
 Origin = Literal["assert", "listed", "synthetic"]
 """Where an input comes from: a test's call, a list that the problem brings (as in MBPP+), or synthesis."""
@@ -167,7 +167,7 @@ class Answer(_Result, frozen=True, tag="answer"):
     """The model's answer to one task. If the sample is larger than the tasks, `task` is None."""
 
     task: str | None
-    kind: Kind | None
+    kind: TaskKind | None
     completion: str
     """Since version 2, any thinking leads it as `<think>...</think>`, wherever the server put that."""
     returned: tuple[str | None, ...]
@@ -206,11 +206,11 @@ class IpoSummary(Summary, frozen=True):
     """Every other input that gave no triple, by reason."""
     valid: Count = 0
     """Triples whose output is correct."""
-    tasks: dict[Kind, Count] = msgspec.field(default_factory=dict)
-    trivial_tasks: dict[Kind, Count] = msgspec.field(default_factory=dict)
+    tasks: dict[TaskKind, Count] = msgspec.field(default_factory=dict)
+    trivial_tasks: dict[TaskKind, Count] = msgspec.field(default_factory=dict)
     """Those that a constant or a copy would solve."""
     model: str | None = None
-    accuracy: dict[Kind, Accuracy] = msgspec.field(default_factory=dict)
+    accuracy: dict[TaskKind, Accuracy] = msgspec.field(default_factory=dict)
     model_use: ModelUse | None = None
     """Of all requests, with warm-ups, probes and abandoned attempts."""
     use: ModelUse | UnsetType = UNSET

@@ -9,7 +9,7 @@ from benchseal.errors import BadEvidence, CannotProceed
 from benchseal.format.records import decode, encode_line
 from benchseal.protocols.ipo.grading import Abduction, Deduction, Induction, Truth
 from benchseal.protocols.ipo.records import KINDS, TASKS, TRIPLES, IpoEvidence, extractions, triple_id
-from benchseal.protocols.ipo.tasks import Task, make_tasks
+from benchseal.protocols.ipo.tasks import IpoTask, make_tasks
 
 
 def derive(evidence: IpoEvidence) -> Mapping[str, bytes]:
@@ -53,7 +53,7 @@ def task_rows(evidence: IpoEvidence) -> Iterator[dict[str, Any]]:
         }
 
 
-def messages(task: Task) -> list[dict[str, str]]:
+def messages(task: IpoTask) -> list[dict[str, str]]:
     return [{"role": "user", "content": task.prompt}]
 
 

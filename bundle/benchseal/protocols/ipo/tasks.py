@@ -7,12 +7,12 @@ from itertools import zip_longest
 
 from benchseal.format.records import sha256
 from benchseal.protocols.ipo.grading import Abduction, Deduction, Induction, Truth, has_tags
-from benchseal.protocols.ipo.records import KINDS, Extraction, IpoSpec, Kind, Triple, program_passed
+from benchseal.protocols.ipo.records import KINDS, Extraction, IpoSpec, TaskKind, Triple, program_passed
 from benchseal.protocols.ipo.values import MAX_READ_CHARACTERS, read, read_arguments, same
 
 MAX_PAIR_CHARACTERS = 1000
 MAX_PAIRS = 12
-FEWEST_PAIRS = 2
+MIN_PAIRS = 2
 TEST_PERCENT = 10
 CONSTANTS = frozenset(
     {"True", "False", "None", "0", "1", "-1", "0.0", "1.0", "''", "[]", "()", "{}", "set()"}
@@ -51,10 +51,10 @@ Write the function. It will be tested on other inputs.
 
 
 @dataclass(frozen=True)
-class Task:
+class IpoTask:
     id: str
     problem: str
-    kind: Kind
+    kind: TaskKind
     prompt: str
     truth: Truth
     answer: str
@@ -72,12 +72,12 @@ class Task:
         return "test" if int(sha256(self.problem.encode()), 16) % 100 < TEST_PERCENT else "train"
 
 
-def make_tasks(spec: IpoSpec, found: Mapping[str, Extraction]) -> list[Task]:
+def make_tasks(spec: IpoSpec, found: Mapping[str, Extraction]) -> list[IpoTask]:
     """A problem gives equally many tasks of each kind that it allows, and no prompt is given twice."""
-    tasks: list[Task] = []
+    tasks: list[IpoTask] = []
     seen: set[str] = set()
     for problem, extraction in found.items():
-        maker = _Maker(spec, problem, extraction)
+        maker = _TaskMaker(spec, problem, extraction)
         kinds = (maker.deductions(), maker.abductions(), maker.inductions())
         offers = [offer for kind in kinds if (offer := _fresh(kind, seen, spec.tasks_per_kind))]
         for offer in offers:
@@ -87,8 +87,8 @@ def make_tasks(spec: IpoSpec, found: Mapping[str, Extraction]) -> list[Task]:
     return tasks
 
 
-def _fresh(candidates: Iterable[Task], seen: set[str], wanted: int) -> list[Task]:
-    fresh: dict[str, Task] = {}
+def _fresh(candidates: Iterable[IpoTask], seen: set[str], wanted: int) -> list[IpoTask]:
+    fresh: dict[str, IpoTask] = {}
     for task in candidates:
         if task.prompt not in seen and not has_tags(task.answer) and len(task.answer) <= MAX_READ_CHARACTERS:
             fresh.setdefault(task.prompt, task)
@@ -97,7 +97,7 @@ def _fresh(candidates: Iterable[Task], seen: set[str], wanted: int) -> list[Task
     return list(fresh.values())
 
 
-def sample_tasks(spec: IpoSpec, tasks: Sequence[Task]) -> list[Task]:
+def sample_tasks(spec: IpoSpec, tasks: Sequence[IpoTask]) -> list[IpoTask]:
     """The kinds in turn, each in an order that the seed sets. Trivial tasks come last."""
     shuffled = sorted(tasks, key=lambda task: (task.trivial, sha256(f"{spec.seed}/{task.id}".encode())))
     by_kind = [[task for task in shuffled if task.kind == kind] for kind in KINDS]
@@ -126,7 +126,7 @@ def _copied_from(triple: Triple) -> set[int]:
     return {place for place, value in enumerate([*positional, *named.values()]) if same(value, output)}
 
 
-class _Maker:
+class _TaskMaker:
     def __init__(self, spec: IpoSpec, problem: str, found: Extraction) -> None:
         self.spec, self.problem, self.found = spec, problem, found
         self.name, self.program = found.function_name, found.shown_program
@@ -138,16 +138,24 @@ class _Maker:
         self.outputs = Counter(triple.actual_output for triple in self.triples)
 
     def _task(
-        self, kind: Kind, number: int, prompt: str, truth: Truth, answer: str, *, constant: bool, copy: bool
-    ) -> Task:
-        return Task(
+        self,
+        kind: TaskKind,
+        number: int,
+        prompt: str,
+        truth: Truth,
+        answer: str,
+        *,
+        constant: bool,
+        copy: bool,
+    ) -> IpoTask:
+        return IpoTask(
             f"{self.problem}_{kind}_{number}", self.problem, kind, prompt, truth, answer, constant, copy
         )
 
     def _is_usual(self, output: str) -> bool:
         return self.outputs[output] > max(1, len(self.triples) // 2)
 
-    def deductions(self) -> Iterator[Task]:
+    def deductions(self) -> Iterator[IpoTask]:
         for number, triple in enumerate(self.triples):
             output = triple.actual_output
             prompt = _DEDUCTION.format(program=self.program, name=self.name, input=triple.input)
@@ -156,7 +164,7 @@ class _Maker:
                 "deduction", number, prompt, Deduction(output), output, constant=constant, copy=copy
             )
 
-    def abductions(self) -> Iterator[Task]:
+    def abductions(self) -> Iterator[IpoTask]:
         for number, triple in enumerate(self.triples[: len(self.outputs)]):
             output = triple.actual_output
             prompt = _ABDUCTION.format(program=self.program, name=self.name, output=output)
@@ -165,9 +173,9 @@ class _Maker:
             copy = triple.fixed_point or bool(_copied_from(triple))
             yield self._task("abduction", number, prompt, truth, triple.input, constant=constant, copy=copy)
 
-    def inductions(self) -> Iterator[Task]:
+    def inductions(self) -> Iterator[IpoTask]:
         passed = program_passed(self.found, is_reference=self.spec.programs == "reference")
-        if not passed or len(self.triples) < FEWEST_PAIRS:
+        if not passed or len(self.triples) < MIN_PAIRS:
             return
         for number in range(2 * self.spec.tasks_per_kind):
             salt = f"{self.spec.seed}/{self.problem}/{number}/"

@@ -16,20 +16,22 @@ from benchseal.protocols.mnist.conditions import (
     correct_predictions,
     earned,
     passed,
-    unit_lacks,
-    whole_lacks,
+    unmet_by_run,
+    unmet_by_unit,
 )
 from benchseal.protocols.mnist.contradictions import check
-from benchseal.protocols.mnist.records import Lack, LessonResult, LessonRun, MnistSpec, MnistSummary
+from benchseal.protocols.mnist.records import LessonResult, LessonRun, MnistSpec, MnistSummary, UnmetCondition
 from benchseal.protocols.mnist.wording import describe
 
 
-def _result(evidence: MnistEvidence, entry: Entry[LessonRun], lacks: Sequence[Lack]) -> LessonResult:
+def _result(
+    evidence: MnistEvidence, entry: Entry[LessonRun], unmet: Sequence[UnmetCondition]
+) -> LessonResult:
     run = entry.result
     return LessonResult(
         lesson=run.lesson,
         seed=run.seed,
-        passed=passed(lacks),
+        passed=passed(unmet),
         metrics=run.epochs[-1].metrics if run.epochs else {},
         weights_sha256=run.weights_sha256,
         correct=correct_predictions(evidence, run.predictions) if run.predictions else None,
@@ -41,8 +43,8 @@ def _result(evidence: MnistEvidence, entry: Entry[LessonRun], lacks: Sequence[La
 
 def summarise(evidence: MnistEvidence) -> MnistSummary:
     spec = evidence.plan.spec
-    by_unit = {unit: list(unit_lacks(evidence, entry)) for unit, entry in evidence.units.items()}
-    lacks = (*whole_lacks(evidence), *(lack for some in by_unit.values() for lack in some))
+    by_unit = {unit: list(unmet_by_unit(evidence, entry)) for unit, entry in evidence.units.items()}
+    unmet = (*unmet_by_run(evidence), *(item for some in by_unit.values() for item in some))
     results = tuple(_result(evidence, entry, by_unit[unit]) for unit, entry in evidence.units.items())
     deviations = [
         Deviation(name.replace("_", "-"), "lowering", "each lesson's own", str(value))
@@ -51,13 +53,13 @@ def summarise(evidence: MnistEvidence) -> MnistSummary:
     if changed := sum(entry.result.source_sha256 is not None for entry in evidence.units.values()):
         deviations.append(Deviation("source-changed", "noted", "0", str(changed)))
     return MnistSummary(
-        **conclude(evidence, earned(lacks, "real-data"), failed=not passed(lacks), deviations=deviations),
+        **conclude(evidence, earned(unmet, "real-data"), failed=not passed(unmet), deviations=deviations),
         runs=len(evidence.plan.units),
         passed=sum(result.passed for result in results),
         dataset=spec.dataset,
         device=spec.device,
         results=results,
-        lacks=lacks,
+        lacks=unmet,
     )
 
 

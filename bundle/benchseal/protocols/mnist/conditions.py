@@ -11,10 +11,10 @@ from benchseal.protocols.mnist.records import (
     SAMPLES,
     Condition,
     Device,
-    Lack,
     LessonRun,
     Metrics,
     MnistSpec,
+    UnmetCondition,
     unit_id,
 )
 
@@ -25,37 +25,43 @@ FAILING: tuple[Condition, ...] = ("passed", "metrics", "artifacts", "cuda-memory
 _LESS_WORK: tuple[Condition, ...] = ("matrix", "overrides", "budget")
 
 
-def earned(lacks: Sequence[Lack], strongest: Claim) -> Claim:
-    if any(lack.condition in _LESS_WORK for lack in lacks):
+def earned(unmet: Sequence[UnmetCondition], strongest: Claim) -> Claim:
+    if any(item.condition in _LESS_WORK for item in unmet):
         return "smoke"
-    return "executed" if lacks else strongest
+    return "executed" if unmet else strongest
 
 
-def passed(lacks: Iterable[Lack]) -> bool:
-    return not any(lack.condition in FAILING for lack in lacks)
+def passed(unmet: Iterable[UnmetCondition]) -> bool:
+    return not any(item.condition in FAILING for item in unmet)
 
 
-def exit_lacks(unit: str, exit_code: int | None) -> Iterator[Lack]:
+def unmet_by_exit_code(unit: str, exit_code: int | None) -> Iterator[UnmetCondition]:
     if exit_code != 0:
-        yield Lack("passed", unit, "ran out of time" if exit_code is None else f"exited with {exit_code}")
+        yield UnmetCondition(
+            "passed", unit, "ran out of time" if exit_code is None else f"exited with {exit_code}"
+        )
 
 
-def metric_lacks(unit: str, required: Sequence[str], epochs: Sequence[Metrics]) -> Iterator[Lack]:
+def unmet_by_metrics(
+    unit: str, required: Sequence[str], epochs: Sequence[Metrics]
+) -> Iterator[UnmetCondition]:
     """Each required metric is in every epoch, and no metric at all is infinite or not a number."""
     if missing := [name for name in required if not epochs or any(name not in each for each in epochs)]:
-        yield Lack("metrics", unit, f"did not report {', '.join(missing)}")
+        yield UnmetCondition("metrics", unit, f"did not report {', '.join(missing)}")
     if broken := sorted({name for each in epochs for name, value in each.items() if value is None}):
-        yield Lack("metrics", unit, f"not finite: {', '.join(broken)}")
+        yield UnmetCondition("metrics", unit, f"not finite: {', '.join(broken)}")
 
 
-def memory_lacks(unit: str, device: Device, peak_cuda_bytes: int | None) -> Iterator[Lack]:
+def unmet_by_cuda_memory(unit: str, device: Device, peak_cuda_bytes: int | None) -> Iterator[UnmetCondition]:
     if device == "cuda" and not peak_cuda_bytes:
-        yield Lack("cuda-memory", unit, "used no CUDA memory, so nothing shows that it ran on the GPU")
+        yield UnmetCondition(
+            "cuda-memory", unit, "used no CUDA memory, so nothing shows that it ran on the GPU"
+        )
 
 
-def matrix_lacks(wanted: Sequence[str], finished: Iterable[str]) -> Iterator[Lack]:
+def unmet_by_matrix(wanted: Sequence[str], finished: Iterable[str]) -> Iterator[UnmetCondition]:
     if missing := set(wanted) - set(finished):
-        yield Lack("matrix", None, f"has {len(wanted) - len(missing)} of the {len(wanted)} runs")
+        yield UnmetCondition("matrix", None, f"has {len(wanted) - len(missing)} of the {len(wanted)} runs")
 
 
 def correct_predictions(evidence: MnistEvidence, predictions: str) -> int:
@@ -73,56 +79,56 @@ def sources_run(evidence: MnistEvidence) -> dict[str, set[str]]:
     return sources
 
 
-def whole_lacks(evidence: MnistEvidence) -> Iterator[Lack]:
+def unmet_by_run(evidence: MnistEvidence) -> Iterator[UnmetCondition]:
     spec = evidence.plan.spec
-    yield from matrix_lacks(
+    yield from unmet_by_matrix(
         [unit_id(lesson, seed) for lesson in pins.LESSONS for seed in pins.SEEDS], evidence.units
     )
     if spec.overrides:
-        yield Lack("overrides", None, f"overrides {', '.join(spec.overrides)}")
+        yield UnmetCondition("overrides", None, f"overrides {', '.join(spec.overrides)}")
     if spec.dataset == "fake":
-        yield Lack("data", None, "used generated digits")
+        yield UnmetCondition("data", None, "used generated digits")
     elif other := [name for name, pin in pins.MNIST_SHA256.items() if evidence.plan.inputs.get(name) != pin]:
-        yield Lack("data", None, f"not the pinned MNIST files: {', '.join(other)}")
+        yield UnmetCondition("data", None, f"not the pinned MNIST files: {', '.join(other)}")
 
 
-def unit_lacks(evidence: MnistEvidence, entry: Entry[LessonRun]) -> Iterator[Lack]:
+def unmet_by_unit(evidence: MnistEvidence, entry: Entry[LessonRun]) -> Iterator[UnmetCondition]:
     run, spec = entry.result, evidence.plan.spec
     rules = pins.LESSONS[run.lesson]
     if run.exit_code != 0:
-        yield from exit_lacks(entry.id, run.exit_code)
+        yield from unmet_by_exit_code(entry.id, run.exit_code)
         return
-    yield from metric_lacks(entry.id, rules.metrics, [epoch.metrics for epoch in run.epochs])
-    yield from memory_lacks(entry.id, spec.device, run.peak_cuda_bytes)
+    yield from unmet_by_metrics(entry.id, rules.metrics, [epoch.metrics for epoch in run.epochs])
+    yield from unmet_by_cuda_memory(entry.id, spec.device, run.peak_cuda_bytes)
 
     wanted = ARTIFACTS if rules.classifies else (*ARTIFACTS, SAMPLES)
     missing = [name for name in wanted if name not in entry.attachments or not entry.attachments[name].size]
     if rules.classifies and not run.predictions:
         missing.append("predictions")
     if missing:
-        yield Lack("artifacts", entry.id, f"left no {', '.join(missing)}")
+        yield UnmetCondition("artifacts", entry.id, f"left no {', '.join(missing)}")
 
     # An override that the plan declares is said once, for the whole run.
     if not spec.overrides:
-        yield from _work_lacks(entry.id, run, spec)
+        yield from _unmet_by_budget(entry.id, run, spec)
     if rules.floor_percent and run.predictions and spec.dataset == "mnist" and not spec.overrides:
         correct, tested = correct_predictions(evidence, run.predictions), pins.SIZES["mnist"][1]
         if 100 * correct <= rules.floor_percent * tested:
             detail = f"{correct} of {tested} correct is not above the floor of {rules.floor_percent}%"
-            yield Lack("accuracy", entry.id, detail)
+            yield UnmetCondition("accuracy", entry.id, detail)
 
 
-def _work_lacks(unit: str, run: LessonRun, spec: MnistSpec) -> Iterator[Lack]:
+def _unmet_by_budget(unit: str, run: LessonRun, spec: MnistSpec) -> Iterator[UnmetCondition]:
     rules = pins.LESSONS[run.lesson]
     # Only the one spelling of the protocol's command passes, so no spelling of an override can.
     values = (spec.dataset, str(run.seed), spec.device, *run.command[-1:])
     options = [word for pair in zip(pins.FREE_OPTIONS, values, strict=False) for word in pair]
     if list(run.command[1:]) != ["-m", pins.MODULE, run.lesson, *options]:
-        yield Lack("overrides", unit, "its command is not the protocol's")
+        yield UnmetCondition("overrides", unit, "its command is not the protocol's")
     if spec.lessons[run.lesson].budget != rules.budget:
-        yield Lack("overrides", unit, "its budget is not the protocol's")
+        yield UnmetCondition("overrides", unit, "its budget is not the protocol's")
     if run.config and run.config.threads != pins.THREADS:
-        yield Lack("overrides", unit, f"used {run.config.threads} threads, not {pins.THREADS}")
+        yield UnmetCondition("overrides", unit, f"used {run.config.threads} threads, not {pins.THREADS}")
 
     train, evaluation = rules.sizes(spec.dataset)
     steps = -(-train // rules.budget.batch_size)
@@ -132,4 +138,4 @@ def _work_lacks(unit: str, run: LessonRun, spec: MnistSpec) -> Iterator[Lack]:
             f"did not spend {len(due)} epoch(s), each of {steps} steps on {train} images"
             f" and an evaluation on {evaluation}"
         )
-        yield Lack("budget", unit, detail)
+        yield UnmetCondition("budget", unit, detail)

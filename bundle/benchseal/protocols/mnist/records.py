@@ -100,7 +100,7 @@ Condition = Literal[
 ]
 
 
-class Lack(Record, frozen=True):
+class UnmetCondition(Record, frozen=True):
     """A condition of the strongest claim that is not met, by one unit or by the run as a whole."""
 
     condition: Condition
@@ -132,4 +132,4 @@ class MnistSummary(Summary, frozen=True):
     dataset: str | None = None
     device: Device | None = None
     results: tuple[LessonResult, ...] = ()
-    lacks: tuple[Lack, ...] = ()
+    lacks: tuple[UnmetCondition, ...] = ()

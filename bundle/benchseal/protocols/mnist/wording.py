@@ -7,7 +7,7 @@ from benchseal.format.claims import Claim, Meaning
 from benchseal.format.evidence import Evidence
 from benchseal.format.text import counted
 from benchseal.protocols.mnist.conditions import MnistEvidence
-from benchseal.protocols.mnist.records import Device, Lack, MnistSummary
+from benchseal.protocols.mnist.records import Device, MnistSummary, UnmetCondition
 
 NO_PAPER = "That any lesson reaches a paper's benchmark."
 
@@ -19,11 +19,11 @@ def hardware(evidence: Evidence[Any, Any, Any], device: Device | None, gpus: Ite
     return f"{kind}: {', '.join(names)}" if names else kind
 
 
-def lacking(claim: Claim, lacks: Sequence[Lack]) -> tuple[str, ...]:
+def describe_unmet(claim: Claim, unmet: Sequence[UnmetCondition]) -> tuple[str, ...]:
     """One line for each condition, since hundreds of lessons can fail in the same way."""
     lines = []
-    for condition in dict.fromkeys(lack.condition for lack in lacks):
-        alike = [str(lack) for lack in lacks if lack.condition == condition]
+    for condition in dict.fromkeys(item.condition for item in unmet):
+        alike = [str(item) for item in unmet if item.condition == condition]
         more = f"; and {len(alike) - 3} more" if len(alike) > 3 else ""
         lines.append(f"What {claim} needs under '{condition}': {'; '.join(alike[:3])}{more}.")
     return tuple(lines)
@@ -33,7 +33,7 @@ def describe(evidence: MnistEvidence, summary: MnistSummary) -> Meaning:
     configs = [entry.result.config for entry in evidence.units.values() if entry.result.config]
     data = "generated digits"
     if summary.dataset == "mnist":
-        data = "unpinned data" if any(lack.condition == "data" for lack in summary.lacks) else "real MNIST"
+        data = "unpinned data" if any(item.condition == "data" for item in summary.lacks) else "real MNIST"
     runs = counted(summary.passed, "training run")
     shows = [f"{runs} on {data} ended with finite metrics and every artifact."]
     for lesson in evidence.plan.spec.lessons:
@@ -49,7 +49,7 @@ def describe(evidence: MnistEvidence, summary: MnistSummary) -> Meaning:
         behind=hardware(evidence, summary.device, (config.gpu for config in configs)),
         shows=tuple(shows) if summary.passed else (),
         does_not_show=(
-            *lacking("real-data", summary.lacks),
+            *describe_unmet("real-data", summary.lacks),
             NO_PAPER,
             *(["That the lessons run on a GPU."] if summary.device == "cpu" else []),
             "That the checkpoints give these predictions and samples. A replay checks it.",

@@ -106,13 +106,13 @@ def _overlaps(evidence: PolyglotEvidence) -> Iterator[Problem]:
 
     A clock is steady only within a process. Sittings follow each other in the journal, whatever their times.
     """
-    sittings = {event.process for event in evidence.journal if isinstance(event, Opened)}
+    sessions = {event.process for event in evidence.journal if isinstance(event, Opened)}
     by_clock: dict[str, list[tuple[Exchange, Entry[Any]]]] = defaultdict(list)
     for entry in _entries(evidence):
         if isinstance(entry.result, Abandoned) and entry.result.reason == KILLED:
             clock = f"the process before note {entry.id}"
         else:
-            clock = entry.process if entry.process in sittings else "no sitting"
+            clock = entry.process if entry.process in sessions else "no session"
         by_clock[clock] += ((exchange, entry) for exchange in exchanges_in(entry))
     for requests in by_clock.values():
         requests.sort(key=lambda pair: (pair[0].started, pair[0].duration_ms))

@@ -27,18 +27,18 @@ class Attested(Record, frozen=True):
     limits: tuple[str, ...]
 
 
-class Attestation(Record, frozen=True):
+class RuntimeAttestation(Record, frozen=True):
     format: int
     attested: Attested
     attested_sha256: Sha256
     """It shows an edit by hand. Anyone can compute it, so only the report shows a forgery."""
 
     @classmethod
-    def of(cls, attested: Attested) -> "Attestation":
+    def of(cls, attested: Attested) -> "RuntimeAttestation":
         return cls(1, attested, digest(plain(attested)))
 
 
-def attest(report: Path, keys: Iterable[str], inventory: Inventory) -> Attestation:
+def attest(report: Path, keys: Iterable[str], inventory: Inventory) -> RuntimeAttestation:
     """Only from a sound bundle that a trusted key sealed, of a whole run of these lessons that passed."""
     # The daily check has no report, and need not load the verifier.
     from benchseal.verifier.checks import open_evidence
@@ -85,7 +85,7 @@ def attest(report: Path, keys: Iterable[str], inventory: Inventory) -> Attestati
             *(f"Deviation: {deviation}" for deviation in summary.deviations),
         ),
     )
-    return Attestation.of(attested)
+    return RuntimeAttestation.of(attested)
 
 
 def changed_lessons(then: Mapping[str, str], now: Mapping[str, str]) -> tuple[str, ...]:

@@ -8,7 +8,7 @@ from typing import Literal
 
 from benchseal.errors import BadEvidence, CannotProceed
 from benchseal.format.records import Record, decode, differences, encode, plain
-from benchseal_runners.course.gate.attestation import Attestation, Attested, changed_lessons
+from benchseal_runners.course.gate.attestation import Attested, RuntimeAttestation, changed_lessons
 from benchseal_runners.course.gate.generated import lesson_evidence, profiles
 from benchseal_runners.course.gate.inventory import Inventory
 from benchseal_runners.course.gate.wording import Mention, grade, mentions, to_review
@@ -18,10 +18,10 @@ from benchseal_runners.host.user_files import read_text
 EVIDENCE = "lesson-evidence.json"
 PROFILES = "profiles.json"
 ATTESTATION = "runtime-attestation.json"
-MOST_README_BYTES = 2**20
+MAX_README_BYTES = 2**20
 
 
-class Finding(Record, frozen=True):
+class GateProblem(Record, frozen=True):
     code: Literal["stale", "edited", "wording"]
     file: str
     line: int
@@ -35,14 +35,16 @@ class GateReport(Record, frozen=True):
     name: str
     lessons: int
     written: tuple[str, ...]
-    problems: tuple[Finding, ...]
+    problems: tuple[GateProblem, ...]
     attestation: Literal["none", "edited", "historical", "current"]
     attested: Attested | None
     changed_lessons: tuple[str, ...]
     """Since the attested run."""
 
 
-def run_gate(inventory: Inventory, folder: Path, fresh: Attestation | None, *, write: bool) -> GateReport:
+def run_gate(
+    inventory: Inventory, folder: Path, fresh: RuntimeAttestation | None, *, write: bool
+) -> GateReport:
     """`fresh` is what a report gives. Without one the attestation is only ever read."""
     paths = sorted({path for lesson in inventory.lessons.values() for path in lesson.readmes})
     found = {path: _mentions_in(path) for path in paths}
@@ -86,21 +88,21 @@ def _shown(path: Path) -> str:
 
 
 def _mentions_in(readme: Path) -> list[Mention]:
-    if readme.stat().st_size > MOST_README_BYTES:
+    if readme.stat().st_size > MAX_README_BYTES:
         raise CannotProceed(f"{readme} is larger than the limit of 1 MiB for a README.", "Split it.")
     return mentions(read_text(readme))
 
 
-def _wording(readme: Path, mention: Mention) -> Finding:
+def _wording(readme: Path, mention: Mention) -> GateProblem:
     why = "a range beside offline results must say offline too" if mention.is_range else "needs review"
-    return Finding("wording", _shown(readme), mention.line, f"{why}: {mention.text[:200]}")
+    return GateProblem("wording", _shown(readme), mention.line, f"{why}: {mention.text[:200]}")
 
 
-def _differing(path: Path, document: object) -> Iterator[Finding]:
+def _differing(path: Path, document: object) -> Iterator[GateProblem]:
     """A formatter or a checkout may lay a file out anew, and that changes nothing."""
     is_attestation = path.name == ATTESTATION
     if not path.exists():
-        yield Finding("stale", _shown(path), 1, "is missing; --write makes it")
+        yield GateProblem("stale", _shown(path), 1, "is missing; --write makes it")
         return
     text = read_text(path)
     try:
@@ -111,20 +113,20 @@ def _differing(path: Path, document: object) -> Iterator[Finding]:
     pairs = zip_longest(text.split("\n"), encode(document).decode().split("\n"), fillvalue="")
     line = next(number for number, (one, other) in enumerate(pairs, 1) if one != other)
     if is_attestation:
-        yield Finding("edited", _shown(path), line, "is not what this report gives")
+        yield GateProblem("edited", _shown(path), line, "is not what this report gives")
     else:
-        yield Finding("stale", _shown(path), line, "is stale; --write makes it again")
+        yield GateProblem("stale", _shown(path), line, "is stale; --write makes it again")
 
 
-def _read_attestation(path: Path, inventory: Inventory) -> tuple[Attested | None, list[Finding]]:
+def _read_attestation(path: Path, inventory: Inventory) -> tuple[Attested | None, list[GateProblem]]:
     text = read_text(path)
     try:
-        stored = decode(text.encode(), Attestation)
+        stored = decode(text.encode(), RuntimeAttestation)
     except BadEvidence as error:
         line, fault = 1, f"was edited: it {error.cause}"
     else:
         attested = stored.attested
-        if stored != Attestation.of(attested):
+        if stored != RuntimeAttestation.of(attested):
             line, fault = (
                 _line_of("attested_sha256", text),
                 "was edited: this is not the hash of what it attests",
@@ -137,7 +139,9 @@ def _read_attestation(path: Path, inventory: Inventory) -> tuple[Attested | None
             line, fault = _line_of("name", text), f"attests no run that {inventory.name} can have"
         else:
             return attested, []
-    return None, [Finding("edited", _shown(path), line, f"{fault}; restore it, or write it from a report")]
+    return None, [
+        GateProblem("edited", _shown(path), line, f"{fault}; restore it, or write it from a report")
+    ]
 
 
 def _line_of(key: str, text: str) -> int:

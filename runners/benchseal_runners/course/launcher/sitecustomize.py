@@ -24,7 +24,7 @@ def _report(folder: str) -> None:
     Path(folder, f"{os.getpid()}.json").write_text(json.dumps(found))
 
 
-def _run_the_one_that_this_hides() -> None:
+def _run_shadowed_sitecustomize() -> None:
     others = [entry for entry in sys.path if Path(entry) != Path(__file__).parent]
     spec = importlib.machinery.PathFinder.find_spec("sitecustomize", others)
     if spec and spec.loader:
@@ -33,4 +33,4 @@ def _run_the_one_that_this_hides() -> None:
 
 if "BENCHSEAL_REPORTS" in os.environ:
     atexit.register(_report, os.environ["BENCHSEAL_REPORTS"])
-_run_the_one_that_this_hides()
+_run_shadowed_sitecustomize()

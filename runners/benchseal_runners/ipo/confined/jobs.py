@@ -1,4 +1,4 @@
-"""The jobs that a fork does. Each reports a line of JSON for each finding, so that a kill loses none."""
+"""The jobs that a fork does. Each reports a line of JSON for each event, so that a kill loses none."""
 
 import json
 import os
@@ -13,8 +13,8 @@ Tell = Callable[[dict[str, Any]], None]
 def run(request: bytes, report: int) -> None:
     """The first line says that the job began: without it the fault is the machine's, not the program's."""
 
-    def tell(finding: dict[str, Any]) -> None:
-        os.write(report, json.dumps(finding).encode() + b"\n")
+    def tell(event: dict[str, Any]) -> None:
+        os.write(report, json.dumps(event).encode() + b"\n")
 
     job = json.loads(request)
     os.write(report, b"\n")
@@ -25,19 +25,19 @@ def run(request: bytes, report: int) -> None:
     os._exit(0)
 
 
-def _calls(tell: Tell, program: str, name: str, inputs: list[str], steps: int, must_keep: bool) -> None:
+def _calls(tell: Tell, program: str, name: str, inputs: list[str], steps: int, enforce_steps: bool) -> None:
     """A `value` or a `fault` for the first input, and for the others too if no call can affect the next."""
     within = True
 
     def exceeded() -> None:
         nonlocal within
         within = False
-        if must_keep:
+        if enforce_steps:
             tell({"fault": ["steps", f"more than {steps:,} steps"]})
             os._exit(0)
 
     code = programs.compiled(program)
-    for arguments in inputs if programs.keeps_to_itself(code) else inputs[:1]:
+    for arguments in inputs if programs.is_stateless(code) else inputs[:1]:
         within = True
         try:
             tell({"value": programs.call(code, name, arguments, steps, exceeded), "within_steps": within})

@@ -23,13 +23,13 @@ _NUMBERS_A_STEP = 100
 _ADDRESS = re.compile("0x[0-9a-f]{6,}")
 
 
-class Fault(BaseException):
+class ProgramError(BaseException):
     """Its arguments are a `Reason` and a detail. No `except Exception` of a test catches it."""
 
 
 def fault_of(error: BaseException) -> list[str]:
     """The reason and a detail that is the same in every run."""
-    if isinstance(error, Fault):
+    if isinstance(error, ProgramError):
         return list(error.args)
     if isinstance(error, MemoryError):
         error.__traceback__ = None  # It holds on to all that filled the memory.
@@ -45,7 +45,7 @@ def compiled(source: Any, file: str = _FILE, flags: int = 0) -> Any:
     try:
         return compile(source, file, "exec", flags, dont_inherit=True)
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
-        raise Fault("syntax-error", fault_of(error)[1]) from None
+        raise ProgramError("syntax-error", fault_of(error)[1]) from None
 
 
 def load(code: CodeType, name: str, **given: object) -> tuple[Callable[..., Any], dict[str, Any]]:
@@ -54,7 +54,7 @@ def load(code: CodeType, name: str, **given: object) -> tuple[Callable[..., Any]
     vars(module).update(given)
     exec(code, vars(module))
     if not callable(function := vars(module).get(name)):
-        raise Fault("no-function", f"the program defines no function {name}")
+        raise ProgramError("no-function", f"the program defines no function {name}")
     return function, vars(module)
 
 
@@ -62,7 +62,7 @@ def written(value: object) -> str:
     try:
         return write(value)
     except NotData as error:
-        raise Fault("unwritable-output", str(error)) from None
+        raise ProgramError("unwritable-output", str(error)) from None
 
 
 def evaluated(text: str, **names: object) -> Any:
@@ -125,10 +125,10 @@ def call(code: CodeType, name: str, arguments: str, steps: int, exceeded: Callab
     return text
 
 
-def keeps_to_itself(code: CodeType) -> bool:
+def is_stateless(code: CodeType) -> bool:
     """Whether a program has no way to keep state but its own globals, so that loading it anew resets it."""
     return (
         _ATTRIBUTE_WRITES.isdisjoint(code.co_code[::2])
         and not any(name.startswith("__") or name.partition(".")[0] in _STATEFUL for name in code.co_names)
-        and all(keeps_to_itself(inner) for inner in code.co_consts if isinstance(inner, CodeType))
+        and all(is_stateless(inner) for inner in code.co_consts if isinstance(inner, CodeType))
     )

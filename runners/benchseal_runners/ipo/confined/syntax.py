@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from benchseal_runners.ipo.confined.programs import Fault, compiled
+from benchseal_runners.ipo.confined.programs import ProgramError, compiled
 
 WATCH = "__watch__"
 """The name by which rewritten tests reach their `Watch`."""
@@ -28,7 +28,7 @@ def statements(tests: Sequence[str]) -> list[ast.stmt]:
     for test in tests:
         try:
             found += _parsed(test, "<test>").body
-        except Fault as fault:
+        except ProgramError as fault:
             found += _parsed(f"assert {WATCH}.refuse{fault.args!r}").body
     return found
 
@@ -53,7 +53,7 @@ def tested_function(reference: str, tests: Sequence[ast.stmt]) -> str:
     """The name that most tests call, outermost first: one of the reference's functions, if there is one."""
     try:
         body = _parsed(reference).body
-    except Fault:
+    except ProgramError:
         body = []
     defined = {node.name for node in body if isinstance(node, ast.FunctionDef)}
     classes = {node.name for node in body if isinstance(node, ast.ClassDef)}
@@ -71,7 +71,7 @@ def shown(program: str) -> str:
     """Without the comments, docstrings and examples of its use that would give an answer away."""
     try:
         tree = _parsed(program)
-    except Fault:
+    except ProgramError:
         return program
     tree.body = [node for node in tree.body if not _is_example(node)]
     for node in ast.walk(tree):

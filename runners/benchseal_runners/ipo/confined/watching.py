@@ -8,7 +8,7 @@ from typing import Any
 from benchseal.protocols.ipo.values import NotData, write, write_arguments
 from benchseal_runners.ipo.confined import programs, syntax
 
-Finding = dict[str, Any]
+Event = dict[str, Any]
 
 
 class Watch:
@@ -20,7 +20,7 @@ class Watch:
 
     def __init__(
         self,
-        tell: Callable[[Finding], None],
+        tell: Callable[[Event], None],
         function: Callable[..., Any],
         outputs: dict[str, str],
         *,
@@ -34,7 +34,7 @@ class Watch:
 
     def call(self, /, *positional: object, **named: object) -> Any:
         if not self._room:
-            raise programs.Fault("too-many-calls", "the tests make too many calls")
+            raise programs.ProgramError("too-many-calls", "the tests make too many calls")
         self._room -= 1
         try:
             arguments = write_arguments(positional, named)
@@ -73,7 +73,7 @@ class Watch:
         self._tell({"passed": bool(verdict)})
 
     def refuse(self, reason: str, detail: str) -> None:
-        raise programs.Fault(reason, detail)
+        raise programs.ProgramError(reason, detail)
 
     def __enter__(self) -> None:
         pass
@@ -86,7 +86,7 @@ class Watch:
 
 
 def run_tests(
-    tell: Callable[[Finding], None],
+    tell: Callable[[Event], None],
     reference: str,
     name: str,
     tests: list[str],

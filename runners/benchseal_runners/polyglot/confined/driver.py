@@ -52,7 +52,7 @@ class OutOfTime(Interruption):
     pass
 
 
-class Fault(Interruption):
+class DriverError(Interruption):
     pass
 
 
@@ -110,7 +110,7 @@ class Model(models.Model):  # type: ignore[misc]
         except litellm.ContextWindowExceededError:
             raise
         except Exception as error:
-            raise Fault(f"Aider could not use the endpoint's response: {error}") from None
+            raise DriverError(f"Aider could not use the endpoint's response: {error}") from None
 
     def simple_send_with_retries(self, messages: list[Message]) -> str | None:
         """Only summaries come this way. An empty one would wipe the history, so it counts as none."""
@@ -243,7 +243,7 @@ class Chat:
             coder.io.tool_error("The task's time ran out.")
         except Exception as error:
             if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
-                raise Fault("the disk of the cache is full.") from None
+                raise DriverError("the disk of the cache is full.") from None
             # Some replies crash Aider, such as Python source with a null byte. They would do so again.
             crash = f"{type(error).__name__}: {error}"
             coder.io.tool_error(f"Aider crashed on this reply: {crash}")
@@ -284,7 +284,7 @@ def configure(rules: Message) -> Model:
     litellm.register_model({ALIAS: limits})
     model = Model(rules)
     if not model.token_count([{"role": "user", "content": "word"}]):
-        raise Fault("Aider cannot count tokens, so it could keep to no limit.")
+        raise DriverError("Aider cannot count tokens, so it could keep to no limit.")
     return model
 
 
@@ -303,7 +303,7 @@ def serve() -> None:
 if __name__ == "__main__":
     try:
         serve()
-    except Fault as fault:
+    except DriverError as fault:
         tell(event="fault", cause=str(fault))
     except Exception:
         tell(event="fault", cause=traceback.format_exc())
