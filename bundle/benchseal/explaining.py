@@ -22,7 +22,7 @@ def explain(error: Exception, arguments: Sequence[str] = ()) -> BenchsealError |
         return error
     if isinstance(error, OSError):
         full = error.errno in (errno.ENOSPC, errno.EDQUOT)
-        next_step = "Free some disk space. A run then goes on with --resume." if full else ""
+        next_step = "Free some disk space. Then continue the run with --resume." if full else ""
         place = f"{error.filename}: " if error.filename else ""
         return CannotProceed(f"{place}{error.strerror or error}", next_step)
     if isinstance(error, ModuleNotFoundError):

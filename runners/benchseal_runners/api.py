@@ -85,7 +85,7 @@ class Planned:
     """The small inputs that recomputation needs."""
     deviations: tuple[Deviation, ...] = ()
     conditions: Mapping[str, str] = field(default_factory=dict)
-    """What may change between sittings, such as a port or a spending cap."""
+    """What may change between sessions, such as a port or a spending cap."""
 
 
 @dataclass(frozen=True)
@@ -100,7 +100,7 @@ class StageContext:
     notes: tuple[Entry[Any], ...]
     """The notes that were written when this stage began."""
     work: Path
-    """A folder that all runners of the run share. It outlasts the sitting, and is never sealed."""
+    """A folder that all runners of the run share. It outlasts the session, and is never sealed."""
     note: Callable[[Record, Attachments], None]
     """Records what happened outside the units. Any thread may call it."""
 

@@ -8,12 +8,12 @@ import markdown
 from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
-from tests.engine.test_provenance import git
 
 from benchseal.cli.blocks import _escaped
 from tests.analysis.conftest import compared, without
 from tests.cli import benchseal
 from tests.forgery import OTHER_PUBLIC, PUBLIC, edit_json, sign
+from tests.host.test_provenance import git
 
 
 def test_a_lost_anchor_is_traced_to_its_layer_and_diff(harness, tmp_path):

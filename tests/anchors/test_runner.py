@@ -3,12 +3,12 @@ import uuid
 
 import psutil
 import pytest
-from tests.engine.test_provenance import git
 
 from benchseal import verify
 from tests.anchors.small_run import write_task
 from tests.cli import benchseal, sets
 from tests.forgery import edit_json, edit_result
+from tests.host.test_provenance import git
 from tests.runs import copied_run
 
 

@@ -41,7 +41,7 @@ def test_keygen_seal_and_verify_from_the_command_line(run, tmp_path):
     cli("seal", run, "--key", key, "-o", tmp_path / "b.zip")
     cli("verify", tmp_path / "b.zip", "--key", f"{key}.pub", "--require", "anchors=executed")
     assert "never overwritten" in cli("seal", run, "--key", key, "-o", tmp_path / "b.zip", expect=2).stderr
-    assert "lies inside" in cli("seal", run, "--key", key, "-o", run / "b.zip", expect=2).stderr
+    assert "is inside" in cli("seal", run, "--key", key, "-o", run / "b.zip", expect=2).stderr
 
 
 def test_a_full_disk_leaves_no_part_of_a_bundle(run, monkeypatch):

@@ -37,7 +37,7 @@ def test_a_cuda_fault_of_any_type_is_the_machines(error, script_on):
     wrapped.__cause__ = error
     aborted = f"terminate called after throwing an instance\n  what():  CUDA error: {error}"
     for log in (log_of(error), log_of(wrapped), aborted):
-        with pytest.raises(CannotProceed, match="fault of the machine"):
+        with pytest.raises(CannotProceed, match="hardware or disk error"):
             refuse_machine_faults("mlp/41", log, script_on)
     refuse_machine_faults("mlp/41", log_of(error) + "going on\n" + log_of(BUG), script_on)
 

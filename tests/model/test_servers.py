@@ -137,7 +137,7 @@ def test_a_context_that_is_not_stated_is_recorded_as_unknown(bench, double, caps
     double.pages |= {"/props": [], "/api/ps": {"models": 3}}
     with bench.open(*double.settings, context=4096):
         assert bench.notes(Ready)[0].context_tokens is None
-    assert "does not state its context" in capsys.readouterr().err
+    assert "does not report its context size" in capsys.readouterr().err
 
 
 def test_gpu_figures_are_read_from_nvidia_smi(bench, double, tmp_path, monkeypatch):

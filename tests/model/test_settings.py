@@ -30,7 +30,7 @@ def diagnosis(*settings):
         (("model.name=m", "model.command=serve"), "write {port}"),
         (("model.command=serve {port}",), "model.name is not set"),
         ((*OWN, "model.serve=a/b"), "Keep one of them"),
-        ((*OWN, "model.dtype=float32"), "is for model.serve"),
+        ((*OWN, "model.dtype=float32"), "applies only to model.serve"),
         ((*OWN, "model.base_url=127.0.0.1:8080"), "must begin with http"),
         ((*OWN, "model.base_url=http://127.0.0.1:port/v1"), "is not a URL"),
         ((*OWN, "model.base_url=http://me:secret@127.0.0.1/v1"), "user name or password"),

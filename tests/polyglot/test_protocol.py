@@ -51,7 +51,7 @@ FORGED = {
     "longer than the whole task": lambda r: r.update(duration_ms=1),
     "longer than its edit": lambda r: attempt(r).update(lost_ms=10**7),
     "more attempts than": lambda r: attempt(r)["test"].update(exit_code=0),
-    "given up": lambda r: r["result"]["attempts"].pop(),
+    "abandoned with attempts": lambda r: r["result"]["attempts"].pop(),
     "before its limit": lambda r: r["result"].update(out_of_time=True),
     "without an audit": lambda r: attempt(r, 1)["test"].update(exit_code=0),
     "without a request": lambda r: attempt(r, 1).update(exchanges=[]),
@@ -83,7 +83,7 @@ FORGED_PLANS = {
     "not selected": lambda spec: spec["preflight"].append("go/bus-fare"),
     "one toolchain": lambda spec: spec["toolchains"].clear(),
     "asks other tests": lambda spec: spec["tasks"][PASSED]["tests"].pop(),
-    "does not bear out": lambda spec: spec["corpus"].update(kind="pinned"),
+    "its hash contradicts": lambda spec: spec["corpus"].update(kind="pinned"),
 }
 
 

@@ -89,7 +89,7 @@ def history(sides: Sequence[Side]) -> History:
     if not (tracks := _tracks(sides)):
         raise CannotProceed("None of these runs has a finished runner.")
     warnings = [
-        f"{later.source.name} was begun before {earlier.source.name}. Are the rounds in order?"
+        f"{later.source.name} was started before {earlier.source.name}. Are the rounds in order?"
         for earlier, later in pairwise(sides)
         if later.source.created < earlier.source.created
     ]

@@ -71,7 +71,7 @@ def _combined(whole: AnyView, control: AnyView, whole_name: str, control_name: s
     old, new = (score.values for score in scores[0])
     if extra := [task for task in new if task not in old]:
         raise CannotProceed(
-            f"{control_name} is no part of {whole_name}, which lacks {extra[0]}.",
+            f"{control_name} is not a subset of {whole_name}, which lacks {extra[0]}.",
             "Give the whole run first, and the control run second.",
         )
     return Combined(

@@ -130,7 +130,7 @@ def comparison_blocks(comparison: Comparison) -> Iterator[Block]:
     for name, found in comparison.runners.items():
         yield from (f"{name}: {regression}" for regression in found.regressions)
     if comparison.unjudged:
-        yield f"Not judged, for want of finished results: {', '.join(comparison.unjudged)}."
+        yield f"Not judged, because finished results are missing: {', '.join(comparison.unjudged)}."
     yield "One round is one sample: a task can flip with nothing changed."
 
 

@@ -42,7 +42,7 @@ def name_problems(names: Collection[str]) -> Iterator[Problem]:
 
 def _fault(part: str) -> str | None:
     if is_litter(part):
-        return "is a file manager's litter, which is never read"
+        return "is a file manager's own file, which is never read"
     if _PLAIN.fullmatch(part):
         return None
     if _ANY_FAULT.search(part):

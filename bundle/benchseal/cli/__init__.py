@@ -15,15 +15,15 @@ _SECTIONS = {
     "Produce evidence": {
         "all": "Run the pipelines, then seal, verify and render the results.",
         "plan": "Show what would run, without running it.",
-        "run": "Run some runners into a run folder.",
+        "run": "Run the named benchmarks into a run folder.",
         "keygen": "Make a signing key.",
         "seal": "Seal a run folder into a signed bundle.",
     },
     "Check evidence": {
         "verify": "Check a bundle's signature and hashes, and recompute its numbers.",
-        "replay": "Do a bundle's checkable work again on this machine.",
+        "replay": "Rerun a bundle's tests and evaluations on this machine.",
         "compare": "Show what changed between two runs.",
-        "history": "Follow each suite over several runs.",
+        "history": "Show each suite's score over several runs.",
         "gate": "Check that a course claims no more than its evidence allows.",
     },
     "Show evidence": {
@@ -80,7 +80,7 @@ def invoke(arguments: Sequence[str]) -> int:
         error.show()
         return NOT_DONE
     except click.Abort:
-        click.echo("Interrupted. Finished units are kept: a run goes on with --resume.", err=True)
+        click.echo("Interrupted. Finished tasks are kept: continue a run with --resume.", err=True)
         return INTERRUPTED
     except Exception as error:
         import traceback

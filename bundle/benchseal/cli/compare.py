@@ -33,7 +33,9 @@ def read_sides(paths: Iterable[Path], keys: Sequence[str]) -> list[Side]:
     is_flag=True,
     help="Exit 1 on any lost anchor task or a significant drop elsewhere, and 2 if AFTER lacks results.",
 )
-@click.option("--combine", is_flag=True, help="AFTER is a control run that stands in for part of BEFORE.")
+@click.option(
+    "--combine", is_flag=True, help="AFTER reran some tasks of BEFORE: show the combined score too."
+)
 @markdown_option
 @json_option
 def command(

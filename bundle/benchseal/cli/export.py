@@ -23,7 +23,7 @@ FORMATS = sorted({name for view in view_types() for name in (*view.files, *view.
     show_default=True,
     help="A row for each task, a row for Aider's leaderboard, or IPO's tasks for training.",
 )
-@click.option("--runner", help="Whose results.  [default: the first that has this format]")
+@click.option("--runner", help="The runner to export.  [default: the first that has this format]")
 @click.option(
     "-o",
     "--output",

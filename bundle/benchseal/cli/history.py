@@ -16,7 +16,7 @@ from benchseal.console import show_json
 @markdown_option
 @json_option
 def command(rounds: tuple[Path, ...], keys: tuple[str, ...], markdown: bool, as_json: bool) -> None:
-    """Follow each suite over several run folders or bundles, oldest first."""
+    """Show each suite's score over several run folders or bundles, oldest first."""
     found = history(read_sides(rounds, keys))
     if as_json:
         show_json(found)

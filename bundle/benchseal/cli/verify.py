@@ -8,6 +8,7 @@ from benchseal.cli import DONE, NOT_DONE, UNTRUSTED, WRONG
 from benchseal.cli.options import json_option, public_keys_option, replays_option
 from benchseal.console import show, show_json
 from benchseal.errors import NeedsUpgrade
+from benchseal.format.deviations import EFFECTS, deviation_sentence
 from benchseal.format.text import day, one_line
 from benchseal.signing.statements import Replay
 from benchseal.verifier.checks import check_all
@@ -116,12 +117,14 @@ def _runner(name: str, runner: RunnerReport, replays: Sequence[Replay]) -> Itera
     yield f"{name}: claim {runner.claim} ({runner.status}, {runner.protocol}): {meaning.headline}"
     rows: dict[str, Sequence[object]] = {
         "reason": [runner.summary["reason"]],
-        "behind it": [meaning.behind],
+        "setup": [meaning.behind],
         "machine": runner.machines,
         "shows": meaning.shows,
         "does not show": meaning.does_not_show,
         "only declared": meaning.declared,
-        "deviation": runner.deviations,
+        "deviation": [
+            f"{deviation_sentence(one)} ({one.code}; {EFFECTS[one.effect]})" for one in runner.deviations
+        ],
         "replayed": list(_replays(name, replays)),
     }
     for label, values in rows.items():

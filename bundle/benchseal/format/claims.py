@@ -24,6 +24,7 @@ class Deviation(Record, frozen=True):
     actual: str
 
     def __str__(self) -> str:
+        """Give the form that attestations and exports store. To display one, use `deviation_sentence`."""
         return f"{self.code}: {self.actual} (protocol: {self.expected}; {self.effect})"
 
 

@@ -93,7 +93,7 @@ class Protocol(Generic[SpecT, ResultT, NoteT, SummaryT]):
     """A record type, a tagged union of them, or None for a runner that writes no notes."""
     summary: type[SummaryT]
     check: Callable[[Evidence[SpecT, ResultT, NoteT]], Iterable[Problem]]
-    """What no honest run could have recorded. The other functions see only evidence that passes."""
+    """Finds contradictions in the records. The other functions see only evidence that passes."""
     summarise: Callable[[Evidence[SpecT, ResultT, NoteT]], SummaryT]
     describe: Callable[[Evidence[SpecT, ResultT, NoteT], SummaryT], Meaning]
     derive: Callable[[Evidence[SpecT, ResultT, NoteT]], Mapping[str, bytes]] | None = None

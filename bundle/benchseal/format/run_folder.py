@@ -4,7 +4,7 @@ run.json                            the format version and the runners planned
 processes/ID.json                   one for each process that worked on the run
 RUNNER/plan.json                    the units, and all that can affect their results
 RUNNER/inputs/NAME                  the small inputs that recomputation needs
-RUNNER/journal.jsonl                sittings opened and closed, and units started
+RUNNER/journal.jsonl                sessions opened and closed, and units started
 RUNNER/units/UNIT/record.json       one unit's result, beside its attachments
 RUNNER/notes/NUMBER/record.json     what happened outside the units, such as a server's warm-up
 RUNNER/summary.json                 derived from all of the above
@@ -103,7 +103,7 @@ class _Event(Record, frozen=True, tag_field="event", tag=str.lower):
 
 
 class Opened(_Event, frozen=True):
-    """A process began a sitting. `conditions` may differ between sittings: jobs, port, spending cap."""
+    """A process began a session. `conditions` may differ between sessions: jobs, port, spending cap."""
 
     conditions: dict[str, str]
 
@@ -119,7 +119,7 @@ class Carried(_Event, frozen=True):
 
 
 class Closed(_Event, frozen=True):
-    """A sitting ended. A killed process leaves none of these."""
+    """A session ended. A killed process leaves none of these."""
 
     outcome: Literal["finished", "stopped", "skipped"]
     reason: str | None = None

@@ -144,7 +144,7 @@ def _check(evidence: CourseEvidence) -> Iterator[Problem]:
         if len(run.attempts) > 1 + lesson.retries:
             yield evidence.contradiction("made more attempts than its lesson allows", entry)
         if any(passed(unmet_by_attempt(entry.id, lesson, spec.device, early)) for early in run.attempts[:-1]):
-            yield evidence.contradiction("went on after an attempt that passed", entry)
+            yield evidence.contradiction("has another attempt after one that passed", entry)
 
 
 def _unmet(spec: CourseSpec, entry: Entry[CourseRun]) -> list[UnmetCondition]:

@@ -184,7 +184,7 @@ def describe(evidence: ItemsEvidence, summary: ItemsSummary) -> Meaning:
         behind=str(spec.model) if spec.model else f"the runner {evidence.runner}, version {spec.version}",
         shows=tuple(long),
         does_not_show=(
-            "That the items were graded rightly: the runner's own code is not checked or replayed.",
+            "That the items were graded correctly: the runner's own code is not checked or replayed.",
         ),
         declared=("Each item's scores.", *(model.declared(spec.model) if spec.model else ())),
     )

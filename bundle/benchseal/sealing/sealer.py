@@ -115,7 +115,7 @@ def _check_places(source: Path, target: Path, as_files: bool) -> None:
         )
     if target.resolve().is_relative_to(source.resolve()):
         raise CannotProceed(
-            f"{target} lies inside {source}, which sealing leaves as it is.", "Choose another -o."
+            f"{target} is inside {source}, which sealing must not change.", "Choose another -o."
         )
     is_empty_folder = target.is_dir() and target.suffix.lower() != ".zip" and not any(target.iterdir())
     if os.path.lexists(target) and not (is_empty_folder and target.name):

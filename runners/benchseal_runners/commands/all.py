@@ -64,14 +64,14 @@ def command(out: Path | None, key: PrivateKey | None, resume: bool, as_json: boo
     else:
         show_report(report)
         for name in (name for name, ended in reports.items() if ended.exit_code):
-            show(f"{name} did not pass: see above. It is sealed as it stands.")
-        show(f"\nBundle  {bundle}\nSite    {index or 'not built'}\nA stranger verifies it with:")
+            show(f"{name} did not pass: see above. Its results are sealed all the same.")
+        show(f"\nBundle  {bundle}\nSite    {index or 'not built'}\nAnyone can verify it with:")
         show(f"  {shlex.join(['benchseal', 'verify', str(bundle), '--key', fingerprint(key)])}")
     return max(EXIT_CODES[report.verdict], rendered, *(ended.exit_code for ended in reports.values()))
 
 
 def _seal(run: Path, bundle: Path, key: PrivateKey) -> None:
-    """An earlier sitting's bundle may have been published, so it is kept."""
+    """An earlier session's bundle may have been published, so it is kept."""
     draft = run.parent / f"{WORK}.zip"
     draft.unlink(missing_ok=True)
     for warning in seal(run, draft, key=key).warnings:
@@ -79,5 +79,5 @@ def _seal(run: Path, bundle: Path, key: PrivateKey) -> None:
     if bundle.exists() and not filecmp.cmp(bundle, draft, shallow=False):
         names = (bundle.with_stem(f"earlier-{number}") for number in count(1))
         earlier = bundle.rename(next(name for name in names if not name.exists()))
-        say(f"The bundle of the earlier sitting is now {earlier}.")
+        say(f"The previous bundle was renamed to {earlier}.")
     draft.replace(bundle)

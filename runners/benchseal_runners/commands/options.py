@@ -14,7 +14,9 @@ from benchseal_runners.settings.loading import load_settings
 T = TypeVar("T")
 
 runners_argument = functools.partial(click.argument, "runners", nargs=-1, type=click.Choice(list(kinds())))
-resume_option = click.option("--resume", is_flag=True, help="Go on with the results that are already there.")
+resume_option = click.option(
+    "--resume", is_flag=True, help="Continue an unfinished run, and keep its finished tasks."
+)
 
 
 def settings_options(command: Callable[..., T]) -> Callable[..., T]:
@@ -33,7 +35,9 @@ def settings_options(command: Callable[..., T]) -> Callable[..., T]:
         help="The settings file.  [default: benchseal.toml, if present]",
     )
     @click.option("--set", "assignments", multiple=True, metavar="KEY=VALUE", help="Change one setting.")
-    @click.option("--jobs", type=click.IntRange(min=1), help="How many units to work on at once.")
+    @click.option(
+        "--jobs", type=click.IntRange(min=1), help="How many tasks or training runs to run in parallel."
+    )
     @functools.wraps(command)
     def with_settings(
         profile: str, config: Path | None, assignments: tuple[str, ...], jobs: int | None, **others: Any

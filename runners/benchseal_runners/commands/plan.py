@@ -12,7 +12,7 @@ from benchseal_runners.settings import Settings
 
 @click.command("plan")
 @runners_argument()
-@click.option("--commands", is_flag=True, help="Print only a command for each unit that can be run alone.")
+@click.option("--commands", is_flag=True, help="Print only a command for each task that can be run alone.")
 @json_option
 @settings_options
 def command(runners: tuple[str, ...], commands: bool, as_json: bool, settings: Settings) -> None:

@@ -27,8 +27,12 @@ from benchseal_runners.settings import Settings
 @click.option(
     "--runner", "runners", multiple=True, type=click.Choice(list(kinds())), help="Only this runner."
 )
-@click.option("--sample", type=click.IntRange(1, 10**9), help="So many units of each runner, at random.")
-@click.option("--seed", help="For --sample. Unset, it is drawn now, so that no publisher can foresee it.")
+@click.option(
+    "--sample", type=click.IntRange(1, 10**9), help="Replay only this many random tasks of each runner."
+)
+@click.option(
+    "--seed", help="The seed for --sample. By default a random one, which no publisher can foresee."
+)
 @private_key_option("--sign", required=False, purpose="Sign the outcome with this key")
 @click.option(
     "-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="Where --sign writes the outcome."
@@ -46,7 +50,7 @@ def command(
     as_json: bool,
     settings: Settings,
 ) -> int:
-    """Verify a bundle, then do its checkable work again on this machine, with no model and no API key.
+    """Verify a bundle, then rerun its tests and evaluations on this machine, with no model or API key.
 
     The exit code is 1 on a disagreement, and 2 if nothing could be replayed.
     """
@@ -85,10 +89,10 @@ def _show(outcome: ReplayOutcome, replayed: int) -> None:
         for (verdict, detail), units in sorted(alike.items()):
             show(one_line(f"  {verdict}: {', '.join(units)}: {detail}"))
     if outcome.sample:
-        show(f"A sample of up to {outcome.sample} units a runner, with --seed {outcome.seed}.")
+        show(f"A sample of up to {outcome.sample} tasks per runner, with --seed {outcome.seed}.")
     if not replayed:
         show("Nothing could be replayed.")
     elif disagreed := outcome.count("disagreed"):
-        show(f"DISAGREED: {disagreed} of {replayed} replayed units, on {outcome.machine}.")
+        show(f"DISAGREED: {disagreed} of {replayed} replayed tasks, on {outcome.machine}.")
     else:
-        show(f"AGREED: all {replayed} replayed units, on {outcome.machine}.")
+        show(f"AGREED: all {replayed} replayed tasks, on {outcome.machine}.")

@@ -41,7 +41,7 @@ def run_all(run: Path, runners: Sequence[Runner], *, resume: bool) -> dict[str, 
 @json_option
 @settings_options
 def command(runners: tuple[str, ...], out: Path, resume: bool, as_json: bool, settings: Settings) -> int:
-    """Run some runners into a run folder, which `benchseal seal` turns into a bundle."""
+    """Run the named benchmarks into a run folder, which `benchseal seal` turns into a bundle."""
     asked = chosen_runners(settings, runners)
     for runner in asked:
         if why := runner.left_out():

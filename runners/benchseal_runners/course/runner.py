@@ -227,7 +227,7 @@ class CourseInMnist(CourseRunner):
     def course(self) -> Course:
         for name in self.settings.of(MnistSettings).overrides:
             raise CannotProceed(
-                f"mnist.{name} is for the built-in lessons, and reaches no course.",
+                f"mnist.{name} applies only to the built-in lessons, not to a course.",
                 "Remove it, and put the option into the course's command.",
             )
         return super().course

@@ -10,7 +10,9 @@ from benchseal_runners.settings.section import Section, about
 class CourseSettings(Section, frozen=True):
     dir: Annotated[str | None, about("A course.toml, or its folder.")] = None
     lessons: Annotated[tuple[str, ...] | None, about("Only these scripts, by path, folder or glob.")] = None
-    seeds: Annotated[tuple[Seed, ...] | None, about("Unset, they are those that the course declares.")] = None
+    seeds: Annotated[
+        tuple[Seed, ...] | None, about("The training seeds. By default those that the course declares.")
+    ] = None
     device: Annotated[
         Literal["auto", "cpu", "cuda"], about("`auto` is CUDA on a machine that has an NVIDIA GPU.")
     ] = "auto"

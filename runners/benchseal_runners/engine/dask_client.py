@@ -106,7 +106,7 @@ class _Cluster:
         elif time.monotonic() > self._last_usable + self._assignment.settings.dask.wait_seconds:
             needs = "".join(f' with --resources "{name}={n}"' for name, n in self._resources.items())
             raise CannotProceed(
-                f"No Dask worker can take a unit; {len(self._workers)} were refused.", f"Start one{needs}."
+                f"No Dask worker can take a task; {len(self._workers)} were refused.", f"Start one{needs}."
             )
         self._next = min(self._idle(), key=lambda address: self._workers[address].busy, default="")
         if not self._next and not busy:

@@ -40,7 +40,9 @@ class Session:
 
     def __init__(self, assignment: Assignment, jobs: int) -> None:
         if code_sha256() != assignment.code_sha256:
-            raise CannotProceed("It runs other code of benchseal.", "Install the same build, and restart it.")
+            raise CannotProceed(
+                "It runs a different build of benchseal.", "Install the same build, and restart it."
+            )
         self.token = assignment.token
         self._packer = Packer(assignment.settings)
         runner = runner_named(assignment.runner, assignment.settings)

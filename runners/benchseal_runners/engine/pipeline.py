@@ -91,9 +91,9 @@ def _is_done(run: Path, runner: Runner, packer: Packer) -> bool:
 def _resume_advice(run: Path, runner: Runner) -> str:
     again = "run it again with --resume and the same --out"
     if not has_results(run, runner.name):
-        return f"No unit was finished. Fix the cause, in the settings if need be, and {again}."
+        return f"No task was finished. Fix the cause, in the settings if need be, and {again}."
     return (
-        f"Finished units are kept. Fix the cause, and {again}. "
+        f"Finished tasks are kept. Fix the cause, and {again}. "
         "If you change the model or a setting that affects results, choose a new --out instead."
     )
 
@@ -105,7 +105,7 @@ def _attempt(run: Path, runner: Runner, packer: Packer, *, resume: bool) -> Runn
         known = explain(error)
         text = packer.redactor.text(str(known) if known else traceback.format_exc())
         say(f"{runner.name} stopped. {text}")
-        # An error that says how to go on knows better.
+        # The error's own advice, if it has any, is more specific.
         if "--resume" not in text and "--out" not in text:
             say(_resume_advice(run, runner))
         return RunnerEnd(error=text, is_wrong=isinstance(known, BadEvidence))

@@ -19,7 +19,8 @@ LISTED = 12
 def plan_record(runner: Runner, planned: Planned, layers: Mapping[str, Layer]) -> Plan[Any]:
     if not planned.units:
         raise CannotProceed(
-            f"The settings leave {runner.name} nothing to do.", "Check the lists that select."
+            f"The settings leave {runner.name} nothing to do.",
+            "Check the settings that select tasks, lessons or seeds.",
         )
     return Plan(
         protocol=runner.protocol,

@@ -68,7 +68,7 @@ class _Replay:
             replayer: Replayer = resolve_name(kind.replayer)(evidence, self._settings)
             units = self._picked(replayer.units)
             if not units:
-                raise CannotProceed("it holds no checkable work")
+                raise CannotProceed("it holds nothing that can be rerun")
             left = list(units)
             if replayer.sandboxed:
                 self.sandbox = str(sandbox_record(self._settings.sandbox))

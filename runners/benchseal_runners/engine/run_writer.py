@@ -133,7 +133,7 @@ class RunnerFolder:
         return found
 
     def open(self, plan: bytes, carried: Mapping[str, bytes], conditions: Mapping[str, str]) -> None:
-        """Begin a sitting. The summary is away until it ends, so that a killed run leaves no stale one."""
+        """Begin a session. The summary is away until it ends, so that a killed run leaves no stale one."""
         stale = self.read().runners[self.runner.name].derived
         if not self.has_plan:
             decode(plan, specialised(Plan, protocol_named(self.runner.protocol).spec))
@@ -146,7 +146,7 @@ class RunnerFolder:
         self._log(Opened(now(), self.packer.process_id, dict(conditions)))
 
     def _upgrade_protocol(self) -> None:
-        """A run that an earlier release began goes on under today's version of its protocol."""
+        """A run that an earlier release began continues under today's version of its protocol."""
         recorded = msgspec.json.decode((self.path / PLAN).read_bytes())
         if recorded["protocol"] != self.runner.protocol:
             upgraded = encode({**recorded, "protocol": self.runner.protocol})

@@ -77,7 +77,7 @@ def refuse_to_overwrite(run: Path, runner: RunnerName, *, resume: bool) -> None:
     if not resume and has_results(run, runner):
         raise CannotProceed(
             f"{run / runner} already holds results, which are never overwritten.",
-            "Add --resume to go on with them, or choose another --out.",
+            "Add --resume to continue that run, or choose another --out.",
         )
 
 

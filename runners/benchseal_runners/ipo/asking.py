@@ -1,4 +1,4 @@
-"""What is put to the model: a problem to write a program for, or a task to answer."""
+"""The requests to the model: a problem to write a program for, or a task to answer."""
 
 import re
 from collections.abc import Callable

@@ -137,7 +137,9 @@ def _by_id(
             skipped.append(SkippedRow(path.name, line, reason))
     if not found:
         lines_said = "".join(f"\n  {row}" for row in skipped[:5])
-        raise CannotProceed(f"{path} has no row that can be used.{lines_said}", "docs/ipo.md has the shapes.")
+        raise CannotProceed(
+            f"{path} has no row that can be used.{lines_said}", "docs/ipo.md has the formats."
+        )
     return found, skipped
 
 

@@ -12,7 +12,7 @@ class IpoSettings(Section, frozen=True):
         str,
         about(
             "`mbpp`, `mbpp-sanitized`, `mbpp-plus`, `humaneval`, the built-in `samples`,"
-            " or a file in the shape of one of them."
+            " or a file in the format of one of them."
         ),
     ] = "mbpp"
     ids: Annotated[
@@ -26,7 +26,9 @@ class IpoSettings(Section, frozen=True):
     ] = 0
     synthetic: Annotated[int, about("Inputs to synthesise for each problem.", ge=0, le=100)] = 8
     tasks_per_kind: Annotated[int, about("The most tasks of each kind from one problem.", ge=1, le=100)] = 3
-    answers: Annotated[int, about("Tasks to put to the model, if one is configured.", ge=0, le=100_000)] = 150
+    answers: Annotated[
+        int, about("How many tasks to ask the model, if one is configured.", ge=0, le=100_000)
+    ] = 150
     max_tokens: Annotated[int, about("The longest reply that the model may give.", ge=1, le=10**6)] = 2048
 
 

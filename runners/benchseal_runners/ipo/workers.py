@@ -26,7 +26,7 @@ from benchseal_runners.settings import SandboxChoice
 
 MAX_EVENTS = 50_000
 SILENCE_SECONDS = 600
-"""The backstop. It stops the run and is never a result, since it says more of the machine than the job."""
+"""The last-resort timeout. It stops the run and is never a result: it points to the machine, not the job."""
 
 
 class Failure(NamedTuple):
@@ -103,7 +103,7 @@ class Worker:
         code, timed_out, size = server.REPLY.unpack(self._read(server.REPLY.size))
         if not size:
             raise CannotProceed(
-                f"A worker could not restrain its job (exit code {code}).",
+                f"A worker could not set up its job's system call filter (exit code {code}).",
                 "The IPO pipeline needs a kernel with seccomp filters.",
             )
         events = []

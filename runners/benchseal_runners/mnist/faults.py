@@ -41,7 +41,7 @@ def _last_exceptions(log: str) -> Iterator[str]:
 
 
 def _fault(unit: str, exception: str, next_step: str) -> CannotProceed:
-    return CannotProceed(f"{unit} met a fault of the machine, so it was not scored: {exception}", next_step)
+    return CannotProceed(f"{unit} hit a hardware or disk error, so it was not scored: {exception}", next_step)
 
 
 def refuse_machine_faults(unit: str, log: str, own_script_on: Device | None = None) -> None:
@@ -53,7 +53,7 @@ def refuse_machine_faults(unit: str, log: str, own_script_on: Device | None = No
     exceptions = list(_last_exceptions(log))
     next_step = _GPU_ADVICE
     if own_script_on:
-        next_step += " If this lesson alone fails so, mend it or narrow mnist.lessons, and use a new --out."
+        next_step += " If only this lesson fails, fix it or leave it out of `lessons`, and use a new --out."
         for exception in exceptions:
             if _SCRIPTS_BUG.search(exception) or (own_script_on == "cpu" and _NO_GPU.search(exception)):
                 return

@@ -23,7 +23,8 @@ class MnistSettings(Section, frozen=True):
         ),
     ] = None
     seeds: Annotated[
-        tuple[Seed, ...] | None, about("Unset, they are 41, 42 and 43, or those that a course declares.")
+        tuple[Seed, ...] | None,
+        about("The training seeds. By default 41, 42 and 43, or those that a course declares."),
     ] = None
     dataset: Annotated[
         Literal["mnist", "fake"], about("The built-in lessons' data: the pinned MNIST, or generated digits.")
@@ -41,7 +42,7 @@ class MnistSettings(Section, frozen=True):
     epochs: Annotated[_Positive | None, about(f"Epochs of every lesson. {_SMOKE}")] = None
     batch_size: Annotated[_Positive | None, about(f"Images in a batch. {_SMOKE}")] = None
     learning_rate: Annotated[
-        Annotated[float, msgspec.Meta(gt=0, le=10**6)] | None, about(f"The first learning rate. {_SMOKE}")
+        Annotated[float, msgspec.Meta(gt=0, le=10**6)] | None, about(f"The initial learning rate. {_SMOKE}")
     ] = None
     steps: Annotated[
         Annotated[int, msgspec.Meta(ge=1, le=1000)] | None,
@@ -50,8 +51,12 @@ class MnistSettings(Section, frozen=True):
     samples: Annotated[
         Annotated[int, msgspec.Meta(ge=1, le=1024)] | None, about(f"Digits in a grid of samples. {_SMOKE}")
     ] = None
-    max_train_batches: Annotated[_Positive | None, about(f"Cut each epoch short. {_SMOKE}")] = None
-    max_eval_batches: Annotated[_Positive | None, about(f"Cut each evaluation short. {_SMOKE}")] = None
+    max_train_batches: Annotated[
+        _Positive | None, about(f"Stop each epoch after this many batches. {_SMOKE}")
+    ] = None
+    max_eval_batches: Annotated[
+        _Positive | None, about(f"Stop each evaluation after this many batches. {_SMOKE}")
+    ] = None
 
     @property
     def overrides(self) -> dict[str, int | float]:

@@ -51,7 +51,7 @@ _NEXT_STEPS = {
     402: "Check the account's credit.",
     403: "Check that the key may use this model.",
     404: "Check that model.base_url ends as the service says, usually in /v1, and check model.name. "
-    "If units are already finished, another name needs a new --out.",
+    "If tasks are already finished, another name needs a new --out.",
     429: "Check the account's quota and rate limits.",
 }
 
@@ -204,7 +204,7 @@ class Calls:
                 without({**body, "model": endpoint.name}, endpoint.refused), purpose, seconds
             )
             if parameter := last.exchange.refused_parameter:
-                say(f"The endpoint refuses the parameter {parameter}. That goes on record.")
+                say(f"The endpoint refuses the parameter {parameter}. The run records that.")
                 endpoint.refused.add(parameter)
                 continue
             tries.append(last)

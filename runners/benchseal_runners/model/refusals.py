@@ -9,7 +9,7 @@ MAX_IN_A_ROW = 5
 class RefusalLimit:
     """Counts the units of one stage that ended in a refusal.
 
-    A row of refusals is counted within one sitting, so that a resumed run gets past it.
+    A row of refusals is counted within one session, so that a resumed run gets past it.
     """
 
     def __init__(self, units: int, refused_before: int) -> None:
@@ -34,5 +34,5 @@ class RefusalLimit:
             raise CannotProceed(
                 f"The endpoint refused {MAX_IN_A_ROW} tasks in a row.",
                 "If its responses above name a fault that you can fix, start again with a new --out. "
-                "Otherwise go on with --resume: refused tasks count as not solved.",
+                "Otherwise continue with --resume: refused tasks count as not solved.",
             )

@@ -1,4 +1,4 @@
-"""Whose doing a response is: the model's, which is scored, or the endpoint's, which never is."""
+"""Classify a response: the model's output, which is scored, or an endpoint error, which never is."""
 
 import json
 import re

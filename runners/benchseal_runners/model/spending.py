@@ -1,4 +1,4 @@
-"""One total for all runners and sittings of a run, kept where a killed process cannot lose it."""
+"""One total for all runners and sessions of a run, kept where a killed process cannot lose it."""
 
 from pathlib import Path
 
@@ -28,7 +28,7 @@ class Ledger:
                 raise CannotProceed(
                     f"The spending cap of {dollars(self._cap)} is reached: {dollars(spent)} is spent, "
                     f"and the next request could cost {dollars(microusd)}.",
-                    "Raise model.spending_cap, and go on with --resume.",
+                    "Raise model.spending_cap, and continue with --resume.",
                 )
             write_atomically(self._path, b"%d\n" % (spent + microusd))
 

@@ -1,4 +1,4 @@
-"""From the model's settings to an endpoint that is ready, and back to a machine as it was."""
+"""Start or reach the model under test, give a ready endpoint, and clean up afterwards."""
 
 import json
 import os
@@ -175,8 +175,8 @@ class Model:
             )
         if settings.dtype != "auto" and not settings.serve:
             raise CannotProceed(
-                "model.dtype is for model.serve, and reaches no other server.",
-                "Remove it, set the number type on your own server, and declare that in model.quantisation.",
+                "model.dtype applies only to model.serve, not to your own server.",
+                "Remove it, set the dtype on your own server, and declare that in model.quantisation.",
             )
         if not self.name:
             raise CannotProceed("model.name is not set.", "Set it to the name that the endpoint knows.")
@@ -192,7 +192,7 @@ class Model:
             )
         if self._cap() is not None and self._prices() is None:
             raise CannotProceed(
-                "model.spending_cap cannot be kept without prices.",
+                "model.spending_cap cannot be enforced without prices.",
                 "Set model.prices.input and model.prices.output, in dollars for a million tokens.",
             )
         address = parse_address(settings.base_url) if settings.base_url else None

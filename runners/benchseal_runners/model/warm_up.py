@@ -1,4 +1,4 @@
-"""From a server that may still be loading to one that has answered, with a context that is large enough."""
+"""Wait for the server to load, send a warm-up request, and check its context size."""
 
 import time
 
@@ -27,7 +27,7 @@ def warm_up(endpoint: Endpoint, needed: NeededContext | None, known: int | None)
     needed.require(context, served=bool(endpoint.settings.serve))
     if context is None:
         tokens = needed.context_tokens
-        say(f"The endpoint does not state its context, so make sure that it has {tokens:,} tokens.")
+        say(f"The endpoint does not report its context size, so make sure that it has {tokens:,} tokens.")
 
 
 def _wait(endpoint: Endpoint) -> None:

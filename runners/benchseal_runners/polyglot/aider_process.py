@@ -1,4 +1,4 @@
-"""The one Aider of a sitting, which is imported once. `confined/driver.py` is the other end."""
+"""The one Aider process of a session, which is imported once. `confined/driver.py` is the other end."""
 
 import json
 import queue

@@ -158,7 +158,7 @@ class PolyglotRunner(Runner):
             failed = selfcheck and earlier["selfcheck"].summary.status == "failed"
             raise (BadEvidence if failed else CannotProceed)(
                 f"No model is scored before a passing self-check, but {gap}.",
-                "Mend what failed, or widen selfcheck.languages and selfcheck.tasks; then use a new --out.",
+                "Fix what failed, or widen selfcheck.languages and selfcheck.tasks; then use a new --out.",
             )
         assert selfcheck
         order, packages = self._order(), self.aider.packages()

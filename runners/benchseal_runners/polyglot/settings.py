@@ -19,7 +19,8 @@ class PolyglotSettings(Section, frozen=True):
     tasks: Annotated[tuple[str, ...] | None, about("Only these tasks, each as `language/name`.")] = None
     order: Annotated[str | None, about("A file that lists the tasks, one a line, in your own order.")] = None
     preflight: Annotated[
-        int, about("Tasks to try first, apart from the score. A run of no more tasks has none.", ge=0, le=100)
+        int,
+        about("Unscored tasks to try first. Skipped if the run has no more tasks than this.", ge=0, le=100),
     ] = 5
     aider: Annotated[str, about("Aider, as a pip requirement, a wheel or a checkout.")] = "aider-chat==0.86.2"
     instructions_addendum: Annotated[

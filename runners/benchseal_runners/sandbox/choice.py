@@ -50,9 +50,8 @@ def _first_available() -> Backend:
 def _chosen(choice: SandboxChoice, *_found_through: str | None) -> Backend:
     """Chosen once, so that an engine which dies stops the run and is not replaced without a word."""
     supported_platform()
-    return {"auto": _first_available, "docker": _docker, "bubblewrap": Bubblewrap, "none": Unconfined}[
-        choice
-    ]()
+    backends = {"auto": _first_available, "docker": _docker, "bubblewrap": Bubblewrap, "none": Unconfined}
+    return backends[choice]()
 
 
 def _backend(choice: SandboxChoice) -> Backend:

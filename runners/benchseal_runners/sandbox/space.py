@@ -1,4 +1,4 @@
-"""Who used up the space: a command that passed its quota, or a machine whose disk is full."""
+"""Tell what used up the disk: a command that passed its quota, or a machine whose disk is full."""
 
 import re
 from dataclasses import dataclass, replace

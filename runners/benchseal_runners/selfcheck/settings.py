@@ -10,7 +10,9 @@ class SelfcheckSettings(Section, frozen=True):
     languages: Annotated[tuple[str, ...] | None, about("Only these languages.")] = None
     tasks: Annotated[tuple[str, ...] | None, about("Only these tasks, each as `language/name`.")] = None
     lint: Annotated[bool, about("Audit Aider's linter on the references. This installs Aider.")] = True
-    fresh: Annotated[bool, about("Run it even if a passing one could be carried over.")] = False
+    fresh: Annotated[bool, about("Run the self-check even if an earlier passing one could be reused.")] = (
+        False
+    )
 
 
 KIND = RunnerKind(

@@ -15,9 +15,9 @@ SandboxChoice = Literal["auto", "docker", "bubblewrap", "none"]
 
 class DaskSettings(Section, frozen=True):
     scheduler: Annotated[
-        str | None, about("The address of a Dask scheduler, whose workers then do the units.")
+        str | None, about("The address of a Dask scheduler, whose workers then run the tasks.")
     ] = None
-    wait_seconds: Annotated[int, about("How long to wait while no worker can take a unit.", ge=1)] = 600
+    wait_seconds: Annotated[int, about("How long to wait while no worker can take a task.", ge=1)] = 600
 
 
 class Settings(Section, frozen=True):
@@ -26,7 +26,7 @@ class Settings(Section, frozen=True):
     ] = "auto"
     jobs: Annotated[
         Annotated[int, msgspec.Meta(ge=1, le=1024)] | None,
-        about("Units at once; the same as `--jobs`. Unset, each runner suits it to the machine."),
+        about("Parallel tasks; the same as `--jobs`. By default each runner picks a number for the machine."),
     ] = None
     model: ModelSettings = ModelSettings()
     dask: DaskSettings = DaskSettings()

@@ -12,7 +12,7 @@ Dollars = Annotated[float, msgspec.Meta(ge=0, le=10**9)]
 class PriceSettings(Section, frozen=True):
     input: Annotated[Dollars | None, about("Dollars for a million input tokens.")] = None
     cached_input: Annotated[
-        Dollars | None, about("Dollars for a million cached input tokens. Unset, the price of input.")
+        Dollars | None, about("Dollars for a million cached input tokens. By default the price of input.")
     ] = None
     output: Annotated[Dollars | None, about("Dollars for a million output tokens.")] = None
 
@@ -27,7 +27,7 @@ class ModelSettings(Section, frozen=True):
     revision: Annotated[str | None, about("The commit, branch or tag of the id in `serve`.")] = None
     dtype: Annotated[
         Literal["auto", "float32", "bfloat16", "float16"],
-        about("The number type in which `serve` computes. `auto` is that of the model's files."),
+        about("The dtype in which `serve` runs the model. `auto` takes it from the model's files."),
     ] = "auto"
     command: Annotated[
         str | None,
@@ -37,7 +37,7 @@ class ModelSettings(Section, frozen=True):
     after: Annotated[
         str | None, about("A shell command to run afterwards, on failure and Ctrl-C as well.")
     ] = None
-    files: Annotated[tuple[str, ...], about("The model's files or folders, whose hashes go on record.")] = ()
+    files: Annotated[tuple[str, ...], about("The model's files or folders, whose hashes are recorded.")] = ()
     quantisation: Annotated[str | None, about("The quantisation, for the record, such as Q4_K_M.")] = None
     hardware: Annotated[
         dict[str, str | int | float | bool],
@@ -54,7 +54,7 @@ class ModelSettings(Section, frozen=True):
     request_seconds: Annotated[
         int, about("How long a request may take, where a runner sets no limit of its own.", ge=1, le=86400)
     ] = 600
-    retries: Annotated[int, about("Further tries after a transient fault.", ge=0, le=100)] = 5
+    retries: Annotated[int, about("How often to retry after a transient error.", ge=0, le=100)] = 5
     retry_seconds: Annotated[
         float, about("The pause before the first retry. It doubles each time, up to a minute.", ge=0, le=60)
     ] = 2

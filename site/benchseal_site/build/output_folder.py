@@ -17,7 +17,7 @@ def check_replaceable(output: Path, inputs: Iterable[Path] = ()) -> None:
     for source in inputs:
         if target.is_relative_to(source.resolve()):
             raise CannotProceed(
-                f"{output} lies in {source}, from which the site is built.", "Give -o a folder outside it."
+                f"{output} is inside {source}, from which the site is built.", "Give -o a folder outside it."
             )
         if source.resolve().is_relative_to(target):
             raise CannotProceed(

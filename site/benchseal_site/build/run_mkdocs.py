@@ -87,7 +87,7 @@ def run_mkdocs(staging: Staging, style: Style, navigation: Navigation, built: Pa
     except MkDocsException as error:
         causes = [record.getMessage() for record in complaints.buffer] or [str(error)]
         raise CannotProceed(
-            "\n".join(["MkDocs refused the site:", *causes[:10]]), "Mend the page or the style that it names."
+            "\n".join(["MkDocs refused the site:", *causes[:10]]), "Fix the page or the style that it names."
         ) from None
     finally:
         logger.handlers = handlers

@@ -23,7 +23,7 @@ COMPARISONS = Place("Comparisons", "compare/index.html")
 HISTORY = Place("History", "history.html")
 MAX_LINES = 6
 
-_CLAIM_COLUMNS = ("Run", "Suite", "Standing")
+_CLAIM_COLUMNS = ("Run", "Suite", "Claim")
 _COLUMNS = ("Runs", "Suite", "Score", "Before", "After", "Gained", "Lost", "Tasks", "p", "What differs")
 
 
@@ -179,13 +179,13 @@ def _history_page(runs: Sequence[Published], found: History, staging: Staging) -
     )
     return staging.page(
         HISTORY,
-        paragraph("The rounds are the runs, in the order in which they were begun. ", ONE_SAMPLE),
+        paragraph("The rounds are the runs, in the order in which they were started. ", ONE_SAMPLE),
         side_by_side(
             figure(staging, "history.csv", lines(title, numbers, "round", "% of tasks passed", drawn))
         )
         if drawn
         else None,
         _blocks(wording.history_blocks(found)),
-        heading("The claims behind the rounds", "claims"),
+        heading("Each round's claims", "claims"),
         table(("Round", *_CLAIM_COLUMNS), claims, kind="stacked pairs"),
     )

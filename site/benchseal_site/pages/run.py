@@ -77,7 +77,7 @@ def stage_run(run: Published, staging: Staging) -> list[Place]:
                 for name, found in run.run.runners.items()
             )
         ),
-        table(("Suite", "Deviation", "Protocol", "This run", "Effect"), deviations, kind="stacked")
+        table(("Suite", "Deviation", "What differed", "Effect"), deviations, kind="stacked")
         if deviations
         else paragraph("No deviation was recorded."),
         heading("Inputs", "inputs"),
@@ -147,7 +147,7 @@ def _check(run: Published, staging: Staging) -> Content:
         ),
         paragraph(
             "The first command checks the signature and every file, and recomputes every number. "
-            "The second does the checkable work again on your machine."
+            "The second reruns the tests and evaluations on your machine."
         ),
         commands(
             f"benchseal verify {name} --key {signer.fingerprint}{replays}",
@@ -173,9 +173,9 @@ def _replay(run: Published, replay: Replay, staging: Staging) -> Content:
         else chip("not the publisher's key", "plain")
     )
     sample = (
-        "none: every unit"
+        "none: every task"
         if outcome.sample is None
-        else f"{outcome.sample:,} units of each suite, seed {outcome.seed}"
+        else f"{outcome.sample:,} tasks of each suite, seed {outcome.seed}"
     )
     counts: list[Row] = [
         (runner, *(outcome.count(verdict, runner) for verdict in ("agreed", "disagreed", "not-replayed")))

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from benchseal.format.claims import Summary
+from benchseal.format.deviations import EFFECTS, deviation_sentence
 from benchseal.format.run_folder import JOURNAL, PLAN, SUMMARY
 from benchseal.format.text import counted
 from benchseal_site.build.published import FRONT
@@ -55,7 +56,7 @@ def stage_runner(suite_result: SuiteResult, staging: Staging, raw: RawFiles) -> 
         notice(
             "bad",
             "A replay disagrees",
-            link(f"{run.place.path}#replays", f"on {counted(len(disputes), 'unit')}."),
+            link(f"{run.place.path}#replays", f"on {counted(len(disputes), 'task')}."),
         )
         if disputes
         else None,
@@ -71,9 +72,7 @@ def stage_runner(suite_result: SuiteResult, staging: Staging, raw: RawFiles) -> 
         paragraph(
             code(summary.protocol), ", with these deviations:" if deviations else ", with no deviation."
         ),
-        table(("Deviation", "Protocol", "This run", "Effect"), deviations, kind="stacked")
-        if deviations
-        else None,
+        table(("Deviation", "What differed", "Effect"), deviations, kind="stacked") if deviations else None,
         paragraph(
             "Raw files: ",
             joined(
@@ -90,7 +89,11 @@ def stage_runner(suite_result: SuiteResult, staging: Staging, raw: RawFiles) -> 
 
 def deviation_rows(summary: Summary) -> list[Row]:
     return [
-        (one.code, one.expected, one.actual, state(one.effect, "plain" if one.effect == "noted" else "warn"))
+        (
+            one.code,
+            deviation_sentence(one),
+            state(EFFECTS[one.effect], "plain" if one.effect == "noted" else "warn"),
+        )
         for one in summary.deviations
     ]
 
@@ -104,7 +107,7 @@ def _status(suite_result: SuiteResult) -> Content:
         return notice("bad", "Failed.", "It earns no claim.", reason)
     if summary.status == "incomplete" and evidence:
         done = (
-            f"{len(evidence.units):,} of {len(evidence.plan.units):,} units are done, so it earns no claim."
+            f"{len(evidence.units):,} of {len(evidence.plan.units):,} tasks are done, so it earns no claim."
         )
         return notice("warn", "Incomplete.", done, reason)
     return None

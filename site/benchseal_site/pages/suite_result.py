@@ -1,4 +1,4 @@
-"""How far a result can be believed. A claim is always shown with what is behind it, and who replayed it."""
+"""How far a result can be believed. A claim is always shown with its model or device, and its replays."""
 
 from dataclasses import dataclass
 
@@ -21,9 +21,9 @@ NO_PROOF = (
 )
 CLAIM_MEANINGS: dict[Claim, str] = {
     "none": "The work was planned, is unfinished or failed. Nothing is claimed.",
-    "smoke": "The pipeline works, on samples, a subset, a changed budget or a test double. It is no score.",
-    "executed": "A whole matrix ran, on generated data or on the publisher's own inputs.",
-    "real-data": "A whole matrix ran on the pinned public data.",
+    "smoke": "The pipeline works, on samples, a subset, a changed budget or a test double. Not a score.",
+    "executed": "Every task and seed ran, on generated data or on the publisher's own inputs.",
+    "real-data": "Every task and seed ran on the pinned public data.",
     "local-benchmark": "All 225 pinned Polyglot tasks ran under the protocol, after a passing self-check.",
 }
 _CLAIM_TONES: dict[Claim, Tone] = {

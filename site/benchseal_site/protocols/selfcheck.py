@@ -127,7 +127,7 @@ def _lint(section: SelfcheckSection, summary: SelfcheckSummary) -> Content:
     return (
         paragraph(
             f"The linter of Aider {linter} read the official solutions. "
-            "What it flags in correct code, it would ask a model to mend."
+            "What it flags in correct code, it would ask a model to fix."
         ),
         facts(
             ("Headers, read as C", flagged("c", audit.headers)),

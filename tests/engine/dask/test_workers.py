@@ -79,7 +79,7 @@ def test_workers_with_other_code_or_toolchains_are_refused(cluster, tmp_path):
     until(lambda: "2 workers" in benchseal("doctor", "ipo", *chosen).stdout)
     said = benchseal("run", "ipo", "--out", tmp_path / "run", *chosen, expect=2).stderr
     for cause in (
-        "runs other code",
+        "a different build",
         'sandbox changed from "docker" to "bubblewrap"',
         "2 were refused",
     ):

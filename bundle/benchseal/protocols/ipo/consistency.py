@@ -1,4 +1,4 @@
-"""What no honest IPO run could have recorded."""
+"""Find contradictions in an IPO run's records."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any

@@ -1,7 +1,7 @@
 """`mnist-real-v1` and `-v2`: seven lessons with three seeds each.
 
 It keeps three questions apart: whether the code runs, whether it used real data, and whether it reached a
-paper's benchmark. No run answers the last. In version 2 a resumed run may go on with a changed source.
+paper's benchmark. No run answers the last. In version 2 a resumed run may continue with a changed source.
 """
 
 import dataclasses

@@ -1,4 +1,4 @@
-"""What `real-data` needs, and the claim that is left when some of it is lacking."""
+"""What `real-data` needs, and the claim that is left when a condition is unmet."""
 
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -21,7 +21,7 @@ from benchseal.protocols.mnist.records import (
 MnistEvidence = Evidence[MnistSpec, LessonRun, None]
 
 FAILING: tuple[Condition, ...] = ("passed", "metrics", "artifacts", "cuda-memory")
-"""A run that lacks one of these has failed."""
+"""A run that does not meet one of these has failed."""
 _LESS_WORK: tuple[Condition, ...] = ("matrix", "overrides", "budget")
 
 

@@ -1,4 +1,4 @@
-"""What no honest training run could have recorded."""
+"""Find contradictions in a training run's records."""
 
 from collections.abc import Callable, Iterator
 

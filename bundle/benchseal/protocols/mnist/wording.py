@@ -25,7 +25,7 @@ def describe_unmet(claim: Claim, unmet: Sequence[UnmetCondition]) -> tuple[str, 
     for condition in dict.fromkeys(item.condition for item in unmet):
         alike = [str(item) for item in unmet if item.condition == condition]
         more = f"; and {len(alike) - 3} more" if len(alike) > 3 else ""
-        lines.append(f"What {claim} needs under '{condition}': {'; '.join(alike[:3])}{more}.")
+        lines.append(f"Unmet condition of {claim} ({condition}): {'; '.join(alike[:3])}{more}.")
     return tuple(lines)
 
 

@@ -1,4 +1,4 @@
-"""What no honest Polyglot run could have recorded."""
+"""Find contradictions in a Polyglot run's records."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -59,7 +59,7 @@ def _attempts(rules: Rules, entry: Entry[TaskRun]) -> Iterator[str]:
     if len(run.attempts) > rules.attempts or any(attempt.test.passed for attempt in run.attempts[:-1]):
         yield "has more attempts than the rules allow, or one after a pass"
     if len(run.attempts) < rules.attempts and not (run.passed or run.out_of_time):
-        yield "was given up with attempts and time left"
+        yield "was abandoned with attempts and time left"
     if run.out_of_time and entry.duration_ms + ROUNDING_MS < 1000 * rules.task_seconds:
         yield "ran out of time before its limit"
     if run.passed != (run.audit is not None):
@@ -77,7 +77,7 @@ def _requests(attempt: Attempt, out_of_time: bool) -> Iterator[str]:
     if not (asked or attempt.edit.over_limit or attempt.edit.crash or out_of_time):
         yield "was scored without a request"
     if asked and asked[-1].outcome not in FINAL:
-        yield "was scored after a fault of the endpoint"
+        yield "was scored after an endpoint error"
 
 
 def _times(entry: Entry[TaskRun]) -> Iterator[str]:
@@ -104,7 +104,7 @@ def _entries(evidence: PolyglotEvidence) -> list[Entry[Any]]:
 def _overlaps(evidence: PolyglotEvidence) -> Iterator[Problem]:
     """Find requests that overlap on one clock.
 
-    A clock is steady only within a process. Sittings follow each other in the journal, whatever their times.
+    A clock is steady only within a process. Sessions follow each other in the journal, whatever their times.
     """
     sessions = {event.process for event in evidence.journal if isinstance(event, Opened)}
     by_clock: dict[str, list[tuple[Exchange, Entry[Any]]]] = defaultdict(list)

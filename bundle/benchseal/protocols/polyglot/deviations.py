@@ -80,7 +80,7 @@ def deviations(evidence: PolyglotEvidence) -> Iterator[Deviation]:
     yield from thread_deviations(spec.corpus.tasks)
     yield from toolchain_deviations(spec.toolchains)
     exchanges = list(exchanges_in(evidence.units))
-    # A parameter that was refused in an abandoned attempt stays out for the rest of that sitting.
+    # A parameter that was refused in an abandoned attempt stays out for the rest of that session.
     refusals = [exchange for exchange in exchanges_in(notes) if exchange.refused_parameter]
     yield from parameter_deviations(spec.rules.parameters, [*exchanges, *refusals])
     yield from note_deviations(notes)

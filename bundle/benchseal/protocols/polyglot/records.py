@@ -18,7 +18,7 @@ EditFormat = Literal["whole", "diff", "diff-fenced", "udiff"]
 
 
 class Rules(Record, frozen=True):
-    """The defaults are the protocol. Any other value is a lowering deviation."""
+    """The defaults are the protocol. Any other value is a deviation that can lower the claim."""
 
     edit_format: EditFormat = "whole"
     map_tokens: Count = 0
@@ -154,7 +154,7 @@ class TaskRun(Record, frozen=True):
 
 
 class Installed(Note, frozen=True, tag="installed"):
-    """What one sitting spent before it turned to the model."""
+    """What one session spent before it turned to the model."""
 
     install_ms: Count
     aider_start_ms: Count

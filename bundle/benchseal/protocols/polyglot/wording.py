@@ -35,7 +35,7 @@ def _shows(summary: PolyglotSummary) -> Iterator[str]:
     if summary.untouched:
         yield f"Passed with the stub unchanged: {', '.join(summary.untouched)}."
     yield f"Solutions identical to the reference: {summary.identical}."
-    lost = f" Probes and the endpoint's faults took {times.lost_ms / 1000:,.1f} s of the wall time."
+    lost = f" Probes and endpoint errors took {times.lost_ms / 1000:,.1f} s of the wall time."
     yield (
         f"Wall time {times.wall_ms / 1000:,.1f} s, of which the API {times.api_ms / 1000:,.1f} s "
         f"and the tests {times.test_ms / 1000:,.1f} s; a task's median {times.median_ms / 1000:,.1f} s, "
@@ -71,10 +71,10 @@ def describe(evidence: PolyglotEvidence, summary: PolyglotSummary) -> Meaning:
     ]
     limits = {
         "Anything about a model: the endpoint was a test double.": spec.model.test_double,
-        "A score under the whole protocol, to be set beside others.": summary.claim != "local-benchmark",
+        "A score under the full protocol, comparable with other runs.": summary.claim != "local-benchmark",
         "A place on Aider's leaderboard, whose settings differ.": True,
         "That the model never saw these tasks in training.": spec.corpus.kind == "pinned",
-        "That a solution does not fit itself to the tests, or deceive the test tool from within.": True,
+        "That a solution does not overfit to the tests, or tamper with the test tool.": True,
     }
     return Meaning(
         headline=f"{summary.final_pass} of {summary.tasks} tasks passed, {summary.first_pass} at the first "

@@ -62,7 +62,7 @@ class CorpusRecord(Record, frozen=True):
 def corpus_contradictions(corpus: CorpusRecord) -> Iterator[str]:
     pinned = pinned_tasks()
     if (corpus.kind == "pinned") != (corpus.sha256 == digest(pinned)):
-        yield f"calls the corpus {corpus.kind}, which its hash does not bear out"
+        yield f"calls the corpus {corpus.kind}, which its hash contradicts"
     elif corpus.kind == "pinned":
         if corpus.size != len(pinned):
             yield f"gives the pinned corpus {corpus.size} tasks, but it has {len(pinned)}"

@@ -147,7 +147,7 @@ class Ready(Note, frozen=True, tag="model-ready"):
 
 
 class ServerUse(Note, frozen=True, tag="model-server"):
-    """A local server during one sitting. The GPU figures are those of all the machine's GPUs together."""
+    """A local server during one session. The GPU figures are those of all the machine's GPUs together."""
 
     samples: Count
     peak_memory_mib: Count | None

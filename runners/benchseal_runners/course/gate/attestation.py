@@ -63,7 +63,7 @@ def attest(report: Path, keys: Iterable[str], inventory: Inventory) -> RuntimeAt
     if summary.claim != inventory.strongest:
         raise BadEvidence(
             f"{report} has earned only {summary.claim}, and an attestation needs {inventory.strongest}.",
-            "benchseal verify says what it lacks.",
+            "benchseal verify lists the unmet conditions.",
         )
     if any(deviation.code == "source-changed" for deviation in summary.deviations):
         raise BadEvidence(

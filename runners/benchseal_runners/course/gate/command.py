@@ -22,7 +22,7 @@ from benchseal_runners.settings import Settings
     "--dir",
     "folder",
     type=click.Path(file_okay=False, path_type=Path),
-    help="Where the files lie.  [default: evidence, beside the course.toml if there is one]",
+    help="The folder of the generated files.  [default: evidence, beside the course.toml if there is one]",
 )
 @click.option(
     "--report",

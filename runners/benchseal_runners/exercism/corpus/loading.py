@@ -88,7 +88,7 @@ def _task_folders(root: Path) -> dict[str, Path]:
         if path.is_dir() and not path.name.startswith((".", "__"))
     }
     if not found:
-        raise CannotProceed(f"{root} holds no task.", f"Tasks lie in LANGUAGE/{_PRACTICE}/NAME within it.")
+        raise CannotProceed(f"{root} holds no task.", f"Tasks belong in LANGUAGE/{_PRACTICE}/NAME within it.")
     for identifier, path in found.items():
         if not identifier.isprintable():
             raise CannotProceed(f"{str(path)!a} has a name that is not plain UTF-8.", "Rename it.")

@@ -67,7 +67,7 @@ class Language:
     tools: Mapping[str, str]
     """The conda package of each tool whose version is recorded."""
     seconds: int
-    """What a typical task takes, for want of a measured time."""
+    """What a typical task takes, used when no time has been measured."""
     build_files: tuple[str, ...] = ()
     """A task must have one of these."""
     variables: Mapping[str, str] = field(default_factory=dict)

@@ -1,4 +1,4 @@
-"""What keeps one job from the next within a sandbox: it may read and compute, and can leave nothing behind.
+"""Isolate the jobs within a sandbox: each may read and compute, and can leave nothing behind.
 
 A filter of system calls (seccomp, for x86-64) refuses the rest: files, processes, threads, signals, sockets.
 """
