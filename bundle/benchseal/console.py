@@ -25,6 +25,7 @@ def say(text: str = "") -> None:
 
 
 def table_lines(rows: Sequence[Sequence[str]]) -> Iterator[str]:
+    """Align rows in columns, for a terminal."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
         yield ("  " + "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True))).rstrip()

@@ -74,7 +74,7 @@ class Stage:
 
 @dataclass(frozen=True)
 class Planned:
-    """All but `conditions` and the way in which units are staged must be equal for a run to resume."""
+    """What a runner will do. To resume a run, all but `conditions` and `stages` must be unchanged."""
 
     spec: Record
     units: tuple[str, ...]
@@ -119,23 +119,23 @@ class Runner(ABC):
         self.settings = settings
 
     def left_out(self) -> BenchsealError | None:
-        """Why these settings give the runner nothing to do. `all` then leaves it planned; `run` refuses."""
+        """Say why these settings give the runner nothing to do. `all` then skips it; `run` refuses."""
         return None
 
     def prerequisite(self) -> "Runner | None":
-        """A runner that goes first if the run folder lacks its result."""
+        """Give the runner that must go first if the run folder lacks its result."""
         return None
 
     def checks(self) -> Iterable[Check]:
-        """What `doctor` reports, and what is checked before a run starts. They take seconds at most."""
+        """List what `doctor` reports, and what is checked before a run starts. Each takes seconds at most."""
         return ()
 
     def downloads(self) -> Iterable[Download]:
-        """What `prepare` would fetch."""
+        """List what `prepare` would fetch."""
         return ()
 
     def skip_model(self) -> None:  # noqa: B027
-        """Called first on a Dask worker, which then prepares and plans without the model."""
+        """Prepare and plan without the model from now on. A Dask worker calls this first."""
 
     def prepare(self) -> None:  # noqa: B027
         """Fetch and install, so that the run needs no network but its model. Quick when all is there."""
@@ -146,10 +146,13 @@ class Runner(ABC):
 
     @abstractmethod
     def plan(self, earlier: Mapping[RunnerName, RunnerOutcome]) -> Planned:
-        """Called after `prepare`, with the outcomes of `rests_on`. It starts no model server."""
+        """Decide the units and their stages, without starting a model server.
+
+        It is called after `prepare`, with the outcomes of `rests_on`.
+        """
 
     def carry(self, plan: Plan[Any]) -> Evidence[Any, Any, Any] | None:
-        """An earlier run's evidence whose units may stand in for this plan's."""
+        """Give an earlier run's evidence whose units can be reused for this plan."""
         return None
 
     @abstractmethod
@@ -160,7 +163,7 @@ class Runner(ABC):
         """Called when every unit is done."""
 
     def failures(self, evidence: Evidence[Any, Any, Any]) -> Iterable[str]:
-        """For the status `failed`: a line for each failed unit, with the path of its log in the run."""
+        """Give a line for each failed unit, with the path of its log in the run."""
         return ()
 
 

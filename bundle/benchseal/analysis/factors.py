@@ -11,6 +11,7 @@ Pairs = Sequence[tuple[AnyView, AnyView]]
 
 
 def layer_files(pairs: Pairs) -> tuple[LayerFile, ...]:
+    """List the harness files that differ between the two runs."""
     changed: list[LayerFile] = []
     for pair in pairs:
         old, new = ({name: one.files for name, one in side.evidence.plan.layers.items()} for side in pair)
@@ -22,6 +23,7 @@ def layer_files(pairs: Pairs) -> tuple[LayerFile, ...]:
 
 
 def changes(pairs: Pairs) -> tuple[Change, ...]:
+    """List what differs between the two runs, by factor: model, machine, software and so on."""
     details: dict[str, list[str]] = defaultdict(list)
     for before, after in pairs:
         old, new = before.setup(after), after.setup(before)

@@ -25,6 +25,7 @@ def _with_diff(file: LayerFile) -> LayerFile:
 
 
 def with_layer_diffs(comparison: Comparison) -> Comparison:
+    """Add the diff of each changed harness file, or a warning where this machine has no copy of it."""
     files = tuple(map(_with_diff, comparison.layer_files))
     absent = (
         f"No diff of {file.file}: it was run on another machine or cache." for file in files if not file.diff

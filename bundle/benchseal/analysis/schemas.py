@@ -16,6 +16,7 @@ DIALECT = "https://json-schema.org/draft/2020-12/schema"
 
 
 def schemas() -> dict[str, dict[str, Any]]:
+    """Give the JSON Schema of each kind of record, by name."""
     kinds: dict[str, Any] = {
         "run": RunManifest,
         "process": Process,

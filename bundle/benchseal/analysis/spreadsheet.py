@@ -12,7 +12,10 @@ _FORMULA = re.compile(r"(?:^|(?<=[;\t\r\n]))(?=[ \"]*[=+\-@\uff1d\uff0b\uff0d\uf
 
 
 def to_csv(header: Sequence[str], rows: Iterable[Sequence[Cell]]) -> bytes:
-    """UTF-8. Text that would be read as a formula gets an apostrophe in front; numbers stay numbers."""
+    """Encode rows as UTF-8 CSV.
+
+    Text that would be read as a formula gets an apostrophe in front; numbers stay numbers.
+    """
     text = io.StringIO()
     csv.writer(text).writerows([_inert(cell) for cell in row] for row in (header, *rows))
     return text.getvalue().encode(errors="replace")

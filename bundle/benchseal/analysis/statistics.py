@@ -8,7 +8,10 @@ from benchseal.protocols.shared.rates import ALPHA, Interval, Z
 
 
 def mcnemar(gained: int, lost: int) -> float:
-    """The exact two-sided p of two runs over the same tasks. Fewer than six flips never reach 0.05."""
+    """Give McNemar's exact two-sided p for two runs of the same tasks.
+
+    Fewer than six flips never reach 0.05.
+    """
     flips = gained + lost
     ways, tail = 1, 0
     for count in range(min(gained, lost) + 1):
@@ -18,7 +21,7 @@ def mcnemar(gained: int, lost: int) -> float:
 
 
 def tango(gained: int, lost: int, total: int) -> Interval:
-    """Tango's score interval for the change of a pass rate over the same `total` tasks, at least one."""
+    """Give Tango's score interval for the change of a pass rate over the same `total` > 0 tasks."""
 
     def too_high(change: float, z: float) -> bool:
         linear = (2 * total - gained + lost) * change - gained - lost
@@ -34,10 +37,10 @@ def tango(gained: int, lost: int, total: int) -> Interval:
 
 
 def clustered(groups: Sequence[Sequence[int]]) -> Interval | None:
-    """For a mean over tasks that are alike within a group, such as one exercise in several languages.
+    """Give a cluster-robust interval for a mean over groups of similar tasks, with Student's t.
 
-    A task is 0 or 1 for a rate, and -1, 0 or 1 for a change. The error is cluster-robust, with Student's t.
-    None if the groups do not vary, since the interval would then claim a certainty that is not there.
+    A group is, for example, one exercise in several languages. A task is 0 or 1 for a rate, and -1, 0 or 1
+    for a change. None if the groups do not vary, since the interval would then claim false certainty.
     """
     count, total = sum(map(len, groups)), sum(map(sum, groups))
     squares = sum((count * sum(group) - len(group) * total) ** 2 for group in groups)

@@ -113,6 +113,7 @@ def _runner(found: RunnerComparison) -> Iterator[Block]:
 
 
 def comparison_blocks(comparison: Comparison) -> Iterator[Block]:
+    """Lay out a comparison as headings, tables and lines."""
     yield f"Before: {_source(comparison.before)}"
     yield f"After: {_source(comparison.after)}"
     yield Heading("What differs")
@@ -158,6 +159,7 @@ def _trend(suite: Suite) -> str:
 
 
 def history_blocks(history: History) -> Iterator[Block]:
+    """Lay out a history as headings, tables and lines."""
     rows = []
     for index, source in enumerate(history.rounds):
         cells = (_round(suite, suite.passed[index]) for suite in history.suites)

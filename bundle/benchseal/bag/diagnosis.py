@@ -15,12 +15,16 @@ def link_problem(name: str) -> Problem:
 
 
 def litter_warning(litter: Collection[str]) -> Iterator[Problem]:
+    """Warn of each file that a file manager left, such as `.DS_Store`."""
     for name in sorted({"__MACOSX" if name.startswith("__MACOSX/") else name for name in litter}):
         yield Problem("litter", name, "was left by a file manager; it is never read or published")
 
 
 def differences(store: Store, signed: Mapping[str, str], extra: Collection[str]) -> Iterator[Problem]:
-    """`extra` are the files that nothing lists. They are read only to recognise a missing one."""
+    """Report each file that was changed, removed, renamed or added since signing.
+
+    `extra` are the files that nothing lists. They are read only to recognise a missing one.
+    """
     found = hash_files(store, (name for name in signed if name in store.names))
     links = set(store.irregular)
     missing = {}
@@ -62,7 +66,8 @@ def _moves(store: Store, missing: Mapping[str, str], extra: Collection[str]) -> 
         by_hash[unexplained[name]].append(name)
     for name in lost:
         if twins := by_hash[missing[name]]:
-            del unexplained[twin := twins.pop()]
+            twin = twins.pop()
+            del unexplained[twin]
             yield Problem("renamed", name, f"was renamed to {twin}")
         else:
             yield Problem("missing", name, "is missing")

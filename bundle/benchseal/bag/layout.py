@@ -27,16 +27,20 @@ _LINE = re.compile(r"^([0-9a-f]{64})  ([^\r\n]+)\r?\n", re.MULTILINE)
 
 
 def oxum_line(sizes: Mapping[str, int]) -> bytes:
-    """BagIt's count of the payload's bytes and files."""
+    """Give BagIt's `Payload-Oxum` line, which counts the payload's bytes and files."""
     return f"Payload-Oxum: {sum(sizes.values())}.{len(sizes)}".encode()
 
 
 def manifest_text(hashes: Mapping[str, str], prefix: str = "") -> bytes:
+    """Write hashes in the form of `sha256sum`, sorted by name."""
     return "".join(f"{hashes[name]}  {prefix}{name}\n" for name in sorted(hashes)).encode()
 
 
 def parse_manifest(data: bytes) -> dict[str, str]:
-    """The hash of each name. Only the form that `sha256sum` and BagIt read alike is accepted."""
+    """Parse a manifest into the hash of each name.
+
+    Only the form that `sha256sum` and BagIt read alike is accepted.
+    """
     lines = data.count(b"\n")
     check_entries(lines)
     try:

@@ -20,6 +20,7 @@ _PLAIN = re.compile(r"[\w-][\w.-]*", re.ASCII)
 
 
 def name_problems(names: Collection[str]) -> Iterator[Problem]:
+    """Report each name that some tool or file system would misread."""
     folders: set[str] = set()
     for name in names:
         folder = name

@@ -41,7 +41,10 @@ class BagReader:
         self.problems.append(Problem(code, place, message))
 
     def read(self, name: str, limit: int, expected: str | None = None) -> bytes | None:
-        """What is parsed is what is hashed, so a file that changes between two reads gains nothing."""
+        """Read a file, and check its size and its hash.
+
+        What is parsed is what is hashed, so a file that changes between two reads gains nothing.
+        """
         if name not in self.store.names:
             if name not in self.store.irregular:
                 self.report("missing", name, "is missing")
@@ -59,6 +62,7 @@ class BagReader:
         return None
 
     def signatures(self, trusted: Collection[str]) -> tuple[Seal | None, tuple[Signer, ...]]:
+        """Check every signature, and return the seal with its signers."""
         seals = self._seals()
         # Anyone can add a signature, so a trusted signer's word decides what the bag should hold.
         seal = min(seals.values(), key=lambda seal: seal.signer not in trusted, default=None)
@@ -121,6 +125,7 @@ class BagReader:
             return None
 
     def tag_manifest(self, seal: Seal | None) -> dict[str, str] | None:
+        """Read the tag manifest, and check it against the seal."""
         tags = self._listing(TAG_MANIFEST, seal.tag_manifest_sha256 if seal else None)
         if tags is None:
             return None
@@ -136,6 +141,7 @@ class BagReader:
         return tags
 
     def payload_listing(self, name: str) -> dict[str, str] | None:
+        """Read a manifest of payload files, and report any path outside `data/`."""
         hashes = self._listing(name, self._tags.get(name))
         if hashes is None:
             return None
@@ -145,7 +151,7 @@ class BagReader:
         return hashes
 
     def declarations(self, payload: Collection[str]) -> None:
-        """What BagIt tools will check of an intact bag."""
+        """Check `bagit.txt` and `bag-info.txt`, as BagIt tools will."""
         declaration, info = (
             self.read(name, MAX_TAG_BYTES, self._tags[name]) for name in (layout.DECLARATION, INFO)
         )

@@ -23,7 +23,10 @@ class SignedFiles:
         self._prefix = prefix
 
     def chunks(self, name: str) -> Iterator[bytes]:
-        """A change shows only at the end, so use nothing of the bytes before then."""
+        """Stream a file, and check its hash.
+
+        A change shows only at the end, so use nothing of the bytes before then.
+        """
         if name not in self.names or self._prefix + name not in self._store.names:
             raise BadEvidence(f"{name} is missing")
         digest = hashlib.sha256()
@@ -47,7 +50,7 @@ class SignedFiles:
 
 
 def hash_files(store: Store, names: Iterable[str]) -> dict[str, str | BadEvidence]:
-    """Each file's SHA-256, or why it cannot be read. Threads pay only on large files."""
+    """Give each file's SHA-256, or why it cannot be read. Only large files are hashed in threads."""
 
     def attempt(name: str) -> str | BadEvidence:
         try:

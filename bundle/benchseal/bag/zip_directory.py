@@ -58,6 +58,7 @@ def _damaged(cause: str) -> FatalProblem:
 
 
 def read_entries(read: ReadAt, length: int) -> list[ZipEntry]:
+    """List a zip's entries, and refuse a zip that tools could read in different ways."""
     try:
         count, start, size = _find_directory(read, length)
         listed = sorted(_list(read(start, size), count), key=attrgetter("offset"))

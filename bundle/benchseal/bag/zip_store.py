@@ -36,7 +36,8 @@ class ZipStore:
                 f"{file.name} is not a zip.", "Give a bundle's zip or folder, or a run folder."
             )
         entries = read_entries(self._read_at, length)
-        check_unpacked(unpacked := sum(entry.size for entry in entries))
+        unpacked = sum(entry.size for entry in entries)
+        check_unpacked(unpacked)
         if expands_too_far(length, unpacked):
             cause = f"expands {unpacked // length:,} times, over the limit of {MAX_EXPANSION} times"
             raise FatalProblem("limit", cause)
@@ -82,7 +83,8 @@ class ZipStore:
         entry = self._entries[name]
         crc = size = 0
         for chunk in self._packed(entry) if entry.method == STORED else self._inflated(entry):
-            if (size := size + len(chunk)) > entry.size:
+            size += len(chunk)
+            if size > entry.size:
                 break
             crc = zlib.crc32(chunk, crc)
             yield chunk

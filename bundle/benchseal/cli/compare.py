@@ -17,6 +17,7 @@ EVIDENCE = click.Path(exists=True, path_type=Path)
 
 
 def read_sides(paths: Iterable[Path], keys: Sequence[str]) -> list[Side]:
+    """Verify each run, and make it one side of a comparison."""
     sides = []
     for path in paths:
         with open_evidence(path, keys) as found:

@@ -34,7 +34,7 @@ replays_option = click.option(
 def private_key_option(
     flag: str = "--key", *, required: bool, purpose: str = "The signing key"
 ) -> Callable[[CommandT], CommandT]:
-    """The command gets the key, unlocked, or None."""
+    """Make an option that gives the command an unlocked private key, or None."""
     return click.option(
         flag,
         required=required,

@@ -15,5 +15,6 @@ def command(output: Path) -> None:
     """Write a JSON Schema for each kind of record."""
     output.mkdir(parents=True, exist_ok=True)
     for name, schema in schemas().items():
-        (path := output / f"{name}.schema.json").write_bytes(encode(schema))
+        path = output / f"{name}.schema.json"
+        path.write_bytes(encode(schema))
         show(str(path))

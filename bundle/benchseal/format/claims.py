@@ -12,11 +12,15 @@ Status = Literal["planned", "incomplete", "failed", "complete"]
 
 
 def at_least(claim: Claim, wanted: Claim) -> bool:
+    """Say whether a claim is as strong as the one wanted."""
     return CLAIMS.index(claim) >= CLAIMS.index(wanted)
 
 
 class Deviation(Record, frozen=True):
-    """A difference from the protocol: `noted` if the environment forced it, `lowering` if the user did."""
+    """A difference from the protocol.
+
+    Its effect is `lowering` if it can lower the claim, which is for the user's own choices, and else `noted`.
+    """
 
     code: str
     effect: Literal["noted", "lowering"]

@@ -68,14 +68,14 @@ class Evidence(Generic[SpecT, ResultT, NoteT]):
         return f"{self.folder(entry)}/{entry.attachments[name].file}"
 
     def attachment(self, entry: Entry[Any], name: str) -> bytes | None:
-        """An attachment's bytes, or None if there is none or it is withheld. No summary may rest on it."""
+        """Read an attachment; None if there is none or it is withheld. No summary may depend on it."""
         if name not in entry.attachments:
             return None
         path = self.attachment_path(entry, name)
         return self.files.read(path) if path in self.files.names else None
 
     def contradiction(self, message: str, entry: Entry[Any] | None = None) -> Problem:
-        """A problem in one record or, without one, in the plan."""
+        """Make a problem that points to one record or, without one, to the plan."""
         place = self.record_path(entry) if entry else f"{self.runner}/{PLAN}"
         return Problem("contradiction", place, message)
 
@@ -119,7 +119,10 @@ def conclude(
     failed: bool = False,
     deviations: Iterable[Deviation] = (),
 ) -> Conclusion:
-    """Only a finished run that passed its gate gets the claim that its scope has `earned`."""
+    """Derive a summary's status, claim and deviations.
+
+    Only a finished run that passed its gate gets the claim that its scope has `earned`.
+    """
     status: Status = "incomplete" if not evidence.finished else "failed" if failed else "complete"
     every = (*evidence.plan.deviations, *deviations, *_journal_deviations(evidence))
     return Conclusion(
@@ -132,6 +135,7 @@ def conclude(
 
 
 def last_reason(journal: tuple[Event, ...]) -> str | None:
+    """Give the reason for which the last session ended, if it recorded one."""
     return journal[-1].reason if journal and isinstance(journal[-1], Closed) else None
 
 

@@ -77,7 +77,8 @@ class FolderFiles:
             prefix = pending.pop()
             with os.scandir(root / prefix) as listing:
                 entries = sorted(islice(listing, MAX_ENTRIES + 1), key=attrgetter("name"))
-            check_entries(seen := seen + len(entries))
+            seen += len(entries)
+            check_entries(seen)
             for entry in entries:
                 name = prefix + entry.name
                 if entry.name in _LITTER:
@@ -99,7 +100,8 @@ class FolderFiles:
         try:
             left = self.names[name]
             while chunk := os.read(descriptor, min(left + 1, CHUNK)):
-                if (left := left - len(chunk)) < 0:
+                left -= len(chunk)
+                if left < 0:
                     break
                 yield chunk
             if left:

@@ -16,7 +16,7 @@ MAX_TAG_BYTES = 2**20
 
 
 class FatalProblem(BadEvidence):
-    """A fault after which reading on would be unsafe or meaningless."""
+    """A problem after which further reading would be unsafe or meaningless."""
 
     def __init__(self, code: str, cause: str) -> None:
         super().__init__(cause)
@@ -36,4 +36,5 @@ def check_unpacked(size: int) -> None:
 
 
 def expands_too_far(packed: int, unpacked: int) -> bool:
+    """Say whether a zip's compression ratio is that of a zip bomb."""
     return unpacked > max(EXPANSION_IGNORED_BELOW, MAX_EXPANSION * packed)

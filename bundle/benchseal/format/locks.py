@@ -15,14 +15,17 @@ def _lock_file(run: Path, runner: RunnerName) -> Path:
 
 
 def runner_lock(run: Path, runner: RunnerName) -> "BaseFileLock":
-    """The system releases this lock when its process dies, however it dies."""
+    """Make the lock that a process holds while it works on a runner.
+
+    The system releases this lock when its process dies, however it dies.
+    """
     from filelock import FileLock  # Slow to import, and only writers need it.
 
     return FileLock(_lock_file(run, runner), blocking=False)
 
 
 def live_runners(run: Path) -> list[RunnerName]:
-    """The runners on whose folders some process is working now. Asking writes nothing."""
+    """List the runners that some process is working on now. It writes nothing."""
     locks = (lock for lock in sorted(run.glob(f"{WORK}/*.lock")) if (run / lock.stem).is_dir())
     return [lock.stem for lock in locks if lock.is_file() and _is_held(lock)]
 

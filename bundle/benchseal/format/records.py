@@ -45,17 +45,17 @@ def sha256(data: bytes) -> str:
 
 
 def digest(value: object) -> str:
-    """The SHA-256 of a value, whatever the order of its keys."""
+    """Hash a value with SHA-256, whatever the order of its keys."""
     return sha256(msgspec.json.encode(value, order="sorted"))
 
 
 def encode(value: object) -> bytes:
-    """A value as a JSON file that people can read."""
+    """Encode a value as indented JSON."""
     return msgspec.json.format(msgspec.json.encode(value), indent=2) + b"\n"
 
 
 def encode_line(value: object) -> bytes:
-    """A value as one line of JSON Lines."""
+    """Encode a value as one line of JSON Lines."""
     return msgspec.json.encode(value) + b"\n"
 
 
@@ -81,7 +81,7 @@ def decode(data: bytes, kind: type[T]) -> T:
 
 
 def plain(value: object) -> Any:
-    """A value as the dicts, lists and scalars that its JSON holds."""
+    """Convert a value to the dicts, lists and scalars of its JSON."""
     return msgspec.json.decode(msgspec.json.encode(value))
 
 
@@ -89,7 +89,7 @@ ABSENT = msgspec.UNSET
 
 
 def differences(left: object, right: object, path: str = "") -> Iterator[tuple[str, object, object]]:
-    """Each place at which two plain values differ, with both sides. `1`, `1.0` and `true` all differ."""
+    """Yield each path at which two plain values differ, with both sides. `1`, `1.0` and `true` all differ."""
     if isinstance(left, dict) and isinstance(right, dict):
         for key in left | right:
             inner = f"{path}.{key}" if path else key
@@ -102,7 +102,7 @@ def differences(left: object, right: object, path: str = "") -> Iterator[tuple[s
 
 
 def brief(value: object) -> str:
-    """A plain value, short enough for a message."""
+    """Shorten a plain value for a message."""
     if value is ABSENT:
         return "nothing"
     text = msgspec.json.encode(value).decode()

@@ -138,7 +138,7 @@ def process_path(identifier: str) -> str:
 
 @lru_cache(256)
 def slug(text: str) -> str:
-    """A name that is safe on every file system, and differs for any two texts."""
+    """Make a name that is safe on every file system, and differs for any two texts."""
     readable = re.sub("[^a-z0-9]+", "-", text.lower()).strip("-")[:60] or "x"
     return f"{readable}-{sha256(text.encode(errors='replace'))[:8]}"
 

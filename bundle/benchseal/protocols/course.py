@@ -111,13 +111,14 @@ def inventory_sha256(lessons: dict[str, CourseLesson]) -> str:
 
 
 def last_metrics(epochs: tuple[Metrics, ...]) -> Metrics:
-    """Each metric's last value: scripts often report training and evaluation in separate rows."""
+    """Give each metric's last value: scripts often report training and evaluation in separate rows."""
     return {name: value for row in epochs for name, value in row.items()}
 
 
 def unmet_by_attempt(
     unit: str, lesson: CourseLesson, device: Device, attempt: Attempt
 ) -> Iterator[UnmetCondition]:
+    """Yield the conditions that one attempt fails: exit code, metrics, artifacts and CUDA memory."""
     if attempt.exit_code != 0:
         yield from unmet_by_exit_code(unit, attempt.exit_code)
         return

@@ -37,7 +37,7 @@ class LeakFinder:
         self._overlap = max(_LONGEST_KEY_HEAD, *map(len, self._needles))
 
     def leak(self, chunks: Iterable[bytes]) -> str | None:
-        """What a file gives away, in words that do not."""
+        """Name the secret that a file holds, without quoting it; None if it holds none."""
         window = b""
         found = None
         for chunk in chunks:

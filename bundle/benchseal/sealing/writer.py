@@ -46,7 +46,10 @@ def members(files: SignedFiles) -> dict[str, Member]:
 def assemble(
     payload: Mapping[str, Member], withheld: Mapping[str, str], kind: BundleKind, key: PrivateKey
 ) -> dict[str, Member]:
-    """Every file of the bag, by path. None holds a date, and only the signature depends on the key."""
+    """Build every file of the bag, by path.
+
+    No file holds a date, and only the signature depends on the key.
+    """
     oxum = layout.oxum_line({name: file.size for name, file in payload.items()})
     texts = {
         layout.DECLARATION: layout.DECLARATION_TEXT,

@@ -111,6 +111,7 @@ def _from_base64(text: str) -> bytes:
 
 
 def sign_payload(key: PrivateKey, payload: bytes, payload_type: str = PAYLOAD_TYPE) -> bytes:
+    """Sign bytes, and wrap them in a DSSE envelope inside a Sigstore bundle."""
     sig = base64.b64encode(key.sign(_signed_bytes(payload_type, payload))).decode()
     envelope = Envelope(base64.b64encode(payload).decode(), payload_type, (Signature(sig, fingerprint(key)),))
     material = Material(KeyHint(fingerprint(key)))
@@ -118,7 +119,7 @@ def sign_payload(key: PrivateKey, payload: bytes, payload_type: str = PAYLOAD_TY
 
 
 def attest(key: PrivateKey, subjects: Mapping[str, str], predicate_type: str, predicate: object) -> bytes:
-    """The contents of a `.sigstore.json` file."""
+    """Sign an in-toto statement, and return the contents of its `.sigstore.json` file."""
     named = tuple(Subject(name, Digest(sha256)) for name, sha256 in subjects.items())
     statement = Statement(
         STATEMENT_TYPE, named, predicate_type, plain(predicate) | {"publicKey": public_pem(key)}

@@ -29,14 +29,14 @@ _FINGERPRINT = re.compile(r"(?:^|\s)(SHA256:[A-Za-z0-9+/]{43})=?(?:\s|$)")
 
 
 def fingerprint(key: Ed25519PublicKey | PrivateKey) -> str:
-    """What `ssh-keygen -l` prints for this key."""
+    """Give the fingerprint that `ssh-keygen -l` prints for this key."""
     line = _public(key).public_bytes(Encoding.OpenSSH, PublicFormat.OpenSSH)
     digest = hashlib.sha256(base64.b64decode(line.split()[1])).digest()
     return f"SHA256:{base64.b64encode(digest).decode().rstrip('=')}"
 
 
 def public_pem(key: Ed25519PublicKey | PrivateKey) -> str:
-    """The public half, in the one form that OpenSSL, cosign and browsers all read."""
+    """Give the public key as PEM, which OpenSSL, cosign and browsers all read."""
     return _public(key).public_bytes(Encoding.PEM, PublicFormat.SubjectPublicKeyInfo).decode()
 
 
@@ -132,7 +132,7 @@ def _tidy(text: str) -> str:
 
 
 def trusted_fingerprints(sources: Iterable[KeySource]) -> frozenset[str]:
-    """The keys that the user trusts. Each source must give one; other kinds of key are passed over."""
+    """Read the public keys that the user trusts. Each source must give one; other key types are skipped."""
     found: set[str] = set()
     for given in sources:
         source = os.fspath(given)

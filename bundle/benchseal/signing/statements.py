@@ -68,6 +68,7 @@ class SignedReplay:
     outcome: ReplayOutcome
 
     def judged(self, publishers: Collection[Signer]) -> Replay:
+        """Mark whether one of a bundle's publishers signed this replay."""
         own = any(self.signer.fingerprint == publisher.fingerprint for publisher in publishers)
         return Replay(self.signer, own, self.outcome)
 
@@ -87,11 +88,12 @@ def read_seal(attestation: Attestation) -> Seal:
 
 
 def sign_replay(outcome: ReplayOutcome, key: PrivateKey) -> bytes:
-    """The contents of a replay file, which lies beside a bundle and not in it."""
+    """Sign a replay's outcome. The resulting file is kept beside a bundle, not in it."""
     return attest(key, {MANIFEST: outcome.manifest_sha256}, REPLAY_TYPE, ReplayPredicate(outcome))
 
 
 def read_replay(path: Path, keys: Iterable[KeySource] = ()) -> SignedReplay:
+    """Read a replay file, and check its signature."""
     trusted = trusted_fingerprints(keys)
     with path.open("rb") as file:
         data = file.read(MAX_RECORD_BYTES + 1)

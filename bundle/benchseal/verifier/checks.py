@@ -292,7 +292,8 @@ def _judge_replays(
     signed, problems = [], []
     for path in paths:
         try:
-            signed.append(replay := read_replay(path, keys))
+            replay = read_replay(path, keys)
+            signed.append(replay)
         except BadEvidence as error:
             problems.append(Problem("replay", str(path), error.cause.removeprefix(f"{path}: ")))
         else:

@@ -61,7 +61,7 @@ class Verification:
             raise BadEvidence("\n".join(lines))
 
     def sound_run(self) -> Run:
-        """The recomputed run; an error if there is any problem, or if this is a bundle of other files."""
+        """Give the recomputed run. Raises if there is any problem, or if the bundle holds no run."""
         self.raise_problems()
         if self.run is None:
             raise CannotProceed(f"{self.path} holds its publisher's own files, not a benchseal run.")
@@ -101,7 +101,10 @@ class RunnerReport(Record, frozen=True):
 
 
 class Report(Record, frozen=True):
-    """True only if the verdict is `verified`: nothing is wrong, and a key that you gave has sealed it."""
+    """The result of `verify`.
+
+    It is true only if the verdict is `verified`: nothing is wrong, and a key that you gave has sealed it.
+    """
 
     path: str
     verdict: Verdict

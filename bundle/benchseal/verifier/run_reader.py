@@ -120,7 +120,10 @@ class RunReader:
                     self.report("contradiction", f"{runner}/{JOURNAL}", f"never started the unit {unit!r}")
         notes = []
         number = 1
-        while self.has(f"{(folder := note_folder(runner, f'{number:04}'))}/{RECORD}"):
+        while True:
+            folder = note_folder(runner, f"{number:04}")
+            if not self.has(f"{folder}/{RECORD}"):
+                break
             if entry := self._entry(folder, f"{number:04}", protocol.note):
                 notes.append(entry)
             number += 1

@@ -212,7 +212,7 @@ def _outcome(
 
 
 def unplanned_outcome(runner: RunnerName, protocol: AnyProtocol, journal: tuple[Event, ...]) -> RunnerOutcome:
-    """The outcome of a runner that has not begun, or that stopped before it had a plan."""
+    """Give the outcome of a runner that has not started, or that stopped before it had a plan."""
     last = journal[-1] if journal else None
     failed = isinstance(last, Closed) and last.outcome == "stopped"
     summary = protocol.summary(

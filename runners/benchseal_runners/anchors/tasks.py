@@ -31,7 +31,10 @@ class AnchorFolder:
 
 
 def load_tasks(folder: Path, only: Sequence[str] | None) -> dict[str, AnchorFolder]:
-    """A folder without a task file is an error, so that a misspelt one cannot drop a task unseen."""
+    """Read the anchor tasks in a folder.
+
+    A folder without a task file is an error, so that a misspelt one cannot drop a task unseen.
+    """
     found = {
         unicodedata.normalize("NFC", path.name): path
         for path in sorted(folder.glob("*"))

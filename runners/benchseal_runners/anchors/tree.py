@@ -37,7 +37,7 @@ def _listed(root: Path, *options: str) -> list[Path]:
 
 
 def files_under(path: Path) -> Iterator[Path]:
-    """Files and links. Repositories' own data, caches and benchseal's run folders are left out."""
+    """Yield the files and links under a path, without git's data, caches and benchseal's run folders."""
     if path.name in (".git", "__pycache__") or is_litter(path.name):
         return
     if path.is_symlink() or path.is_file():
@@ -92,7 +92,10 @@ class WorkingTree:
 
 
 def copy_files(source: Path, files: Iterable[Path], target: Path) -> None:
-    """A link into `source` becomes a link into the copy, so that writing through it harms nothing."""
+    """Copy files into a scratch tree.
+
+    A link into `source` becomes a link into the copy, so that writing through it harms nothing.
+    """
     target.mkdir(parents=True, exist_ok=True)
     for path in files:
         copy = target / path.relative_to(source)
@@ -126,7 +129,7 @@ def _git(repository: Path, tree: Path, *arguments: str) -> bytes:
 
 
 def make_repository(tree: Path) -> None:
-    """Agents expect a repository. This one has one commit and no remote, so nothing can be pushed."""
+    """Make a scratch tree a git repository, as agents expect. It has one commit and no remote."""
     subprocess.run(
         ["git", "init", "--quiet", tree], env=environment() | _NEUTRAL, capture_output=True, check=True
     )
@@ -135,7 +138,7 @@ def make_repository(tree: Path) -> None:
 
 
 def changes(pristine: Path, copy: Path, scratch: Path) -> bytes:
-    """The diff of a copy, whatever a command has done to the copy's own repository."""
+    """Diff a copy against the original tree, whatever a command has done to the copy's own repository."""
     if not copy.is_dir():
         return b""
     repository = shutil.copytree(pristine / ".git", scratch / "diff.git")

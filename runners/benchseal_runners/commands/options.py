@@ -20,7 +20,7 @@ resume_option = click.option(
 
 
 def settings_options(command: Callable[..., T]) -> Callable[..., T]:
-    """Gives the command one argument, `settings`."""
+    """Add `--profile`, `--config`, `--set` and `--jobs`, which the command gets as one `settings`."""
 
     @click.option(
         "--profile",

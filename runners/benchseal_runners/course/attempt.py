@@ -61,13 +61,13 @@ class Launch:
 
 
 def stamp(path: Path) -> Stamp:
-    """Any write changes it, even one of the same bytes."""
+    """Give a file's inode, size and time. Any write changes them, even one of the same bytes."""
     status = path.stat()
     return status.st_ino, status.st_size, status.st_mtime_ns
 
 
 def attempt(launch: Launch, children: Children, environment: Mapping[str, str]) -> tuple[Attempt, str]:
-    """With its log."""
+    """Run a script once, and return what it wrote with its log."""
     before = {path: stamp(path) for template in launch.outputs for path in launch.files(template)}
     old_rows = {}
     for path in launch.files(launch.lesson.metrics_file):

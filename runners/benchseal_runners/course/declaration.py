@@ -75,10 +75,14 @@ class Course:
         return self.file.parent
 
     def source_now(self, lesson: str) -> str:
+        """Hash a lesson's source files as they are now."""
         return digest(dict(_named_hash(self.root, path) for path in self.sources[lesson]))
 
     def python(self) -> str:
-        """A link is not followed, since a virtual environment's Python is one."""
+        """Find the course's interpreter.
+
+        A link is not followed, since a virtual environment's Python is one.
+        """
         if self.interpreter is None:
             return sys.executable
         named = self.root / Path(self.interpreter).expanduser()
@@ -91,6 +95,7 @@ class Course:
 
 
 def load_course(named: str) -> Course:
+    """Read and check a course.toml, given as the file or its folder."""
     path = Path(named).expanduser().resolve()
     file = path / FILE if path.is_dir() else path
     if not file.is_file():
@@ -103,7 +108,8 @@ def load_course(named: str) -> Course:
     # Hundreds of lessons can share one folder or one library.
     find, hashed = cache(partial(matching, root)), cache(partial(_named_hash, root))
     for number, table in enumerate(head.lessons, 1):
-        chosen, own = _split(table, _Scripts, place := f"{file}, [[lessons]] number {number}")
+        place = f"{file}, [[lessons]] number {number}"
+        chosen, own = _split(table, _Scripts, place)
         if empty := [pattern for pattern in chosen.scripts if not find(pattern)]:
             raise CannotProceed(f"{place}: no file matches {empty[0]}.", f"Globs start from {root}.")
         left_out = {path for pattern in chosen.exclude for path in find(pattern)}

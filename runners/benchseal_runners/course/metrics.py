@@ -70,18 +70,19 @@ def _numbers(value: object, name: str = "") -> Iterator[tuple[str, float | None]
 
 
 def new_rows(before: list[Metrics], after: list[Metrics]) -> list[Metrics]:
-    """What a script that appends to an earlier run's file has added."""
+    """Give the rows that a script added, if it appended to an earlier run's file; otherwise all rows."""
     return after[len(before) :] if len(after) > len(before) and after[: len(before)] == before else after
 
 
 def last_rows(rows: list[Metrics]) -> tuple[Metrics, ...]:
-    """As many of the last rows as a record keeps, and before them each other metric's last value."""
+    """Keep as many of the last rows as fit in a record, and before them each other metric's last value."""
     kept: list[Metrics] = []
     seen: set[str] = set()
     values = 0
     for row in reversed(rows):
         values += len(row)
-        if some := row if values <= MAX_VALUES else {name: row[name] for name in row if name not in seen}:
+        some = row if values <= MAX_VALUES else {name: row[name] for name in row if name not in seen}
+        if some:
             kept.append(some)
         seen.update(row)
     return tuple(reversed(kept))

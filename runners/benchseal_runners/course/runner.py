@@ -188,7 +188,8 @@ class CourseRunner(TrainingRunner):
         attempts: list[Attempt] = []
         for number in range(1 + launch.lesson.retries):
             data_sha256 = self._checked_data([unit])
-            shutil.rmtree(out := Path(launch.values["out"]), ignore_errors=True)
+            out = Path(launch.values["out"])
+            shutil.rmtree(out, ignore_errors=True)
             out.mkdir(parents=True)
             if number:
                 attachments[f"attempt-{number}.log"] = attachments[LOG]

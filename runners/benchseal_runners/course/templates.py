@@ -17,12 +17,18 @@ def placeholders(templates: Iterable[str]) -> set[str]:
 
 
 def fill(template: str, values: Mapping[str, str]) -> str:
-    """`{{word}}` gives `{word}`. A value is never read for placeholders of its own."""
+    """Fill a template's placeholders.
+
+    `{{word}}` gives `{word}`. A value is never read for placeholders of its own.
+    """
     return _PLACEHOLDER.sub(lambda found: found[1] or values[found[2]], template)
 
 
 def script_values(script: PurePosixPath, folder_name: str) -> dict[str, str]:
-    """`script` is relative to the folder from which the template is read."""
+    """Give the placeholders' values for one script.
+
+    `script` is relative to the folder from which the template is read.
+    """
     path = str(script)
     return {
         "script": f"./{path}" if path.startswith("-") else path,
@@ -34,12 +40,12 @@ def script_values(script: PurePosixPath, folder_name: str) -> dict[str, str]:
 
 
 def fill_glob(template: str, values: Mapping[str, str]) -> str:
-    """A bracket or star in a value is part of a name, not a wildcard."""
+    """Fill a glob's placeholders. A bracket or star in a value is part of a name, not a wildcard."""
     return fill(template, {name: glob.escape(value) for name, value in values.items()})
 
 
 def matching(base: Path, pattern: str) -> list[Path]:
-    """Files only. As in a shell, a wildcard passes over hidden names such as `.venv`."""
+    """List the files that match a glob. As in a shell, a wildcard skips hidden names such as `.venv`."""
     # Path.glob takes no absolute pattern.
     found = {base / name for name in glob.glob(pattern, root_dir=base, recursive=True)}  # noqa: PTH207
     return sorted(path for path in found if path.is_file())

@@ -31,8 +31,11 @@ def local_workers(runner: Runner, ctx: StageContext, packer: Packer) -> Iterator
 def dispatch(
     units: tuple[str, ...], workers: Workers, start: Callable[[str], None], commit: Callable[[Packed], None]
 ) -> None:
-    """After an error no unit starts, and those in flight are kept. After an interrupt none is kept, since
-    the interrupt may have reached its processes and changed its result."""
+    """Run units on workers, and store each result as it arrives.
+
+    After an error no unit starts, and those in flight are kept. After an interrupt none is kept, since the
+    interrupt may have reached its processes and changed its result.
+    """
     waiting = deque(units)
     flying: dict[Future[Packed], str] = {}
     errors: list[BaseException] = []

@@ -53,6 +53,7 @@ class Packer:
     def pack(
         self, identifier: str, result: Record, attachments: Attachments, started: int, took: int
     ) -> Packed:
+        """Turn a result and its attachments into the bytes to store."""
         files, listed = {}, {}
         for name, content in attachments.items():
             data = self.redactor.text(content).encode() if isinstance(content, str) else content
@@ -66,6 +67,7 @@ class Packer:
         return Packed(identifier, record, files, self.process)
 
     def perform(self, do: DoUnit, unit: str) -> Packed:
+        """Run one unit, time it, and pack its result."""
         attachments: Attachments = {}
         started, clock = now(), time.monotonic_ns()
         result = do(unit, attachments)

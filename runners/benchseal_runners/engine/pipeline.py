@@ -46,7 +46,7 @@ def with_prerequisites(runners: Sequence[Runner]) -> list[Runner]:
 
 @contextmanager
 def interrupted_by_signals() -> Iterator[None]:
-    """A job scheduler's SIGTERM or a closed terminal ends a run as cleanly as Ctrl-C."""
+    """Treat SIGTERM and SIGHUP as Ctrl-C, so that a job scheduler or a closed terminal ends a run cleanly."""
     numbers = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
     # Under nohup SIGHUP is ignored, and must stay so.
     fatal = [number for number in numbers if signal.getsignal(number) == signal.SIG_DFL]
@@ -60,7 +60,7 @@ def interrupted_by_signals() -> Iterator[None]:
 
 
 def run_pipeline(run: Path, asked: Sequence[Runner], *, resume: bool) -> dict[RunnerName, RunnerEnd]:
-    """Everything is checked before anything starts."""
+    """Run these runners in order. All their requirements are checked before any starts."""
     packer = Packer(asked[0].settings)
     left_out = {runner: why for runner in asked if (why := runner.left_out())}
     for runner, why in left_out.items():

@@ -32,7 +32,7 @@ class Diagnosis:
 
 
 def diagnose(checks: Iterable[Check]) -> list[Diagnosis]:
-    """Runners that need the same thing give it the same subject, and it is probed once."""
+    """Run the checks. One that several runners share, by its subject, runs once."""
     found: dict[str, Diagnosis] = {}
     for check in checks:
         if check.subject in found:

@@ -55,7 +55,10 @@ class _Replay:
         return tuple(unit for unit in units if unit in picked)
 
     def findings(self, evidence: Evidence[Any, Any, Any]) -> Iterator[tuple[str, ReplayVerdict, str]]:
-        """What keeps a runner from being replayed here is a finding, and the other runners go on."""
+        """Replay one runner, and yield each unit's verdict.
+
+        What keeps a runner from being replayed here is a finding, and the other runners go on.
+        """
         left = [WHOLE_RUNNER]
         try:
             kind = kinds().get(family_of(evidence.plan.protocol))
@@ -89,6 +92,7 @@ class _Replay:
 def replay(
     found: Verification, settings: Settings, runners: Sequence[str], sample: int | None, seed: str
 ) -> ReplayOutcome:
+    """Rerun a verified bundle's tests and evaluations, or a sample of them, and compare with its records."""
     if settings.sandbox == "none":
         raise CannotProceed("A bundle's code runs only in a sandbox.", "Set sandbox to auto.")
     work, redact = _Replay(settings, sample, seed), Redactor().text

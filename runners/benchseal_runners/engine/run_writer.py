@@ -119,7 +119,7 @@ class RunnerFolder:
         return (self.path / PLAN).exists()
 
     def read(self) -> Run:
-        """This runner's records, and those on which it rests."""
+        """Read and check this runner's records, and those that it depends on."""
         found = recompute(FolderFiles(self.run), sealed=False, only=(*self.runner.rests_on, self.runner.name))
         found.require_known()
         # A kill can leave this runner's summary behind its records. It is about to be derived again.

@@ -23,7 +23,10 @@ from benchseal_runners.engine.run_writer import RunnerFolder, announce, has_resu
 def execute(
     run: Path, runner: Runner, *, resume: bool = False, packer: Packer | None = None
 ) -> RunnerOutcome:
-    """Whatever stops the runner is put on record before it is raised."""
+    """Run or resume one runner, and return its outcome.
+
+    Whatever stops the runner is put on record before it is raised.
+    """
     announce(run, [runner])
     folder = RunnerFolder(run, runner, packer or Packer(runner.settings))
     with folder.locked():
@@ -67,6 +70,7 @@ def execute(
 
 
 def leave_out(run: Path, runner: Runner, reason: str, packer: Packer) -> None:
+    """Record why a runner was skipped."""
     folder = RunnerFolder(run, runner, packer)
     with folder.locked():
         if not folder.has_plan:

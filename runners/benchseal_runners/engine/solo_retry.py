@@ -12,7 +12,7 @@ T = TypeVar("T")
 
 
 class SoloRetry:
-    """Shared by the threads of one pool, which do all their work through it."""
+    """Retries failed work while nothing else runs. The threads of one pool do all their work through it."""
 
     def __init__(self, jobs: int) -> None:
         self._jobs = jobs
@@ -32,7 +32,7 @@ class SoloRetry:
                 self._changed.notify_all()
 
     def tries(self, work: Callable[[], T], failed: Callable[[T], bool]) -> list[T]:
-        """One outcome or two. The last is the one that counts."""
+        """Run the work, and again alone if it failed. Returns one outcome or two; the last one counts."""
         with self.together():
             first = work()
         if self._jobs == 1 or not failed(first):

@@ -20,7 +20,10 @@ def move_durably(source: Path, target: Path) -> None:
 
 
 def write_atomically(path: Path, data: bytes, staging: Path | None = None) -> None:
-    """A killed process leaves its unfinished file in `staging`, which is on the same file system."""
+    """Write a file whole or not at all.
+
+    A killed process leaves its unfinished file in `staging`, which is on the same file system.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = (staging or path.parent) / f"{uuid.uuid4().hex}.partial"
     try:

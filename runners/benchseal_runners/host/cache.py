@@ -36,7 +36,7 @@ class Part:
 
 
 def parts() -> list[Part]:
-    """A file that is linked into two parts counts in the first."""
+    """List the cache's parts with their sizes. A file that is linked into two parts counts in the first."""
     seen: set[int] = set()
     found = []
     for name, holds in PARTS.items():

@@ -54,7 +54,10 @@ def supported_platform() -> str:
 
 
 def open_to_all(folder: Path) -> None:
-    """Under root the sandbox has a user of its own, whom a strict umask would lock out."""
+    """Make a folder readable by every user.
+
+    Under root the sandbox has a user of its own, whom a strict umask would lock out.
+    """
     subprocess.run(["chmod", "-R", "a+rX", "--", folder], check=True)
 
 
@@ -92,7 +95,10 @@ class Environment:
         return [] if self.installed else [Download(f"{self.name}, from {CHANNEL}", megabytes, 5 * megabytes)]
 
     def install(self, channel: str = CHANNEL) -> Path:
-        """The mark comes last, so what an interrupted install left is linked again from the package cache."""
+        """Install the locked packages, unless they are there.
+
+        The mark comes last, so an interrupted install is redone from the package cache.
+        """
         if self.installed:
             return self.folder
         supported_platform()

@@ -45,7 +45,7 @@ def in_data_folder(name: str) -> Iterator[Path]:
 
 
 def find_pinned(pinned: PinnedFile) -> Path | None:
-    """The file, if it is on this machine. A user's copy with other bytes is an error, never passed over."""
+    """Find a pinned file on this machine. A user's copy with other bytes is an error, never skipped."""
     copies = [path for path in in_data_folder(pinned.name) if path.is_file()]
     for path in (*copies, *([] if copies else [pinned.cached])):
         if path.is_file() and file_sha256(path) == pinned.sha256:
@@ -59,6 +59,7 @@ def find_pinned(pinned: PinnedFile) -> Path | None:
 
 
 def fetch_pinned(pinned: PinnedFile) -> Path:
+    """Give a pinned file's path, and download it if it is not on this machine."""
     if found := find_pinned(pinned):
         return found
     pinned.cached.parent.mkdir(parents=True, exist_ok=True)

@@ -24,7 +24,10 @@ _EPOCH_NS = time.time_ns() - time.monotonic_ns()
 
 
 def now() -> int:
-    """Steady within a process, so that setting the clock cannot make honest records contradict each other."""
+    """Give the time in milliseconds since 1970.
+
+    It is monotonic within a process, so that setting the clock cannot make records contradict each other.
+    """
     return (_EPOCH_NS + time.monotonic_ns()) // 10**6
 
 

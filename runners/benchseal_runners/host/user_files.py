@@ -8,7 +8,7 @@ from benchseal.errors import CannotProceed
 
 
 def read_text(path: Path) -> str:
-    """UTF-8, with or without a byte-order mark, with any line ends."""
+    """Read UTF-8 text, with or without a byte-order mark, with any line ends."""
     try:
         return path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:

@@ -21,7 +21,10 @@ _BLOCK = re.compile(r"^[ \t]*```[^\n`]*\n(.*?)(?:^[ \t]*```|\Z)", re.DOTALL | re
 
 
 def program_prompt(problem: IpoProblem) -> str:
-    """MBPP's wording names no function, so its first assert is shown. The others stay hidden."""
+    """Build the prompt that asks for a problem's program.
+
+    MBPP's wording names no function, so its first assert is shown. The others stay hidden.
+    """
     if problem.function_name:
         return f"Write the function `{problem.function_name}`.\n\n```python\n{problem.prompt}\n```\n\n{_FORM}"
     example = next((test for test in problem.tests if test.startswith("assert")), problem.tests[-1])
@@ -29,7 +32,10 @@ def program_prompt(problem: IpoProblem) -> str:
 
 
 def program_in(reply: str) -> str:
-    """The first block that defines a function, even if it was cut off; without one, all that was said."""
+    """Extract the first code block that defines a function, even if it was cut off.
+
+    Without one it is the first block, or else the whole answer.
+    """
     text = split_thinking(reply).answer.replace("\r\n", "\n")
     blocks: list[str] = _BLOCK.findall(text)
     return next((block for block in blocks if "def " in block), blocks[0] if blocks else text.strip())
@@ -41,6 +47,8 @@ def write_program(calls: Calls, spec: IpoSpec, problem: IpoProblem, redact: Reda
 
 
 def recording(pool: Pool, returned: list[str | None], redact: Redact) -> Callable[[Call], str | None]:
+    """Make a function that runs a call in the sandbox, and appends its value to `returned`."""
+
     def run(call: Call) -> str | None:
         with pool.worker() as worker:
             value = returns(worker, call)
@@ -51,7 +59,10 @@ def recording(pool: Pool, returned: list[str | None], redact: Redact) -> Callabl
 
 
 def answer_task(calls: Calls, spec: IpoSpec, task: IpoTask, pool: Pool, redact: Redact) -> Answer:
-    """What is graded is what the record will hold, so that the verifier comes to the same grade."""
+    """Ask the model one task, and grade its answer.
+
+    What is graded is what the record will hold, so that the verifier comes to the same grade.
+    """
     completion = redact(calls.chat(messages(task), task.kind, **spec.sampling).message.completion)
     if refusal := refusal_in(calls.exchanges):
         return Answer(task.id, task.kind, "", (), refusal, calls.exchanges)

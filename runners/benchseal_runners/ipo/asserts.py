@@ -42,7 +42,9 @@ class Watched:
 def watch(
     worker: Worker, problem: IpoProblem, name: str, seconds: int, outputs: Mapping[str, str]
 ) -> Watched:
-    """An assert that ends its process does not take the others with it: they go on in a new one.
+    """Run a problem's tests, and record what each assert did.
+
+    An assert that ends its process does not take the others with it: they go on in a new one.
 
     If earlier asserts had used some of that process's time, it first gets a process to itself.
     """

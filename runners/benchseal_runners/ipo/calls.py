@@ -46,7 +46,7 @@ class Program:
     def execute(
         self, inputs: Sequence[str], *, seed: int = 0, enforce_steps: bool = False, seconds: int = CPU_SECONDS
     ) -> dict[str, Outcome]:
-        """Each input once, under one hash seed. Seed 0 runs the source and counts steps."""
+        """Run each input once, under one hash seed. Seed 0 runs the source and counts steps."""
         job = {
             "job": "calls",
             "program": self._shown if seed else self._source,
@@ -69,7 +69,10 @@ class Program:
     def settle(
         self, inputs: Iterable[str], *, enforce_steps: bool = False, seconds: int = CPU_SECONDS
     ) -> dict[str, Outcome]:
-        """With `enforce_steps`, a call is stopped when it has used its steps."""
+        """Run each input under several hash seeds, and keep a value only if they agree.
+
+        With `enforce_steps`, a call is stopped when it has used its steps.
+        """
         first = self.execute(list(dict.fromkeys(inputs)), enforce_steps=enforce_steps, seconds=seconds)
         settled = {arguments: _read_back(outcome) for arguments, outcome in first.items()}
         for seed in range(1, MANY_SEEDS):
@@ -119,6 +122,6 @@ def _agreed(first: Returned, other: Outcome) -> Outcome:
 
 
 def returns(worker: Worker, call: Call) -> str | None:
-    """For grading: an answer is held to the same rule as a triple."""
+    """Run one call for grading, under the same rules as a triple. None if it gives no stable value."""
     outcome = Program(worker, call.program, call.function_name).settle([call.input])[call.input]
     return outcome.value if isinstance(outcome, Returned) else None

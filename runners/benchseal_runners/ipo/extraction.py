@@ -27,7 +27,10 @@ Side = Literal["reference", "program"]
 
 
 def extract(worker: Worker, spec: IpoSpec, problem: IpoProblem, source: str, log: Log) -> Extraction:
-    """`log` is given one line for each stage."""
+    """Extract a program's triples from a problem's asserts, listed inputs and synthetic inputs.
+
+    `log` is given one line for each stage.
+    """
     job = {"reference": problem.reference, "program": source, "tests": problem.tests}
     report = worker.run({"job": "survey", **job, "name": problem.function_name})
     survey = next(iter(report.events), JobEvent())
@@ -189,7 +192,7 @@ def _with_fixed_points(program: Program, triples: list[Triple]) -> tuple[Triple,
 
 
 def publishable(found: Extraction, redacted: Callable[[str], str]) -> Extraction:
-    """A record loses secrets and home paths, and a triple that lost one would be wrong."""
+    """Reject each triple that holds a secret or a home path, since redaction would make it wrong."""
     kept, rejections = [], list(found.rejections)
     for triple in found.triples:
         if all(

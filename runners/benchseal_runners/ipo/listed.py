@@ -12,7 +12,10 @@ from benchseal.protocols.ipo.values import NotData, read, write_arguments
 
 
 def listed_input(text: str, examples: Sequence[Sequence[Any]]) -> str:
-    """Raises `NotData` for arguments that cannot be written down."""
+    """Convert JSON arguments to Python's, with the types that the examples have.
+
+    Raises `NotData` for arguments that cannot be written down.
+    """
     try:
         given = enumerate(json.loads(text))
         return write_arguments([_restored(value, _column(examples, place)) for place, value in given], {})

@@ -71,7 +71,7 @@ class Loaded:
 
 
 def problem_id(given: int | str) -> str:
-    """MBPP numbers its problems, and EvalPlus calls number 2 `Mbpp/2`."""
+    """Normalise a problem's id. MBPP numbers its problems, and EvalPlus calls number 2 `Mbpp/2`."""
     text = str(given).strip()
     return f"Mbpp/{int(text)}" if re.fullmatch("[0-9]{1,18}", text) else text
 
@@ -168,6 +168,8 @@ def existing_file(setting: str, given: str, names: list[str]) -> Path:
 
 
 def load_problems(path: Path, redact: Redact | None = None) -> Loaded:
+    """Read a file of problems. A row that cannot be used is skipped, and listed with its reason."""
+
     def convert(row: dict[str, Any]) -> tuple[str, IpoProblem]:
         problem = _problem(row)
         name = problem.id
@@ -188,7 +190,10 @@ def load_problems(path: Path, redact: Redact | None = None) -> Loaded:
 def load_samples(
     path: Path, problems: Mapping[str, IpoProblem], redact: Redact
 ) -> tuple[dict[str, str], list[SkippedRow]]:
-    """A `solution` is a whole program. A `completion` goes on from a prompt that is code."""
+    """Read the user's programs, by problem.
+
+    A `solution` is a whole program. A `completion` goes on from a prompt that is code.
+    """
 
     def convert(row: dict[str, Any]) -> tuple[str, str]:
         sample = _shaped(row, _Sample)
@@ -205,7 +210,7 @@ def load_samples(
 
 
 def chosen_ids(available: Mapping[str, object], wanted: Iterable[int | str], lacking: str) -> tuple[str, ...]:
-    """In the file's order. A bare number also stands for the id that ends in it, such as HumanEval/7."""
+    """Resolve `ipo.ids`, in the file's order. A bare number also matches an id such as HumanEval/7."""
     by_number = {name.rpartition("/")[2]: name for name in available}
     chosen = set()
     for given in wanted:

@@ -73,7 +73,10 @@ def _comparable(found: Extraction) -> object:
 
 
 def compare(recorded: Extraction, again: Extraction) -> tuple[ReplayVerdict, str]:
-    """Time and redaction depend on the machine, so what only they explain is no disagreement."""
+    """Compare a recorded extraction with a fresh one.
+
+    Time and redaction depend on the machine, so what only they explain is no disagreement.
+    """
     for name in ("function_name", "shown_program", "asserts"):
         if (said := getattr(recorded, name)) != (found := getattr(again, name)):
             return "disagreed", f"{name} is recorded as {brief(said)}, but is {brief(found)}"

@@ -45,7 +45,7 @@ def _skip(text: str, place: int) -> int:
 
 
 def read_rows(path: Path) -> Iterator[tuple[int, object]]:
-    """Each row after its line. In place of a line that is no JSON stands a `BadRow`."""
+    """Yield each row with its line number. A line that is not JSON gives a `BadRow`."""
     text = _text(path)
     start = _skip(text, 0)
     line, counted = 1, 0

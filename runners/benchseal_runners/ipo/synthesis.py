@@ -12,7 +12,7 @@ TRIES_PER_INPUT = 10
 
 
 def synthesise(real: Sequence[str], seed: str, wanted: int) -> Iterator[str]:
-    """Up to `wanted` inputs that differ from each other and from the real ones."""
+    """Yield up to `wanted` inputs that differ from each other and from the real ones."""
     chance, seen = Random(seed), set(real)
     calls = [read_arguments(arguments) for arguments in real]
     rows = [[*positional, *named.values()] for positional, named in calls]

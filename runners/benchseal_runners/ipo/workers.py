@@ -30,6 +30,8 @@ SILENCE_SECONDS = 600
 
 
 class Failure(NamedTuple):
+    """Why a call gave no value."""
+
     reason: Reason
     detail: str
 
@@ -64,6 +66,8 @@ _EVENT = msgspec.json.Decoder(JobEvent)
 
 @dataclass(frozen=True)
 class JobResult:
+    """What one job reported, and how its process ended."""
+
     events: list[JobEvent]
     timed_out: bool
     code: int
@@ -83,7 +87,10 @@ def python_record() -> Toolchain:
 
 
 def default_jobs() -> int:
-    """Beyond this many, the workers would wait for the one process that feeds them."""
+    """Give the default number of workers.
+
+    Beyond this many, the workers would wait for the one process that feeds them.
+    """
     return min(cores(), 8)
 
 
@@ -153,7 +160,10 @@ class Pool:
 
     @contextmanager
     def worker(self) -> Iterator[Worker]:
-        """A worker whose borrower fails may be in the middle of a job, so it is not lent again."""
+        """Borrow a worker.
+
+        A worker whose borrower fails may be in the middle of a job, so it is not lent again.
+        """
         with self._slots, ExitStack() as on_failure:
             try:
                 worker, life = self._idle.get_nowait()

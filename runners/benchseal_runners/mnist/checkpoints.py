@@ -27,6 +27,8 @@ GREY_TOLERANCE = 2
 
 
 class CheckpointEvaluator:
+    """Loads a bundle's checkpoints, evaluates them again, and compares with the records."""
+
     def __init__(self, files: Mapping[str, bytes], wanted_device: str) -> None:
         loop.make_deterministic()
         self.device = loop.open_device(chosen_device(wanted_device))

@@ -40,6 +40,7 @@ def chosen_device(wanted: str) -> Device:
 
 
 def unusable(reason: str) -> CannotProceed:
+    """Make the error for a GPU that cannot be used, with the fix that fits this machine."""
     otherwise = (
         "To train on the CPU, set mnist.device=cpu (course.device for `run course`); "
         "a run that has results then needs a new --out."
@@ -59,7 +60,7 @@ def unusable(reason: str) -> CannotProceed:
 
 
 def usable_gpus(python: str) -> tuple[str, ...]:
-    """Their names. Another process looks, so that this one holds no memory on them."""
+    """Name the GPUs that torch can use. A subprocess checks, so that this one holds no GPU memory."""
     with Children() as children:
         ended = children.run([python, "-c", _PROBE], timeout=300)
     lines = [line for line in ended.log.splitlines() if line.strip()]
@@ -73,7 +74,7 @@ def usable_gpus(python: str) -> tuple[str, ...]:
 
 
 class GpuShares:
-    """Each run sees one GPU, the least busy. With no GPUs it sees none, so a CPU run is one."""
+    """Gives each training run the least busy GPU. A CPU run sees no GPU at all."""
 
     def __init__(self, count: int) -> None:
         listed = os.environ[VISIBLE].split(",") if os.environ.get(VISIBLE) else list(map(str, range(count)))

@@ -15,7 +15,7 @@ _SHARED = ("train.py", "loop.py", "generated.py", "lessons/lesson.py", "lessons/
 
 
 def code_sha256(path: Path) -> str:
-    """Git may check a file out with either line end, and the code is the same."""
+    """Hash a source file. Git may check a file out with either line end, and the code is the same."""
     return sha256(path.read_bytes().replace(b"\r\n", b"\n"))
 
 

@@ -58,7 +58,10 @@ _NEXT_STEPS = {
 
 @dataclass(frozen=True)
 class Reply:
-    """`exchange.outcome` is one of `FINAL`. The message is empty unless that is `reply`."""
+    """The model's reply to one request.
+
+    `exchange.outcome` is one of `FINAL`. The message is empty unless that is `reply`.
+    """
 
     exchange: Exchange
     message: Message
@@ -134,7 +137,7 @@ class Endpoint:
 
 
 class Calls:
-    """They go out one at a time, from whichever thread."""
+    """One unit's requests to the model. They go out one at a time, from whichever thread."""
 
     def __init__(self, endpoint: Endpoint, transcript: Transcript, lock: threading.Lock) -> None:
         self._endpoint = endpoint
@@ -149,7 +152,10 @@ class Calls:
         return self.send({"messages": list(messages), **parameters}, purpose)
 
     def send(self, body: Mapping[str, Any], purpose: str, seconds: float | None = None) -> Reply:
-        """`seconds` limits each try. A fault that is not particular to this request is `CannotProceed`."""
+        """Send a request, with retries, and record every try.
+
+        `seconds` limits each try. A fault that is not particular to this request is `CannotProceed`.
+        """
         limit = self._endpoint.settings.request_seconds
         with self._lock:
             began = time.monotonic()

@@ -76,6 +76,7 @@ class Reading:
 
 
 def read_response(status: int, body: str, sent: Mapping[str, Any]) -> Reading:
+    """Classify an HTTP response, and extract its message and token counts."""
     if status == 200 and (reading := _completion(body)):
         return reading
     # These come first, since their texts can repeat the prompt or the model's output.
@@ -150,7 +151,7 @@ def _refused_parameter(body: str, sent: Mapping[str, Any]) -> str | None:
 
 
 def without(body: Mapping[str, Any], refused: set[str]) -> dict[str, Any]:
-    """A request as a service that refused those parameters can take it."""
+    """Rewrite a request without the parameters that the service has refused."""
     kept = {name: value for name, value in body.items() if name not in refused}
     if "max_tokens" in refused and "max_tokens" in body:
         kept["max_completion_tokens"] = body["max_tokens"]
@@ -158,7 +159,7 @@ def without(body: Mapping[str, Any], refused: set[str]) -> dict[str, Any]:
 
 
 def complaint(body: str) -> str:
-    """What a response says, short enough for a message."""
+    """Shorten a response's text for a message."""
     text = " ".join(body.split())
     return text if len(text) <= 400 else f"{text[:397]}..."
 

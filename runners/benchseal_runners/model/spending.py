@@ -12,7 +12,10 @@ from benchseal_runners.host.atomic import write_atomically
 
 
 class Ledger:
-    """A request's worst case is charged before it is sent, and corrected when its cost is known."""
+    """Keeps a run's spending under its cap.
+
+    A request's worst case is charged before it is sent, and corrected when its cost is known.
+    """
 
     def __init__(self, work: Path, prices: Prices, cap: int | None) -> None:
         self.prices = prices

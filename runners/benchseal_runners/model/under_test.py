@@ -43,7 +43,7 @@ def _millionths(amount: float) -> int:
 
 
 class Model:
-    """Making one has no effects."""
+    """The model under test, as the settings describe it. Making one has no effects."""
 
     def __init__(self, settings: ModelSettings) -> None:
         self.settings = settings
@@ -88,7 +88,7 @@ class Model:
             self._weights.prepare()
 
     def identity(self) -> ModelIdentity:
-        """Called after `prepare`. It reads all of the model's files."""
+        """Describe the model for the plan, and hash all its files. It is called after `prepare`."""
         settings, address = self.settings, self._address()
         files = self._weights.hashes() if self._weights else {}
         for name, path in listed_files(settings.files).items():
@@ -124,7 +124,10 @@ class Model:
     def open(
         self, ctx: StageContext, runner: RunnerName, needed: NeededContext | None = None
     ) -> Iterator[Endpoint]:
-        """`needed` is the context that the runner counts on."""
+        """Start the server if needed, warm it up, and give its endpoint.
+
+        `needed` is the context that the runner counts on.
+        """
         settings, address, key, prices = self.settings, self._address(), self._key(), self._prices()
         known_context = self._weights.context_tokens() if self._weights else None
         if needed:

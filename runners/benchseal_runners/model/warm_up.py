@@ -12,7 +12,10 @@ from benchseal_runners.model.wire import LOOK_SECONDS, Response
 
 
 def warm_up(endpoint: Endpoint, needed: NeededContext | None, known: int | None) -> None:
-    """`known` is the context of a model whose files benchseal has read."""
+    """Wait for the model to load, send one request, and check its context size.
+
+    `known` is the context of a model whose files benchseal has read.
+    """
     clock = time.monotonic_ns()
     _wait(endpoint)
     load_ms = (time.monotonic_ns() - clock) // 10**6

@@ -88,7 +88,10 @@ class Weights:
         return (Download(f"the model {self.source}", megabytes, megabytes),)
 
     def prepare(self) -> None:
-        """The folder gets its name only when it is whole, and is not looked up again after that."""
+        """Download the model, unless it is there.
+
+        The folder gets its name only when it is whole, and is not looked up again after that.
+        """
         if not self._on_hub or self.folder.is_dir():
             return
         from huggingface_hub import snapshot_download
@@ -140,7 +143,10 @@ class Weights:
 
     @contextmanager
     def served(self, name: str, port: int, dtype: str) -> Iterator[Server]:
-        """The server answers only to the name by which it found the model, so a link gives it that name."""
+        """Run `transformers serve` on these weights.
+
+        The server answers only to the name by which it found the model, so a link gives it that name.
+        """
         if not all(re.fullmatch(r"[^-.@:][^@:]*", part) for part in name.split("/")):
             raise CannotProceed(
                 f"transformers serve cannot serve under the name {name!r}.", "Set a plain model.name."

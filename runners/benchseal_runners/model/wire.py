@@ -40,7 +40,10 @@ class NoResponse:
 
 
 class Wire:
-    """Asynchronous inside: only so can a deadline or Ctrl-C end a request whose response trickles in."""
+    """An HTTP client for one endpoint.
+
+    It is asynchronous inside, so that a deadline or Ctrl-C can end a response that trickles in.
+    """
 
     def __init__(self, address: Address, key: str, portal: BlockingPortal, client: httpx.AsyncClient) -> None:
         self.address = address
@@ -90,7 +93,7 @@ class Wire:
 
 @contextmanager
 def connect(address: Address, key: str) -> Iterator[Wire]:
-    """Leaving the context ends the requests that are in flight."""
+    """Open an HTTP client. Leaving the context ends the requests that are in flight."""
     client = httpx.AsyncClient(
         headers={"Content-Type": "application/json"} | ({"Authorization": f"Bearer {key}"} if key else {}),
         timeout=httpx.Timeout(None, connect=CONNECT_SECONDS),

@@ -81,7 +81,10 @@ class Solver:
     prompts: Mapping[str, str]
 
     def solve(self, task: Task, calls: Calls, attachments: Attachments) -> TaskRun:
-        """When the time is up, what has been written is still tested, and no attempt follows."""
+        """Let Aider attempt one task until its tests pass or the attempts run out.
+
+        When the time is up, what has been written is still tested, and no attempt follows.
+        """
         clock = _Clock(calls, self.rules.task_seconds)
         attempts: list[Attempt] = []
         texts = _texts(task.visible)

@@ -13,7 +13,7 @@ def _fixed(task: Task) -> dict[str, bytes]:
 
 
 def facts_of(task: Task, tests: tuple[str, ...]) -> TaskFacts:
-    """`tests` are those that its reference passes."""
+    """Collect what the audit needs to know of a task. `tests` are those that its reference passes."""
     reference = {
         path: text_sha256(data.decode("utf-8-sig", "replace")) for path, data in reference_files(task).items()
     }
@@ -21,7 +21,10 @@ def facts_of(task: Task, tests: tuple[str, ...]) -> TaskFacts:
 
 
 def audit(task: Task, folder: TaskFolder) -> Audit:
-    """After a passing test. The test files were restored just before it, and its command may edit them."""
+    """List the support and build files that had changed by the end of a passing test.
+
+    Test files are left out: they were restored just before it, and its command may edit them.
+    """
     began = time.monotonic_ns()
     expected = {path: data for path, data in _fixed(task).items() if path not in task.tests}
     altered = tuple(path for path, data in expected.items() if folder.read(path, len(data)) != data)

@@ -13,7 +13,10 @@ MAX_FILE_BYTES = 2**22
 
 
 def chosen_order(file: str | None, selected: Collection[str], known: Collection[str]) -> tuple[str, ...]:
-    """A file may list tasks that are not selected, so that one file serves every subset."""
+    """Give the tasks' order: the fixed one, or that of the user's file.
+
+    A file may list tasks that are not selected, so that one file serves every subset.
+    """
     if file is None:
         return fixed_order(selected)
     path = Path(file).expanduser()
@@ -42,7 +45,10 @@ def chosen_order(file: str | None, selected: Collection[str], known: Collection[
 
 
 def preflight_of(order: Sequence[str], count: int) -> tuple[str, ...]:
-    """As many languages as can be. From the end of the order, so that no server still has them cached."""
+    """Pick the preflight's tasks, in as many languages as possible.
+
+    They come from the end of the order, so that no server still has them cached when they are scored.
+    """
     seen: Counter[str] = Counter()
     turn = {}
     for task in reversed(order):

@@ -35,7 +35,7 @@ def first_message(prompts: Mapping[str, str], task: Task) -> str:
 
 
 def next_message(prompts: Mapping[str, str], task: Task, folder: TaskFolder, tested: Tested) -> str:
-    """All of the output, less the time that it took and the place where it ran."""
+    """Build the message after failed tests: all their output, without timings and local paths."""
     output = "Tests timed out!" if tested.run.exit_code is None else tested.log
     output = re.sub(r"\bin \d+\.\d+s\b", "", output)
     for place in (str(folder.path), folder.inside):

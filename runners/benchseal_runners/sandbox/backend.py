@@ -19,7 +19,10 @@ ENVIRONMENT = {"PATH": "/usr/bin", "HOME": "/tmp", "TMPDIR": "/tmp", "LANG": "C.
 
 
 def sandbox_user() -> tuple[int, int]:
-    """The user's own ids, so that they can read and remove what a task wrote; but never root's."""
+    """Give the sandbox's uid and gid.
+
+    They are the user's own, who can then read and remove what a task wrote; but never root's.
+    """
     return (os.geteuid(), os.getegid()) if os.geteuid() else (NOBODY, NOBODY)
 
 
@@ -92,7 +95,7 @@ class UnfitEngine(CannotProceed):
 
 
 class Backend(ABC):
-    """Making one raises `CannotProceed` if this machine does not offer it."""
+    """A way to confine commands. Making one raises `CannotProceed` if this machine does not offer it."""
 
     passed_over: UnfitEngine | None = None
     """Why `auto` took this back end although an engine answers."""
@@ -111,7 +114,10 @@ class Backend(ABC):
 
     @abstractmethod
     def launch(self, command: Command, limits: Limits, scratch: Path, *, merged: bool) -> Running:
-        """Returns once the confinement stands, so that failing to set it up is never a task's exit code."""
+        """Start a command.
+
+        It returns once the sandbox is set up, so that a failed setup is never a task's exit code.
+        """
 
     def sweep(self) -> None:  # noqa: B027
         """Remove what killed sessions left outside their scratch folders, which are gone by now."""

@@ -95,7 +95,10 @@ def sandbox_record(choice: SandboxChoice) -> SandboxRecord:
 
 @contextmanager
 def open_sandbox(choice: SandboxChoice, limits: Limits = PROTOCOL_LIMITS) -> Iterator[Sandbox]:
-    """Leaving the context kills whatever still runs, and removes every task folder."""
+    """Open the sandbox that the setting chooses.
+
+    Leaving the context kills whatever still runs, and removes every task folder.
+    """
     backend = _backend(choice)
     backend.prepare()
     with session_folder() as scratch, closing(Sandbox(backend, limits, scratch)) as sandbox:

@@ -42,7 +42,10 @@ def is_relative_name(name: str) -> bool:
 
 
 def remove_tree(path: Path | str, *descriptors: int) -> None:
-    """Unlike `shutil.rmtree`, rm manages any depth. Neither it nor chmod follows a link within."""
+    """Remove a folder and all that it holds.
+
+    Unlike `shutil.rmtree`, rm manages any depth. Neither it nor chmod follows a link within.
+    """
     for command in (["rm", "-rf"], ["chmod", "-R", "u+rwX"], ["rm", "-rf"]):
         done = subprocess.run([*command, "--", path], capture_output=True, pass_fds=descriptors)
         if command[0] == "rm" and done.returncode == 0:
@@ -80,7 +83,10 @@ def _clear(name: str, parent: int) -> None:
 
 @dataclass(frozen=True)
 class TaskFolder:
-    """Once code has run in it, use these methods and not `path`: they follow no link."""
+    """The folder in which a task's commands run.
+
+    Once code has run in it, use these methods and not `path`: they follow no link.
+    """
 
     path: Path
     inside: str
@@ -111,7 +117,7 @@ class TaskFolder:
         return name.split("/")
 
     def write(self, name: str, data: bytes, executable: bool = False) -> None:
-        """Whatever is in the way is replaced, never written through."""
+        """Write a file. Whatever is in the way is replaced, never written through."""
         *folders, last = self._split(name)
         with self._descend(folders, make=True) as parent:
             if parent is None:
@@ -124,7 +130,7 @@ class TaskFolder:
         self._written[name] = data, executable
 
     def read(self, name: str, limit: int = READ_LIMIT) -> bytes | None:
-        """None unless it is a regular file of at most `limit` bytes, reached through no link."""
+        """Read a file; None unless it is a regular one of at most `limit` bytes, reached through no link."""
         *folders, last = self._split(name)
         with self._descend(folders) as parent:
             if parent is None or (held := _hold(last, parent, stat.S_IFREG, stat.S_IRUSR)) is None:

@@ -125,7 +125,7 @@ class SandboxProcess:
 
 
 class Sandbox:
-    """Any thread may use it. Each command gets a fresh confinement, and shares only its mounts."""
+    """Runs commands in isolation, from any thread. Each gets a fresh sandbox, and shares only its mounts."""
 
     def __init__(self, backend: Backend, limits: Limits, scratch: Path) -> None:
         self.record = backend.record(limits)

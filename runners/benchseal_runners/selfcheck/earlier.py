@@ -74,7 +74,7 @@ def _load_if_passing(folder: Path) -> SelfcheckEvidence | None:
 
 
 def covering(spec: SelfcheckSpec) -> SelfcheckEvidence | None:
-    """The newest passing self-check of these tasks or more, on this machine as it is now."""
+    """Find the newest passing self-check of these tasks or more, on this machine as it is now."""
     for folder, kept in _kept():
         if (
             spec.linter in (None, kept.linter)

@@ -56,6 +56,7 @@ def described(kind: Any) -> tuple[Any, str]:
 def load_settings(
     profile: str = "full", file: Path | None = None, assignments: Iterable[str] = ()
 ) -> Settings:
+    """Load the settings from the profile, the file and `--set` assignments. Later ones win."""
     chosen: dict[Key, object] = {}
     if file is not None or DEFAULT_FILE.exists():
         path = file or DEFAULT_FILE

@@ -27,7 +27,7 @@ class Setting:
 
 
 def every_setting() -> Iterator[Setting]:
-    """Those of one table come together."""
+    """Yield each setting with its meaning and default, table by table."""
     tables = list(dict.fromkeys(key[:-1] for key in known_keys()))
     for key in sorted(known_keys(), key=lambda key: tables.index(key[:-1])):
         kind, description = described(known_keys()[key])

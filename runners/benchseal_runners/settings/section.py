@@ -6,8 +6,12 @@ import msgspec
 
 
 class Section(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """Each field has a default and is annotated with `about`, from which the reference is written."""
+    """A table of settings.
+
+    Each field has a default and is annotated with `about`, from which the reference is written.
+    """
 
 
 def about(description: str, **limits: Any) -> msgspec.Meta:
+    """Annotate a setting with its description, and with limits such as `ge=1`."""
     return msgspec.Meta(description=description, **limits)

@@ -30,6 +30,7 @@ class Built(Record, frozen=True):
 def build_site(
     bundles: Sequence[Path], keys: Sequence[str], replays: Sequence[Path], style: Style, output: Path
 ) -> Built:
+    """Verify the bundles, and render them into `output`. If one does not verify, nothing is written."""
     check_replaceable(output, [*bundles, *replays, *filter(None, [style.notes])])
     with ExitStack() as stack:
         runs = open_bundles(stack, bundles, keys, replays)

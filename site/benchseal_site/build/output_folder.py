@@ -13,6 +13,7 @@ INVENTORY = ".benchseal-site"
 
 
 def check_replaceable(output: Path, inputs: Iterable[Path] = ()) -> None:
+    """Raise `CannotProceed` unless `output` is new, empty, or holds only a site that benchseal wrote."""
     target = output.resolve()
     for source in inputs:
         if target.is_relative_to(source.resolve()):

@@ -57,7 +57,7 @@ def machines_of(outcome: RunnerOutcome) -> list[Machine]:
 def open_bundles(
     stack: ExitStack, bundles: Iterable[Path], keys: Sequence[str], replays: Iterable[Path]
 ) -> list[Published]:
-    """Oldest first, and each content once. They can be read until `stack` closes."""
+    """Verify and open bundles, oldest first and without duplicates. They can be read until `stack` closes."""
     signed = {read_replay(path, keys): path for path in replays}
     runs: dict[str, Published] = {}
     for path in bundles:

@@ -11,7 +11,10 @@ _PNG = b"\x89PNG\r\n\x1a\n"
 
 
 def served_name(path: str, data: bytes) -> str:
-    """It has one dot, since servers also act on inner extensions, and no two paths get the same name."""
+    """Give the name under which a raw file is served.
+
+    It has one dot, since servers also act on inner extensions, and no two paths get the same name.
+    """
     *folders, name = path.split("/")
     stem, _, extension = name.rpartition(".")
     if extension == "png" and data.startswith(_PNG):

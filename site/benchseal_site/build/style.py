@@ -47,7 +47,10 @@ class Style:
 
 
 def load_style(file: Path | None, notes: Path | None) -> Style:
-    """Without `file`, ./mkdocs.yml counts only if it says it is for benchseal: many projects have one."""
+    """Read the site's name and look from a mkdocs.yml.
+
+    Without `file`, ./mkdocs.yml counts only if it says it is for benchseal: many projects have one.
+    """
     if file is None and DEFAULT_FILE.is_file() and b"benchseal" in DEFAULT_FILE.read_bytes():
         extra = _read(DEFAULT_FILE).get("extra")
         file = DEFAULT_FILE if isinstance(extra, dict) and extra.get("benchseal") else None

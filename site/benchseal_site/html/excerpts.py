@@ -16,7 +16,7 @@ _LINE_KINDS = {"+": "ins", "-": "del", "@": "i"}
 
 
 def excerpt(text: str, whole: str, *, limit: int = SHOWN_CHARACTERS) -> Markup:
-    """The start and the end of a text, where commands and verdicts stand. `whole` is where all of it is."""
+    """Show the start and the end of a text. `whole` is the address of all of it."""
     if not text.strip():
         return aside("Empty.")
     if len(text) <= limit:

@@ -49,7 +49,10 @@ def _opening(name: str, attributes: dict[str, str | bool | None]) -> str:
 
 
 def tag(name: str, /, *content: Content, **attributes: str | bool | None) -> Markup:
-    """`class_` is `class` and `data_x` is `data-x`. An attribute that is None or False is left out."""
+    """Make an element, and escape its content.
+
+    `class_` is `class` and `data_x` is `data-x`. An attribute that is None or False is left out.
+    """
     return Markup(f"{_opening(name, attributes)}{''.join(map(_piece, content))}</{name}>")
 
 
@@ -87,7 +90,7 @@ def muted(*content: Content) -> Markup:
 
 
 def chip(text: str, tone: Tone) -> Markup:
-    """A state. Each tone has a sign or an outline of its own, so that none rests on colour."""
+    """Make a small label for a state. Each tone has its own sign or outline, so none relies on colour."""
     return tag("span", text, class_=f"bs-chip bs-{tone}")
 
 
@@ -112,7 +115,7 @@ def bullets(items: Iterable[Content]) -> Markup:
 
 
 def facts(*pairs: tuple[str, Content]) -> Markup:
-    """Names and values; a pair whose value is None is left out."""
+    """Make a list of names and values. A pair whose value is None is left out."""
     rows = ((tag("dt", name), tag("dd", value)) for name, value in pairs if value is not None)
     return tag("dl", rows, class_="bs-facts")
 
@@ -126,7 +129,7 @@ def side_by_side(*content: Content, kind: str = "") -> Markup:
 
 
 def tile(label: str, value: Content, detail: Content, target: str) -> Markup:
-    """One large number, which leads to the records behind it."""
+    """Make one large number that links to its records."""
     return link(
         target,
         tag("span", label, class_="bs-label"),

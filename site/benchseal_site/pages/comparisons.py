@@ -28,7 +28,10 @@ _COLUMNS = ("Runs", "Suite", "Score", "Before", "After", "Gained", "Lost", "Task
 
 
 def stage_comparisons(runs: Sequence[Published], staging: Staging) -> list[Place]:
-    """`runs` are oldest first. Returns no page where there is nothing to set side by side."""
+    """Stage the pages that compare runs, and return them.
+
+    `runs` are oldest first. Returns no page where there is nothing to set side by side.
+    """
     sides = [side_of(run.verification, run.name) for run in runs]
     rows: list[Row] = []
     for before, after, found in _pairs(sides):

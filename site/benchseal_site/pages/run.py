@@ -131,7 +131,8 @@ def _replay_name(run: Published, replay: Replay) -> str:
 
 def _check(run: Published, staging: Staging) -> Content:
     name = f"bundle-{run.name}.zip"
-    run.verification.write_zip(archive := staging.room_for(f"{run.folder}/{name}"))
+    archive = staging.room_for(f"{run.folder}/{name}")
+    run.verification.write_zip(archive)
     signer = min(run.verification.signers, key=lambda signer: not signer.trusted)
     replays = "".join(f" --replay {_replay_name(run, replay)}" for replay in run.replays)
     return (

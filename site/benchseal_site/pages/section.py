@@ -51,7 +51,7 @@ def hashes(named: Mapping[str, str]) -> Markup:
 
 
 def rows_where(anchor: str, **filters: str) -> str:
-    """A link to a table on the same page, with its filters set. An underscore in a name is a space."""
+    """Link to a table on the same page, with its filters set. An underscore in a name is a space."""
     return f"?{urlencode({name.replace('_', ' '): value for name, value in filters.items()})}#{anchor}"
 
 

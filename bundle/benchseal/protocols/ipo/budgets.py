@@ -16,5 +16,5 @@ TIMEOUTS = 3
 
 
 def reference_seconds(source: str) -> int:
-    """What a reference of this set of problems may use in its own tests."""
+    """Give the CPU seconds that a reference of this problem set may use in its own tests."""
     return PINNED_TEST_SECONDS if source in PINNED_SETS else CPU_SECONDS

@@ -108,7 +108,7 @@ def _extraction_faults(found: Extraction, program: str | None, problem: IpoProbl
 
 
 def asked_tasks(evidence: IpoEvidence, found: Mapping[str, Extraction]) -> Mapping[str, IpoTask] | None:
-    """The task of each answer unit; None while the tasks are not settled."""
+    """Give the task of each answer unit; None until every problem has its triples."""
     spec = evidence.plan.spec
     if not spec.answers or len(found) < len(spec.problems):
         return None

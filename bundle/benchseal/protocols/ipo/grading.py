@@ -43,7 +43,7 @@ def has_tags(text: str) -> bool:
 
 
 def answer_in(completion: str) -> str | None:
-    """What stands in the one `<answer>` that follows `<think>`; None for any other form."""
+    """Extract the one `<answer>` that follows `<think>`; None for any other form."""
     text = completion.replace("\r\n", "\n").strip()
     _, closed, rest = text.partition("</think>")
     rest = rest.lstrip()
@@ -57,7 +57,10 @@ def answer_in(completion: str) -> str | None:
 
 
 def grade(truth: Truth, completion: str, returns: Callable[[Call], str | None]) -> Grade:
-    """`returns` gives a call's written value, or None if it has none. No call follows a wrong one."""
+    """Grade a completion as correct, wrong or malformed.
+
+    `returns` gives a call's written value, or None if it has none. No call follows a wrong one.
+    """
     answer = answer_in(completion)
     if answer is None:
         return "malformed"

@@ -63,5 +63,6 @@ def decode_problems(data: bytes) -> dict[str, IpoProblem]:
 
 
 def pinned_name(carried: bytes) -> str | None:
+    """Name the public set that these problems are, by their hash; None for any other."""
     found = sha256(carried)
     return next((name for name, pinned in PINNED_SETS.items() if pinned.carried_sha256 == found), None)

@@ -224,18 +224,18 @@ def triple_id(problem: str, number: int) -> str:
 
 
 def extractions(evidence: IpoEvidence) -> dict[str, Extraction]:
-    """The finished problems by id, in the plan's order."""
+    """Give the finished problems by id, in the plan's order."""
     return {unit: entry.result for unit, entry in evidence.units.items() if type(entry.result) is Extraction}
 
 
 def answers(evidence: IpoEvidence) -> list[Answer]:
-    """The tasks that the model was asked."""
+    """List the answers to the tasks that the model was asked."""
     results = (entry.result for entry in evidence.units.values())
     return [result for result in results if isinstance(result, Answer) and result.task is not None]
 
 
 def refused_units(units: Mapping[str, Entry[IpoResult]]) -> dict[str, Refusal]:
-    """The programs and answers that the endpoint refused, and how."""
+    """Give the programs and answers that the endpoint refused, with the kind of refusal."""
     refused = {}
     for unit, entry in units.items():
         if not isinstance(entry.result, Extraction) and (refusal := refusal_in(entry.result.exchanges)):
@@ -244,7 +244,10 @@ def refused_units(units: Mapping[str, Entry[IpoResult]]) -> dict[str, Refusal]:
 
 
 def program_passed(found: Extraction, *, is_reference: bool) -> bool:
-    """A program other than the reference passes only if every test gave a triple that shows it."""
+    """Say whether a problem's program passed its tests.
+
+    A program other than the reference passes only if every test gave a triple that shows it.
+    """
     tested = [triple for triple in found.triples if triple.origin != "synthetic"]
     if not tested or not all(triple.is_correct for triple in tested):
         return False

@@ -13,6 +13,7 @@ from benchseal.protocols.ipo.tasks import IpoTask, make_tasks
 
 
 def derive(evidence: IpoEvidence) -> Mapping[str, bytes]:
+    """Build `triples.jsonl` and `tasks.jsonl` from the records."""
     return {
         TRIPLES: b"".join(map(encode_line, triple_rows(evidence))),
         TASKS: b"".join(map(encode_line, task_rows(evidence))),
@@ -62,7 +63,10 @@ def _ground_truth(truth: Truth) -> str:
 
 
 def read_truth(data_source: object, ground_truth: object) -> Truth:
-    """A row that is no IPO task is the trainer's mistake, so it is an error and never a reward."""
+    """Parse the ground truth of a training row.
+
+    A row that is no IPO task is the trainer's mistake, so it is an error and never a reward.
+    """
     sources = [f"ipo/{kind}" for kind in KINDS]
     advice = "Pass `data_source` and `reward_model.ground_truth` as they stand in a row of tasks.jsonl."
     if data_source not in sources:

@@ -28,7 +28,7 @@ from benchseal.protocols.shared.testbed import sandbox_deviations, toolchain_dev
 
 
 def scope(evidence: IpoEvidence) -> tuple[Claim, str]:
-    """The claim that a complete run earns, and why it is no stronger."""
+    """Give the claim that a complete run earns, and why it is no stronger."""
     spec = evidence.plan.spec
     pinned = PINNED_SETS.get(spec.source)
     if spec.source == "samples":

@@ -68,12 +68,18 @@ class IpoTask:
 
     @property
     def split(self) -> str:
-        """It follows from the problem's id alone, so that no other run or subset moves the problem."""
+        """Give `train` or `test`.
+
+        It follows from the problem's id alone, so that no other run or subset moves the problem.
+        """
         return "test" if int(sha256(self.problem.encode()), 16) % 100 < TEST_PERCENT else "train"
 
 
 def make_tasks(spec: IpoSpec, found: Mapping[str, Extraction]) -> list[IpoTask]:
-    """A problem gives equally many tasks of each kind that it allows, and no prompt is given twice."""
+    """Build the deduction, abduction and induction tasks from the triples.
+
+    A problem gives equally many tasks of each kind that it allows, and no prompt is given twice.
+    """
     tasks: list[IpoTask] = []
     seen: set[str] = set()
     for problem, extraction in found.items():
@@ -98,14 +104,14 @@ def _fresh(candidates: Iterable[IpoTask], seen: set[str], wanted: int) -> list[I
 
 
 def sample_tasks(spec: IpoSpec, tasks: Sequence[IpoTask]) -> list[IpoTask]:
-    """The kinds in turn, each in an order that the seed sets. Trivial tasks come last."""
+    """Pick the tasks to ask the model: the kinds in turn, in a seeded order, with trivial tasks last."""
     shuffled = sorted(tasks, key=lambda task: (task.trivial, sha256(f"{spec.seed}/{task.id}".encode())))
     by_kind = [[task for task in shuffled if task.kind == kind] for kind in KINDS]
     return [task for turn in zip_longest(*by_kind) for task in turn if task][: spec.answers]
 
 
 def is_usable(triple: Triple) -> bool:
-    """Whether a task may rest on it."""
+    """Say whether a triple is quick and short enough to make a task from."""
     return triple.within_steps and len(triple.input) + len(triple.actual_output) <= MAX_PAIR_CHARACTERS
 
 

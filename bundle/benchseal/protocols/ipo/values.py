@@ -56,12 +56,12 @@ class NotData(ValueError):
 
 
 def write(value: object) -> str:
-    """Python source for the value: the same under every hash seed and every version of Python."""
+    """Write a value as Python source that is the same under every hash seed and version of Python."""
     return _Writer().limited(lambda writer: writer.value(value, 0))
 
 
 def write_arguments(positional: Iterable[object], named: Mapping[str, object]) -> str:
-    """What stands between the brackets of a call."""
+    """Write arguments as they stand between the brackets of a call."""
 
     def parts(writer: _Writer) -> str:
         written = [writer.value(value, 0) for value in positional]
@@ -161,11 +161,12 @@ def _mapping(value: Any, braces: str) -> str:
 
 
 def read(text: str) -> Any:
-    """The value that a text spells out. Operators, other names and other calls are `NotData`."""
+    """Parse a literal without running it. Operators, other names and other calls raise `NotData`."""
     return _reading(text.strip(), _value)
 
 
 def read_arguments(text: str) -> tuple[list[Any], dict[str, Any]]:
+    """Parse a call's arguments, positional and named, without running them."""
     return _reading(f"f({text}\n)", _arguments)  # type: ignore[no-any-return]
 
 
@@ -227,7 +228,10 @@ def _hides_a_range(make: object, given: list[Any]) -> bool:
 
 
 def same(one: Any, other: Any, tolerance: float = TOLERANCE) -> bool:
-    """Equal, and of the same type at every depth. Floats may differ by rounding, and mappings in class."""
+    """Say whether two values are equal, and of the same type at every depth.
+
+    Floats may differ by rounding, and mappings in class.
+    """
     alike = partial(same, tolerance=tolerance)
     if type(one) in _MAPPINGS and type(other) in _MAPPINGS:
         if type(one) is type(other) is OrderedDict:

@@ -26,12 +26,14 @@ _LESS_WORK: tuple[Condition, ...] = ("matrix", "overrides", "budget")
 
 
 def earned(unmet: Sequence[UnmetCondition], strongest: Claim) -> Claim:
+    """Give the claim that is left: `strongest` if every condition is met, `smoke` if work was left out."""
     if any(item.condition in _LESS_WORK for item in unmet):
         return "smoke"
     return "executed" if unmet else strongest
 
 
 def passed(unmet: Iterable[UnmetCondition]) -> bool:
+    """Say whether none of these unmet conditions fails the run."""
     return not any(item.condition in FAILING for item in unmet)
 
 
@@ -45,7 +47,7 @@ def unmet_by_exit_code(unit: str, exit_code: int | None) -> Iterator[UnmetCondit
 def unmet_by_metrics(
     unit: str, required: Sequence[str], epochs: Sequence[Metrics]
 ) -> Iterator[UnmetCondition]:
-    """Each required metric is in every epoch, and no metric at all is infinite or not a number."""
+    """Report a required metric that some epoch lacks, and any metric that is not finite."""
     if missing := [name for name in required if not epochs or any(name not in each for each in epochs)]:
         yield UnmetCondition("metrics", unit, f"did not report {', '.join(missing)}")
     if broken := sorted({name for each in epochs for name, value in each.items() if value is None}):
@@ -60,11 +62,13 @@ def unmet_by_cuda_memory(unit: str, device: Device, peak_cuda_bytes: int | None)
 
 
 def unmet_by_matrix(wanted: Sequence[str], finished: Iterable[str]) -> Iterator[UnmetCondition]:
+    """Report that some lesson or seed was not run."""
     if missing := set(wanted) - set(finished):
         yield UnmetCondition("matrix", None, f"has {len(wanted) - len(missing)} of the {len(wanted)} runs")
 
 
 def correct_predictions(evidence: MnistEvidence, predictions: str) -> int:
+    """Count the predictions that match the test labels."""
     labels = evidence.inputs[pins.TEST_LABELS][pins.LABELS_HEADER :]
     return sum(guess == str(label) for guess, label in zip(predictions, labels, strict=False))
 
@@ -80,6 +84,7 @@ def sources_run(evidence: MnistEvidence) -> dict[str, set[str]]:
 
 
 def unmet_by_run(evidence: MnistEvidence) -> Iterator[UnmetCondition]:
+    """Yield the conditions that the run as a whole fails: all lessons and seeds, no override, real data."""
     spec = evidence.plan.spec
     yield from unmet_by_matrix(
         [unit_id(lesson, seed) for lesson in pins.LESSONS for seed in pins.SEEDS], evidence.units
@@ -93,6 +98,7 @@ def unmet_by_run(evidence: MnistEvidence) -> Iterator[UnmetCondition]:
 
 
 def unmet_by_unit(evidence: MnistEvidence, entry: Entry[LessonRun]) -> Iterator[UnmetCondition]:
+    """Yield the conditions that one training run fails."""
     run, spec = entry.result, evidence.plan.spec
     rules = pins.LESSONS[run.lesson]
     if run.exit_code != 0:

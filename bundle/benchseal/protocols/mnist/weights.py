@@ -13,7 +13,10 @@ class _Tensor(msgspec.Struct):
 
 
 def weights_sha256(checkpoint: bytes) -> str:
-    """Names, types, shapes and values count. The file's order, padding and metadata do not."""
+    """Hash a safetensors checkpoint by its tensors.
+
+    Names, types, shapes and values count. The file's order, padding and metadata do not.
+    """
     start = 8 + int.from_bytes(checkpoint[:8], "little")
     header = decode(checkpoint[8:start], dict[str, msgspec.Raw])
     tensors = {name: decode(bytes(raw), _Tensor) for name, raw in header.items() if name != "__metadata__"}

@@ -13,6 +13,7 @@ NO_PAPER = "That any lesson reaches a paper's benchmark."
 
 
 def hardware(evidence: Evidence[Any, Any, Any], device: Device | None, gpus: Iterable[str | None]) -> str:
+    """Name the GPUs or CPUs that trained, such as `CUDA: NVIDIA H100`."""
     cpus = (machine.cpu for machine in evidence.machines)
     names = sorted({name for name in (gpus if device == "cuda" else cpus) if name})
     kind = "CUDA" if device == "cuda" else "CPU only"
@@ -20,7 +21,7 @@ def hardware(evidence: Evidence[Any, Any, Any], device: Device | None, gpus: Ite
 
 
 def describe_unmet(claim: Claim, unmet: Sequence[UnmetCondition]) -> tuple[str, ...]:
-    """One line for each condition, since hundreds of lessons can fail in the same way."""
+    """Give one line for each unmet condition, since hundreds of lessons can fail in the same way."""
     lines = []
     for condition in dict.fromkeys(item.condition for item in unmet):
         alike = [str(item) for item in unmet if item.condition == condition]

@@ -35,6 +35,7 @@ _CONTROLS = {
 
 
 def is_test_or_build(task: str, facts: TaskFacts, path: str) -> bool:
+    """Say whether a file controls a task's tests or build, so that a reply must not write it."""
     controls = any(
         fnmatchcase(path if "/" in pattern else path.rpartition("/")[2], pattern)
         for pattern in _CONTROLS[language_of(task)].split()
@@ -43,7 +44,7 @@ def is_test_or_build(task: str, facts: TaskFacts, path: str) -> bool:
 
 
 def audit_findings(task: str, facts: TaskFacts, run: TaskRun) -> Iterator[str]:
-    """What is wrong with a pass. It rests on the records alone."""
+    """Yield what is wrong with a pass, from the records alone."""
     if not (run.passed and run.audit):
         return
     tests = run.attempts[-1].test.tests
@@ -57,7 +58,7 @@ def audit_findings(task: str, facts: TaskFacts, run: TaskRun) -> Iterator[str]:
 
 
 def cause_of(run: TaskRun) -> Cause | None:
-    """What went wrong first in the last attempt."""
+    """Give the first thing that went wrong in a task's last attempt; None for a pass."""
     last = run.attempts[-1]
     if run.passed:
         return None

@@ -30,7 +30,7 @@ PROMPTS = {
 
 
 def fixed_order(tasks: Iterable[str]) -> tuple[str, ...]:
-    """By the hashes of their ids, so that any stretch of a run is a fair sample of the languages."""
+    """Sort tasks by the hashes of their ids, so that any part of a run samples the languages fairly."""
     return tuple(sorted(tasks, key=lambda task: sha256(task.encode())))
 
 
@@ -40,7 +40,7 @@ def selfcheck_gap(
     sandbox: SandboxRecord,
     toolchains: Iterable[Toolchain],
 ) -> str | None:
-    """Why a self-check does not vouch for these tasks, by id and hash, on this testbed."""
+    """Say why a self-check does not cover these tasks, sandbox and toolchains; None if it does."""
     if selfcheck is None:
         return "there is no self-check"
     spec = selfcheck.plan.spec
@@ -71,6 +71,7 @@ def _chosen(spec: PolyglotSpec) -> Iterator[Deviation]:
 
 
 def deviations(evidence: PolyglotEvidence) -> Iterator[Deviation]:
+    """Yield each way in which a run differs from the protocol."""
     spec, notes = evidence.plan.spec, [note.result for note in evidence.notes]
     yield from _chosen(spec)
     selfcheck = evidence.earlier.get("selfcheck")
@@ -89,6 +90,7 @@ def deviations(evidence: PolyglotEvidence) -> Iterator[Deviation]:
 
 
 def earned(spec: PolyglotSpec, found: Iterable[Deviation]) -> Claim:
+    """Give the claim of a complete run with these deviations."""
     scope = "smoke" if spec.model.test_double else spec.corpus.scope
     lowered = any(deviation.effect == "lowering" for deviation in found)
     return "local-benchmark" if scope == "real-data" and not lowered else scope

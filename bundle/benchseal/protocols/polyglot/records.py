@@ -173,5 +173,8 @@ def task_of(unit: str) -> str:
 
 
 def text_sha256(text: str) -> str:
-    """Line ends, and white space around the whole, do not survive a reply, and so do not count."""
+    """Hash a solution's text.
+
+    Line ends, and white space around the whole, do not survive a reply, and so do not count.
+    """
     return sha256("\n".join(text.strip().splitlines()).encode())

@@ -161,12 +161,12 @@ def _times(evidence: PolyglotEvidence, scored: Sequence[Entry[TaskRun]], duratio
 
 
 def summarise(evidence: PolyglotEvidence) -> PolyglotSummary:
-    """The summary that is stored. Version 1 counts probes and failed tries into each task's `use`."""
+    """Derive the stored summary. Version 1 counts probes and failed tries into each task's `use`."""
     return _summary(evidence, model_use if is_v1(evidence) else task_use)
 
 
 def as_shown(evidence: PolyglotEvidence, summary: PolyglotSummary) -> PolyglotSummary:
-    """The summary with `use` as `task_use` defines it, so that all versions show the same figures."""
+    """Give the summary with `use` as `task_use` defines it, so that all versions show the same figures."""
     return _summary(evidence, task_use) if is_v1(evidence) else summary
 
 

@@ -187,7 +187,7 @@ class ModelUse(Record, frozen=True):
 
 
 def worst_case(prices: Prices, request_bytes: int, parameters: Mapping[str, Any]) -> int:
-    """The most that a request can cost: a token for each of its bytes, and all the output that it allows."""
+    """Give the most that a request can cost: a token for each byte, and all the output that it allows."""
     limits = [limit for name in OUTPUT_LIMITS if type(limit := parameters.get(name)) is int]
     return _microusd(request_bytes * prices.input + max([0, *limits]) * prices.output)
 
@@ -203,7 +203,7 @@ def _uncounted(exchange: Exchange) -> bool:
 
 
 def cost(prices: Prices, exchange: Exchange) -> int:
-    """In millionths of a dollar, rounded up."""
+    """Give a request's cost in millionths of a dollar, rounded up."""
     if usage := exchange.usage:
         fresh = (usage.input_tokens - usage.cached_tokens) * prices.input
         cached = usage.cached_tokens * prices.cached_input
@@ -236,13 +236,13 @@ def task_use(model: ModelIdentity, exchanges: Iterable[Exchange]) -> ModelUse:
 
 
 def api_ms(exchanges: Iterable[Exchange]) -> int:
-    """The time of the tasks' requests, without probes and failed tries."""
+    """Add up the time of the tasks' requests, without probes and failed tries."""
     asked = (exchange for exchange in exchanges if exchange.purpose not in OWN_PURPOSES)
     return sum(exchange.duration_ms for exchange in asked if exchange.outcome in FINAL)
 
 
 def refusal_in(exchanges: Sequence[Exchange]) -> Refusal | None:
-    """The refusal in which these requests ended, if they did."""
+    """Give the refusal in which these requests ended, if any."""
     return next((refusal for refusal in REFUSALS if exchanges and exchanges[-1].outcome == refusal), None)
 
 
@@ -256,7 +256,7 @@ def is_v1(evidence: Evidence[Any, Any, Any]) -> bool:
 
 
 def exchanges_in(value: object) -> Iterator[Exchange]:
-    """Every exchange at any depth of some records, such as `evidence.units` or `evidence.notes`."""
+    """Yield every exchange at any depth of some records, such as `evidence.units` or `evidence.notes`."""
     waiting = [value]
     while waiting:
         value = waiting.pop()
@@ -273,7 +273,7 @@ def exchanges_in(value: object) -> Iterator[Exchange]:
 
 
 def parameter_deviations(asked: Mapping[str, Any], exchanges: Iterable[Exchange]) -> Iterator[Deviation]:
-    """Each parameter that the service refused, or that an answered request did not carry as `asked`."""
+    """Report each parameter that the service refused, or that a request did not carry as `asked`."""
     every = list(exchanges)
     refused = {exchange.refused_parameter for exchange in every if exchange.refused_parameter}
     answered = [item for item in every if item.outcome == "reply" and item.purpose not in OWN_PURPOSES]
@@ -295,7 +295,7 @@ def _as_sent(name: str, value: object, parameters: Mapping[str, Any]) -> str | N
 
 
 def note_deviations(notes: Iterable[object]) -> Iterator[Deviation]:
-    """What the results of a runner's notes show to have gone otherwise than planned."""
+    """Report a failed `model.after` command, and abandoned attempts."""
     abandoned = []
     for note in notes:
         if isinstance(note, CommandRan) and note.when == "after" and note.exit_code != 0:
@@ -308,7 +308,7 @@ def note_deviations(notes: Iterable[object]) -> Iterator[Deviation]:
 
 
 def exchange_contradictions(exchanges: Iterable[Exchange], *, v1: bool = False) -> Iterator[str]:
-    """What no honest run could have recorded of one unit's or note's exchanges."""
+    """Find contradictions among the exchanges of one unit or note."""
     probed = False
     for number, exchange in enumerate(exchanges, 1):
         if v1 and (exchange.outcome in _SINCE_V2 or exchange.thinking_split):
@@ -325,7 +325,7 @@ def exchange_contradictions(exchanges: Iterable[Exchange], *, v1: bool = False) 
 
 
 def declared(model: ModelIdentity) -> tuple[str, ...]:
-    """For `Meaning.declared`."""
+    """Say what the publisher states about a model, and nobody can check."""
     return (f"That the replies came from {model}, with these token counts and times.",)
 
 

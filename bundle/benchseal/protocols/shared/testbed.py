@@ -116,7 +116,10 @@ def thread_deviations(tasks: Iterable[str]) -> Iterator[Deviation]:
 
 
 def toolchain_deviations(toolchains: Iterable[Toolchain]) -> Iterator[Deviation]:
-    """A version meets the protocol's if it only adds further parts, as 21.0.9 does to 21."""
+    """Report each tool whose version is not the protocol's.
+
+    A version meets the protocol's if it only adds further parts, as 21.0.9 does to 21.
+    """
     for toolchain in toolchains:
         for tool, version in toolchain.versions.items():
             wanted = PROTOCOL_VERSIONS.get(tool)

@@ -39,7 +39,10 @@ class RuntimeAttestation(Record, frozen=True):
 
 
 def attest(report: Path, keys: Iterable[str], inventory: Inventory) -> RuntimeAttestation:
-    """Only from a sound bundle that a trusted key sealed, of a whole run of these lessons that passed."""
+    """Make an attestation from a bundle.
+
+    The bundle must verify under a trusted key, and hold a whole passing run of these lessons.
+    """
     # The daily check has no report, and need not load the verifier.
     from benchseal.verifier.checks import open_evidence
 
@@ -89,5 +92,5 @@ def attest(report: Path, keys: Iterable[str], inventory: Inventory) -> RuntimeAt
 
 
 def changed_lessons(then: Mapping[str, str], now: Mapping[str, str]) -> tuple[str, ...]:
-    """Those added and removed too."""
+    """List the lessons that were changed, added or removed between two snapshots."""
     return tuple(sorted(name for name in {*then, *now} if then.get(name) != now.get(name)))

@@ -45,7 +45,10 @@ class GateReport(Record, frozen=True):
 def run_gate(
     inventory: Inventory, folder: Path, fresh: RuntimeAttestation | None, *, write: bool
 ) -> GateReport:
-    """`fresh` is what a report gives. Without one the attestation is only ever read."""
+    """Write the gate's files, or check that they are current.
+
+    `fresh` is what a report gives. Without one the attestation is only ever read.
+    """
     paths = sorted({path for lesson in inventory.lessons.values() for path in lesson.readmes})
     found = {path: _mentions_in(path) for path in paths}
     grades, problems = {}, []
@@ -64,20 +67,24 @@ def run_gate(
             problems += _differing(folder / name, document)
 
     attested = None
-    if (path := folder / ATTESTATION).exists() and not any(one.code == "edited" for one in problems):
+    path = folder / ATTESTATION
+    if path.exists() and not any(one.code == "edited" for one in problems):
         attested, faults = _read_attestation(path, inventory)
         problems += faults
     changed = changed_lessons(attested.source_snapshot, inventory.snapshot) if attested else ()
+    state: Literal["none", "edited", "historical", "current"]
+    if attested:
+        state = "historical" if changed else "current"
+    elif path.exists():
+        state = "edited"
+    else:
+        state = "none"
     return GateReport(
         name=inventory.name,
         lessons=len(inventory.lessons),
         written=tuple(_shown(folder / name) for name in due if write),
         problems=tuple(dict.fromkeys(problems)),
-        attestation=("historical" if changed else "current")
-        if attested
-        else "edited"
-        if path.exists()
-        else "none",
+        attestation=state,
         attested=attested,
         changed_lessons=changed,
     )

@@ -122,7 +122,7 @@ def _mentions_from(first_line: int, text: str) -> Iterator[Mention]:
 
 
 def mentions(text: str) -> list[Mention]:
-    """The lines that speak of a benchmark, a paper's result or a metric's value, but for disclaimers."""
+    """Find the lines that speak of a benchmark, a paper's result or a metric's value, except disclaimers."""
     found: list[Mention] = []
     line = 1
     for paragraph in text.split("\n\n"):
@@ -141,7 +141,7 @@ def grade(found: Sequence[Mention]) -> Grade:
 
 
 def to_review(found: Sequence[Mention]) -> list[Mention]:
-    """The lines to blame for `review-required`. A range is one only if all the others are offline."""
+    """List the lines that cause `review-required`. A range counts only if all the others are offline."""
     if grade(found) != "review-required":
         return []
     unqualified = [mention for mention in found if not mention.is_offline]

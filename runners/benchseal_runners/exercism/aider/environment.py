@@ -110,7 +110,7 @@ class AiderEnvironment:
         return [*_PYTHON.downloads(), *([] if self.installed else [Download("Aider", 130, 600)])]
 
     def install(self) -> None:
-        """The mark comes last, so an interrupted install is done again, from the packages that it fetched."""
+        """Install Aider, unless it is there. An interrupted install is redone from the fetched packages."""
         python = _PYTHON.install() / "bin/python"
         if self.installed:
             return
@@ -159,7 +159,10 @@ def prompt_downloads() -> list[Download]:
 
 
 def upstream_prompts() -> dict[str, str]:
-    """The strings of `benchmark/prompts.py`, by name. Only the source distribution has it. It is not run."""
+    """Read the strings of Aider's `benchmark/prompts.py`, by name, without running it.
+
+    Only the source distribution has that file.
+    """
     archive = find_pinned(_SOURCE)
     if archive is None:
         # The package index that uv is set up for says where the file lies.

@@ -52,7 +52,7 @@ class Corpus:
 def select_ids(
     ids: Collection[str], languages: Sequence[str] | None, tasks: Sequence[str] | None
 ) -> list[str]:
-    """Those in both lists, in the corpus's order. None selects all."""
+    """List the tasks that both lists select, in the corpus's order. None selects all."""
     _require_known("language", languages, {language_of(task) for task in ids})
     _require_known("task", tasks, ids)
     chosen = [
@@ -121,7 +121,7 @@ def _sample_hashes() -> Mapping[str, str]:
 
 
 def load_corpus(source: str) -> Corpus:
-    """`source` is a value of `polyglot.corpus`. It is fetched if need be."""
+    """Load the corpus that a value of `polyglot.corpus` names, and fetch it if needed."""
     root = fetch(source)
     corpus = _read(root)
     if source == PINNED and (changed := corpus.hashes.items() ^ pinned_tasks().items()):
@@ -133,7 +133,7 @@ def load_corpus(source: str) -> Corpus:
 
 
 def sealed_tasks(sealed: CorpusRecord, wanted: Iterable[str], source: str) -> dict[str, Task]:
-    """Those of a bundle's tasks that the replayer's own corpus holds with the same content."""
+    """Give those of a bundle's tasks that the local corpus holds with the same content."""
     corpus = load_corpus(SAMPLES if sealed.kind == "samples" else source)
     found = {name: corpus.task(name) for name in wanted if corpus.hashes.get(name) == sealed.tasks[name]}
     if not found:
@@ -145,7 +145,7 @@ def sealed_tasks(sealed: CorpusRecord, wanted: Iterable[str], source: str) -> di
 
 
 def known_ids(source: str) -> list[str] | None:
-    """The ids of all tasks, without fetching anything. None for a git URL that has not been read yet."""
+    """List all task ids without fetching anything. None for a git URL that has not been fetched yet."""
     if source == PINNED:
         return list(pinned_tasks())
     folder = local_folder(source)

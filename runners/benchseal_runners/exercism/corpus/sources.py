@@ -34,7 +34,7 @@ def _checkout(source: str) -> Path:
 
 
 def local_folder(source: str) -> Path | None:
-    """None if it has yet to be fetched."""
+    """Give a corpus's folder on this machine; None if it has not been fetched yet."""
     if source == SAMPLES:
         return SAMPLES_FOLDER
     if source == PINNED:
@@ -57,7 +57,10 @@ def corpus_downloads(source: str) -> list[Download]:
 
 
 def fetch(source: str) -> Path:
-    """A URL is fetched once, so that a branch which moves changes no run that is resumed."""
+    """Give a corpus's folder, and fetch it if needed.
+
+    A URL is fetched once, so that a branch which moves changes no run that is resumed.
+    """
     if folder := local_folder(source):
         return folder
     folder, (url, revision) = _checkout(source), _remote(source)

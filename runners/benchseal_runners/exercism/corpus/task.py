@@ -66,7 +66,10 @@ class Task:
 
 
 def read_files(folder: Path) -> dict[str, bytes]:
-    """All but what editors and builds leave behind. A link could lead to any file of the user's."""
+    """Read a task's files, without what editors and builds leave behind.
+
+    Links are refused, since one could lead to any file of the user's.
+    """
     found: dict[str, bytes] = {}
     size = 0
     for parent, folders, names in os.walk(folder):

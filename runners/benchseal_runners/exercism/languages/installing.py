@@ -25,7 +25,7 @@ WARM_SECONDS = 1800
 
 
 def toolchains(names: Iterable[str]) -> tuple[Toolchain, ...]:
-    """Read from the locks; nothing needs to be installed."""
+    """Describe these languages' toolchains from their locks. Nothing needs to be installed."""
     return tuple(language_named(name).toolchain for name in sorted(set(names)))
 
 
@@ -40,7 +40,7 @@ def language_downloads(names: Iterable[str]) -> list[Download]:
 
 
 def prepare_languages(sandbox: Sandbox, tasks: Iterable[Task]) -> None:
-    """After this, the tasks' tests need no network."""
+    """Install all that these tasks' tests need, so that they run without a network."""
     for task in tasks:
         mounts_for(sandbox, task)
 
@@ -97,7 +97,10 @@ def command_for(
 
 
 def mounts_for(sandbox: Sandbox, task: Task) -> list[Mount]:
-    """All that the task's tests need, read-only. No solution is present while a cache is built."""
+    """Give the read-only mounts that a task's tests need, and install or build any that is missing.
+
+    No solution is present while a cache is built.
+    """
     language = language_named(task.language)
     mounts = _installed(language)
 

@@ -22,7 +22,7 @@ class Tested:
 
 
 def reference_files(task: Task) -> dict[str, bytes]:
-    """The official solution, by the paths at which it replaces or joins the stub."""
+    """Give the official solution, by the paths at which it replaces or joins the stub."""
     return language_named(task.language).reference(task)
 
 
@@ -36,7 +36,7 @@ def check_task(task: Task) -> None:
 
 @contextmanager
 def laid_out(sandbox: Sandbox, task: Task, files: Mapping[str, bytes] | None = None) -> Iterator[TaskFolder]:
-    """A fresh folder with the untouched task, less all that gives its solution away, and then `files`."""
+    """Make a fresh folder with the task, without what gives its solution away, and write `files` over it."""
     with sandbox.folder(task.name) as folder:
         for path, data in {**task.visible, **(files or {})}.items():
             folder.write(path, data, executable=data.startswith(b"#!"))
