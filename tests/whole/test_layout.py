@@ -23,6 +23,8 @@ ALLOWED_NAMES = {
     "benchseal.protocols.items": RUNNERS,
     # The name of the corpus's repository.
     "benchseal_runners.exercism.corpus.sources": {"polyglot"},
+    # A frozen deviation code, which has the runner's name.
+    "benchseal.format.deviations": {"selfcheck"},
     # An option of MkDocs.
     "benchseal_site.build.run_mkdocs": {"anchors"},
     # An extra of pyproject.toml, which has the runner's name.
