@@ -41,12 +41,12 @@ LOWEST_TESTS = {
 }
 
 
-def install(session: nox.Session, extra: str | None = None, *groups: str) -> None:
+def install(session: nox.Session, extra: str | None = None, *groups: str, bytecode: bool = True) -> None:
     if session.venv_backend == "none":
         return
     wanted = ["-e", f".[{extra}]" if extra else ".", *nox.project.dependency_groups(PROJECT, *groups)]
     # Without bytecode, importing torch takes four times as long.
-    variables = {"UV_COMPILE_BYTECODE": "1"}
+    variables = {"UV_COMPILE_BYTECODE": str(int(bytecode))}
     if extra in WITH_TORCH and not list(Path(session.virtualenv.location).glob("**/site-packages/torch")):
         session.log(
             "Downloading Python packages first, unless they are cached: about 3 GB with torch's CUDA build, "
@@ -132,7 +132,8 @@ def gate(session: nox.Session) -> None:
 @nox.session
 def tests(session: nox.Session) -> None:
     """Run the tests."""
-    install(session, "all", "test")
+    # The tests write the bytecode of what they import, which is a small part of what is installed.
+    install(session, "all", "test", bytecode=False)
     session.run("python", "-m", "pytest", *session.posargs)
 
 
@@ -165,7 +166,7 @@ def lint(session: nox.Session) -> None:
 @nox.session
 def typecheck(session: nox.Session) -> None:
     """Run strict mypy on the source."""
-    install(session, "all", "typecheck")
+    install(session, "all", "typecheck", bytecode=False)
     session.run("mypy")
 
 

@@ -1,9 +1,25 @@
 import os
 import signal
+import sys
+import tempfile
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+
+from tests.once import SHARED_VARIABLE
+
+ROOT = Path(__file__).parents[1]
+# These files start first, so that no worker is left alone with one of them at the end.
+LONGEST_FIRST = (
+    "tests/exercism/test_languages.py",
+    "tests/whole/test_all.py",
+    "tests/polyglot/test_false_passes.py",
+    "tests/whole/test_frozen.py",
+    "tests/site/test_command.py",
+    "tests/polyglot/test_attempts.py",
+    "tests/course/test_runs.py",
+)
 
 settings.register_profile(
     "seeded",
@@ -17,6 +33,23 @@ settings.load_profile("seeded")
 
 # A background job starts with SIGINT ignored, and the processes that get our Ctrl-C would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+# Without bytecode, each of the hundreds of commands that the tests start would compile its imports again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+sys.dont_write_bytecode = False
+
+
+def pytest_configure(config):
+    if hasattr(config, "workerinput"):
+        return
+    shared = tempfile.TemporaryDirectory(prefix="benchseal-tests-")
+    config.add_cleanup(shared.cleanup)
+    os.environ[SHARED_VARIABLE] = shared.name
+
+
+def pytest_collection_modifyitems(items):
+    ranks = {ROOT / name: rank for rank, name in enumerate(LONGEST_FIRST)}
+    items.sort(key=lambda item: ranks.get(item.path, len(ranks)))
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -3,14 +3,13 @@
 import os
 import subprocess
 import sys
-import tempfile
-from functools import cache
 from pathlib import Path
 
 from uv import find_uv_bin
 
 from tests.cli import benchseal, sets
 from tests.model_double import ModelDouble
+from tests.once import built_once
 
 EXAMPLE = Path(__file__).parents[2] / "examples/runner"
 SOLUTIONS = {
@@ -23,20 +22,20 @@ SOLUTIONS = {
 }
 """The last two fail."""
 
-_SCRATCH = tempfile.TemporaryDirectory(prefix="benchseal-example-runner-")
 
-
-@cache
-def with_example():
-    """The environment of a command that has the example's wheel installed."""
+def _install_example(folder):
     uv = find_uv_bin()
-    subprocess.run([uv, "build", "-q", "--wheel", "-o", _SCRATCH.name, EXAMPLE], check=True)
-    (wheel,) = Path(_SCRATCH.name).glob("*.whl")
-    target = Path(_SCRATCH.name, "installed")
+    subprocess.run([uv, "build", "-q", "--wheel", "-o", folder, EXAMPLE], check=True)
+    (wheel,) = folder.glob("*.whl")
+    target = folder / "installed"
     subprocess.run(
         [uv, "pip", "install", "-q", "--python", sys.executable, "--target", target, wheel], check=True
     )
-    return os.environ | {"PYTHONPATH": str(target)}
+
+
+def with_example():
+    """The environment of a command that has the example's wheel installed."""
+    return os.environ | {"PYTHONPATH": str(built_once(_install_example, "example runner") / "installed")}
 
 
 def answer(body):
