@@ -6,8 +6,11 @@ import pytest
 
 from benchseal import verify
 from benchseal.cli import invoke
+from benchseal.format.files import FolderFiles
+from benchseal.verifier.summaries import recompute
 from benchseal_runners.exercism import languages
 from benchseal_runners.exercism.corpus.sources import SAMPLES_FOLDER
+from benchseal_runners.selfcheck.earlier import covering
 from benchseal_runners.selfcheck.runner import longest_first
 from tests.cli import benchseal, sets
 from tests.forgery import PUBLIC, edit_result, rederive, sign
@@ -126,6 +129,17 @@ def test_a_pass_is_carried_only_for_the_same_tasks_and_sandbox(corpus):
     make_unseen(corpus / PRACTICE / "bus-fare")
     assert "carried" not in check(corpus, "changed", one)
     assert "carried" in check(corpus, "unchanged", one)
+
+
+def test_a_fresh_pass_leaves_the_copy_that_another_run_is_carrying(corpus):
+    settings = ("selfcheck.tasks=python/bus-fare", "selfcheck.fresh=true")
+    check(corpus, "first", *settings)
+    first = recompute(FolderFiles(corpus.parent / "first"), sealed=False).runners["selfcheck"].evidence
+    carried = covering(first.plan.spec)
+    record = carried.record_path(carried.units["python/bus-fare"])
+    check(corpus, "second", *settings)
+    assert carried.files.read(record) == first.files.read(record)
+    assert covering(first.plan.spec).files.read(record) == (corpus.parent / "second" / record).read_bytes()
 
 
 def test_the_longest_task_starts_first():

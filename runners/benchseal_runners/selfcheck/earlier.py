@@ -1,6 +1,7 @@
 """Passing self-checks of this machine, kept in the cache so that a later run can carry them."""
 
 import shutil
+import uuid
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -10,7 +11,6 @@ from filelock import FileLock
 
 from benchseal.errors import BenchsealError
 from benchseal.format.files import FolderFiles
-from benchseal.format.records import digest
 from benchseal.format.run_folder import PLAN, RUN, Carried, Plan, process_path
 from benchseal.locations import cache_folder
 from benchseal.protocols.selfcheck import PROTOCOL, SelfcheckEvidence, SelfcheckSpec
@@ -36,8 +36,11 @@ def remember(run: Path, evidence: SelfcheckEvidence) -> None:
                 shutil.rmtree(folder)
         if failed:
             return
-        folder = _machine_cache() / digest(spec)[:12]
-        shutil.rmtree(folder, ignore_errors=True)
+        # The newest earlier copy stays, since another run may be carrying it at this moment.
+        earlier = [folder for folder, kept in _kept() if kept == spec]
+        for folder in earlier[1:]:
+            shutil.rmtree(folder)
+        folder = _machine_cache() / uuid.uuid4().hex[:12]
         shutil.copytree(run / "selfcheck", folder / "selfcheck")
         (folder / "processes").mkdir()
         for name in (*map(process_path, evidence.processes), RUN):
