@@ -103,7 +103,9 @@ def repository() -> Repository | None:
 
 
 def this_process() -> Process:
-    installed = {found.name.lower(): found.version for found in reversed(list(distributions())) if found.name}
+    # Each use of a distribution's `name` or `version` would read and parse its metadata again.
+    described = [found.metadata for found in distributions()]
+    installed = {found["Name"].lower(): found["Version"] for found in reversed(described) if "Name" in found}
     return Process(
         started=now(),
         machine=this_machine(),
