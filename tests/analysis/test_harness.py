@@ -48,7 +48,7 @@ def test_other_task_sets_are_compared_on_what_they_share(harness):
         ["c"],
     ]
     assert "on the 1 that they share" in benchseal("compare", before, after).stdout
-    assert "no part of" in benchseal("compare", before, after, "--combine", expect=2).stderr
+    assert "not a subset" in benchseal("compare", before, after, "--combine", expect=2).stderr
     assert (
         "share no finished task"
         in benchseal("compare", before, harness.round("", "anchors.tasks=d"), expect=2).stderr

@@ -8,6 +8,7 @@ import unicodedata
 import pytest
 
 import benchseal
+from benchseal.format.run_folder import FORMAT
 from benchseal.signing.envelope import attest, sign_payload
 from tests.bundle.conftest import contents, problems, write_files, zipped
 from tests.cli import benchseal as cli
@@ -145,8 +146,9 @@ def test_a_newer_format_is_not_called_wrong(bag, run, tmp_path):
     assert "upgrade" in cli("verify", bag, "--key", PUBLIC, expect=2).stderr
     edit_json(run / "anchors/plan.json", lambda plan: plan.update(protocol="anchors-v2"))
     assert "upgrade" in cli("verify", sign(run, tmp_path / "protocol.zip"), expect=2).stderr
-    edit_json(run / "run.json", lambda manifest: manifest.update(format=2, more=True))
-    assert "format version 2" in cli("verify", sign(run, tmp_path / "format.zip"), expect=2).stderr
+    edit_json(run / "run.json", lambda manifest: manifest.update(format=FORMAT + 1, more=True))
+    said = cli("verify", sign(run, tmp_path / "format.zip"), expect=2).stderr
+    assert f"format version {FORMAT + 1}" in said
 
 
 def test_a_file_name_cannot_write_lines_of_the_report(own_bag):

@@ -131,9 +131,11 @@ def test_require(sealed, wanted, met):
     assert bool(benchseal.verify(sealed / "bag.zip", keys=PUBLIC, require=wanted)) == met
 
 
-@pytest.mark.parametrize("wanted", ["paper-benchmark", "anchor=smoke"])
-def test_a_requirement_that_nothing_could_meet_is_a_usage_error(sealed, wanted):
-    assert "Choose from" in cli("verify", sealed / "bag.zip", "--require", wanted, expect=2).stderr
+@pytest.mark.parametrize(
+    ("wanted", "said"), [("paper-benchmark", "Choose from"), ("anchor=smoke", "This run has anchors")]
+)
+def test_a_requirement_that_nothing_could_meet_is_a_usage_error(sealed, wanted, said):
+    assert said in cli("verify", sealed / "bag.zip", "--require", wanted, expect=2).stderr
 
 
 @pytest.mark.parametrize("wanted", ["none", "smoke", "anchors=smoke"])

@@ -16,7 +16,7 @@ from tests.forgery import edit_json, edit_result
 from tests.runs import copied_run
 
 SOURCE = """
-import pathlib, resource
+import pathlib
 from benchseal_runners import LOSS, ItemRunner, Section
 
 class Losses(ItemRunner):
@@ -35,7 +35,9 @@ class Losses(ItemRunner):
                 file.truncate(self.options.megabytes * 2**20)
             task.attach("large.txt", pathlib.Path("large.txt"))
         if task.input == 7:
-            print("peak", resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024)
+            # Unlike ru_maxrss, this leaves out the memory of the process that started this one.
+            status = pathlib.Path("/proc/self/status").read_text()
+            print("peak", int(status.partition("VmHWM:")[2].split()[0]) // 1024)
         return {"loss": self.options.base * (1 + task.input)}
 
 class NotARunner:

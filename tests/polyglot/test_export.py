@@ -44,11 +44,12 @@ def test_an_unfinished_run_is_exported_with_a_warning(run):
     (run / "polyglot/summary.json").unlink()
     journal = run / "polyglot/journal.jsonl"
     journal.write_text("".join(journal.read_text().splitlines(keepends=True)[:-1]))
-    assert "only 1 of the 2 tasks are done" in benchseal("export", run).stderr
+    assert "not finished, so this holds only 1 of its tasks" in benchseal("export", run).stderr
 
 
 def test_what_cannot_be_exported_is_refused(run):
-    assert "no results of ipo" in benchseal("export", run, "--format", "parquet", "-o", "x", expect=2).stderr
+    said = benchseal("export", run, "--format", "parquet", "-o", "x", expect=2).stderr
+    assert "no results for --format parquet" in said
     assert "is not sealed" in benchseal("export", run, "--key", PUBLIC, expect=2).stderr
     edit_json(run / "polyglot/summary.json", lambda summary: summary.update(final_pass=2))
     assert "final_pass is 2" in benchseal("export", run, expect=1).stderr

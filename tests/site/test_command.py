@@ -1,5 +1,6 @@
 import csv
 import html
+import io
 import re
 import shutil
 import subprocess
@@ -49,7 +50,7 @@ def test_csv_and_pictures_run_nothing(site):
     cells = [
         cell
         for path in site.rglob("*.csv")
-        for row in csv.reader(path.open(encoding="utf-8-sig"))
+        for row in csv.reader(io.StringIO(path.read_bytes().decode("utf-8-sig"), newline=""))
         for cell in row
     ]
     assert [cell for cell in cells if "HYPERLINK" in cell]

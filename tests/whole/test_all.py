@@ -7,6 +7,7 @@ import socket
 import pytest
 
 from benchseal import verify
+from benchseal.locations import cache_folder
 from benchseal_runners.exercism.corpus.sources import SAMPLES_FOLDER
 from tests.cli import benchseal, sets
 
@@ -71,11 +72,14 @@ def test_doctor_gives_a_fix_for_all_that_is_missing(tmp_path, closed_port):
 
 
 def test_after_prepare_nothing_is_left_to_fetch(tmp_path):
-    chosen = ("ipo", *sets(*SAMPLES))
+    # Nothing is installed in this cache. It shares only the downloaded packages, to spare the network.
+    (packages := cache_folder() / "conda-packages").mkdir(parents=True, exist_ok=True)
+    (tmp_path / packages.name).symlink_to(packages)
     empty = {**os.environ, "BENCHSEAL_CACHE": str(tmp_path)}
+    chosen = ("ipo", *sets(*SAMPLES, "sandbox=bubblewrap"))
     assert json.loads(benchseal("doctor", *chosen, "--json", env=empty).stdout)["downloads"]
-    benchseal("prepare", *chosen)
-    assert "nothing is left to fetch" in benchseal("doctor", *chosen).stdout
+    benchseal("prepare", *chosen, env=empty)
+    assert "nothing is left to fetch" in benchseal("doctor", *chosen, env=empty).stdout
 
 
 def test_cleaning_the_cache_keeps_what_cannot_be_fetched_and_what_is_not_ours(tmp_path):
