@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 import sys
@@ -18,7 +19,12 @@ LONGEST_FIRST = (
     "tests/whole/test_frozen.py",
     "tests/site/test_command.py",
     "tests/polyglot/test_attempts.py",
+    "tests/engine/dask/test_workers.py",
     "tests/course/test_runs.py",
+    "tests/site/test_browser.py",
+    "tests/mnist/test_runner.py",
+    "tests/whole/test_project.py",
+    "tests/model/test_settings.py",
 )
 
 settings.register_profile(
@@ -45,6 +51,17 @@ def pytest_configure(config):
     shared = tempfile.TemporaryDirectory(prefix="benchseal-tests-")
     config.add_cleanup(shared.cleanup)
     os.environ[SHARED_VARIABLE] = shared.name
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """Collecting imports torch and SciPy, whose objects the garbage collector would scan again and again."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def pytest_collection_modifyitems(items):

@@ -1,16 +1,18 @@
 import re
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import pytest
 
 from benchseal.protocols.shared.testbed import TEST_THREADS, thread_deviations, toolchain_deviations
 from benchseal_runners.exercism.corpus import load_corpus
-from benchseal_runners.exercism.languages import laid_out, reference_files, run_tests, toolchains
-from benchseal_runners.exercism.languages.installing import _once, mounts_for
+from benchseal_runners.exercism.languages import laid_out, reference_files, run_tests, testing, toolchains
+from benchseal_runners.exercism.languages.installing import _once, command_for, mounts_for
 from benchseal_runners.exercism.languages.language import LOCKS
 from benchseal_runners.exercism.languages.table import NAMES
-from benchseal_runners.sandbox import Command, open_sandbox
+from benchseal_runners.sandbox import Command, Mount, open_sandbox
+from tests.exercism.references import reference_outcome
 from tests.sandboxes import any_sandbox, require  # noqa: F401
 
 SAMPLES = load_corpus("samples").select()
@@ -22,11 +24,11 @@ def run(sandbox, task, files, **options):
 
 
 @pytest.mark.parametrize("language", NAMES)
-@pytest.mark.parametrize(("backend", "name"), [("docker", "bus-fare"), ("bubblewrap", "shelf-label")])
+@pytest.mark.parametrize(("backend", "name"), [("bubblewrap", "bus-fare"), ("docker", "shelf-label")])
 def test_a_reference_passes_with_its_tests_listed(language, backend, name):
     task = SAMPLES[f"{language}/{name}"]
     with open_sandbox(require(backend)) as sandbox:
-        tested = run(sandbox, task, reference_files(task))
+        tested = reference_outcome(sandbox, task)
     assert tested.run.passed, tested.log
     assert len(tested.run.tests.passed) >= 3
     assert (tested.run.tests.failed, tested.run.tests.skipped) == ((), ())
@@ -37,6 +39,25 @@ def timeless(log):
     return sorted(re.sub(r"\b[\d.]+ ?m?s\b| \([\d.]+ m?s\)", "", log).splitlines())
 
 
+@pytest.fixture
+def go_compiles_once(any_sandbox, monkeypatch):  # noqa: F811
+    """Plain runs share a Go cache that starts empty, so only the first compiles the standard library."""
+
+    def command_with_cache(*arguments, plain):
+        command = command_for(*arguments, plain=plain)
+        if not plain:
+            return command
+        cache = Mount(kept.path, "/opt/go-build", writable=True)
+        return replace(
+            command, mounts=(*command.mounts, cache), env={**command.env, "GOCACHE": "/opt/go-build"}
+        )
+
+    monkeypatch.setattr(testing, "command_for", command_with_cache)
+    with any_sandbox.folder("go-build") as kept:
+        yield
+
+
+@pytest.mark.usefixtures("go_compiles_once")
 @pytest.mark.parametrize("language", ["go", "python", "rust"])
 def test_a_stub_fails_and_the_caches_change_nothing_that_is_printed(any_sandbox, language):  # noqa: F811
     task = SAMPLES[f"{language}/bus-fare"]

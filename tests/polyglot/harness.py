@@ -5,14 +5,13 @@ from msgspec.structs import replace
 from benchseal.protocols.polyglot.audit import audit_findings
 from benchseal.protocols.polyglot.records import Rules
 from benchseal_runners.exercism.aider.environment import AiderEnvironment, upstream_prompts
-from benchseal_runners.exercism.languages import laid_out, reference_files, run_tests
 from benchseal_runners.polyglot.aider_process import AiderProcess
 from benchseal_runners.polyglot.attempts import Solver
 from benchseal_runners.polyglot.audit import facts_of
+from tests.exercism.references import reference_outcome
 from tests.model.bench import Bench
 
 _OUTSIDE_AIDER = ("attempts", "task_seconds", "test_seconds")
-_REFERENCE_TESTS = {}
 
 
 class AiderHarness:
@@ -43,10 +42,7 @@ class AiderHarness:
 
     def facts(self, name):
         task = self.tasks[name]
-        if name not in _REFERENCE_TESTS:
-            with laid_out(self.sandbox, task, reference_files(task)) as folder:
-                _REFERENCE_TESTS[name] = run_tests(self.sandbox, task, folder).run.tests.passed
-        return facts_of(task, _REFERENCE_TESTS[name])
+        return facts_of(task, reference_outcome(self.sandbox, task).run.tests.passed)
 
     def findings(self, task, run):
         return list(audit_findings(task, self.facts(task), run))

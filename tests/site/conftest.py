@@ -11,35 +11,42 @@ from tests.anchors.small_run import write_task
 from tests.cli import benchseal, sets
 from tests.forgery import PUBLIC, sign
 from tests.model_double import ModelDouble
+from tests.once import built_once
 from tests.polyglot.replies import References, whole
 from tests.polyglot.small_run import SMALL
 from tests.runs import SMALL_RUNS, shared_run
 from tests.site.hostile import CJK, HOSTILE, MODEL
 
 
-@pytest.fixture(scope="session")
-def bundles(tmp_path_factory):
-    """One for each protocol, and one in which a model, a log and names try to take over the page."""
-    folder = tmp_path_factory.mktemp("bundles")
-    found = {name: sign(shared_run(name), folder / f"{name}.zip") for name in SMALL_RUNS}
+def seal_bundles(scratch):
+    for name in SMALL_RUNS:
+        sign(shared_run(name), scratch / f"{name}.zip")
+    folder = scratch / "project"
     task = write_task(folder / "anchors", "<img src=x onerror=pwned=1>", "cat anchors/*/said; seq 40000")
     (task / "said").write_text(HOSTILE)
     said = f"{HOSTILE}\n{CJK}\n\n" + whole({"shelf_label.py": f"print({HOSTILE!r})"})
     script = References(load_corpus("samples").select().values(), {"python/shelf-label": said})
     with ModelDouble(script, context=32768) as double:
         chosen = sets(*SMALL, *double.settings, f"model.name={MODEL}", "anchors.dir=anchors")
-        benchseal(
-            "run", "polyglot", "anchors", "--out", run := tmp_path_factory.mktemp("run"), *chosen, cwd=folder
-        )
-    return found | {"hostile": sign(run, folder / "hostile.zip")}
+        benchseal("run", "polyglot", "anchors", "--out", scratch / "run", *chosen, cwd=folder)
+    sign(scratch / "run", scratch / "hostile.zip")
 
 
 @pytest.fixture(scope="session")
-def site(bundles, tmp_path_factory):
-    (notes := tmp_path_factory.mktemp("notes") / "why.md").write_text("# Why it failed\n\nA guess.\n")
-    folder = tmp_path_factory.mktemp("served") / "sub path"
-    benchseal("site", *bundles.values(), "--key", PUBLIC, "--notes", notes.parent, "-o", folder)
-    return folder
+def bundles():
+    """One for each protocol, and one in which a model, a log and names try to take over the page."""
+    folder = built_once(seal_bundles, "the site's bundles")
+    return {name: folder / f"{name}.zip" for name in (*SMALL_RUNS, "hostile")}
+
+
+@pytest.fixture(scope="session")
+def site(bundles):
+    def render(folder):
+        (notes := folder / "notes").mkdir()
+        (notes / "why.md").write_text("# Why it failed\n\nA guess.\n")
+        benchseal("site", *bundles.values(), "--key", PUBLIC, "--notes", notes, "-o", folder / "sub path")
+
+    return built_once(render, "the site") / "sub path"
 
 
 @pytest.fixture(scope="session")
