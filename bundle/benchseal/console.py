@@ -1,13 +1,14 @@
 """Reports go to standard output, progress to standard error, and a stranger's text controls neither."""
 
 import re
+import unicodedata
 from collections.abc import Iterator, Sequence
 
 import click
 
 from benchseal.format.records import encode
 
-_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def _inert(text: str) -> str:
@@ -24,12 +25,24 @@ def say(text: str = "") -> None:
     click.echo(_inert(text), err=True)
 
 
+def _width(text: str) -> int:
+    """Count the columns that a text takes in a terminal."""
+    if text.isascii():
+        return len(text)
+    spacing = [character for character in text if not unicodedata.combining(character)]
+    return sum(2 if unicodedata.east_asian_width(character) in "WF" else 1 for character in spacing)
+
+
 def table_lines(rows: Sequence[Sequence[str]]) -> Iterator[str]:
     """Align rows in columns, for a terminal."""
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        yield ("  " + "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True))).rstrip()
+    printed = [[_inert(cell).replace("\t", "\\t") for cell in row] for row in rows]
+    widths = [max(map(_width, column)) for column in zip(*printed, strict=True)]
+    for row in printed:
+        cells = (cell + " " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True))
+        yield ("  " + "  ".join(cells)).rstrip()
 
 
 def show_json(document: object) -> None:
-    click.echo(encode(document), nl=False)
+    """Print a JSON document. JSON lets some control characters stand as they are, so escape those too."""
+    text = _CONTROL.sub(lambda match: f"\\u{ord(match[0]):04x}", encode(document).decode())
+    click.echo(text.encode(), nl=False)

@@ -39,7 +39,7 @@ def test_verifying_writes_nothing(bag, tmp_path):
 
 
 def test_exit_codes(sealed, run, tmp_path):
-    assert "does not show" in cli("verify", sealed / "bag.zip", "--key", PUBLIC).stdout
+    assert "does not show" in cli("verify", sealed / "bag.zip", "--key", PUBLIC, "--details").stdout
     assert "UNTRUSTED" in cli("verify", sealed / "bag.zip", expect=3).stdout
     assert "NOT SEALED" in cli("verify", run, "--key", PUBLIC, expect=3).stdout
     assert "another signer" in cli("verify", sealed / "bag.zip", "--key", OTHER_PUBLIC, expect=1).stdout

@@ -123,7 +123,7 @@ def test_a_pass_is_carried_only_for_the_same_tasks_and_sandbox(corpus):
     assert "carried" not in check(corpus, "first", one)
     assert "carried" not in check(corpus, "more")
     assert "carried" in check(corpus, "fewer", "selfcheck.tasks=python/shelf-label")
-    assert "carried" in benchseal("verify", corpus.parent / "fewer", expect=3).stdout
+    assert "carried" in benchseal("verify", corpus.parent / "fewer", "--details", expect=3).stdout
     assert "carried" not in check(corpus, "fresh", one, "selfcheck.fresh=true")
     assert "carried" not in check(corpus, "elsewhere", one, f"sandbox={require('docker')}")
     make_unseen(corpus / PRACTICE / "bus-fare")

@@ -1,4 +1,4 @@
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -6,13 +6,18 @@ import click
 
 from benchseal.cli import DONE, NOT_DONE, UNTRUSTED, WRONG
 from benchseal.cli.options import json_option, public_keys_option, replays_option
-from benchseal.console import show, show_json
+from benchseal.console import show, show_json, table_lines
 from benchseal.errors import NeedsUpgrade
+from benchseal.format.claims import CLAIM_WORDS, Deviation
 from benchseal.format.deviations import EFFECTS, deviation_sentence
-from benchseal.format.text import day, one_line
+from benchseal.format.records import Problem
+from benchseal.format.text import counted, day, one_line
 from benchseal.signing.statements import Replay
 from benchseal.verifier.checks import check_all
 from benchseal.verifier.results import Report, RunnerReport
+
+MOST_WARNINGS = 3
+"""Of one kind, without `--details`."""
 
 EXIT_CODES = {
     "verified": DONE,
@@ -39,6 +44,11 @@ EXIT_CODES = {
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
     help="A withheld file that the publisher has given you since.",
 )
+@click.option(
+    "--details",
+    is_flag=True,
+    help="Also print what each result shows, its deviations and the withheld files.",
+)
 @json_option
 def command(
     bundle: Path,
@@ -46,6 +56,7 @@ def command(
     require: tuple[str, ...],
     replays: tuple[Path, ...],
     disclosed: tuple[Path, ...],
+    details: bool,
     as_json: bool,
 ) -> int:
     """Check a bundle's signature and hashes, and derive its numbers and claims again from its records.
@@ -57,44 +68,33 @@ def command(
     if as_json:
         show_json(report)
     else:
-        show_report(report)
+        show_report(report, details=details)
     if report.verdict == "unsupported":
         raise NeedsUpgrade.of(report.unsupported)
     return EXIT_CODES[report.verdict]
 
 
-def show_report(report: Report) -> None:
-    show("\n".join(map(one_line, _lines(report))))
+def show_report(report: Report, *, details: bool = False) -> None:
+    """Print a report: on one screen, or with all its details. Both give every problem."""
+    show("\n".join(map(one_line, _lines(report, details))))
 
 
-def _lines(report: Report) -> Iterator[str]:
+def _lines(report: Report, details: bool) -> Iterator[str]:
     yield _verdict(report)
-    for signer in report.signers:
-        trust = "trusted" if signer.trusted else "not a key that you gave"
-        yield f"  signer    {signer.fingerprint} ({trust})"
-    if report.manifest_sha256:
-        yield f"  manifest  {report.manifest_sha256} ({report.files:,} files)"
-    if report.kind == "files":
-        yield "  These are the publisher's own files, not a benchseal run: no number in them was checked."
-    for name, runner in report.runners.items():
+    yield from _bundle_lines(report, details)
+    if details:
+        yield from _runners_in_detail(report)
+    elif report.runners:
         yield ""
-        yield from _runner(name, runner, report.replays)
-    withheld = [f"{name} (SHA-256 {digest})" for name, digest in report.withheld.items()]
-    disclosed = [f"{path} is {name}" for path, names in report.disclosed.items() for name in names]
-    sections = {
-        "Withheld by the publisher": withheld,
-        "Disclosed, and as signed": disclosed,
-        "Not checked": [f"{name}: {cause}" for name, cause in report.unsupported.items()],
-        "Warnings": report.warnings,
-        "Problems": report.problems,
-    }
-    for title, items in sections.items():
+        yield from _runner_rows(report)
+    for title, items in _sections(report, details).items():
         if items:
             yield from ("", f"{title}:", *(f"  {item}" for item in items))
     if report.runners:
         yield ""
         yield "No check proves that a named model wrote an answer, or that a timing is true."
-        yield f"Verdict: {report.verdict}."
+    if report.runners or report.withheld:
+        yield f"Verdict: {report.verdict}." if details else f"--details adds {_left_out(report)}."
 
 
 def _verdict(report: Report) -> str:
@@ -112,23 +112,106 @@ def _verdict(report: Report) -> str:
     }[report.verdict]
 
 
-def _runner(name: str, runner: RunnerReport, replays: Sequence[Replay]) -> Iterator[str]:
-    meaning = runner.meaning
-    yield f"{name}: claim {runner.claim} ({runner.status}, {runner.protocol}): {meaning.headline}"
-    rows: dict[str, Sequence[object]] = {
-        "reason": [runner.summary["reason"]],
-        "setup": [meaning.behind],
-        "machine": runner.machines,
-        "shows": meaning.shows,
-        "does not show": meaning.does_not_show,
-        "only declared": meaning.declared,
-        "deviation": [
-            f"{deviation_sentence(one)} ({one.code}; {EFFECTS[one.effect]})" for one in runner.deviations
-        ],
-        "replayed": list(_replays(name, replays)),
+def _bundle_lines(report: Report, details: bool) -> Iterator[str]:
+    """Give what holds for the bundle as a whole."""
+    for signer in report.signers:
+        trust = "trusted" if signer.trusted else "not a key that you gave"
+        yield f"  signer    {signer.fingerprint} ({trust})"
+    if details and report.manifest_sha256:
+        yield f"  manifest  {report.manifest_sha256} ({report.files:,} files)"
+    if report.kind == "files":
+        yield "  These are the publisher's own files, not a benchseal run: no number in them was checked."
+
+
+def _sections(report: Report, details: bool) -> dict[str, Sequence[object]]:
+    withheld = [f"{name} (SHA-256 {digest})" for name, digest in report.withheld.items()]
+    disclosed = [f"{path} is {name}" for path, names in report.disclosed.items() for name in names]
+    return {
+        "Withheld by the publisher": withheld if details else (),
+        "Disclosed, and as signed": disclosed,
+        "Not checked": [f"{name}: {cause}" for name, cause in report.unsupported.items()],
+        "Warnings": report.warnings if details else _first_of_each_kind(report.warnings),
+        "Problems": report.problems,
     }
-    for label, values in rows.items():
-        yield from (f"  {label:<14} {value}" for value in values if value)
+
+
+def _first_of_each_kind(warnings: Sequence[Problem]) -> list[str]:
+    """Cut each kind of warning short by itself, so that a hundred stray files hide no other kind."""
+    lines = []
+    for code in dict.fromkeys(warning.code for warning in warnings):
+        alike = [str(warning) for warning in warnings if warning.code == code]
+        lines += alike[:MOST_WARNINGS]
+        if len(alike) > MOST_WARNINGS:
+            lines.append(f"and {len(alike) - MOST_WARNINGS:,} more like that")
+    return lines
+
+
+def _left_out(report: Report) -> str:
+    deviations = _runners_by_deviation(report)
+    parts = [
+        "what each result shows" if report.runners else "",
+        counted(len(deviations), "deviation") if deviations else "",
+        counted(len(report.withheld), "withheld file") if report.withheld else "",
+    ]
+    *first, last = filter(None, parts)
+    return f"{', '.join(first)} and {last}" if first else last
+
+
+def _runner_rows(report: Report) -> Iterator[str]:
+    """Give one row for each runner, and below it only what changes how its score is read."""
+    rows = []
+    for name, runner in report.runners.items():
+        words = CLAIM_WORDS[runner.claim] if runner.status == "complete" else runner.status
+        rows.append((name, f"{runner.claim} ({words})", runner.meaning.headline))
+        lowering = dict.fromkeys(one.code for one in runner.deviations if one.effect == "lowering")
+        remarks = [
+            _model_line(runner),
+            f"changed from the protocol: {', '.join(lowering)}" if lowering else "",
+            f"reason: {runner.summary['reason']}" if runner.summary["reason"] else "",
+            *(f"replayed: {line}" for line in _replays(name, report.replays) if report.replays),
+        ]
+        rows += (("", "", remark) for remark in remarks if remark)
+    return table_lines(rows)
+
+
+def _model_line(runner: RunnerReport) -> str:
+    return f"model {runner.model}, declared" if runner.model else ""
+
+
+def _runners_by_deviation(report: Report) -> dict[Deviation, list[str]]:
+    found = defaultdict(list)
+    for name, runner in report.runners.items():
+        for deviation in runner.deviations:
+            found[deviation].append(name)
+    return found
+
+
+def _runners_in_detail(report: Report) -> Iterator[str]:
+    """Give all that is known of each runner. A deviation that several have is given once, after them."""
+    shared = {one: names for one, names in _runners_by_deviation(report).items() if len(names) > 1}
+    for name, runner in report.runners.items():
+        meaning = runner.meaning
+        yield ""
+        yield f"{name}: claim {runner.claim} ({runner.status}, {runner.protocol}): {meaning.headline}"
+        rows: dict[str, Sequence[object]] = {
+            "reason": [runner.summary["reason"]],
+            "setup": [meaning.behind],
+            "machine": runner.machines,
+            "shows": meaning.shows,
+            "does not show": meaning.does_not_show,
+            "only declared": meaning.declared,
+            "deviation": [_deviation_line(one) for one in runner.deviations if one not in shared],
+            "replayed": list(_replays(name, report.replays)),
+        }
+        for label, values in rows.items():
+            yield from (f"  {label:<14} {value}" for value in values if value)
+    for names in dict.fromkeys(map(tuple, shared.values())):
+        yield from ("", f"Deviations of {', '.join(names)}:")
+        yield from (f"  {_deviation_line(one)}" for one, own in shared.items() if tuple(own) == names)
+
+
+def _deviation_line(deviation: Deviation) -> str:
+    return f"{deviation_sentence(deviation)} ({deviation.code}; {EFFECTS[deviation.effect]})"
 
 
 def _replays(runner: str, replays: Sequence[Replay]) -> Iterator[str]:

@@ -8,6 +8,15 @@ Claim = Literal["none", "smoke", "executed", "real-data", "local-benchmark"]
 CLAIMS: tuple[Claim, ...] = get_args(Claim)
 """From weakest to strongest."""
 
+CLAIM_WORDS: dict[Claim, str] = {
+    "none": "no result",
+    "smoke": "a trial, not a score",
+    "executed": "complete, unpinned data",
+    "real-data": "complete, pinned public data",
+    "local-benchmark": "complete, full protocol",
+}
+"""Each claim in a few words, for display."""
+
 Status = Literal["planned", "incomplete", "failed", "complete"]
 
 

@@ -98,6 +98,8 @@ class RunnerReport(Record, frozen=True):
     meaning: Meaning
     machines: tuple[str, ...]
     summary: dict[str, Any]
+    model: str | None = None
+    """As the publisher declares it."""
 
 
 class Report(Record, frozen=True):
@@ -132,6 +134,7 @@ def runner_report(outcome: RunnerOutcome) -> RunnerReport:
     """Put a recomputed runner into the form that `verify` reports."""
     summary = outcome.summary
     machines = tuple(map(str, outcome.evidence.machines)) if outcome.evidence else ()
+    model = getattr(outcome.evidence.plan.spec, "model", None) if outcome.evidence else None
     return RunnerReport(
         summary.protocol,
         summary.status,
@@ -140,4 +143,5 @@ def runner_report(outcome: RunnerOutcome) -> RunnerReport:
         outcome.meaning,
         machines,
         plain(summary),
+        str(model) if model else None,
     )

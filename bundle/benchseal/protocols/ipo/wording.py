@@ -37,22 +37,25 @@ def describe(evidence: IpoEvidence, summary: IpoSummary) -> Meaning:
         f"triples, and {summary.valid:,} of {summary.triples:,} triples are correct."
     ]
     if spec.programs != "reference":
+        headline = f"{summary.programs_passed:,}/{summary.problems:,} programs passed; {headline}"
         shows.append(f"{summary.programs_passed:,} of {summary.problems:,} programs passed their tests.")
+    own = []
     if summary.accuracy:
         scores = summary.accuracy.items()
         correct, asked = sum(score.correct for _, score in scores), sum(score.asked for _, score in scores)
-        headline += f", {correct:,}/{asked:,} answers correct"
+        own.append(f"{correct:,}/{asked:,} answers correct")
         by_kind = ", ".join(f"{kind} {score.correct}/{score.asked}" for kind, score in scores)
         shows.append(f"Correct answers to a seeded sample of the tasks: {by_kind}.")
     if refused := refused_units(evidence.units):
-        headline += f", {len(refused):,} refused by the endpoint"
+        own.append(f"{len(refused):,} refused by the endpoint")
         shows.append(
             f"The endpoint refused {counted(len(refused), 'request')} for a program or an answer. "
             "They count as not solved, apart from wrong and malformed answers."
         )
     understated = _understated(evidence)
-    if understated:
-        headline += " (understated)"
+    if own:
+        # The model's own score leads, since the headline stands beside its name.
+        headline = f"{', '.join(own)}{' (understated)' if understated else ''}; {headline}"
     limits = (
         scope(evidence)[1],
         "That a program is right on any input beyond its triples.",
