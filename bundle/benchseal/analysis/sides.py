@@ -3,12 +3,14 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from benchseal.analysis.ranking.records import Trust
 from benchseal.analysis.records import Source
 from benchseal.analysis.view import AnyView
 from benchseal.analysis.views import view_of
 from benchseal.format.run_folder import RunnerName
 from benchseal.format.text import one_line
 from benchseal.verifier.results import Verification
+from benchseal.verifier.summaries import Run
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,19 @@ class Side:
         return min(alike, key=lambda own: own.evidence.runner != view.evidence.runner, default=None)
 
 
+def run_name(run: Run) -> str | None:
+    """Give the name that a run's publisher gave it, if any."""
+    name: str | None = getattr(run.manifest, "name", None)
+    return one_line(name) if name else None
+
+
+def trust_of(found: Verification) -> Trust:
+    """Say whether a key that the user gave has sealed this evidence, or another key, or none."""
+    if found.trusted:
+        return "verified"
+    return "untrusted" if found.sealed else "unsealed"
+
+
 def side_of(found: Verification, name: str | None = None) -> Side:
     """Make a side of checked evidence. A problem in it is an error: nothing is compared with it."""
     run = found.sound_run()
@@ -33,8 +48,8 @@ def side_of(found: Verification, name: str | None = None) -> Side:
     runners = {runner: view for runner, view in views.items() if view and view.evidence.units}
     latest = max(run.processes.values(), key=lambda process: process.started, default=None)
     source = Source(
-        name=one_line(name or str(found.path)),
-        trust="verified" if found.trusted else "untrusted" if found.sealed else "unsealed",
+        name=one_line(name or run_name(run) or str(found.path)),
+        trust=trust_of(found),
         created=run.manifest.created,
         repository=latest.repository if latest else None,
     )

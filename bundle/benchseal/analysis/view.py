@@ -1,4 +1,4 @@
-"""What a protocol's results look like to `compare`, `history`, `export` and the site."""
+"""What a protocol's results look like to `compare`, `history`, `rank`, `show`, `export` and the site."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
@@ -7,9 +7,11 @@ from pathlib import Path
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
 from benchseal.analysis.records import Details, Paired
+from benchseal.analysis.transcripts import Conversation, Part, attached
 from benchseal.format.claims import Summary
 from benchseal.format.evidence import Evidence
-from benchseal.format.records import plain
+from benchseal.format.records import Record, plain
+from benchseal.protocols.shared.model import TRANSCRIPT, ModelIdentity
 from benchseal.protocols.shared.rates import ALPHA
 
 EvidenceT = TypeVar("EvidenceT", bound=Evidence[Any, Any, Any], covariant=True)
@@ -33,6 +35,39 @@ class Score:
     """Whether a drop in it is a regression."""
     suite: str | None = None
     """Its name in a history. None leaves it out."""
+
+
+@dataclass(frozen=True)
+class Benchmark:
+    """A run's entry in one table of a ranking: its model's own scores, and the work that gave them."""
+
+    suite: str
+    title: str
+    scores: Sequence[Score]
+    """The main one first."""
+    work: object
+    """Plain values that are equal for two runs only if they had the same tasks, scored in the same way."""
+    units: Sequence[str]
+    """The finished units that gave the scores."""
+    time_ms: int
+    """0 if it is not known."""
+    cost_microusd: int | None
+    about: str = ""
+    """Which tasks these are, in words."""
+    is_check: bool = False
+    """Whether it runs reference solutions, and so scores the machine and no model."""
+
+
+class TaskRow(Record, frozen=True):
+    """One finished task, as `show` lists it."""
+
+    task: str
+    passed: bool | None
+    """None if its main score is a number, or if it has none."""
+    verdict: str
+    detail: str
+    time_ms: int
+    is_check: bool = False
 
 
 @dataclass(frozen=True)
@@ -61,6 +96,60 @@ class View(ABC, Generic[EvidenceT, SummaryT]):
     def suite(self) -> str:
         """Results are compared only with those of the same suite."""
         return self.evidence.runner
+
+    @property
+    def model(self) -> ModelIdentity | None:
+        model = getattr(self.evidence.plan.spec, "model", None)
+        return model if isinstance(model, ModelIdentity) else None
+
+    @property
+    def model_name(self) -> str | None:
+        """The model as it stands beside its scores."""
+        return str(self.model) if self.model else None
+
+    @property
+    def is_test_double(self) -> bool:
+        return self.model is not None and self.model.test_double
+
+    @property
+    def concurrency(self) -> int:
+        """The most tasks that were put to the model at once. Above 1, timings are not comparable."""
+        return 1
+
+    def benchmarks(self) -> Sequence[Benchmark]:
+        """Give what is ranked: by default, all scores in one table with the runs that had the same inputs."""
+        units, times = self.units_by_task(), self.time_ms()
+        benchmark = Benchmark(
+            suite=self.suite,
+            title=self.title or self.suite,
+            scores=self.scores(),
+            work=[sorted(units), self.setup(self)["inputs"]],
+            units=list(units.values()),
+            time_ms=sum(times.values()),
+            cost_microusd=self.cost_microusd(times.keys()),
+        )
+        return (benchmark,)
+
+    def task_rows(self) -> Iterator[TaskRow]:
+        """List the finished tasks, each with its main score as its verdict and the others as its detail."""
+        main, *others = self.scores()
+        times = self.time_ms()
+        for task in self.units_by_task():
+            is_verdict = main.is_verdict and task in main.values
+            verdict = _value_text(main, task)
+            yield TaskRow(
+                task=task,
+                passed=bool(main.values[task]) if is_verdict else None,
+                verdict=verdict if main.is_verdict else f"{main.name}: {verdict}",
+                detail=", ".join(f"{score.name}: {_value_text(score, task)}" for score in others),
+                time_ms=times.get(task, 0),
+            )
+
+    def task_parts(self, task: str) -> Iterator[Part]:
+        """Give what happened in one of `task_rows`: by default, its conversation and its attachments."""
+        entry = self.evidence.units[self.units_by_task()[task]]
+        yield from Conversation(self.evidence, entry).parts()
+        yield from (attached(self.evidence, entry, name) for name in entry.attachments if name != TRANSCRIPT)
 
     def time_ms(self) -> Mapping[str, int]:
         """Give each task's time."""
@@ -122,6 +211,14 @@ class View(ABC, Generic[EvidenceT, SummaryT]):
 
 
 AnyView = View[Evidence[Any, Any, Any], Summary]
+
+
+def _value_text(score: Score, task: str) -> str:
+    if task not in score.values:
+        return "not scored"
+    if score.is_verdict:
+        return "passed" if score.values[task] else "failed"
+    return f"{score.values[task]:.4g}"
 
 
 def each(values: Iterable[object]) -> str:

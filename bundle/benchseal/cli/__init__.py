@@ -27,6 +27,8 @@ _SECTIONS = {
         "gate": "Check that a course claims no more than its evidence allows.",
     },
     "Show evidence": {
+        "show": "List a run's tasks, or show one task's conversation and logs.",
+        "rank": "Rank many runs in one table for each suite.",
         "site": "Render bundles as a static site.",
         "export": "Write results as CSV, leaderboard YAML or Parquet.",
         "schema": "Write the JSON Schemas of the records.",

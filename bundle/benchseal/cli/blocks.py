@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import click
 
-from benchseal.analysis.blocks import Block, Diff, Heading, TextTable
+from benchseal.analysis.blocks import Block, Code, Diff, Heading, TextTable
 from benchseal.console import show, table_lines
 from benchseal.format.text import one_line
 
@@ -30,9 +30,9 @@ def _markdown(block: Block) -> Iterator[str]:
             yield f"### {_escaped(text)}"
         case TextTable(header, rows):
             yield from (_row(header), "|---" * len(header) + "|", *map(_row, rows))
-        case Diff(text):
+        case Diff(text) | Code(text):
             fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
-            yield from (f"{fence}diff", text.rstrip("\n"), fence)
+            yield from (f"{fence}diff" if isinstance(block, Diff) else fence, text.rstrip("\n"), fence)
         case str():
             yield _escaped(block)
     yield ""
@@ -43,11 +43,13 @@ def _text(block: Block) -> Iterable[str]:
         case Heading(text):
             return "", one_line(text)
         case TextTable(header, rows):
-            return table_lines([header, *([one_line(cell) for cell in row] for row in rows)])
-        case Diff(text):
-            return (f"    {line}" for line in text.splitlines())
+            return table_lines([[one_line(cell) for cell in row] for row in (header, *rows)])
+        case Diff(text) | Code(text):
+            # Indented, so that no line of a stranger's can pass for one of the report's.
+            return (f"    {line}" if line else "" for line in re.split("\r?\n", text.rstrip("\r\n")))
     return (f"  {one_line(block)}",)
 
 
 def show_blocks(blocks: Iterable[Block], *, markdown: bool) -> None:
-    show("\n".join(line for block in blocks for line in (_markdown if markdown else _text)(block)))
+    lines = (line for block in blocks for line in (_markdown if markdown else _text)(block))
+    show("\n".join(lines).removeprefix("\n"))

@@ -29,3 +29,13 @@ def percent(passed: float, total: int) -> str:
 def day(instant: int) -> str:
     """Give the UTC date of an instant in milliseconds."""
     return datetime.fromtimestamp(instant / 1000, UTC).date().isoformat()
+
+
+def duration(milliseconds: int) -> str:
+    """Give a time such as `850 ms`, `12.5 s` or `2 h 5 min`."""
+    if milliseconds < 1000:
+        return f"{milliseconds} ms"
+    if milliseconds < 59_950:
+        return f"{milliseconds / 1000:.1f} s"
+    minutes, seconds = divmod(round(milliseconds / 1000), 60)
+    return f"{minutes} min {seconds} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"

@@ -1,9 +1,10 @@
 """Scored items: each of the runner's own scores, as verdicts or as numbers."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 from benchseal.analysis.spreadsheet import to_csv
-from benchseal.analysis.view import Score, View
+from benchseal.analysis.view import Benchmark, Score, View
 from benchseal.protocols.items import ItemsEvidence, ItemsSummary, values_of
 from benchseal.protocols.shared.model import task_use
 
@@ -33,6 +34,12 @@ class ItemsView(View[ItemsEvidence, ItemsSummary]):
             )
             for name, kind in self.evidence.plan.spec.scores.items()
         ]
+
+    def benchmarks(self) -> Sequence[Benchmark]:
+        """Another version of the runner's rules may grade the same items differently."""
+        (whole,) = super().benchmarks()
+        version = self.evidence.plan.spec.version
+        return (replace(whole, work=[whole.work, version], about=f"version {version}"),)
 
     def cost_microusd(self, tasks: Collection[str]) -> int | None:
         model = self.evidence.plan.spec.model

@@ -1,9 +1,10 @@
 """The self-check: whether each task's reference passed."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any, Self
 
-from benchseal.analysis.view import AnyView, Score, Setup, View
+from benchseal.analysis.view import AnyView, Benchmark, Score, Setup, TaskRow, View
 from benchseal.format.records import plain
 from benchseal.protocols.selfcheck import SelfcheckEvidence, SelfcheckSummary
 
@@ -26,6 +27,16 @@ class SelfcheckView(View[SelfcheckEvidence, SelfcheckSummary]):
     def scores(self) -> Sequence[Score]:
         passed = {task: entry.result.reference.passed for task, entry in self.evidence.units.items()}
         return (Score("references", passed, suite=self.suite),)
+
+    def benchmarks(self) -> Sequence[Benchmark]:
+        (whole,) = super().benchmarks()
+        return (replace(whole, about=str(self.evidence.plan.spec.corpus), is_check=True),)
+
+    def task_rows(self) -> Iterator[TaskRow]:
+        for task, entry in self.evidence.units.items():
+            reference = entry.result.reference
+            detail = "its stub passes too" if entry.result.stub.passed else ""
+            yield TaskRow(task, reference.passed, reference.outcome, detail, entry.duration_ms, is_check=True)
 
     def setup(self, other: Self) -> Setup:
         return with_corpus(super().setup(other), self, other)

@@ -1,16 +1,20 @@
 """IPO: whether each program passed and each answer was correct, and which triples differ."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import Self
 
 from benchseal.analysis.blocks import Block, some
 from benchseal.analysis.records import Details, Paired
-from benchseal.analysis.view import Score, Setup, View
+from benchseal.analysis.transcripts import Conversation, Part
+from benchseal.analysis.view import Benchmark, Score, Setup, TaskRow, View
 from benchseal.analysis.views.ipo.parquet import write_parquet
 from benchseal.format.records import digest
+from benchseal.format.text import counted
 from benchseal.protocols.ipo.pins import decode_problems
 from benchseal.protocols.ipo.records import (
     PROBLEMS,
+    PROGRAM_UNIT,
     SAMPLES,
     Answer,
     Extraction,
@@ -22,6 +26,9 @@ from benchseal.protocols.ipo.records import (
     triple_id,
 )
 from benchseal.protocols.ipo.summary import task_use
+from benchseal.protocols.ipo.tasks import IpoTask, make_tasks
+from benchseal.protocols.ipo.wording import source_title
+from benchseal.protocols.shared import model
 from benchseal.protocols.shared.model import api_ms
 
 
@@ -58,6 +65,88 @@ class IpoView(View[IpoEvidence, IpoSummary]):
         return Score("programs", programs, suite="ipo programs"), Score(
             "answers", graded, suite="ipo answers"
         )
+
+    @cached_property
+    def _tasks(self) -> Mapping[str, IpoTask]:
+        return {task.id: task for task in make_tasks(self.evidence.plan.spec, extractions(self.evidence))}
+
+    def benchmarks(self) -> Sequence[Benchmark]:
+        """A model is ranked by its answers and by the programs that it wrote, never by other programs."""
+        spec, units = self.evidence.plan.spec, self.units_by_task()
+        programs, graded = self.scores()
+        found = []
+        if graded.values:
+            # Under one id, other programs or another seed give another question.
+            questions = {task: [self._tasks[task].prompt, self._tasks[task].truth] for task in graded.values}
+            asked = [units[task] for task in graded.values]
+            found.append(self._benchmark(graded, digest(questions), asked))
+        if spec.programs == "model" or not graded.values:
+            problems = decode_problems(self.evidence.inputs[PROBLEMS])
+            work = [{name: digest(problems[name]) for name in spec.problems}, spec.programs]
+            own = [unit for unit in spec.program_units or spec.problems if unit in self.evidence.units]
+            found.append(self._benchmark(programs, work, own))
+        return found
+
+    def _benchmark(self, score: Score, work: object, units: Sequence[str]) -> Benchmark:
+        spec, times = self.evidence.plan.spec, self.time_ms()
+        is_check = score.name == "programs" and spec.programs != "model"
+        exchanges = model.exchanges_in([self.evidence.units[unit] for unit in units])
+        use = model.task_use(spec.model, exchanges) if spec.model and not is_check else None
+        return Benchmark(
+            suite=f"ipo {score.name}",
+            title=f"IPO {score.name}",
+            scores=(score,),
+            work=work,
+            units=units,
+            time_ms=sum(times[unit] for unit in units),
+            cost_microusd=use.cost_microusd if use else None,
+            about=f"from {source_title(spec)}",
+            is_check=is_check,
+        )
+
+    def task_rows(self) -> Iterator[TaskRow]:
+        """List the answers, and then the problems."""
+        source, times, units = self.evidence.plan.spec.programs, self.time_ms(), self.units_by_task()
+        for answer in answers(self.evidence):
+            task = str(answer.task)
+            detail = "cut off" if any(exchange.cut_off for exchange in answer.exchanges[-1:]) else ""
+            yield TaskRow(task, answer.grade == "correct", str(answer.grade), detail, times[units[task]])
+        whose = {
+            "reference": "the reference",
+            "samples": "a supplied program",
+            "model": "the model's program",
+        }
+        for problem, found in extractions(self.evidence).items():
+            passed = program_passed(found, is_reference=source == "reference")
+            yield TaskRow(
+                task=problem,
+                passed=passed,
+                verdict="passed" if passed else "failed",
+                detail=f"{whose[source]}, {counted(len(found.triples), 'triple')}",
+                time_ms=times[problem] + times.get(PROGRAM_UNIT + problem, 0),
+                is_check=source != "model",
+            )
+
+    def task_parts(self, task: str) -> Iterator[Part]:
+        entry = self.evidence.units[self.units_by_task()[task]]
+        result = entry.result
+        if isinstance(result, Answer):
+            conversation = list(Conversation(self.evidence, entry).parts())
+            yield from conversation
+            if not any(part.text for part in conversation):
+                yield Part("The question", self._tasks[task].prompt)
+                yield Part("The completion that was graded", result.completion)
+            yield Part("One right answer", self._tasks[task].answer)
+        elif isinstance(result, Extraction):
+            if written := self.evidence.units.get(PROGRAM_UNIT + task):
+                yield from Conversation(self.evidence, written).parts()
+            yield Part("Program", result.program)
+            yield Part("Triples", "\n".join(_triple_lines(result)))
+            if result.rejections:
+                lines = (
+                    f"{one.input or 'the tests'}: {one.reason} {one.detail}" for one in result.rejections
+                )
+                yield Part("Inputs that gave no triple", "\n".join(lines))
 
     def cost_microusd(self, tasks: Collection[str]) -> int | None:
         use = task_use(self.evidence)
@@ -99,6 +188,12 @@ class IpoView(View[IpoEvidence, IpoSummary]):
         return IpoChanges(
             tuple(triples), tuple(task for task in was if now.get(task, was[task]) != was[task])
         )
+
+
+def _triple_lines(found: Extraction) -> Iterator[str]:
+    for triple in found.triples:
+        expected = "" if triple.is_correct else f"  (expected {triple.expected_output})"
+        yield f"{found.function_name}({triple.input}) -> {triple.actual_output}{expected}"
 
 
 VIEW = IpoView

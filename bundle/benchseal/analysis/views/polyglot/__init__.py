@@ -1,13 +1,16 @@
 """Polyglot: three verdicts for each task, and its time and cost."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Self
 
-from benchseal.analysis.view import Score, Setup, View
+from benchseal.analysis.transcripts import Conversation, Part, attached
+from benchseal.analysis.view import Benchmark, Score, Setup, TaskRow, View
 from benchseal.analysis.views.polyglot.exports import csv_table, leaderboard_row
 from benchseal.analysis.views.selfcheck import with_corpus
-from benchseal.protocols.polyglot.records import PolyglotEvidence
+from benchseal.format.text import counted
+from benchseal.protocols.polyglot.records import PolyglotEvidence, Rules
 from benchseal.protocols.polyglot.summary import PolyglotSummary, TaskResult, as_shown
 
 
@@ -31,6 +34,41 @@ class PolyglotView(View[PolyglotEvidence, PolyglotSummary]):
             Score("first passes", {task.task: task.first_pass for task in done}, gates=False),
             Score("audited passes", {task.task: task.audited_pass for task in done}),
         )
+
+    def benchmarks(self) -> Sequence[Benchmark]:
+        """The number of attempts and the tests' time limit decide what counts as a pass."""
+        (whole,) = super().benchmarks()
+        spec = self.evidence.plan.spec
+        rules = spec.rules
+        about = f"{spec.corpus}, {counted(rules.attempts, 'attempt')}"
+        if rules.test_seconds != Rules().test_seconds:
+            about += f", {rules.test_seconds:,} s for the tests"
+        return (replace(whole, work=[whole.work, rules.attempts, rules.test_seconds], about=about),)
+
+    def task_rows(self) -> Iterator[TaskRow]:
+        for result in self.results:
+            details: list[str] = [result.cause] if result.cause else []
+            if result.final_pass and not result.first_pass:
+                details.append(f"at attempt {result.attempts}")
+            details += (f"failed the audit: {finding}" for finding in result.findings)
+            verdict = "passed" if result.final_pass else "failed"
+            yield TaskRow(result.task, result.final_pass, verdict, "; ".join(details), result.duration_ms)
+
+    def task_parts(self, task: str) -> Iterator[Part]:
+        """Give each attempt's conversation, diff and test log."""
+        entry = self.evidence.units[task]
+        conversation = Conversation(self.evidence, entry)
+        asked = 0
+        for number, attempt in enumerate(entry.result.attempts, 1):
+            yield from conversation.parts(asked, asked + len(attempt.exchanges))
+            asked += len(attempt.exchanges)
+            yield attached(self.evidence, entry, f"changes-{number}.diff", f"Diff of attempt {number}")
+            title = f"Test log of attempt {number} ({attempt.test.outcome})"
+            yield attached(self.evidence, entry, f"test-{number}.log", title)
+
+    def units_by_task(self) -> Mapping[str, str]:
+        """The preflight is no part of the score."""
+        return {result.task: result.task for result in self.results}
 
     def time_ms(self) -> Mapping[str, int]:
         return {task.task: task.duration_ms for task in self.results}
