@@ -45,6 +45,19 @@ def test_a_model_is_ranked_by_its_answers_and_never_by_the_references(answered):
     assert [(score["name"], score["mean"], score["tasks"]) for score in row["scores"]] == [("answers", 0, 6)]
 
 
+def test_other_questions_are_unlike_work_and_a_models_programs_have_their_own_table(answered, tmp_path):
+    with ModelDouble(lambda body: "```python\ndef initials(name):\n    return name\n```") as double:
+        written = small_run(tmp_path / "written", *double.settings, "ipo.programs=model")
+    tables = read_ranking([answered, written, shared_run("ipo")]).tables
+    assert [(table.suite, len(table.rows)) for table in tables] == [
+        ("ipo answers", 1),
+        ("ipo answers", 1),
+        ("ipo programs", 1),
+    ]
+    assert (tables[2].rows[0].runs[0].path, tables[2].rows[0].scores[0].mean) == (str(written), 0)
+    assert "[the model's reply]" in benchseal("show", written, "Sample/2").stdout
+
+
 def test_speed_is_the_servers_or_else_end_to_end(answered, tmp_path):
     def speed(path):
         return read_ranking([path]).tables[0].rows[0].tokens_per_second

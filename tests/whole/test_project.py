@@ -38,6 +38,8 @@ def test_a_plain_install_of_the_wheel_verifies_and_names_the_extra_for_the_rest(
         == 0
     )
 
+    assert plain("rank", bundle).returncode == plain("show", bundle).returncode == 0
+
     def advised(*arguments):
         refused = plain(*arguments)
         assert refused.returncode == 2, refused.stderr

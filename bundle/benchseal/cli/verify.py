@@ -94,7 +94,7 @@ def _lines(report: Report, details: bool) -> Iterator[str]:
         yield ""
         yield "No check proves that a named model wrote an answer, or that a timing is true."
     if report.runners or report.withheld:
-        yield f"Verdict: {report.verdict}." if details else f"--details adds {_left_out(report)}."
+        yield f"Verdict: {report.verdict}." if details else f"verify --details adds {_left_out(report)}."
 
 
 def _verdict(report: Report) -> str:

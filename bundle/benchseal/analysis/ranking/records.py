@@ -64,7 +64,7 @@ class Row(Record, frozen=True):
     cost_microusd: int | None
     tokens_per_second: TokensPerSecond
     peak_memory_mib: int | None
-    """Of the model's server, if the run started it."""
+    """Of the model's server, if it ran on the same machine."""
     peak_gpu_memory_mib: int | None
     concurrency: int
     """Above 1, its time and speed cannot be compared with another row's."""
