@@ -1,6 +1,6 @@
 """The run folder: its paths, and the records that all runners share.
 
-run.json                            the format version and the runners planned
+run.json                            the format version, the runners planned and the run's name
 processes/ID.json                   one for each process that worked on the run
 RUNNER/plan.json                    the units, and all that can affect their results
 RUNNER/inputs/NAME                  the small inputs that recomputation needs
@@ -21,7 +21,7 @@ from benchseal.format.claims import Deviation
 from benchseal.format.records import Count, Instant, Record, Sha256, sha256
 
 FORMAT = 2
-"""The newest version that can be read. Version 2 only lifts version 1's closed list of runners."""
+"""The newest version that can be read. Version 2 lifts the closed list of runners, and adds a name."""
 
 FORMAT_1_RUNNERS = frozenset({"selfcheck", "polyglot", "mnist", "ipo", "anchors"})
 """Frozen. A reader of version 1 would call any other name malformed, so such a run is version 2."""
@@ -29,6 +29,9 @@ FORMAT_1_RUNNERS = frozenset({"selfcheck", "polyglot", "mnist", "ipo", "anchors"
 RUNNER_NAME = r"[a-z][a-z0-9_-]{0,39}"
 RunnerName = Annotated[str, msgspec.Meta(pattern=f"^{RUNNER_NAME}$(?!\\n)")]
 """Also the name of the runner's folder."""
+
+RunName = Annotated[str, msgspec.Meta(pattern=r"^(?=.*\S)[^\x00-\x1f\x7f-\x9f]+$(?!\n)", max_length=64)]
+"""One line of text, which the publisher chooses. It need not be unique."""
 
 RUN = "run.json"
 PLAN = "plan.json"
@@ -45,16 +48,21 @@ SpecT = TypeVar("SpecT")
 ResultT = TypeVar("ResultT")
 
 
-class RunManifest(Record, frozen=True):
+class RunManifest(Record, frozen=True, omit_defaults=True):
     format: int
     created: Instant
     runners: Annotated[tuple[RunnerName, ...], msgspec.Meta(max_length=1000)]
     """In the order in which they run. A runner's claim may rest on an earlier one's records."""
+    name: RunName | None = None
+
+    def __post_init__(self) -> None:
+        if self.name is not None and self.format == 1:
+            raise ValueError("a run of format 1 has no name")
 
 
-def format_for(runners: Iterable[str]) -> int:
-    """Give the oldest version that can hold these runners, so that the most verifiers can read the run."""
-    return 1 if FORMAT_1_RUNNERS.issuperset(runners) else FORMAT
+def format_for(runners: Iterable[str], name: str | None = None) -> int:
+    """Give the oldest version that can hold this run, so that the most verifiers can read it."""
+    return 1 if name is None and FORMAT_1_RUNNERS.issuperset(runners) else FORMAT
 
 
 class Layer(Record, frozen=True):

@@ -18,7 +18,7 @@ from benchseal.sealing.sealer import seal
 from benchseal.signing.keys import PrivateKey, fingerprint, public_pem
 from benchseal.verifier.checks import verify
 from benchseal_runners.commands.default_key import default_key
-from benchseal_runners.commands.options import resume_option, settings_options
+from benchseal_runners.commands.options import name_option, resume_option, settings_options
 from benchseal_runners.commands.run import run_all
 from benchseal_runners.engine.pipeline import chosen_runners
 from benchseal_runners.settings import Settings
@@ -31,6 +31,7 @@ from benchseal_runners.settings import Settings
     help="The folder for run/, bundle.zip, signer.pub and site/.  [default: a new one under out/]",
 )
 @private_key_option(required=False, purpose="The signing key, if not the one in your configuration folder")
+@name_option
 @resume_option
 @json_option
 @settings_options

@@ -29,7 +29,9 @@ def needed_extras(arguments: Sequence[str]) -> set[str]:
 @click.argument("words", nargs=-1)
 @click.option("--runner", "replayed", multiple=True)
 # These are declared so that their values are not taken for a runner or a bundle.
-@click.option("--out", "--key", "--sample", "--seed", "--sign", "-o", "--output", expose_value=False)
+@click.option(
+    "--out", "--name", "--key", "--sample", "--seed", "--sign", "-o", "--output", expose_value=False
+)
 @settings_options
 def _read(command: str, words: tuple[str, ...], replayed: tuple[str, ...], settings: Settings) -> set[str]:
     named = [word for word in words if not word.startswith("-")]

@@ -9,7 +9,7 @@ from benchseal.cli.options import json_option
 from benchseal.console import show_json
 from benchseal.format.claims import Summary
 from benchseal_runners.api import Runner
-from benchseal_runners.commands.options import resume_option, runners_argument, settings_options
+from benchseal_runners.commands.options import name_option, resume_option, runners_argument, settings_options
 from benchseal_runners.engine.pipeline import chosen_runners, run_pipeline
 from benchseal_runners.settings import Settings
 
@@ -37,6 +37,7 @@ def run_all(run: Path, runners: Sequence[Runner], *, resume: bool) -> dict[str, 
 @click.option(
     "--out", required=True, type=click.Path(file_okay=False, path_type=Path), help="The run folder."
 )
+@name_option
 @resume_option
 @json_option
 @settings_options

@@ -50,7 +50,10 @@ from benchseal_runners.registry import in_order, kinds
 
 
 def announce(run: Path, runners: Sequence[Runner]) -> None:
-    """Put runners on record as planned, so that leaving one out later cannot be hidden."""
+    """Put runners on record as planned, so that leaving one out later cannot be hidden.
+
+    The run takes the name in their settings. Without one, it keeps the name that it has.
+    """
     if (run.parent / "bagit.txt").exists():
         raise CannotProceed(
             f"{run} is part of a sealed bundle.", "Copy it out of the bundle, and use the copy."
@@ -76,7 +79,8 @@ def announce(run: Path, runners: Sequence[Runner]) -> None:
                 ).derived.items():
                     write_atomically(run / path, data, run / WORK)
         names = {*before.runners, *(runner.name for runner in runners)}
-        after = RunManifest(format_for(names), before.created, in_order(names))
+        name = runners[0].settings.name or before.name
+        after = RunManifest(format_for(names, name), before.created, in_order(names), name)
         if after != before:
             write_atomically(run / RUN, encode(after), run / WORK)
 

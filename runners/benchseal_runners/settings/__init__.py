@@ -4,6 +4,7 @@ from typing import Annotated, Literal, Self, TypeVar
 
 import msgspec
 
+from benchseal.format.run_folder import RunName
 from benchseal_runners.settings.model import ModelSettings
 from benchseal_runners.settings.section import Section, about
 
@@ -21,6 +22,9 @@ class DaskSettings(Section, frozen=True):
 
 
 class Settings(Section, frozen=True):
+    name: Annotated[
+        RunName | None, about("The run's name in reports and on the site: one line of up to 64 characters.")
+    ] = None
     sandbox: Annotated[
         SandboxChoice, about("Where code under test runs. Choose `none` only in a throwaway container.")
     ] = "auto"

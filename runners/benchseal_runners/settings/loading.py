@@ -128,7 +128,8 @@ def _assigned(assignment: str) -> Iterator[tuple[Key, object]]:
     key = tuple(name.split("."))
     value = _toml_value(text)
     items = [item.strip() for item in text.removeprefix("[").removesuffix("]").split(",") if item.strip()]
-    for reading in () if isinstance(value, dict) else (value, text, list(map(_toml_value, items)), items):
+    unquoted = value if isinstance(value, str) else text
+    for reading in () if isinstance(value, dict) else (value, unquoted, list(map(_toml_value, items)), items):
         with suppress(msgspec.ValidationError):
             msgspec.convert(reading, _kind(key, "--set"))
             value = reading
