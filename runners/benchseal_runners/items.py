@@ -5,7 +5,7 @@ import tempfile
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -25,6 +25,9 @@ from benchseal_runners.api import (
     Stage,
     StageContext,
 )
+from benchseal_runners.engine.activity import doing
+from benchseal_runners.engine.solo_retry import SoloRetry
+from benchseal_runners.host.provenance import cores
 from benchseal_runners.model import Calls, Model, RefusalLimit
 from benchseal_runners.sandbox import (
     QUOTA,
@@ -53,6 +56,12 @@ class _Refused(BaseException):
     """Passes through a runner's own `except Exception`: a request that was refused has no answer to grade."""
 
 
+def _run_python(sandbox: Sandbox, source: str, seconds: float) -> Finished:
+    with sandbox.folder("item") as folder:
+        folder.write("main.py", source.encode(errors="replace"))
+        return sandbox.run(python_command(folder, [INTERPRETER, "-s", "main.py"]), seconds, quota=QUOTA)
+
+
 class Task:
     """One item while it is scored: its input, the model, the sandbox, and the files kept with its record."""
 
@@ -64,6 +73,7 @@ class Task:
         spool: Path,
         calls: Calls | None,
         sandbox: Sandbox | None,
+        retry: SoloRetry,
     ) -> None:
         self.id = name
         self.input = given
@@ -71,6 +81,7 @@ class Task:
         self._spool = spool
         self._calls = calls
         self._sandbox = sandbox
+        self._retry = retry
 
     def chat(
         self, prompt: str | Sequence[Mapping[str, Any]], *, max_tokens: int = 1024, **parameters: Any
@@ -95,11 +106,9 @@ class Task:
             raise CannotProceed(
                 "Task.run_python needs a sandbox.", "Set uses_sandbox = True in the runner's class."
             )
-        with self._sandbox.folder("item") as folder:
-            folder.write("main.py", source.encode(errors="replace"))
-            return self._sandbox.run(
-                python_command(folder, [INTERPRETER, "-s", "main.py"]), seconds, quota=QUOTA
-            )
+        run = partial(_run_python, self._sandbox, source, seconds)
+        with doing("running a program"):
+            return self._retry.tries(run, lambda done: done.timed_out)[-1]
 
     def attach(self, name: str, content: str | bytes | Path) -> None:
         """Keep text, bytes or a copy of a file with the record. Only text loses secrets and home paths.
@@ -196,7 +205,7 @@ class ItemRunner(Runner):
             sandbox=sandbox_record(self.settings.sandbox) if self.uses_sandbox else None,
         )
         units = tuple(self._items)
-        jobs = 1 if self._model else self.settings.jobs or 1
+        jobs = self.settings.model.concurrency if self._model else self.settings.jobs or 1
         inputs = {name: digest(given) for name, given in self._items.items()}
         conditions = self._model.conditions() if self._model else {}
         return Planned(spec, units, (Stage("items", units, jobs),), inputs, conditions=conditions)
@@ -213,16 +222,18 @@ class ItemRunner(Runner):
             sandbox = stack.enter_context(open_sandbox(self.settings.sandbox)) if self.uses_sandbox else None
             endpoint = stack.enter_context(self._model.open(ctx, self.name)) if self._model else None
 
+            retry = SoloRetry(ctx.stage.jobs, self.settings.jobs or cores())
+
+            def score(unit: str, attachments: Attachments, calls: Calls | None) -> Item:
+                task = Task(unit, self._items[unit], attachments, spool, calls, sandbox, retry)
+                item = Item(self._scores(task), calls.exchanges if calls else ())
+                refusals.count(refused=item.is_refused)
+                return item
+
             def do(unit: str, attachments: Attachments) -> Item:
                 if endpoint is None:
-                    return Item(
-                        self._scores(Task(unit, self._items[unit], attachments, spool, None, sandbox))
-                    )
-                with endpoint.calls(unit, attachments) as calls:
-                    scores = self._scores(Task(unit, self._items[unit], attachments, spool, calls, sandbox))
-                    item = Item(scores, calls.exchanges)
-                    refusals.count(refused=item.is_refused)
-                return item
+                    return score(unit, attachments, None)
+                return endpoint.perform(unit, attachments, partial(score, unit, attachments))
 
             yield do
 

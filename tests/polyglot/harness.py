@@ -4,6 +4,7 @@ from msgspec.structs import replace
 
 from benchseal.protocols.polyglot.audit import audit_findings
 from benchseal.protocols.polyglot.records import Rules
+from benchseal_runners.engine.solo_retry import SoloRetry
 from benchseal_runners.exercism.aider.environment import AiderEnvironment, upstream_prompts
 from benchseal_runners.polyglot.aider_process import AiderProcess
 from benchseal_runners.polyglot.attempts import Solver
@@ -19,6 +20,7 @@ class AiderHarness:
         self.sandbox, self.tasks, self.double = sandbox, tasks, double
         self._stack, self._aiders = aiders
         self.bench = Bench(folder / "run")
+        self.processor = SoloRetry(1)
 
     def solve(self, task, *answers, **changes):
         """`answers` go first; then the double replies with the reference."""
@@ -28,17 +30,11 @@ class AiderHarness:
             environment = AiderEnvironment()
             environment.install()
             self._aiders[key] = self._stack.enter_context(AiderProcess(self.sandbox, environment, key))
-        solver = Solver(self.sandbox, self._aiders[key], rules, upstream_prompts())
+        solver = Solver(self.sandbox, self._aiders[key], rules, upstream_prompts(), self.processor, True)
         self.double.script.current = self.tasks[task]
         self.double.queue(*answers)
-        try:
-            with self.bench.calls(*self.double.settings) as calls:
-                return solver.solve(self.tasks[task], calls, self.bench.attachments)
-        except BaseException:
-            # A run would end here. Aider still waits for its answer, and the next test needs it.
-            solver.aider._tell({"status": None})
-            solver.aider._listen(60)
-            raise
+        with self.bench.calls(*self.double.settings) as calls:
+            return solver.solve(self.tasks[task], calls, self.bench.attachments)
 
     def facts(self, name):
         task = self.tasks[name]

@@ -11,7 +11,7 @@ from benchseal.analysis.transcripts import Conversation, Part, attached
 from benchseal.format.claims import Summary
 from benchseal.format.evidence import Evidence
 from benchseal.format.records import Record, plain
-from benchseal.protocols.shared.model import TRANSCRIPT, ModelIdentity
+from benchseal.protocols.shared.model import TRANSCRIPT, ModelIdentity, concurrency_of
 from benchseal.protocols.shared.rates import ALPHA
 
 EvidenceT = TypeVar("EvidenceT", bound=Evidence[Any, Any, Any], covariant=True)
@@ -114,7 +114,7 @@ class View(ABC, Generic[EvidenceT, SummaryT]):
     @property
     def concurrency(self) -> int:
         """The most tasks that were put to the model at once. Above 1, timings are not comparable."""
-        return 1
+        return concurrency_of(self.evidence)
 
     def benchmarks(self) -> Sequence[Benchmark]:
         """Give what is ranked: by default, all scores in one table with the runs that had the same inputs."""
@@ -185,6 +185,8 @@ class View(ABC, Generic[EvidenceT, SummaryT]):
             factor = {**shared, **self.factor_of}.get(name, "protocol")
             if factor:
                 found[factor][name] = value
+        if self.concurrency > 1:
+            found["protocol"]["concurrency"] = self.concurrency
         found["protocol"]["name"] = self.evidence.plan.protocol
         found["inputs"]["hash of"] = self.evidence.plan.inputs
 

@@ -14,11 +14,13 @@ _SENTENCES = {
     "after-command": (_ANY, "The command in model.after did not succeed ({0})."),
     "aider": (_ANY, "Aider was {0}; the protocol uses {expected}."),
     "carried": (r"(\d+) from (.*)", "Results were reused from an earlier run of {1} ({0} in all)."),
+    "concurrency": (r"(\d+)", "Up to {0} tasks ran at once, so times and speeds are not comparable."),
     "context-unchecked": (
         "it does not",
         "The server did not report its context size, so it was not checked.",
     ),
     "cpus": (_ANY, "The sandbox's CPU limit was {0}; the protocol has {expected}."),
+    "extra-body": (_ANY, "Every request had these further fields: {0}."),
     "limits": ("not enforced: (.*)", "The sandbox did not enforce these limits: {0}."),
     "memory": (_ANY, "The sandbox's memory limit was {0}; the protocol has {expected}."),
     "order": ("the publisher's own", "The tasks ran in the publisher's own order, not in the fixed one."),

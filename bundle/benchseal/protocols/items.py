@@ -131,6 +131,7 @@ def check(evidence: ItemsEvidence) -> Iterator[Problem]:
 def _deviations(evidence: ItemsEvidence) -> Iterator[Deviation]:
     if evidence.plan.spec.sandbox:
         yield from sandbox_deviations(evidence.plan.spec.sandbox)
+    yield from model.extra_body_deviations(evidence.plan.spec.model, model.exchanges_in(evidence.units))
     yield from model.note_deviations(note.result for note in evidence.notes)
 
 

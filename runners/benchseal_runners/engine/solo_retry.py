@@ -14,8 +14,10 @@ T = TypeVar("T")
 class SoloRetry:
     """Retries failed work while nothing else runs. The threads of one pool do all their work through it."""
 
-    def __init__(self, jobs: int) -> None:
+    def __init__(self, jobs: int, turns: int | None = None) -> None:
+        """`jobs` threads share it, and `tries` runs the work of at most `turns` of them at once."""
         self._jobs = jobs
+        self._turns = threading.Semaphore(turns or jobs)
         self._entry_lock = threading.Lock()
         self._changed = threading.Condition()
         self._running = 0
@@ -31,13 +33,19 @@ class SoloRetry:
                 self._running -= 1
                 self._changed.notify_all()
 
-    def tries(self, work: Callable[[], T], failed: Callable[[T], bool]) -> list[T]:
-        """Run the work, and again alone if it failed. Returns one outcome or two; the last one counts."""
-        with self.together():
-            first = work()
-        if self._jobs == 1 or not failed(first):
-            return [first]
+    @contextmanager
+    def alone(self) -> Iterator[None]:
+        """Wait until nothing else runs, and let nothing else start."""
         with self._entry_lock:
             with self._changed:
                 self._changed.wait_for(lambda: not self._running)
+            yield
+
+    def tries(self, work: Callable[[], T], failed: Callable[[T], bool]) -> list[T]:
+        """Run the work, and again alone if it failed. Returns one outcome or two; the last one counts."""
+        with self._turns, self.together():
+            first = work()
+        if self._jobs == 1 or not failed(first):
+            return [first]
+        with self.alone():
             return [first, work()]

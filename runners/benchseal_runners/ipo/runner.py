@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Literal
 
 from msgspec.structs import asdict, replace
@@ -49,12 +49,13 @@ from benchseal_runners.ipo.asking import answer_task, write_program
 from benchseal_runners.ipo.extraction import extract, publishable
 from benchseal_runners.ipo.settings import IpoSettings
 from benchseal_runners.ipo.workers import default_jobs, open_pool, python_record
-from benchseal_runners.model import Model, RefusalLimit
+from benchseal_runners.model import Calls, Model, RefusalLimit
 from benchseal_runners.sandbox import prepare_sandbox, sandbox_checks, sandbox_downloads, sandbox_record
 from benchseal_runners.sandbox.python import PYTHON
 from benchseal_runners.settings import Settings
 
 MAX_SKIPPED_SHOWN = 20
+SAMPLING_FIELDS = ("temperature", "max_tokens")
 
 
 class IpoRunner(Runner):
@@ -65,7 +66,9 @@ class IpoRunner(Runner):
         super().__init__(settings)
         self.ipo = settings.of(IpoSettings)
         self.answers = self.ipo.answers if settings.model.configured else 0
-        self.model = Model(settings.model) if self.answers or self.ipo.programs == "model" else None
+        self.model = (
+            Model(settings.model, SAMPLING_FIELDS) if self.answers or self.ipo.programs == "model" else None
+        )
         self.redact = Redactor(also=[settings.model.api_key_env or ""]).text
 
     @property
@@ -188,9 +191,9 @@ class IpoRunner(Runner):
             skipped=self.skipped,
         )
         stages = (
-            Stage("programs", spec.program_units),
+            Stage("programs", spec.program_units, self.settings.model.concurrency),
             Stage("triples", spec.problems, self.settings.jobs or default_jobs(), portable=True),
-            Stage("answers", spec.answer_units),
+            Stage("answers", spec.answer_units, self.settings.model.concurrency),
         )
         inputs = {name: sha256(data) for name, data in self.carried.items()}
         conditions = self.model.conditions() if self.model else {}
@@ -206,14 +209,13 @@ class IpoRunner(Runner):
         refusals = _refusal_limit(ctx, ctx.plan.spec.program_units)
         with self.model.open(ctx, self.name) as endpoint:
 
-            def do(unit: str, attachments: Attachments) -> Written:
+            def write(unit: str, calls: Calls) -> Written:
                 problem = self.loaded.problems[unit.removeprefix(PROGRAM_UNIT)]
-                with endpoint.calls(unit, attachments) as calls:
-                    written = write_program(calls, ctx.plan.spec, problem, self.redact)
-                    refusals.count(refused=refusal_in(written.exchanges) is not None)
+                written = write_program(calls, ctx.plan.spec, problem, self.redact)
+                refusals.count(refused=refusal_in(written.exchanges) is not None)
                 return written
 
-            yield do
+            yield lambda unit, attachments: endpoint.perform(unit, attachments, partial(write, unit))
 
     @contextmanager
     def _triples(self, ctx: StageContext) -> Iterator[DoUnit]:
@@ -245,15 +247,18 @@ class IpoRunner(Runner):
         tasks = make_tasks(spec, {name: ctx.finished[name].result for name in spec.problems})
         asked = dict(zip(spec.answer_units, sample_tasks(spec, tasks), strict=False))
         refusals = _refusal_limit(ctx, asked)
-        with open_pool(self.settings.sandbox, 1) as pool, self.model.open(ctx, self.name) as endpoint:
+        graders = min(ctx.stage.jobs, self.settings.jobs or default_jobs())
+        with open_pool(self.settings.sandbox, graders) as pool, self.model.open(ctx, self.name) as endpoint:
+
+            def ask(unit: str, calls: Calls) -> Answer:
+                answer = answer_task(calls, spec, asked[unit], pool, self.redact)
+                refusals.count(refused=refusal_in(answer.exchanges) is not None)
+                return answer
 
             def do(unit: str, attachments: Attachments) -> Answer:
                 if unit not in asked:
                     return Answer(None, None, "", (), None, ())
-                with endpoint.calls(unit, attachments) as calls:
-                    answer = answer_task(calls, spec, asked[unit], pool, self.redact)
-                    refusals.count(refused=refusal_in(answer.exchanges) is not None)
-                return answer
+                return endpoint.perform(unit, attachments, partial(ask, unit))
 
             yield do
 

@@ -54,6 +54,12 @@ def stated_context(wire: Wire, name: str) -> int | None:
     return next((tokens for tokens in stated if type(tokens) is int and 0 < tokens < 2**31), None)
 
 
+def stated_slots(wire: Wire) -> int | None:
+    """Ask llama.cpp how many requests it works on at once. Other servers do not say."""
+    slots = None if wire.address.service else _look(wire, wire.address.server_route("/props"), "total_slots")
+    return slots if type(slots) is int else None
+
+
 def _look(wire: Wire, url: str, field: str) -> Any:
     response = wire.request(url, LOOK_SECONDS)
     try:

@@ -4,10 +4,10 @@ import json
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from msgspec import UNSET
 from msgspec.structs import replace
@@ -28,7 +28,9 @@ from benchseal.protocols.shared.model import (
 from benchseal.protocols.shared.replies import Message
 from benchseal.sealing.redaction import Redactor
 from benchseal_runners.api import Attachments
+from benchseal_runners.engine.activity import doing
 from benchseal_runners.host.provenance import now
+from benchseal_runners.model.extra_body import check_extra_body
 from benchseal_runners.model.responses import (
     EXHAUSTED_BODY,
     Reading,
@@ -37,10 +39,13 @@ from benchseal_runners.model.responses import (
     read_response,
     without,
 )
-from benchseal_runners.model.spending import Ledger
+from benchseal_runners.model.spending import CapReached, Ledger
+from benchseal_runners.model.traffic import Traffic
 from benchseal_runners.model.transcript import Transcript, WriteNote, redacted
 from benchseal_runners.model.wire import NoResponse, Response, Wire
 from benchseal_runners.settings.model import ModelSettings
+
+T = TypeVar("T")
 
 WARM_UP = {"messages": [{"role": "user", "content": "Reply with the one word: ready"}], "max_tokens": 16}
 LONGEST_PAUSE = 60
@@ -107,6 +112,10 @@ def _may_be_caused_by_request(tries: Sequence[_Try]) -> bool:
     return len({one.exchange.status for one in arrived}) == 1
 
 
+class _Crowded(CannotProceed):
+    """A unit ran out of time while others were running, which may be their doing."""
+
+
 @dataclass(frozen=True)
 class Endpoint:
     settings: ModelSettings
@@ -118,7 +127,31 @@ class Endpoint:
     redactor: Redactor
     require_server: Callable[[], None]
     """Raises if a server that the run started has ended."""
+    traffic: Traffic
     refused: set[str] = field(default_factory=set)
+
+    def perform(
+        self,
+        unit: str,
+        attachments: Attachments,
+        work: Callable[["Calls"], T],
+        ran_out_of_time: Callable[[T], bool] | None = None,
+    ) -> T:
+        """Do one unit's work with its own `calls`.
+
+        A server that queues requests spends one unit's time on another. So a unit that runs out of time
+        beside others is abandoned, and done again alone. By default that means a request that timed out.
+        """
+        if self.settings.concurrency > 1:
+            with suppress(_Crowded), self.traffic.units.together(), self.calls(unit, attachments) as calls:
+                result = work(calls)
+                if ran_out_of_time(result) if ran_out_of_time else calls.timed_out:
+                    raise _Crowded("it ran out of time beside other tasks")
+                return result
+            say(f"{unit} ran out of time beside other tasks, so it is done again alone.")
+            attachments.clear()
+        with self.traffic.units.alone(), self.calls(unit, attachments) as calls:
+            return work(calls)
 
     @contextmanager
     def calls(self, unit: str, attachments: Attachments) -> Iterator["Calls"]:
@@ -148,6 +181,10 @@ class Calls:
     def exchanges(self) -> tuple[Exchange, ...]:
         return self._transcript.exchanges
 
+    @property
+    def timed_out(self) -> bool:
+        return any(exchange.outcome == "timeout" for exchange in self.exchanges)
+
     def chat(self, messages: Sequence[Mapping[str, Any]], purpose: str, **parameters: Any) -> Reply:
         return self.send({"messages": list(messages), **parameters}, purpose)
 
@@ -156,15 +193,20 @@ class Calls:
 
         `seconds` limits each try. A fault that is not particular to this request is `CannotProceed`.
         """
-        limit = self._endpoint.settings.request_seconds
-        with self._lock:
+        settings = self._endpoint.settings
+        limit = settings.request_seconds
+        seconds = limit if seconds is None else seconds
+        check_extra_body(settings.extra_body, sent=body)
+        with self._lock, doing("waiting for the model"):
             began = time.monotonic()
-            last = self._settle(body, purpose, limit if seconds is None else seconds)
+            last = self._try_beside_others(body, purpose, seconds) or self._settle_alone(
+                body, purpose, seconds
+            )
             exchange, response = last.exchange, last.response
             if exchange.outcome == "timeout":
                 # Only an endpoint that still answers was slow, not dead. The wait also lets a server finish
                 # what it was generating, which the next task would otherwise pay for.
-                self._settle(WARM_UP, "probe", limit)
+                self._settle_alone(WARM_UP, "probe", limit)
             lost = max(0, int((time.monotonic() - began) * 1000) - exchange.duration_ms)
         if exchange.outcome in REFUSALS:
             said = self._said(response)
@@ -176,6 +218,34 @@ class Calls:
         return Reply(
             exchange, last.message, 408, json.dumps({"error": {"message": response.text}}).encode(), lost
         )
+
+    def _try_beside_others(self, body: Mapping[str, Any], purpose: str, seconds: float) -> _Try | None:
+        """Send a request while others are in flight. None means that it must be sent alone.
+
+        The others may have used up the rate limit, a shared context, or what is left under the cap.
+        """
+        settings = self._endpoint.settings
+        if settings.concurrency == 1 or purpose in OWN_PURPOSES:
+            return None
+        with suppress(CapReached), self._endpoint.traffic.requests.together():
+            last = self._persist(body, purpose, seconds, settings.retries)[-1]
+            if last.exchange.outcome == "context-exhausted":
+                self._transcript.conclude("transient")
+            elif last.settled:
+                return last
+        return None
+
+    def _settle_alone(self, body: Mapping[str, Any], purpose: str, seconds: float) -> _Try:
+        traffic = self._endpoint.traffic
+        with traffic.requests.alone():
+            if traffic.failure:
+                raise CannotProceed(traffic.failure.cause, traffic.failure.next_step)
+            try:
+                return self._settle(body, purpose, seconds)
+            except CannotProceed as failure:
+                if self._endpoint.settings.concurrency > 1:
+                    traffic.failure = failure
+                raise
 
     def _settle(self, body: Mapping[str, Any], purpose: str, seconds: float) -> _Try:
         """Bring a request to an outcome that its unit may keep, or raise.
@@ -206,8 +276,14 @@ class Calls:
         endpoint, settings = self._endpoint, self._endpoint.settings
         tries: list[_Try] = []
         while True:
+            while endpoint.traffic.pause_left:
+                with doing("pausing after an endpoint error"):
+                    if endpoint.wire.closed.wait(endpoint.traffic.pause_left):
+                        raise CannotProceed("interrupted")
             last = self._exchange(
-                without({**body, "model": endpoint.name}, endpoint.refused), purpose, seconds
+                without({**body, **settings.extra_body, "model": endpoint.name}, endpoint.refused),
+                purpose,
+                seconds,
             )
             if parameter := last.exchange.refused_parameter:
                 say(f"The endpoint refuses the parameter {parameter}. The run records that.")
@@ -223,8 +299,7 @@ class Calls:
             growing = min(settings.retry_seconds * 2 ** (len(tries) - 1), LONGEST_PAUSE)
             pause = max(growing, min(asked, LONGEST_ASKED_PAUSE))
             say(f"The endpoint failed ({self._said(last.response)}). Retry {len(tries)} in {pause:g} s.")
-            if endpoint.wire.closed.wait(pause):
-                raise CannotProceed("interrupted")
+            endpoint.traffic.pause(pause)
 
     def _exchange(self, request: Mapping[str, Any], purpose: str, seconds: float) -> _Try:
         endpoint, ledger = self._endpoint, self._endpoint.ledger

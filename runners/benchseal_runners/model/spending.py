@@ -11,6 +11,10 @@ from benchseal.verifier.summaries import recompute
 from benchseal_runners.host.atomic import write_atomically
 
 
+class CapReached(CannotProceed):
+    """The next request could pass the spending cap."""
+
+
 class Ledger:
     """Keeps a run's spending under its cap.
 
@@ -28,7 +32,7 @@ class Ledger:
         with self._lock:
             spent = self._spent()
             if self._cap is not None and spent + microusd > self._cap:
-                raise CannotProceed(
+                raise CapReached(
                     f"The spending cap of {dollars(self._cap)} is reached: {dollars(spent)} is spent, "
                     f"and the next request could cost {dollars(microusd)}.",
                     "Raise model.spending_cap, and continue with --resume.",

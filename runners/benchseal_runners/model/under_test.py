@@ -3,10 +3,12 @@
 import json
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from decimal import Decimal
 from typing import Literal
+
+from msgspec import UNSET
 
 from benchseal.console import say
 from benchseal.errors import CannotProceed
@@ -18,9 +20,11 @@ from benchseal_runners.api import Check, Download, StageContext
 from benchseal_runners.model.address import Address, free_address, parse_address
 from benchseal_runners.model.context import NeededContext, stated_context
 from benchseal_runners.model.endpoint import Endpoint
+from benchseal_runners.model.extra_body import check_extra_body
 from benchseal_runners.model.processes import Server, before_and_after, serving
 from benchseal_runners.model.sampling import sampling
 from benchseal_runners.model.spending import Ledger
+from benchseal_runners.model.traffic import Traffic
 from benchseal_runners.model.transcript import recover
 from benchseal_runners.model.warm_up import warm_up
 from benchseal_runners.model.weights import Weights, listed_files
@@ -45,8 +49,10 @@ def _millionths(amount: float) -> int:
 class Model:
     """The model under test, as the settings describe it. Making one has no effects."""
 
-    def __init__(self, settings: ModelSettings) -> None:
+    def __init__(self, settings: ModelSettings, sent: Collection[str] = ()) -> None:
+        """`sent` names the fields that the runner puts into its requests."""
         self.settings = settings
+        self._sent = sent
         self._weights = Weights(settings.serve, settings.revision) if settings.serve else None
 
     @property
@@ -113,6 +119,7 @@ class Model:
             quantisation=", ".join(filter(None, (settings.quantisation, dtype))) or None,
             hardware={name: str(value) for name, value in sorted(settings.hardware.items())},
             prices=self._prices(),
+            extra_body=dict(settings.extra_body) or UNSET,
         )
 
     def conditions(self) -> dict[str, str]:
@@ -149,6 +156,7 @@ class Model:
                 note=ctx.note,
                 redactor=Redactor(also=[settings.api_key_env or ""]),
                 require_server=server.require_running if server else lambda: None,
+                traffic=Traffic(settings.concurrency),
             )
             warm_up(endpoint, needed, known_context)
             yield endpoint
@@ -171,6 +179,7 @@ class Model:
         settings = self.settings
         if error := self.left_out():
             raise error
+        check_extra_body(settings.extra_body, self._sent)
         if settings.serve and (settings.command or settings.base_url):
             raise CannotProceed(
                 "model.serve starts a server of its own, so it excludes model.command and model.base_url.",

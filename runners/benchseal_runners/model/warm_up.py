@@ -2,11 +2,13 @@
 
 import time
 
+from msgspec import UNSET
+
 from benchseal.console import say
 from benchseal.errors import CannotProceed
 from benchseal.protocols.shared.model import Ready
 from benchseal_runners.api import Attachments
-from benchseal_runners.model.context import NeededContext, stated_context
+from benchseal_runners.model.context import NeededContext, stated_context, stated_slots
 from benchseal_runners.model.endpoint import WARM_UP, Endpoint
 from benchseal_runners.model.wire import LOOK_SECONDS, Response
 
@@ -24,7 +26,16 @@ def warm_up(endpoint: Endpoint, needed: NeededContext | None, known: int | None)
         # Some servers load a model only at its first request. A reasoning model may be cut off here.
         reply = calls.send(WARM_UP, "warm-up", endpoint.settings.startup_seconds)
     context = known or stated_context(endpoint.wire, endpoint.name)
-    endpoint.note(Ready(load_ms, reply.exchange.duration_ms, context, calls.exchanges), attachments)
+    at_once = endpoint.settings.concurrency
+    ready = Ready(
+        load_ms, reply.exchange.duration_ms, context, calls.exchanges, at_once if at_once > 1 else UNSET
+    )
+    endpoint.note(ready, attachments)
+    if at_once > 1 and (slots := stated_slots(endpoint.wire)) and slots < at_once:
+        say(
+            f"Warning: model.concurrency is {at_once}, but the server works on only {slots} at once, so the "
+            f"others wait. Start llama.cpp with --parallel {at_once}, or lower model.concurrency."
+        )
     if needed is None:
         return
     needed.require(context, served=bool(endpoint.settings.serve))

@@ -1,11 +1,12 @@
-"""The one Aider process of a session, which is imported once. `confined/driver.py` is the other end."""
+"""Aider in a sandbox: imported once, with a fork for each task. `confined/driver.py` is the other end."""
 
 import json
 import queue
 import threading
 import time
-from collections.abc import Callable, Mapping
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from itertools import count
 from pathlib import Path
 from typing import Any, Self
 
@@ -20,6 +21,8 @@ from benchseal_runners.model.responses import EXHAUSTED_BODY
 from benchseal_runners.sandbox import Sandbox, SandboxProcess
 
 START_SECONDS = 300
+MAX_CHATS = 16
+"""In one sandbox, whose limits of memory and processes they share."""
 GRACE_SECONDS = 60
 """How long past a task's limit Aider may work on a reply that came in time."""
 
@@ -73,60 +76,39 @@ def _answer(reply: Reply | None) -> dict[str, object]:
     return {"status": 200, "body": {"object": "chat.completion", "choices": [choice], "usage": counted}}
 
 
-class AiderProcess:
-    def __init__(self, sandbox: Sandbox, environment: AiderEnvironment, rules: Rules) -> None:
-        self._sandbox, self._environment, self._rules = sandbox, environment, rules
-        self._stack = ExitStack()
+class _Driver:
+    """One running `driver.py`. Any thread may tell it something, and each chat has its own queue of lines."""
 
-    def __enter__(self) -> Self:
-        self._start()
-        return self
+    def __init__(self, process: SandboxProcess) -> None:
+        self.names: set[str] = set()
+        """Those of the tasks that have a chat open."""
+        self.inboxes: dict[bytes, queue.Queue[bytes]] = {b"": queue.Queue()}
+        """By the number that starts a chat's lines. The driver's own have none."""
+        self._process = process
+        self._writing = threading.Lock()
+        self._has_ended = False
+        threading.Thread(target=self._read, daemon=True).start()
 
-    def __exit__(self, *_: object) -> None:
-        self._stack.close()
+    def _read(self) -> None:
+        with suppress(OSError, ValueError):
+            for line in self._process.stdout:
+                number, _, text = (b"", b"", line) if line.startswith(b"{") else line.partition(b" ")
+                if inbox := self.inboxes.get(number):
+                    inbox.put(text)
+        self._has_ended = True
+        for inbox in list(self.inboxes.values()):
+            inbox.put(b"")
 
-    def _start(self) -> None:
-        with ExitStack() as stack:
-            folder = stack.enter_context(self._sandbox.folder("aider"))
-            folder.write("driver.py", (Path(__file__).parent / "confined/driver.py").read_bytes())
-            self._process = self._sandbox.start(self._environment.command(folder, "driver.py"))
-            stack.enter_context(self._process)
-            self._lines: queue.Queue[bytes] = queue.Queue()
-            threading.Thread(target=_read, args=(self._process, self._lines), daemon=True).start()
-            rules = self._rules
-            limit = rules.context_tokens - rules.output_tokens
-            self._tell(
-                {**msgspec.structs.asdict(rules), "parameters": rules.parameters, "input_tokens": limit}
-            )
-            if self._listen(START_SECONDS) is None:
-                raise CannotProceed(f"Aider did not start in {START_SECONDS} s.", self._process.errors())
-            self._stack = stack.pop_all()
-
-    def edit(self, order: Mapping[str, object], ask: Ask, deadline: Callable[[], float]) -> Edited:
-        """Hand over one message, and relay Aider's requests until it has done with it."""
-        self._tell(order)
-        asked = False
-        while event := self._listen(max(0, deadline() - time.monotonic()) + GRACE_SECONDS):
-            if isinstance(event, Edited):
-                return event
-            assert isinstance(event, _Request)
-            self._tell(_answer(ask(event.body, event.purpose)))
-            asked = True
-        if not asked:
-            raise CannotProceed("Aider hung before it asked the model anything.", "This is not scored.")
-        # The same reply would hang it again, so a run that stopped here could never be finished.
-        self._stack.close()
-        self._start()
-        return _STUCK
-
-    def _tell(self, message: Mapping[str, object]) -> None:
-        with suppress(BrokenPipeError):  # Listening then says why it ended.
-            self._process.stdin.write(encode_line(message))
+    def write(self, line: bytes) -> None:
+        with self._writing, suppress(BrokenPipeError, ValueError):  # Listening then says why it ended.
+            self._process.stdin.write(line)
             self._process.stdin.flush()
 
-    def _listen(self, seconds: float) -> _Event | None:
+    def listen(self, number: bytes, seconds: float) -> _Event | None:
+        """Give a chat's next event, or None if none came in time."""
+        inbox = self.inboxes[number]
         try:
-            line = self._lines.get(timeout=seconds)
+            line = b"" if self._has_ended and inbox.empty() else inbox.get(timeout=seconds)
         except queue.Empty:
             return None
         hint = "This is not scored. Check polyglot.aider, and the machine's memory."
@@ -139,8 +121,92 @@ class AiderProcess:
         return event
 
 
-def _read(process: SandboxProcess, lines: queue.Queue[bytes]) -> None:
-    with suppress(OSError, ValueError):
-        for line in process.stdout:
-            lines.put(line)
-    lines.put(b"")
+class Chat:
+    """One task's conversation with its own fork of Aider."""
+
+    def __init__(self, driver: _Driver, number: int) -> None:
+        self._driver = driver
+        self._number = b"%d" % number
+        driver.inboxes[self._number] = queue.Queue()
+
+    def edit(self, order: Mapping[str, object], ask: Ask, deadline: Callable[[], float]) -> Edited:
+        """Hand over one message, and relay Aider's requests until it has done with it."""
+        self._tell(order)
+        asked = False
+        while event := self._driver.listen(
+            self._number, max(0, deadline() - time.monotonic()) + GRACE_SECONDS
+        ):
+            if isinstance(event, Edited):
+                return event
+            assert isinstance(event, _Request)
+            self._tell(_answer(ask(event.body, event.purpose)))
+            asked = True
+        if not asked:
+            raise CannotProceed("Aider hung before it asked the model anything.", "This is not scored.")
+        # The same reply would hang it again, so a run that stopped here could never be finished.
+        self.close()
+        return _STUCK
+
+    def close(self) -> None:
+        """Kill the fork."""
+        self._driver.write(self._number + b" \n")
+        self._driver.inboxes.pop(self._number, None)
+
+    def _tell(self, message: Mapping[str, object]) -> None:
+        self._driver.write(self._number + b" " + encode_line(message))
+
+
+class AiderProcess:
+    """Lends chats to any thread. A second driver starts only when the first cannot take a task."""
+
+    def __init__(self, sandbox: Sandbox, environment: AiderEnvironment, rules: Rules) -> None:
+        self._sandbox, self._environment, self._rules = sandbox, environment, rules
+        self._stack = ExitStack()
+        self._drivers: list[_Driver] = []
+        self._numbers = count(1)
+        self._lock = threading.Lock()
+        self._is_open = False
+
+    def __enter__(self) -> Self:
+        self._start()
+        self._is_open = True
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._is_open = False
+            self._stack.close()
+
+    @contextmanager
+    def chat(self, name: str) -> Iterator[Chat]:
+        """Open a chat for a task. Its name is its folder's, so two tasks of one name need two drivers."""
+        with self._lock:
+            if not self._is_open:
+                raise CannotProceed("interrupted")
+            free = [one for one in self._drivers if name not in one.names and len(one.names) < MAX_CHATS]
+            driver = free[0] if free else self._start()
+            driver.names.add(name)
+            chat = Chat(driver, next(self._numbers))
+        try:
+            yield chat
+        finally:
+            chat.close()
+            driver.names.remove(name)
+
+    def _start(self) -> _Driver:
+        with ExitStack() as stack:
+            folder = stack.enter_context(self._sandbox.folder("aider"))
+            for name in ("driver.py", "forks.py"):
+                folder.write(name, (Path(__file__).parent / "confined" / name).read_bytes())
+            process = stack.enter_context(self._sandbox.start(self._environment.command(folder, "driver.py")))
+            driver, rules = _Driver(process), self._rules
+            limits = {
+                "parameters": rules.parameters,
+                "input_tokens": rules.context_tokens - rules.output_tokens,
+            }
+            driver.write(encode_line(msgspec.structs.asdict(rules) | limits))
+            if driver.listen(b"", START_SECONDS) is None:
+                raise CannotProceed(f"Aider did not start in {START_SECONDS} s.", process.errors())
+            self._stack.push(stack.pop_all())
+        self._drivers.append(driver)
+        return driver

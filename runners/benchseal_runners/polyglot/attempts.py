@@ -1,16 +1,19 @@
 """One task: Aider edits, the tests run, and after a failure the model gets their output."""
 
 import difflib
+import re
 import time
 from collections.abc import Mapping
-from contextlib import suppress
-from dataclasses import dataclass
+from contextlib import nullcontext, suppress
+from dataclasses import dataclass, field
 from typing import Any
 
 from benchseal.protocols.polyglot.records import Attempt, Rules, TaskRun
 from benchseal_runners.api import Attachments
+from benchseal_runners.engine.activity import doing
+from benchseal_runners.engine.solo_retry import SoloRetry
 from benchseal_runners.exercism.corpus import Task
-from benchseal_runners.exercism.languages import laid_out, run_tests
+from benchseal_runners.exercism.languages import Tested, laid_out, run_tests
 from benchseal_runners.model import Calls, Reply
 from benchseal_runners.polyglot.aider_process import AiderProcess
 from benchseal_runners.polyglot.audit import audit
@@ -22,18 +25,26 @@ from benchseal_runners.polyglot.prompts import (
 )
 from benchseal_runners.sandbox import Sandbox, TaskFolder
 
+_OWN_TIME_LIMIT = re.compile(r"timed out|exceeded timeout|timeout(exception|error)", re.IGNORECASE)
+"""How test tools report a test that passed a limit of its own."""
+
 
 class _Clock:
-    """A task's time, which stands still while the endpoint is at fault."""
+    """A task's time, which stands still while the endpoint is at fault, or other tasks are in its way."""
 
-    def __init__(self, calls: Calls, seconds: int) -> None:
+    def __init__(self, calls: Calls, seconds: int, processor: SoloRetry | None) -> None:
+        """With `processor`, the model runs on this machine, and so rests while a test runs alone."""
         self._calls = calls
+        self._processor = processor
         self._end = time.monotonic() + seconds
         self.lost_ms = 0
         self.ran_out = False
 
     def deadline(self) -> float:
         return self._end + self.lost_ms / 1000
+
+    def give_back(self, seconds: float) -> None:
+        self._end += seconds
 
     def is_up(self) -> bool:
         self.ran_out |= time.monotonic() >= self.deadline()
@@ -42,7 +53,10 @@ class _Clock:
     def ask(self, body: Mapping[str, Any], purpose: str) -> Reply | None:
         if self.is_up():
             return None
-        reply = self._calls.send(body, purpose, self.deadline() - time.monotonic())
+        began = time.monotonic()
+        with self._processor.together() if self._processor else nullcontext():
+            self.give_back(time.monotonic() - began)
+            reply = self._calls.send(body, purpose, self.deadline() - time.monotonic())
         self.lost_ms += reply.lost_ms
         self.ran_out = reply.exchange.outcome == "timeout"
         return reply
@@ -79,27 +93,33 @@ class Solver:
     aider: AiderProcess
     rules: Rules
     prompts: Mapping[str, str]
+    processor: SoloRetry = field(default_factory=lambda: SoloRetry(1))
+    """Shared by the tasks that are solved at once, whose tests take turns at it."""
+    model_is_local: bool = False
 
     def solve(self, task: Task, calls: Calls, attachments: Attachments) -> TaskRun:
         """Let Aider attempt one task until its tests pass or the attempts run out.
 
         When the time is up, what has been written is still tested, and no attempt follows.
         """
-        clock = _Clock(calls, self.rules.task_seconds)
         attempts: list[Attempt] = []
         texts = _texts(task.visible)
         start = {"name": task.name, "offered": task.solution, "files": texts}
         order: dict[str, object] = {"task": start, "message": first_message(self.prompts, task), "files": {}}
-        with laid_out(self.sandbox, task) as folder:
+        with laid_out(self.sandbox, task) as folder, self.aider.chat(task.name) as chat:
+            clock = _Clock(calls, self.rules.task_seconds, self.processor if self.model_is_local else None)
             for number in range(1, self.rules.attempts + 1):
                 sent, lost, began = len(calls.exchanges), clock.lost_ms, time.monotonic_ns()
-                edited = self.aider.edit(order, clock.ask, clock.deadline)
+                with doing("in Aider"):
+                    edited = chat.edit(order, clock.ask, clock.deadline)
                 edit_ms = (time.monotonic_ns() - began) // 10**6
                 attachments[f"chat-{number}.md"] = edited.chat
                 attachments[f"changes-{number}.diff"] = _diff(texts, edited.edit.files)
                 texts = texts | edited.edit.files
                 write_edit(folder, edited.edit.files)
-                tested = run_tests(self.sandbox, task, folder, timeout=self.rules.test_seconds)
+                *crowded, tested = self._test(task, folder, clock)
+                if crowded:
+                    attachments[f"first-try-{number}.log"] = crowded[0].log
                 attachments[f"test-{number}.log"] = tested.log
                 attempts.append(
                     Attempt(
@@ -121,3 +141,25 @@ class Solver:
                 shown = _texts({path: folder.read(path) for path in edited.in_chat})
                 order = {"message": next_message(self.prompts, task, folder, tested), "files": shown}
         return TaskRun(tuple(attempts), clock.ran_out, None)
+
+    def _test(self, task: Task, folder: TaskFolder, clock: _Clock) -> list[Tested]:
+        """Run the tests when it is their turn. If they are too slow beside others, run them again alone."""
+        starts = [time.monotonic()]
+
+        def test() -> Tested:
+            if len(starts) > 1:
+                folder.reset()
+            starts.append(time.monotonic())
+            with doing("running the tests"):
+                return run_tests(self.sandbox, task, folder, timeout=self.rules.test_seconds)
+
+        with doing("waiting to run the tests"):
+            tries = self.processor.tries(test, _was_too_slow)
+        clock.give_back(starts[-1] - starts[0])
+        return tries
+
+
+def _was_too_slow(tested: Tested) -> bool:
+    return tested.run.exit_code is None or (
+        not tested.run.passed and bool(_OWN_TIME_LIMIT.search(tested.log))
+    )

@@ -1,9 +1,10 @@
-"""Each task through real Aider, one request at a time."""
+"""Each task through real Aider. A task's own requests go out one at a time."""
 
+import threading
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from functools import cached_property
+from functools import cached_property, partial
 
 from msgspec.structs import replace
 
@@ -38,6 +39,7 @@ from benchseal_runners.api import (
     Stage,
     StageContext,
 )
+from benchseal_runners.engine.solo_retry import SoloRetry
 from benchseal_runners.exercism.aider.environment import AiderEnvironment, prompt_downloads
 from benchseal_runners.exercism.corpus import (
     Corpus,
@@ -48,7 +50,7 @@ from benchseal_runners.exercism.corpus import (
     select_ids,
 )
 from benchseal_runners.exercism.languages import check_task, language_downloads, prepare_languages, toolchains
-from benchseal_runners.model import Model, NeededContext, RefusalLimit
+from benchseal_runners.model import Calls, Model, NeededContext, RefusalLimit
 from benchseal_runners.polyglot.aider_process import AiderProcess
 from benchseal_runners.polyglot.attempts import Solver
 from benchseal_runners.polyglot.audit import facts_of
@@ -57,6 +59,7 @@ from benchseal_runners.polyglot.prompts import chosen_prompts
 from benchseal_runners.polyglot.settings import PolyglotSettings
 from benchseal_runners.registry import runner_named
 from benchseal_runners.sandbox import open_sandbox, sandbox_checks, sandbox_downloads, sandbox_record
+from benchseal_runners.selfcheck.runner import default_jobs
 from benchseal_runners.selfcheck.settings import SelfcheckSettings
 from benchseal_runners.settings import Settings
 
@@ -69,7 +72,8 @@ class PolyglotRunner(Runner):
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
         self.chosen = settings.of(PolyglotSettings)
-        self.model = Model(settings.model)
+        sent = Rules(reasoning_effort=self.chosen.reasoning_effort).parameters
+        self.model = Model(settings.model, sent)
         self.aider = AiderEnvironment(self.chosen.aider)
         self._install_ms = 0
 
@@ -180,7 +184,8 @@ class PolyglotRunner(Runner):
         # One stage, so that the preflight and the scored tasks meet the same server.
         units = unit_ids(spec)
         inputs = {"corpus": corpus.sha256, "aider": spec.aider.source_sha256}
-        return Planned(spec, units, (Stage("tasks", units),), inputs, conditions=self.model.conditions())
+        stage = Stage("tasks", units, self.settings.model.concurrency)
+        return Planned(spec, units, (stage,), inputs, conditions=self.model.conditions())
 
     @contextmanager
     def open(self, ctx: StageContext) -> Iterator[DoUnit]:
@@ -194,26 +199,39 @@ class PolyglotRunner(Runner):
             aider = stack.enter_context(AiderProcess(sandbox, self.aider, spec.rules))
             ctx.note(Installed(self._install_ms, (time.monotonic_ns() - began) // 10**6), {})
             endpoint = stack.enter_context(self.model.open(ctx, self.name, self.context))
-            solver = Solver(sandbox, aider, spec.rules, self.prompts)
+            processor = SoloRetry(ctx.stage.jobs, self.settings.jobs or default_jobs())
+            solver = Solver(sandbox, aider, spec.rules, self.prompts, processor, endpoint.wire.address.local)
+            preflight = {unit: run for unit, run in tried.items() if unit.startswith(PREFLIGHT)}
+            preflight_lock = threading.Lock()
+
+            def solve(unit: str, attachments: Attachments, calls: Calls) -> TaskRun:
+                run = solver.solve(self.tasks[task_of(unit)], calls, attachments)
+                refusals.count(refused=cause_of(run) in REFUSALS, scored=not unit.startswith(PREFLIGHT))
+                return run
 
             def do(unit: str, attachments: Attachments) -> TaskRun:
-                with endpoint.calls(unit, attachments) as calls:
-                    run = solver.solve(self.tasks[task_of(unit)], calls, attachments)
-                    refusals.count(refused=cause_of(run) in REFUSALS, scored=not unit.startswith(PREFLIGHT))
+                work = partial(solve, unit, attachments)
+                run = endpoint.perform(
+                    unit, attachments, work, lambda run: run.out_of_time and not run.passed
+                )
                 if unit.startswith(PREFLIGHT):
-                    tried[unit] = run
-                    if len(tried) == len(spec.preflight):
-                        say(_preflight_report(spec, list(tried.values())))
+                    with preflight_lock:
+                        preflight[unit] = run
+                        if len(preflight) == len(spec.preflight):
+                            say(_preflight_report(spec, list(preflight.values()), ctx.stage.jobs))
                 return run
 
             yield do
 
 
-def _preflight_report(spec: PolyglotSpec, runs: list[TaskRun]) -> str:
+def _preflight_report(spec: PolyglotSpec, runs: list[TaskRun], at_once: int) -> str:
     outcomes = ", ".join(cause_of(run) or "passed" for run in runs)
     scale = len(spec.order) / len(runs)
     minutes = (
-        scale * sum(item.edit_ms + item.test.duration_ms for run in runs for item in run.attempts) / 60000
+        scale
+        * sum(item.edit_ms + item.test.duration_ms for run in runs for item in run.attempts)
+        / 60000
+        / at_once
     )
     cost = model_use(spec.model, (exchange for run in runs for exchange in run.exchanges)).cost_microusd
     price = "" if cost is None else f" and {dollars(round(scale * cost))}"

@@ -1,6 +1,7 @@
 """Settings from their sources. Later wins: defaults, the profile, the file, its profile table, `--set`."""
 
 import difflib
+import json
 import tomllib
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
@@ -117,6 +118,9 @@ def _toml_value(text: str) -> object:
     try:
         return tomllib.loads(f"value = {text}")["value"]
     except tomllib.TOMLDecodeError:
+        # A table may be pasted from an API's manual.
+        with suppress(ValueError):
+            return json.loads(text) if text.startswith("{") else text
         return text
 
 

@@ -1,6 +1,6 @@
 """The model under test."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
 
@@ -43,6 +43,12 @@ class ModelSettings(Section, frozen=True):
         dict[str, str | int | float | bool],
         about("Hardware settings, for the record, such as a power limit or the number of GPU layers."),
     ] = msgspec.field(default_factory=dict)
+    extra_body: Annotated[
+        dict[str, Any], about("Further fields for every request, such as `top_k` or `chat_template_kwargs`.")
+    ] = msgspec.field(default_factory=dict)
+    concurrency: Annotated[
+        int, about("Tasks to put to the model at once. Above 1, times are not comparable.", ge=1, le=64)
+    ] = 1
     prices: PriceSettings = PriceSettings()
     spending_cap: Annotated[
         Dollars | Literal["none"] | None,

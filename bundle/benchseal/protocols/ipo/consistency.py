@@ -22,7 +22,14 @@ from benchseal.protocols.ipo.records import (
 )
 from benchseal.protocols.ipo.tasks import IpoTask, make_tasks, sample_tasks
 from benchseal.protocols.ipo.values import same_text
-from benchseal.protocols.shared.model import exchange_contradictions, exchanges_in, is_v1, refusal_in
+from benchseal.protocols.shared.model import (
+    exchange_contradictions,
+    exchanges_in,
+    is_v1,
+    refusal_in,
+    v1_contradictions,
+)
+from benchseal.protocols.shared.overlaps import overlaps
 
 
 def check(evidence: IpoEvidence) -> Iterator[Problem]:
@@ -53,10 +60,14 @@ def check(evidence: IpoEvidence) -> Iterator[Problem]:
         if not isinstance(entry.result, Extraction):
             faults = list(exchange_contradictions(exchanges_in(entry.result), v1=is_v1(evidence)))
             yield from (evidence.contradiction(fault, entry) for fault in faults)
+    if not is_v1(evidence):
+        asking = (entry for entry in evidence.units.values() if not isinstance(entry.result, Extraction))
+        yield from overlaps(evidence, asking)
 
 
 def _plan_faults(evidence: IpoEvidence, problems: Mapping[str, IpoProblem]) -> Iterator[str]:
     spec = evidence.plan.spec
+    yield from v1_contradictions(evidence)
     pinned = pinned_name(evidence.inputs[PROBLEMS])
     if spec.source not in ((pinned,) if pinned else ("samples", "own")):
         actual = PINNED_SETS[pinned].title if pinned else "no pinned set"

@@ -102,6 +102,7 @@ def _deviations(evidence: IpoEvidence) -> Iterator[Deviation]:
     yield from sandbox_deviations(spec.sandbox)
     yield from toolchain_deviations([spec.python])
     yield from model.parameter_deviations(spec.sampling, _exchanges(evidence))
+    yield from model.extra_body_deviations(spec.model, _exchanges(evidence))
     yield from model.note_deviations(note.result for note in evidence.notes)
 
 

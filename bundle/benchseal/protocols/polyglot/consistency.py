@@ -1,27 +1,22 @@
 """Find contradictions in a Polyglot run's records."""
 
-from collections import defaultdict
 from collections.abc import Iterator
-from itertools import pairwise
 from typing import Any
 
 from benchseal.format.records import Problem
-from benchseal.format.run_folder import Entry, Opened
+from benchseal.format.run_folder import Entry
 from benchseal.protocols.polyglot.records import PURPOSES, Attempt, PolyglotEvidence, Rules, TaskRun, unit_ids
 from benchseal.protocols.shared.corpus import corpus_contradictions
 from benchseal.protocols.shared.model import (
     FINAL,
-    KILLED,
-    Abandoned,
     Exchange,
     Ready,
     exchange_contradictions,
     exchanges_in,
     is_v1,
+    v1_contradictions,
 )
-
-ROUNDING_MS = 2
-"""Each time is rounded on its own."""
+from benchseal.protocols.shared.overlaps import ROUNDING_MS, overlaps
 
 
 def check(evidence: PolyglotEvidence) -> Iterator[Problem]:
@@ -35,11 +30,12 @@ def check(evidence: PolyglotEvidence) -> Iterator[Problem]:
     warmed_up = {note.process for note in evidence.notes if isinstance(note.result, Ready)}
     if cold := next((entry for entry in evidence.units.values() if entry.process not in warmed_up), None):
         yield evidence.contradiction("was done by a process that recorded no warm-up", cold)
-    yield from _overlaps(evidence)
+    yield from overlaps(evidence, evidence.units.values())
 
 
 def _plan(evidence: PolyglotEvidence) -> Iterator[str]:
     spec = evidence.plan.spec
+    yield from v1_contradictions(evidence)
     yield from corpus_contradictions(spec.corpus)
     tasks = sorted(spec.corpus.tasks)
     if sorted(spec.order) != tasks or sorted(spec.tasks) != tasks or evidence.plan.units != unit_ids(spec):
@@ -99,23 +95,3 @@ def _end(exchange: Exchange) -> int:
 
 def _entries(evidence: PolyglotEvidence) -> list[Entry[Any]]:
     return [*evidence.units.values(), *evidence.notes]
-
-
-def _overlaps(evidence: PolyglotEvidence) -> Iterator[Problem]:
-    """Find requests that overlap on one clock.
-
-    A clock is steady only within a process. Sessions follow each other in the journal, whatever their times.
-    """
-    sessions = {event.process for event in evidence.journal if isinstance(event, Opened)}
-    by_clock: dict[str, list[tuple[Exchange, Entry[Any]]]] = defaultdict(list)
-    for entry in _entries(evidence):
-        if isinstance(entry.result, Abandoned) and entry.result.reason == KILLED:
-            clock = f"the process before note {entry.id}"
-        else:
-            clock = entry.process if entry.process in sessions else "no session"
-        by_clock[clock] += ((exchange, entry) for exchange in exchanges_in(entry))
-    for requests in by_clock.values():
-        requests.sort(key=lambda pair: (pair[0].started, pair[0].duration_ms))
-        for (before, _), (after, entry) in pairwise(requests):
-            if _end(before) > after.started + ROUNDING_MS:
-                yield evidence.contradiction("has a request that overlaps another", entry)

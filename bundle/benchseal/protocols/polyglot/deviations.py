@@ -8,7 +8,13 @@ from benchseal.format.claims import Claim, Deviation
 from benchseal.format.records import brief, sha256
 from benchseal.protocols.polyglot.records import PolyglotEvidence, PolyglotSpec, Rules
 from benchseal.protocols.selfcheck import SelfcheckEvidence
-from benchseal.protocols.shared.model import Ready, exchanges_in, note_deviations, parameter_deviations
+from benchseal.protocols.shared.model import (
+    Ready,
+    exchanges_in,
+    extra_body_deviations,
+    note_deviations,
+    parameter_deviations,
+)
 from benchseal.protocols.shared.testbed import (
     SandboxRecord,
     Toolchain,
@@ -84,6 +90,7 @@ def deviations(evidence: PolyglotEvidence) -> Iterator[Deviation]:
     # A parameter that was refused in an abandoned attempt stays out for the rest of that session.
     refusals = [exchange for exchange in exchanges_in(notes) if exchange.refused_parameter]
     yield from parameter_deviations(spec.rules.parameters, [*exchanges, *refusals])
+    yield from extra_body_deviations(spec.model, [*exchanges, *refusals])
     yield from note_deviations(notes)
     if any(isinstance(note, Ready) and note.context_tokens is None for note in notes):
         yield Deviation("context-unchecked", "noted", "the server states its context", "it does not")

@@ -7,7 +7,7 @@ from benchseal.format.text import counted
 from benchseal.protocols.polyglot.records import PolyglotEvidence
 from benchseal.protocols.polyglot.summary import PolyglotSummary, as_shown
 from benchseal.protocols.polyglot.understated import misread_tasks
-from benchseal.protocols.shared.model import REFUSALS, declared, dollars
+from benchseal.protocols.shared.model import REFUSALS, concurrency_of, declared, dollars
 from benchseal.protocols.shared.rates import wilson
 
 
@@ -15,7 +15,7 @@ def _rate(passed: int, tasks: int) -> str:
     return f"{passed}/{tasks} ({wilson(passed, tasks).as_percent()})"
 
 
-def _shows(summary: PolyglotSummary) -> Iterator[str]:
+def _shows(summary: PolyglotSummary, at_once: int) -> Iterator[str]:
     tasks, times, use = summary.tasks, summary.times, summary.use
     # The tasks that are still to do have not failed, so no interval holds for them.
     if summary.status == "complete":
@@ -41,6 +41,8 @@ def _shows(summary: PolyglotSummary) -> Iterator[str]:
         f"and the tests {times.test_ms / 1000:,.1f} s; a task's median {times.median_ms / 1000:,.1f} s, "
         f"P95 {times.p95_ms / 1000:,.1f} s.{lost if times.lost_ms >= 1000 else ''}"
     )
+    if at_once > 1:
+        yield f"Those times add up tasks that ran {at_once} at once, and are not comparable."
     cost = "" if use.cost_microusd is None else f"; {dollars(use.cost_microusd)}"
     yield (
         f"Requests {use.requests:,}, cut off {use.cut_offs}; tokens {use.input_tokens:,} in, "
@@ -80,7 +82,7 @@ def describe(evidence: PolyglotEvidence, summary: PolyglotSummary) -> Meaning:
         headline=f"{summary.final_pass} of {summary.tasks} tasks passed, {summary.first_pass} at the first "
         f"attempt, {summary.audited_pass} audited{''.join(remarks)}",
         behind=f"{spec.model}, through Aider {spec.aider.version}, on {spec.corpus}",
-        shows=tuple(_shows(as_shown(evidence, summary))),
+        shows=tuple(_shows(as_shown(evidence, summary), concurrency_of(evidence))),
         does_not_show=tuple(text for text, applies in limits.items() if applies),
         declared=(
             *declared(spec.model),

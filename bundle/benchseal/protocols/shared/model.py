@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, Literal, get_args
+from typing import Annotated, Any, Literal, get_args
 
 import msgspec
 from msgspec import UNSET, UnsetType
@@ -71,6 +71,8 @@ class ModelIdentity(Record, frozen=True):
     quantisation: str | None = None
     hardware: dict[str, str] = msgspec.field(default_factory=dict)
     prices: Prices | None = None
+    extra_body: dict[str, Any] | UnsetType = UNSET
+    """Further fields in every request. Absent if there are none."""
 
     def __str__(self) -> str:
         details = ["a test double" if self.test_double else None, self.quantisation, self.service]
@@ -144,6 +146,12 @@ class Ready(Note, frozen=True, tag="model-ready"):
     context_tokens: Count | None
     """None if the server does not say, so that it could not be checked."""
     exchanges: tuple[Exchange, ...]
+    concurrency: Annotated[int, msgspec.Meta(ge=2, le=2**20)] | UnsetType = UNSET
+    """How many tasks this session put to the model at once. Absent for one at a time."""
+
+    @property
+    def at_once(self) -> int:
+        return self.concurrency or 1
 
 
 class ServerUse(Note, frozen=True, tag="model-server"):
@@ -255,6 +263,13 @@ def is_v1(evidence: Evidence[Any, Any, Any]) -> bool:
     return evidence.plan.protocol.endswith("-v1")
 
 
+def v1_contradictions(evidence: Evidence[Any, Any, Any]) -> Iterator[str]:
+    """Find a setting of the model in a plan of version 1, which lacks it."""
+    model = evidence.plan.spec.model
+    if is_v1(evidence) and (concurrency_of(evidence) > 1 or (model and model.extra_body is not UNSET)):
+        yield "has model.concurrency or model.extra_body, which version 1 of the protocol lacks"
+
+
 def exchanges_in(value: object) -> Iterator[Exchange]:
     """Yield every exchange at any depth of some records, such as `evidence.units` or `evidence.notes`."""
     waiting = [value]
@@ -294,9 +309,27 @@ def _as_sent(name: str, value: object, parameters: Mapping[str, Any]) -> str | N
     return "was left out"
 
 
-def note_deviations(notes: Iterable[object]) -> Iterator[Deviation]:
-    """Report a failed `model.after` command, and abandoned attempts."""
-    abandoned = []
+def _most_at_once(notes: Iterable[object]) -> int:
+    return max((note.at_once for note in notes if isinstance(note, Ready)), default=1)
+
+
+def concurrency_of(evidence: Evidence[Any, Any, Any]) -> int:
+    """Give the most tasks that any session put to the model at once. Above 1, no times are comparable."""
+    return _most_at_once(note.result for note in evidence.notes)
+
+
+def extra_body_deviations(model: ModelIdentity | None, exchanges: Iterable[Exchange]) -> Iterator[Deviation]:
+    """Report the user's own request fields, and each that a request did not carry."""
+    if model and model.extra_body:
+        yield Deviation("extra-body", "lowering", "no further request fields", brief(model.extra_body))
+        yield from parameter_deviations(model.extra_body, exchanges)
+
+
+def note_deviations(results: Iterable[object]) -> Iterator[Deviation]:
+    """Report tasks at once, a failed `model.after` command, and abandoned attempts."""
+    notes, abandoned = list(results), []
+    if (at_once := _most_at_once(notes)) > 1:
+        yield Deviation("concurrency", "lowering", "1", str(at_once))
     for note in notes:
         if isinstance(note, CommandRan) and note.when == "after" and note.exit_code != 0:
             how = "it was stopped" if note.exit_code is None else f"exit code {note.exit_code}"

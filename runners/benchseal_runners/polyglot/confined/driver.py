@@ -1,4 +1,4 @@
-"""Runs Aider, in its own environment and inside a sandbox, for one task after another.
+"""Runs Aider, in its own environment and inside a sandbox, with a fork for each task.
 
 It has no network and shares no folder: tasks, edits and HTTP all travel as JSON lines over its standard
 input and output. `polyglot/aider_process.py` is the other end. Written for Python 3.10.
@@ -14,23 +14,25 @@ import subprocess
 import sys
 import traceback
 from collections.abc import Iterator
-from contextlib import redirect_stdout
+from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
 # Whatever a library prints goes to standard error, so that it cannot be taken for a message.
-OUTBOX = os.fdopen(os.dup(1), "w")
+OUTBOX = os.fdopen(os.dup(1), "wb")
 os.dup2(2, 1)
 
 import aider.linter  # noqa: E402
 import httpx  # noqa: E402
 import litellm  # noqa: E402
+import openai.resources  # noqa: E402, F401 - or each fork would import it at its first request
 from aider import models  # noqa: E402
 from aider.coders import Coder  # noqa: E402
 from aider.history import ChatSummary  # noqa: E402
 from aider.io import InputOutput  # noqa: E402
 from aider.repomap import RepoMap  # noqa: E402
+from forks import Forks  # noqa: E402
 from grep_ast.parsers import PARSERS  # noqa: E402
 
 Message = dict[str, Any]
@@ -57,7 +59,8 @@ class DriverError(Interruption):
 
 
 def tell(**message: object) -> None:
-    print(json.dumps(message), file=OUTBOX, flush=True)
+    OUTBOX.write(json.dumps(message).encode() + b"\n")
+    OUTBOX.flush()
 
 
 def listen() -> Message:
@@ -130,12 +133,15 @@ class Chat:
 
     def __init__(self, model: Model, rules: Message, task: Message) -> None:
         self.rules = rules
+        # A lint report shows the model this path, so it is the same however many chats are open.
         self.folder = PRIVATE / "task" / task["name"]
-        shutil.rmtree(self.folder.parent, ignore_errors=True)
-        self.folder.mkdir(parents=True)
+        self.aside = PRIVATE / "aside" / task["name"]
+        for folder in (self.folder, self.aside):
+            shutil.rmtree(folder, ignore_errors=True)
+            folder.mkdir(parents=True)
         self.known: dict[str, str] = {}
         self.put(task["files"])
-        self.history = PRIVATE / "task" / ".history.md"
+        self.history = self.aside / ".history.md"
         self.coder = Coder.create(
             model,
             rules["edit_format"],
@@ -166,7 +172,7 @@ class Chat:
     def add_map(self, model: Model) -> None:
         """Aider maps only a git repository, which a task is not."""
         coder = self.coder
-        RepoMap.TAGS_CACHE_DIR = str(self.folder.parent / ".tags")
+        RepoMap.TAGS_CACHE_DIR = str(self.aside / ".tags")
         prefix = coder.gpt_prompts.repo_content_prefix
         coder.repo_map = RepoMap(self.rules["map_tokens"], coder.root, model, coder.io, prefix)
         coder.get_all_relative_files = lambda: sorted(
@@ -288,22 +294,34 @@ def configure(rules: Message) -> Model:
     return model
 
 
-def serve() -> None:
-    rules = listen()
-    model = configure(rules)
-    tell(event="ready")
-    while True:
-        order = listen()
-        with redirect_stdout(io.StringIO()):
-            if "task" in order:
-                chat = Chat(model, rules, order["task"])
-            tell(event="edited", **chat.attempt(order["message"], order["files"]))
-
-
-if __name__ == "__main__":
+@contextmanager
+def reporting_errors() -> Iterator[None]:
     try:
-        serve()
+        yield
     except DriverError as fault:
         tell(event="fault", cause=str(fault))
     except Exception:
         tell(event="fault", cause=traceback.format_exc())
+
+
+def converse(model: Model, rules: Message) -> None:
+    """Do one task's attempts, in its fork."""
+    with reporting_errors(), redirect_stdout(io.StringIO()):
+        order = listen()
+        chat = Chat(model, rules, order["task"])
+        while True:
+            tell(event="edited", **chat.attempt(order["message"], order["files"]))
+            order = listen()
+
+
+def serve() -> None:
+    rules = listen()
+    model = configure(rules)
+    tell(event="ready")
+    Forks(OUTBOX, lambda: converse(model, rules)).serve()
+
+
+if __name__ == "__main__":
+    with reporting_errors():
+        serve()
+    os._exit(0)
