@@ -1,6 +1,7 @@
 """`benchseal rank` on real runs."""
 
 import json
+import re
 import shlex
 import shutil
 
@@ -56,6 +57,19 @@ def test_other_questions_are_unlike_work_and_a_models_programs_have_their_own_ta
     ]
     assert (tables[2].rows[0].runs[0].path, tables[2].rows[0].scores[0].mean) == (str(written), 0)
     assert "[the model's reply]" in benchseal("show", written, "Sample/2").stdout
+
+
+def test_commands_use_a_runs_name_and_mark_timings_that_overlap(answered, tmp_path):
+    with ModelDouble(lambda body: "No idea.") as double:
+        run = small_run(tmp_path / "run", *double.settings, "name=fast #1", "model.concurrency=3")
+    table = benchseal("rank", answered, run).stdout
+    assert re.search(r"fast #1 .*s\* .* concurrency=3\n", table)
+    assert "not comparable" in table
+    listing = benchseal("show", run).stdout
+    assert listing.startswith("Run fast #1")
+    assert "not comparable: 3 tasks at once" in listing
+    assert "  name      fast #1\n" in benchseal("verify", run, expect=3).stdout
+    assert "ipo in fast #1 ran 3 tasks at once" in benchseal("compare", answered, run).stdout
 
 
 def test_speed_is_the_servers_or_else_end_to_end(answered, tmp_path):

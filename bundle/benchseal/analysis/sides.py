@@ -29,8 +29,7 @@ class Side:
 
 def run_name(run: Run) -> str | None:
     """Give the name that a run's publisher gave it, if any."""
-    name: str | None = getattr(run.manifest, "name", None)
-    return one_line(name) if name else None
+    return run.manifest.name if run.manifest else None
 
 
 def trust_of(found: Verification) -> Trust:
@@ -55,4 +54,9 @@ def side_of(found: Verification, name: str | None = None) -> Side:
     )
     understated = {runner: outcome.meaning.understated for runner, outcome in run.runners.items()}
     warnings = tuple(f"{runner} in {source.name}: {text}" for runner, text in understated.items() if text)
+    warnings += tuple(
+        f"{runner} in {source.name} ran {view.concurrency} tasks at once, so its times are not comparable."
+        for runner, view in runners.items()
+        if view.concurrency > 1
+    )
     return Side(source, runners, warnings)

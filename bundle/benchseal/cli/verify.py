@@ -114,6 +114,8 @@ def _verdict(report: Report) -> str:
 
 def _bundle_lines(report: Report, details: bool) -> Iterator[str]:
     """Give what holds for the bundle as a whole."""
+    if report.name:
+        yield f"  name      {report.name}"
     for signer in report.signers:
         trust = "trusted" if signer.trusted else "not a key that you gave"
         yield f"  signer    {signer.fingerprint} ({trust})"

@@ -155,6 +155,7 @@ def check_all(
         return Report(
             path=one_line(os.fspath(bundle)),
             verdict=_verdict(found, problems),
+            name=found.run.manifest.name if found.run and found.run.manifest and runners else None,
             kind=found.kind,
             manifest_sha256=found.manifest_sha256,
             files=len(found.files.names) if found.files else 0,

@@ -125,6 +125,8 @@ class Report(Record, frozen=True):
     replays: tuple[Replay, ...]
     unsupported: dict[str, str] = msgspec.field(default_factory=dict)
     """Why each runner that needs a newer benchseal was not checked."""
+    name: str | None = None
+    """The one that the publisher gave the run. None also if the evidence has a problem."""
 
     def __bool__(self) -> bool:
         return self.verdict == "verified"
