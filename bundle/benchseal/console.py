@@ -11,18 +11,19 @@ from benchseal.format.records import encode
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
-def _inert(text: str) -> str:
+def inert(text: str) -> str:
+    """Escape all that a terminal would obey."""
     return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 def show(text: str = "") -> None:
     """Print part of a report."""
-    click.echo(_inert(text))
+    click.echo(inert(text))
 
 
 def say(text: str = "") -> None:
     """Print progress or a warning."""
-    click.echo(_inert(text), err=True)
+    click.echo(inert(text), err=True)
 
 
 def _width(text: str) -> int:
@@ -35,7 +36,7 @@ def _width(text: str) -> int:
 
 def table_lines(rows: Sequence[Sequence[str]]) -> Iterator[str]:
     """Align rows in columns, for a terminal."""
-    printed = [[_inert(cell).replace("\t", "\\t") for cell in row] for row in rows]
+    printed = [[inert(cell).replace("\t", "\\t") for cell in row] for row in rows]
     widths = [max(map(_width, column)) for column in zip(*printed, strict=True)]
     for row in printed:
         cells = (cell + " " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True))

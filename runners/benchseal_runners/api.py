@@ -4,7 +4,7 @@ This module is what a runner implements. Scheduling, records, resuming and Dask 
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -16,6 +16,7 @@ from benchseal.format.evidence import Evidence
 from benchseal.format.records import Record
 from benchseal.format.replay import ReplayVerdict
 from benchseal.format.run_folder import Entry, Plan, RunnerName
+from benchseal.protocols.shared.model import Exchange, Prices
 from benchseal.verifier.summaries import RunnerOutcome
 from benchseal_runners.settings import Settings
 from benchseal_runners.settings.section import Section
@@ -105,6 +106,30 @@ class StageContext:
     """Records what happened outside the units. Any thread may call it."""
 
 
+@dataclass(frozen=True)
+class Trouble:
+    """A failure that points to the setup when it keeps happening."""
+
+    what: str
+    """Follows `3 of the last 5 tasks`."""
+    advice: str
+
+
+@dataclass(frozen=True)
+class UnitReport:
+    """A finished unit, for the live view."""
+
+    verdict: str = "done"
+    """With its cause, such as `failed: build-error`."""
+    passed: bool | None = None
+    """None leaves it out of the running score."""
+    exchanges: Sequence[Exchange] = ()
+    prices: Prices | None = None
+    trouble: Trouble | None = None
+    is_listed: bool = True
+    """Whether it gets a line. Many quick units that went as expected need none."""
+
+
 class Runner(ABC):
     """One benchmark under given settings. Making one is quick, and has no effects."""
 
@@ -114,6 +139,9 @@ class Runner(ABC):
     """The earlier runners whose records the protocol reads."""
     may_change: tuple[str, ...] = ()
     """Globs of the places in a plan that may differ on a resume, because each unit records its own value."""
+
+    siblings: Sequence[Path] = ()
+    """In a sweep, the folders of the runs before this one, which `carry` may take results from."""
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
@@ -158,6 +186,10 @@ class Runner(ABC):
     @abstractmethod
     def open(self, ctx: StageContext) -> AbstractContextManager[DoUnit]:
         """Start what a stage needs. Leaving the context kills the units that are still running."""
+
+    def report(self, plan: Plan[Any], unit: str, result: Any) -> UnitReport:
+        """Say how a finished unit went."""
+        return UnitReport()
 
     def finished(self, run: Path, outcome: RunnerOutcome) -> None:  # noqa: B027
         """Called when every unit is done."""
@@ -207,6 +239,8 @@ class RunnerKind:
     """The settings of the quick profile."""
     in_all: Callable[[Settings], bool] = lambda _settings: True
     """Whether `all` runs it, and `plan`, `doctor` and `prepare` take it when they are given no runner."""
+    in_sweep: bool = False
+    """Whether `sweep` runs it when it is given no runner."""
     needs: Callable[[Settings, bool], set[str]] = lambda _settings, _only_to_prepare: set()
     """The extras beyond `run` that these settings call for, to name when a package is missing."""
     replay_extra: str = "run"

@@ -11,6 +11,7 @@ from typing import Any, ClassVar
 
 from benchseal.errors import CannotProceed
 from benchseal.format.records import digest, plain
+from benchseal.format.run_folder import Plan
 from benchseal.protocols.items import PROTOCOL, Item, ItemsSpec, ScoreType, Value, score_faults
 from benchseal.protocols.shared.model import TRANSCRIPT, refusal_in
 from benchseal.verifier.summaries import RunnerOutcome
@@ -24,11 +25,13 @@ from benchseal_runners.api import (
     Runner,
     Stage,
     StageContext,
+    UnitReport,
 )
 from benchseal_runners.engine.activity import doing
 from benchseal_runners.engine.solo_retry import SoloRetry
 from benchseal_runners.host.provenance import cores
 from benchseal_runners.model import Calls, Model, RefusalLimit
+from benchseal_runners.model.troubles import trouble_in
 from benchseal_runners.sandbox import (
     QUOTA,
     Finished,
@@ -236,6 +239,22 @@ class ItemRunner(Runner):
                 return endpoint.perform(unit, attachments, partial(score, unit, attachments))
 
             yield do
+
+    def report(self, plan: Plan[ItemsSpec], unit: str, result: Item) -> UnitReport:
+        name, value = next((name, result.scores[name]) for name in self.scores)
+        if value is None:
+            verdict = "not scored"
+        elif isinstance(value, bool):
+            verdict = "passed" if value else "failed"
+        else:
+            verdict = f"{name} {value:.4g}"
+        return UnitReport(
+            ": ".join(filter(None, (verdict, refusal_in(result.exchanges)))),
+            value if isinstance(value, bool) else None,
+            result.exchanges,
+            plan.spec.model.prices if plan.spec.model else None,
+            trouble_in(result.exchanges, "max_tokens"),
+        )
 
     def _scores(self, task: Task) -> dict[str, Value]:
         try:

@@ -42,7 +42,7 @@ def _kind_from(entry: EntryPoint, others: Mapping[str, RunnerKind]) -> RunnerKin
         raise CannotProceed(
             "a name is up to 40 lower-case letters, digits, _ and -, and begins with a letter."
         )
-    if entry.name in {*others, *RESERVED, *PROFILES, *Settings.__struct_fields__, "sweep"}:
+    if entry.name in {*others, *RESERVED, *PROFILES, *Settings.__struct_fields__}:
         raise CannotProceed("that name is taken.")
     runner = entry.load()
     if not (isinstance(runner, type) and issubclass(runner, ItemRunner)):

@@ -16,6 +16,7 @@ _SECTIONS = {
         "all": "Run the pipelines, then seal, verify and render the results.",
         "plan": "Show what would run, without running it.",
         "run": "Run the named benchmarks into a run folder.",
+        "sweep": "Run several configurations from one file, and rank them.",
         "keygen": "Make a signing key.",
         "seal": "Seal a run folder into a signed bundle.",
     },

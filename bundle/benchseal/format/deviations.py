@@ -40,6 +40,7 @@ _SENTENCES = {
         "{0} failed while other tasks were running, and passed when it was retried alone.",
     ),
     "selfcheck": (_ANY, "No passing self-check covers this run: {0}."),
+    "selfcheck-elsewhere": (_ANY, "The self-check ran on another machine than the tasks."),
     "source-changed": (
         r"(\d+)",
         "A lesson's source changed before the run was resumed: {0} of the training runs used changed code.",

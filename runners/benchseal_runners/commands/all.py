@@ -1,9 +1,7 @@
-import filecmp
 import shlex
 import sys
 from contextlib import redirect_stdout
 from datetime import datetime
-from itertools import count
 from pathlib import Path
 
 import click
@@ -13,13 +11,13 @@ from benchseal.cli.options import json_option, private_key_option
 from benchseal.cli.verify import EXIT_CODES, show_report
 from benchseal.console import say, show, show_json
 from benchseal.errors import CannotProceed
-from benchseal.format.run_folder import RUN, WORK
-from benchseal.sealing.sealer import seal
+from benchseal.format.run_folder import RUN
 from benchseal.signing.keys import PrivateKey, fingerprint, public_pem
 from benchseal.verifier.checks import verify
 from benchseal_runners.commands.default_key import default_key
 from benchseal_runners.commands.options import name_option, resume_option, settings_options
 from benchseal_runners.commands.run import run_all
+from benchseal_runners.commands.sealing import seal_keeping_earlier
 from benchseal_runners.engine.pipeline import chosen_runners
 from benchseal_runners.settings import Settings
 
@@ -53,7 +51,7 @@ def command(out: Path | None, key: PrivateKey | None, resume: bool, as_json: boo
     say(f"Signing key: {fingerprint(key)}\nResults go to {out}")
 
     reports = run_all(run, chosen_runners(settings), resume=resume)
-    _seal(run, bundle, key)
+    seal_keeping_earlier(run, bundle, key, out / "earlier.zip")
     public.write_bytes(public_pem(key).encode())
     report = verify(bundle, keys=public)
     with redirect_stdout(sys.stderr):
@@ -69,16 +67,3 @@ def command(out: Path | None, key: PrivateKey | None, resume: bool, as_json: boo
         show(f"\nBundle  {bundle}\nSite    {index or 'not built'}\nAnyone can verify it with:")
         show(f"  {shlex.join(['benchseal', 'verify', str(bundle), '--key', fingerprint(key)])}")
     return max(EXIT_CODES[report.verdict], rendered, *(ended.exit_code for ended in reports.values()))
-
-
-def _seal(run: Path, bundle: Path, key: PrivateKey) -> None:
-    """An earlier session's bundle may have been published, so it is kept."""
-    draft = run.parent / f"{WORK}.zip"
-    draft.unlink(missing_ok=True)
-    for warning in seal(run, draft, key=key).warnings:
-        say(f"Warning: {warning}")
-    if bundle.exists() and not filecmp.cmp(bundle, draft, shallow=False):
-        names = (bundle.with_stem(f"earlier-{number}") for number in count(1))
-        earlier = bundle.rename(next(name for name in names if not name.exists()))
-        say(f"The previous bundle was renamed to {earlier}.")
-    draft.replace(bundle)

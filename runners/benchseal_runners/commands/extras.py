@@ -8,14 +8,15 @@ import click
 from benchseal.errors import BenchsealError
 from benchseal.protocols import family_of
 from benchseal.verifier.checks import verify
-from benchseal_runners.commands.options import settings_options
+from benchseal_runners.commands.options import Sources, sources_options
 from benchseal_runners.registry import kinds
 from benchseal_runners.settings import Settings
+from benchseal_runners.settings.loading import load_settings, load_sweep
 
 
 def needed_extras(arguments: Sequence[str]) -> set[str]:
     """Name the extras for these runners and settings. Bad arguments are left for the command to report."""
-    if not arguments or arguments[0] not in ("all", "run", "prepare", "replay"):
+    if not arguments or arguments[0] not in ("all", "run", "sweep", "prepare", "replay"):
         return set()
     try:
         extras: set[str] = _read.main(list(arguments), standalone_mode=False)
@@ -32,13 +33,22 @@ def needed_extras(arguments: Sequence[str]) -> set[str]:
 @click.option(
     "--out", "--name", "--key", "--sample", "--seed", "--sign", "-o", "--output", expose_value=False
 )
-@settings_options
-def _read(command: str, words: tuple[str, ...], replayed: tuple[str, ...], settings: Settings) -> set[str]:
+@sources_options
+def _read(command: str, words: tuple[str, ...], replayed: tuple[str, ...], sources: Sources) -> set[str]:
     named = [word for word in words if not word.startswith("-")]
     if command == "replay":
         return {extra for bundle in named for extra in _to_replay(Path(bundle), replayed)}
 
-    extras = {"site"} if command == "all" else set()
+    if command == "sweep":
+        named = named or [name for name, kind in kinds().items() if kind.in_sweep]
+        return {
+            extra for settings in load_sweep(*sources).values() for extra in _to_run(command, named, settings)
+        }
+    return _to_run(command, named, load_settings(*sources))
+
+
+def _to_run(command: str, named: Sequence[str], settings: Settings) -> set[str]:
+    extras = {"site"} if command in ("all", "sweep") else set()
     for name, kind in kinds().items():
         if name in named or (not named and kind.in_all(settings)):
             extras |= kind.needs(settings, command == "prepare")

@@ -1,4 +1,4 @@
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,7 +10,7 @@ from benchseal.console import show_json
 from benchseal.format.claims import Summary
 from benchseal_runners.api import Runner
 from benchseal_runners.commands.options import name_option, resume_option, runners_argument, settings_options
-from benchseal_runners.engine.pipeline import chosen_runners, run_pipeline
+from benchseal_runners.engine.pipeline import RunnerEnd, chosen_runners, run_pipeline
 from benchseal_runners.settings import Settings
 
 
@@ -25,8 +25,12 @@ class RunnerStatus:
 
 def run_all(run: Path, runners: Sequence[Runner], *, resume: bool) -> dict[str, RunnerStatus]:
     """Run these runners, and give each an exit code."""
+    return statuses_of(run_pipeline(run, runners, resume=resume))
+
+
+def statuses_of(ends: Mapping[str, RunnerEnd]) -> dict[str, RunnerStatus]:
     statuses = {}
-    for name, end in run_pipeline(run, runners, resume=resume).items():
+    for name, end in ends.items():
         code = WRONG if end.is_wrong else DONE if end.summary else NOT_DONE
         statuses[name] = RunnerStatus(code, end.summary, end.error)
     return statuses

@@ -6,23 +6,27 @@ import threading
 import time
 import uuid
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from typing import Any, TypeVar
 
 import distributed
 
 from benchseal.console import say
 from benchseal.errors import CannotProceed
 from benchseal.explaining import explain
-from benchseal_runners.api import Runner, StageContext
-from benchseal_runners.engine.dask_worker import Assignment, Session, close_sessions, no_notes
+from benchseal_runners.api import Runner, Stage, StageContext
+from benchseal_runners.engine.activity import Activity
+from benchseal_runners.engine.dask_worker import Assignment, Session, close_sessions, no_notes, open_stage
 from benchseal_runners.engine.dispatch import UnitLost, Workers
 from benchseal_runners.engine.packing import Packed
 from benchseal_runners.host.provenance import code_sha256
 from benchseal_runners.settings import Settings
+
+T = TypeVar("T")
 
 CONNECT_SECONDS = 10
 MAX_LOSSES = 3
@@ -56,11 +60,14 @@ class _Worker:
 class _Cluster:
     """`free` and `submit` are called from one thread. A worker may join or leave at any time."""
 
-    def __init__(self, client: Any, pool: ThreadPoolExecutor, assignment: Assignment) -> None:
+    def __init__(
+        self, client: Any, pool: ThreadPoolExecutor, assignment: Assignment, settings: Settings, stage: Stage
+    ) -> None:
         self._client = client
         self._pool = pool
         self._assignment = assignment
-        self._resources = dict(assignment.ctx.stage.resources)
+        self._wait_seconds = settings.dask.wait_seconds
+        self._resources = dict(stage.resources)
         self._workers: dict[str, _Worker] = {}
         self._losses: Counter[str] = Counter()
         self._lock = threading.Lock()
@@ -103,7 +110,7 @@ class _Cluster:
             self._surveyed = time.monotonic()
         if busy or any(not worker.refusal for worker in self._workers.values()):
             self._last_usable = time.monotonic()
-        elif time.monotonic() > self._last_usable + self._assignment.settings.dask.wait_seconds:
+        elif time.monotonic() > self._last_usable + self._wait_seconds:
             needs = "".join(f' with --resources "{name}={n}"' for name, n in self._resources.items())
             raise CannotProceed(
                 f"No Dask worker can take a task; {len(self._workers)} were refused.", f"Start one{needs}."
@@ -113,13 +120,14 @@ class _Cluster:
             time.sleep(0.1)
         return bool(self._next)
 
-    def submit(self, unit: str) -> Future[Packed]:
+    def submit(self, unit: str, activity: Activity) -> Future[Any]:
+        activity.doing = f"on {self._next}"
         worker = self._workers[self._next]
         with self._lock:
             worker.busy += 1
         return self._pool.submit(self._perform, self._next, worker, unit)
 
-    def _perform(self, address: str, worker: _Worker, unit: str) -> Packed:
+    def _perform(self, address: str, worker: _Worker, unit: str) -> Any:
         try:
             task = self._client.submit(
                 Session.perform,
@@ -131,7 +139,7 @@ class _Cluster:
             )
             while True:
                 try:
-                    packed: Packed = task.result(timeout=1)
+                    result = task.result(timeout=1)
                 except distributed.KilledWorker:
                     break
                 except TimeoutError:
@@ -143,7 +151,7 @@ class _Cluster:
                     self._present()
                     raise CannotProceed("The Dask scheduler dropped the work.", "See its log.") from None
                 else:
-                    return packed
+                    return result
         finally:
             with self._lock:
                 worker.busy -= 1
@@ -155,13 +163,23 @@ class _Cluster:
         raise UnitLost
 
 
-@contextmanager
-def cluster_workers(runner: Runner, ctx: StageContext) -> Iterator[Workers]:
+def cluster_workers(runner: Runner, ctx: StageContext) -> AbstractContextManager[Workers[Packed]]:
+    """Give the workers for a runner's stage."""
     portable = dataclasses.replace(ctx, note=no_notes)
-    assignment = Assignment(uuid.uuid4().hex, code_sha256(), runner.name, runner.settings, portable)
+    return workers_for(
+        partial(open_stage, runner.name, runner.settings, portable), runner.settings, ctx.stage
+    )
+
+
+@contextmanager
+def workers_for(
+    opener: Callable[[int], AbstractContextManager[Callable[[str], T]]], settings: Settings, stage: Stage
+) -> Iterator[Workers[T]]:
+    """Give the workers for any units. Each worker gets a copy of `opener`, and calls it with its jobs."""
+    assignment = Assignment(uuid.uuid4().hex, code_sha256(), opener)
     # The client closes first, which ends the waiting of the pool's threads.
-    with ThreadPoolExecutor(len(ctx.stage.units)) as pool, connect(runner.settings) as client:
-        cluster = _Cluster(client, pool, assignment)
+    with ThreadPoolExecutor(len(stage.units)) as pool, connect(settings) as client:
+        cluster = _Cluster(client, pool, assignment, settings, stage)
         try:
             yield Workers(cluster.submit, cluster.free)
         finally:

@@ -1,11 +1,13 @@
-"""What runs on a Dask worker: the same runner, once it has shown that it would make the same plan."""
+"""What runs on a Dask worker: the same work as here, once the worker has shown that it would do it alike."""
 
 import dataclasses
 import tempfile
 import weakref
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from benchseal.errors import CannotProceed
 from benchseal.format.run_folder import RunnerName
@@ -26,17 +28,33 @@ _SESSIONS: "weakref.WeakSet[Session]" = weakref.WeakSet()
 class Assignment:
     token: str
     code_sha256: str
-    runner: RunnerName
-    settings: Settings
-    ctx: StageContext
+    open: Callable[[int], AbstractContextManager[Callable[[str], Any]]]
+    """Given the worker's number of jobs, it gives the function that does a unit, or refuses the worker."""
 
 
 def no_notes(*_: object) -> None:
     raise CannotProceed("A Dask worker cannot write notes.")
 
 
+@contextmanager
+def open_stage(
+    name: RunnerName, settings: Settings, ctx: StageContext, jobs: int
+) -> Iterator[Callable[[str], Packed]]:
+    """Open a runner's stage on this worker, if it would make the same plan."""
+    packer, runner = Packer(settings), runner_named(name, settings)
+    runner.skip_model()
+    runner.prepare()
+    own = packer.encode(plan_record(runner, runner.plan({}), {}))
+    if lines := plan_differences(runner, packer.encode(ctx.plan), own, ignoring=_MAY_DIFFER):
+        raise CannotProceed("\n".join(["Its inputs or toolchains are not those of the plan:", *lines]))
+    with tempfile.TemporaryDirectory(prefix="benchseal-worker-") as work:
+        stage = dataclasses.replace(ctx.stage, jobs=jobs)
+        with packer.performing(runner, dataclasses.replace(ctx, stage=stage, work=Path(work))) as perform:
+            yield perform
+
+
 class Session:
-    """An open stage. Dask holds it as a task's result, and so lets it close when the client is gone."""
+    """An open assignment. Dask holds it as a task's result, and so lets it close when the client is gone."""
 
     def __init__(self, assignment: Assignment, jobs: int) -> None:
         if code_sha256() != assignment.code_sha256:
@@ -44,25 +62,13 @@ class Session:
                 "It runs a different build of benchseal.", "Install the same build, and restart it."
             )
         self.token = assignment.token
-        self._packer = Packer(assignment.settings)
-        runner = runner_named(assignment.runner, assignment.settings)
-        runner.skip_model()
-        runner.prepare()
-        recorded = self._packer.encode(assignment.ctx.plan)
-        own = self._packer.encode(plan_record(runner, runner.plan({}), {}))
-        if lines := plan_differences(runner, recorded, own, ignoring=_MAY_DIFFER):
-            raise CannotProceed("\n".join(["Its inputs or toolchains are not those of the plan:", *lines]))
         stack = ExitStack()
         self.close = weakref.finalize(self, stack.close)
-        work = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="benchseal-worker-")))
-        stage = dataclasses.replace(assignment.ctx.stage, jobs=jobs)
-        self._do = stack.enter_context(
-            runner.open(dataclasses.replace(assignment.ctx, stage=stage, work=work))
-        )
+        self._do = stack.enter_context(assignment.open(jobs))
         _SESSIONS.add(self)
 
-    def perform(self, unit: str) -> Packed:
-        return self._packer.perform(self._do, unit)
+    def perform(self, unit: str) -> Any:
+        return self._do(unit)
 
 
 def close_sessions(token: str) -> None:

@@ -3,11 +3,13 @@
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
+from typing import Generic, TypeVar
 
-from benchseal_runners.api import Runner, StageContext
-from benchseal_runners.engine.packing import Packed, Packer
+from benchseal_runners.engine.activity import Activity, reporting_to
+
+T = TypeVar("T")
 
 
 class UnitLost(Exception):
@@ -15,21 +17,30 @@ class UnitLost(Exception):
 
 
 @dataclass(frozen=True)
-class Workers:
-    submit: Callable[[str], Future[Packed]]
+class Workers(Generic[T]):
+    submit: Callable[[str, Activity], Future[T]]
     free: Callable[[int], bool]
     """Whether another unit can start while so many are in flight."""
 
 
 @contextmanager
-def local_workers(runner: Runner, ctx: StageContext, packer: Packer) -> Iterator[Workers]:
-    # The runner closes first and kills its units, so that the pool does not wait for them.
-    with ThreadPoolExecutor(ctx.stage.jobs) as pool, runner.open(ctx) as do:
-        yield Workers(lambda unit: pool.submit(packer.perform, do, unit), lambda busy: busy < ctx.stage.jobs)
+def local_workers(opened: AbstractContextManager[Callable[[str], T]], jobs: int) -> Iterator[Workers[T]]:
+    """Do units in threads of this process, with the function that `opened` gives."""
+    # `opened` closes first and kills its units, so that the pool does not wait for them.
+    with ThreadPoolExecutor(jobs) as pool, opened as do:
+
+        def perform(unit: str, activity: Activity) -> T:
+            with reporting_to(activity):
+                return do(unit)
+
+        yield Workers(lambda unit, activity: pool.submit(perform, unit, activity), lambda busy: busy < jobs)
 
 
 def dispatch(
-    units: tuple[str, ...], workers: Workers, start: Callable[[str], None], commit: Callable[[Packed], None]
+    units: tuple[str, ...],
+    workers: Workers[T],
+    start: Callable[[str], Activity],
+    commit: Callable[[str, T], None],
 ) -> None:
     """Run units on workers, and store each result as it arrives.
 
@@ -37,17 +48,16 @@ def dispatch(
     interrupt may have reached its processes and changed its result.
     """
     waiting = deque(units)
-    flying: dict[Future[Packed], str] = {}
+    flying: dict[Future[T], str] = {}
     errors: list[BaseException] = []
     while flying or (waiting and not errors):
         while waiting and not errors and workers.free(len(flying)):
             unit = waiting.popleft()
-            start(unit)
-            flying[workers.submit(unit)] = unit
+            flying[workers.submit(unit, start(unit))] = unit
         for future in wait(flying, timeout=1, return_when=FIRST_COMPLETED).done:
             unit = flying.pop(future)
             if (error := future.exception()) is None:
-                commit(future.result())
+                commit(unit, future.result())
             elif isinstance(error, UnitLost):
                 waiting.appendleft(unit)
             else:

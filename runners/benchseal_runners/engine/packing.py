@@ -2,8 +2,10 @@
 
 import re
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import msgspec
@@ -12,7 +14,7 @@ from benchseal.format.files import file_sha256
 from benchseal.format.records import Record, encode, sha256
 from benchseal.format.run_folder import PLAN, RECORD, SUMMARY, Attachment, Entry, process_id, slug
 from benchseal.sealing.redaction import Redactor
-from benchseal_runners.api import Attachments, DoUnit
+from benchseal_runners.api import Attachments, DoUnit, Runner, StageContext
 from benchseal_runners.host.provenance import now, this_process
 from benchseal_runners.settings import Settings
 
@@ -65,6 +67,12 @@ class Packer:
                 listed[name] = Attachment(file, sha256(data), len(data))
         record = self.encode(Entry(identifier, self.process_id, started, took, listed, result))
         return Packed(identifier, record, files, self.process)
+
+    @contextmanager
+    def performing(self, runner: Runner, ctx: StageContext) -> Iterator[Callable[[str], Packed]]:
+        """Open a stage, and give the function that does one of its units."""
+        with runner.open(ctx) as do:
+            yield partial(self.perform, do)
 
     def perform(self, do: DoUnit, unit: str) -> Packed:
         """Run one unit, time it, and pack its result."""

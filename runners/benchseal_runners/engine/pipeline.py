@@ -59,8 +59,18 @@ def interrupted_by_signals() -> Iterator[None]:
             signal.signal(number, signal.SIG_DFL)
 
 
-def run_pipeline(run: Path, asked: Sequence[Runner], *, resume: bool) -> dict[RunnerName, RunnerEnd]:
-    """Run these runners in order. All their requirements are checked before any starts."""
+def run_pipeline(
+    run: Path,
+    asked: Sequence[Runner],
+    *,
+    resume: bool,
+    is_checked: bool = False,
+    siblings: Sequence[Path] = (),
+) -> dict[RunnerName, RunnerEnd]:
+    """Run these runners in order. All their requirements are checked before any starts.
+
+    A sweep has done that already, and gives its earlier runs as `siblings`.
+    """
     packer = Packer(asked[0].settings)
     left_out = {runner: why for runner in asked if (why := runner.left_out())}
     for runner, why in left_out.items():
@@ -68,9 +78,12 @@ def run_pipeline(run: Path, asked: Sequence[Runner], *, resume: bool) -> dict[Ru
     for runner in asked:
         refuse_to_overwrite(run, runner.name, resume=resume)
     needed = with_prerequisites([runner for runner in asked if runner not in left_out])
-    active = [runner for runner in needed if runner in asked or not _is_done(run, runner, packer)]
-    say_downloads(active)
-    require_ready(all_checks(active, run))
+    active = [runner for runner in needed if runner in asked or not is_finished(run, runner)]
+    if not is_checked:
+        say_downloads(active)
+        require_ready(all_checks(active, run))
+    for runner in active:
+        runner.siblings = siblings
 
     announce(run, [*active, *left_out])
     for runner, why in left_out.items():
@@ -82,8 +95,9 @@ def run_pipeline(run: Path, asked: Sequence[Runner], *, resume: bool) -> dict[Ru
         }
 
 
-def _is_done(run: Path, runner: Runner, packer: Packer) -> bool:
-    folder = RunnerFolder(run, runner, packer)
+def is_finished(run: Path, runner: Runner) -> bool:
+    """Say whether a run folder holds every unit of a runner."""
+    folder = RunnerFolder(run, runner, Packer(runner.settings))
     evidence = folder.read().runners[runner.name].evidence if folder.has_plan else None
     return evidence is not None and evidence.finished
 
@@ -94,7 +108,7 @@ def _resume_advice(run: Path, runner: Runner) -> str:
         return f"No task was finished. Fix the cause, in the settings if need be, and {again}."
     return (
         f"Finished tasks are kept. Fix the cause, and {again}. "
-        "If you change the model or a setting that affects results, choose a new --out instead."
+        "If you change a setting on which they depend, choose a new --out instead."
     )
 
 

@@ -45,10 +45,12 @@ def plan_differences(
     return [*lines[:LISTED], f"  and {len(lines) - LISTED} more"] if len(lines) > LISTED else lines
 
 
-def resume_changes(runner: Runner, recorded: bytes, wanted: bytes) -> list[str]:
+def resume_changes(runner: Runner, recorded: bytes, wanted: bytes, ignoring: Sequence[str] = ()) -> list[str]:
     """List what keeps a run from resuming. A later version of its protocol does not: it reads all records."""
     is_upgrade = _is_earlier_version(msgspec.json.decode(recorded)["protocol"], runner.protocol)
-    return plan_differences(runner, recorded, wanted, [*runner.may_change, *["protocol"] * is_upgrade])
+    return plan_differences(
+        runner, recorded, wanted, [*ignoring, *runner.may_change, *["protocol"] * is_upgrade]
+    )
 
 
 def _is_earlier_version(one: str, other: str) -> bool:

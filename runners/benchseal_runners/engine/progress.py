@@ -1,12 +1,10 @@
-"""Progress, with the time left, on standard error."""
+"""Progress for steps that have no names or verdicts."""
 
-import sys
-from typing import Any, NoReturn
+from contextlib import AbstractContextManager
 
-from tqdm import tqdm
+from benchseal_runners.engine.live_view import LiveView, live_view
 
 
-def progress(label: str, total: int, done: int = 0) -> "tqdm[NoReturn]":
-    """A terminal gets a live bar; a log file gets a line every half minute."""
-    interval: dict[str, Any] = {} if sys.stderr.isatty() else {"mininterval": 30, "maxinterval": 600}
-    return tqdm(desc=label, total=total, initial=done, smoothing=0, unit="", **interval)
+def progress(label: str, total: int) -> AbstractContextManager[LiveView]:
+    """Show a count and the time left. Call `update` after each step."""
+    return live_view(label, [""] * total)

@@ -157,14 +157,14 @@ class RunnerFolder:
             write_atomically(self.path / PLAN, upgraded, self._staging)
 
     def start_again(self) -> Path:
-        """Move a start that finished no unit out of the evidence, and return where it now lies.
+        """Move a start that has no result to keep out of the evidence, and return where it now lies.
 
         The order leaves a folder that can be read after a kill at any step.
         """
-        assert not has_results(self.run, self.runner.name)
         aside = Path(tempfile.mkdtemp(prefix=f"{self.runner.name}.earlier-", dir=self.run / WORK))
-        if (self.path / "notes").exists():
-            (self.path / "notes").rename(aside / "notes")
+        for name in ("units", "notes"):
+            if (self.path / name).exists():
+                (self.path / name).rename(aside / name)
         planned = unplanned_outcome(self.runner.name, protocol_named(self.runner.protocol), ()).summary
         write_atomically(self.path / SUMMARY, encode(planned), self._staging)
         (self.path / PLAN).rename(aside / PLAN)
@@ -194,8 +194,9 @@ class RunnerFolder:
     def start(self, unit: str) -> None:
         self._log(Started(now(), self.packer.process_id, unit))
 
-    def commit(self, packed: Packed) -> None:
-        self._store(
+    def commit(self, packed: Packed) -> Entry[Any]:
+        """Store a finished unit, and return its record."""
+        return self._store(
             unit_folder(self.runner.name, packed.id), packed, protocol_named(self.runner.protocol).result
         )
 
@@ -222,9 +223,9 @@ class RunnerFolder:
             )
         )
 
-    def _store(self, folder: str, packed: Packed, result: object) -> None:
+    def _store(self, folder: str, packed: Packed, result: object) -> Entry[Any]:
         try:
-            decode(packed.record, specialised(Entry, result))
+            entry: Entry[Any] = decode(packed.record, specialised(Entry, result))
         except BadEvidence as error:
             raise CannotProceed(f"The record of {packed.id} {error.cause}") from None
         self._store_process(packed.process)
@@ -239,6 +240,7 @@ class RunnerFolder:
         (self.run / folder).parent.mkdir(exist_ok=True)
         # Renaming onto a folder that holds a record fails.
         staged.rename(self.run / folder)
+        return entry
 
     def _store_process(self, process: bytes) -> None:
         if not (path := self.run / process_path(process_id(process))).exists():

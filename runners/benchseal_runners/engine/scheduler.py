@@ -10,13 +10,15 @@ from benchseal.errors import CannotProceed
 from benchseal.explaining import explain
 from benchseal.format.evidence import Evidence
 from benchseal.format.run_folder import PLAN, WORK, Closed, RunnerName
+from benchseal.protocols.shared.model import exchanges_in
 from benchseal.verifier.summaries import RunnerOutcome
 from benchseal_runners.api import Runner, Stage, StageContext
+from benchseal_runners.engine.activity import Activity
 from benchseal_runners.engine.dispatch import Workers, dispatch, local_workers
 from benchseal_runners.engine.layers import capture_layers
+from benchseal_runners.engine.live_view import live_view
 from benchseal_runners.engine.packing import Packed, Packer
 from benchseal_runners.engine.plans import plan_record, resume_changes
-from benchseal_runners.engine.progress import progress
 from benchseal_runners.engine.run_writer import RunnerFolder, announce, has_results
 
 
@@ -45,7 +47,7 @@ def execute(
         encoded = folder.packer.encode(plan)
         if evidence := before.runners[runner.name].evidence:
             changes = resume_changes(runner, (folder.path / PLAN).read_bytes(), encoded)
-            if changes and evidence.units:
+            if changes and _has_results_to_keep(folder, evidence, encoded):
                 raise CannotProceed(
                     "\n".join([f"Cannot resume {folder.path}:", *changes]),
                     "Go back to those settings and inputs, or choose another --out.",
@@ -67,6 +69,15 @@ def execute(
         outcome = folder.close("finished")
         runner.finished(run, outcome)
         return outcome
+
+
+def _has_results_to_keep(folder: RunnerFolder, evidence: Evidence[Any, Any, Any], wanted: bytes) -> bool:
+    """Say whether a changed plan must be refused. A model that has done no unit may be corrected."""
+    if not evidence.units:
+        return False
+    recorded = (folder.path / PLAN).read_bytes()
+    others = resume_changes(folder.runner, recorded, wanted, ignoring=["spec.model."])
+    return bool(others) or any(exchanges_in(evidence.units))
 
 
 def leave_out(run: Path, runner: Runner, reason: str, packer: Packer) -> None:
@@ -102,7 +113,7 @@ def _do_units(folder: RunnerFolder, stages: tuple[Stage, ...]) -> None:
     if not evidence.units and (source := folder.runner.carry(evidence.plan)):
         for unit in evidence.plan.units:
             folder.carry(source, unit)
-        say(f"{folder.runner.name}: carried over from an earlier run on this machine.")
+        say(f"{folder.runner.name}: carried over from an earlier run.")
         return
     for number, stage in enumerate(stages):
         evidence = _evidence(folder) if number else evidence
@@ -111,24 +122,30 @@ def _do_units(folder: RunnerFolder, stages: tuple[Stage, ...]) -> None:
             ctx = StageContext(
                 evidence.plan, left, evidence.units, evidence.notes, folder.run / WORK, folder.note
             )
-            _do_stage(folder, ctx, len(stage.units))
+            _do_stage(folder, ctx, [unit for unit in stage.units if unit in evidence.units])
 
 
-def _do_stage(folder: RunnerFolder, ctx: StageContext, total: int) -> None:
-    stage = ctx.stage
-    label = f"{folder.runner.name} {stage.name}"
-    with _workers(folder, ctx) as workers, progress(label, total, total - len(stage.units)) as bar:
+def _do_stage(folder: RunnerFolder, ctx: StageContext, done: list[str]) -> None:
+    runner, stage = folder.runner, ctx.stage
+    earlier = [runner.report(ctx.plan, unit, ctx.finished[unit].result) for unit in done]
+    with (
+        _workers(folder, ctx) as workers,
+        live_view(f"{runner.name} {stage.name}", stage.units, earlier) as view,
+    ):
 
-        def commit(packed: Packed) -> None:
-            folder.commit(packed)
-            bar.update()
+        def start(unit: str) -> Activity:
+            folder.start(unit)
+            return view.start(unit)
 
-        dispatch(stage.units, workers, folder.start, commit)
+        def commit(unit: str, packed: Packed) -> None:
+            view.finish(unit, runner.report(ctx.plan, unit, folder.commit(packed).result))
+
+        dispatch(stage.units, workers, start, commit)
 
 
-def _workers(folder: RunnerFolder, ctx: StageContext) -> AbstractContextManager[Workers]:
+def _workers(folder: RunnerFolder, ctx: StageContext) -> AbstractContextManager[Workers[Packed]]:
     if ctx.stage.portable and folder.runner.settings.dask.scheduler:
         from benchseal_runners.engine.dask_client import cluster_workers
 
         return cluster_workers(folder.runner, ctx)
-    return local_workers(folder.runner, ctx, folder.packer)
+    return local_workers(folder.packer.performing(folder.runner, ctx), ctx.stage.jobs)

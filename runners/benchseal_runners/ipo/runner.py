@@ -12,7 +12,7 @@ from benchseal.console import say
 from benchseal.errors import CannotProceed
 from benchseal.format.evidence import Evidence
 from benchseal.format.records import encode, encode_line, sha256
-from benchseal.format.run_folder import RunnerName, slug
+from benchseal.format.run_folder import Plan, RunnerName, slug
 from benchseal.protocols.ipo import PROTOCOL
 from benchseal.protocols.ipo.pins import PINNED_SETS, encode_problems, pinned_name
 from benchseal.protocols.ipo.records import (
@@ -26,6 +26,7 @@ from benchseal.protocols.ipo.records import (
     SkippedRow,
     Written,
     extractions,
+    program_passed,
     refused_units,
 )
 from benchseal.protocols.ipo.tasks import make_tasks, sample_tasks
@@ -42,6 +43,7 @@ from benchseal_runners.api import (
     Runner,
     Stage,
     StageContext,
+    UnitReport,
 )
 from benchseal_runners.host.downloads import find_pinned
 from benchseal_runners.ipo import problems
@@ -50,6 +52,7 @@ from benchseal_runners.ipo.extraction import extract, publishable
 from benchseal_runners.ipo.settings import IpoSettings
 from benchseal_runners.ipo.workers import default_jobs, open_pool, python_record
 from benchseal_runners.model import Calls, Model, RefusalLimit
+from benchseal_runners.model.troubles import trouble_in
 from benchseal_runners.sandbox import prepare_sandbox, sandbox_checks, sandbox_downloads, sandbox_record
 from benchseal_runners.sandbox.python import PYTHON
 from benchseal_runners.settings import Settings
@@ -261,6 +264,22 @@ class IpoRunner(Runner):
                 return endpoint.perform(unit, attachments, partial(ask, unit))
 
             yield do
+
+    def report(self, plan: Plan[IpoSpec], unit: str, result: Written | Extraction | Answer) -> UnitReport:
+        if isinstance(result, Extraction):
+            passed = program_passed(result, is_reference=plan.spec.programs == "reference")
+            verdict = "passed" if passed else "failed: the program did not pass its tests"
+            return UnitReport(verdict, passed, is_listed=not passed or plan.spec.programs == "model")
+        prices = plan.spec.model.prices if plan.spec.model else None
+        trouble = trouble_in(result.exchanges, "ipo.max_tokens")
+        if isinstance(result, Written):
+            verdict = refusal_in(result.exchanges) or ("written" if result.program else "no program")
+            return UnitReport(verdict, None, result.exchanges, prices, trouble)
+        if result.task is None:
+            return UnitReport(is_listed=False)
+        passed = result.grade == "correct"
+        verdict = "passed" if passed else f"failed: {result.grade}"
+        return UnitReport(f"{verdict} ({result.task})", passed, result.exchanges, prices, trouble)
 
     def failures(self, evidence: Evidence[Any, Any, Any]) -> Iterable[str]:
         for name, found in extractions(evidence).items():

@@ -43,6 +43,7 @@ KIND = RunnerKind(
     replayer="benchseal_runners.ipo.replay:replayer",
     extra="serve",
     order=40,
+    in_sweep=True,
     needs=_needs,
     quick={"problems": "samples", "answers": 3, "max_tokens": 48},
 )

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from benchseal.console import say
 from benchseal.errors import BadEvidence, BenchsealError, CannotProceed
 from benchseal.format.records import sha256
-from benchseal.format.run_folder import RunnerName
+from benchseal.format.run_folder import Plan, RunnerName
 from benchseal.protocols.polyglot import PROTOCOL
 from benchseal.protocols.polyglot.audit import cause_of
 from benchseal.protocols.polyglot.deviations import selfcheck_gap
@@ -38,6 +38,7 @@ from benchseal_runners.api import (
     Runner,
     Stage,
     StageContext,
+    UnitReport,
 )
 from benchseal_runners.engine.solo_retry import SoloRetry
 from benchseal_runners.exercism.aider.environment import AiderEnvironment, prompt_downloads
@@ -56,6 +57,7 @@ from benchseal_runners.polyglot.attempts import Solver
 from benchseal_runners.polyglot.audit import facts_of
 from benchseal_runners.polyglot.order import chosen_order, preflight_of
 from benchseal_runners.polyglot.prompts import chosen_prompts
+from benchseal_runners.polyglot.reports import task_report
 from benchseal_runners.polyglot.settings import PolyglotSettings
 from benchseal_runners.registry import runner_named
 from benchseal_runners.sandbox import open_sandbox, sandbox_checks, sandbox_downloads, sandbox_record
@@ -186,6 +188,9 @@ class PolyglotRunner(Runner):
         inputs = {"corpus": corpus.sha256, "aider": spec.aider.source_sha256}
         stage = Stage("tasks", units, self.settings.model.concurrency)
         return Planned(spec, units, (stage,), inputs, conditions=self.model.conditions())
+
+    def report(self, plan: Plan[PolyglotSpec], unit: str, result: TaskRun) -> UnitReport:
+        return task_report(plan.spec, unit, result)
 
     @contextmanager
     def open(self, ctx: StageContext) -> Iterator[DoUnit]:

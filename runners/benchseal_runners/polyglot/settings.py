@@ -71,6 +71,7 @@ KIND = RunnerKind(
     replayer="benchseal_runners.polyglot.replay:replayer",
     extra="serve",
     order=20,
+    in_sweep=True,
     needs=lambda settings, _: {"serve"} if settings.model.serve else set(),
     quick={
         "corpus": "samples",

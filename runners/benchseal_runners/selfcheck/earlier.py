@@ -2,7 +2,7 @@
 
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -23,9 +23,14 @@ def _machine_cache() -> Path:
     return cache_folder() / "selfchecks" / this_machine().id
 
 
+def _was_made_here(evidence: SelfcheckEvidence) -> bool:
+    """Say whether this machine did every task, and no Dask worker elsewhere."""
+    return {evidence.processes[unit.process].machine for unit in evidence.units.values()} == {this_machine()}
+
+
 def remember(run: Path, evidence: SelfcheckEvidence) -> None:
     """Keep a passing self-check. One that failed withdraws those that it contradicts."""
-    if any(isinstance(event, Carried) for event in evidence.journal):
+    if any(isinstance(event, Carried) for event in evidence.journal) or not _was_made_here(evidence):
         return
     spec = evidence.plan.spec
     failed = [task for task, entry in evidence.units.items() if not entry.result.reference.passed]
@@ -76,16 +81,25 @@ def _load_if_passing(folder: Path) -> SelfcheckEvidence | None:
     return None
 
 
+def _covers(kept: SelfcheckSpec, spec: SelfcheckSpec) -> bool:
+    return spec.linter in (None, kept.linter) and all(
+        _same_conditions(kept, spec, task) for task in spec.corpus.tasks
+    )
+
+
+def covering_in(runs: Iterable[Path], spec: SelfcheckSpec) -> SelfcheckEvidence | None:
+    """Find the first passing self-check of these tasks or more in some run folders."""
+    for run in runs:
+        evidence = _load_if_passing(run)
+        if evidence and _covers(evidence.plan.spec, spec):
+            return evidence
+    return None
+
+
 def covering(spec: SelfcheckSpec) -> SelfcheckEvidence | None:
     """Find the newest passing self-check of these tasks or more, on this machine as it is now."""
     for folder, kept in _kept():
-        if (
-            spec.linter in (None, kept.linter)
-            and all(_same_conditions(kept, spec, task) for task in spec.corpus.tasks)
-            and (evidence := _load_if_passing(folder))
-            and {evidence.processes[unit.process].machine for unit in evidence.units.values()}
-            == {this_machine()}
-        ):
+        if _covers(kept, spec) and (evidence := _load_if_passing(folder)) and _was_made_here(evidence):
             return evidence
     return None
 

@@ -23,6 +23,7 @@ from benchseal_runners.api import (
     Runner,
     Stage,
     StageContext,
+    UnitReport,
 )
 from benchseal_runners.engine.solo_retry import SoloRetry
 from benchseal_runners.exercism.aider.environment import AiderEnvironment
@@ -141,10 +142,12 @@ class SelfcheckRunner(Runner):
             linter=self.aider.packages()["aider-chat"] if self.aider else None,
         )
         order = longest_first(corpus.tasks, kept.known_milliseconds())
-        stage = Stage("tasks", order, self.settings.jobs or default_jobs())
+        stage = Stage("tasks", order, self.settings.jobs or default_jobs(), portable=True)
         return Planned(spec, tuple(corpus.tasks), (stage,), inputs={"corpus": corpus.sha256})
 
     def carry(self, plan: Plan[SelfcheckSpec]) -> SelfcheckEvidence | None:
+        if shared := kept.covering_in(self.siblings, plan.spec):
+            return shared
         return None if self.settings.of(SelfcheckSettings).fresh else kept.covering(plan.spec)
 
     @contextmanager
@@ -180,6 +183,11 @@ class SelfcheckRunner(Runner):
         return TaskCheck(
             reference.run, stub.run, tuple(item.lint for item in found), crowded[0].run if crowded else None
         )
+
+    def report(self, plan: Plan[SelfcheckSpec], unit: str, result: TaskCheck) -> UnitReport:
+        if result.reference.passed:
+            return UnitReport("passed", True)
+        return UnitReport(f"failed: the reference {result.reference.outcome}", False)
 
     def finished(self, run: Path, outcome: RunnerOutcome) -> None:
         assert outcome.evidence

@@ -21,6 +21,13 @@ class DaskSettings(Section, frozen=True):
     wait_seconds: Annotated[int, about("How long to wait while no worker can take a task.", ge=1)] = 600
 
 
+class SweepSettings(Section, frozen=True):
+    repeats: Annotated[
+        int,
+        about("Runs of each `[sweep.NAME]` table, which holds one configuration's changes.", ge=1, le=100),
+    ] = 1
+
+
 class Settings(Section, frozen=True):
     name: Annotated[
         RunName | None, about("The run's name in reports and on the site: one line of up to 64 characters.")
@@ -34,6 +41,7 @@ class Settings(Section, frozen=True):
     ] = None
     model: ModelSettings = ModelSettings()
     dask: DaskSettings = DaskSettings()
+    sweep: SweepSettings = SweepSettings()
     layers: Annotated[
         dict[str, tuple[str, ...]], about("For each layer of your harness, the globs of its files.")
     ] = msgspec.field(default_factory=dict)
@@ -43,6 +51,10 @@ class Settings(Section, frozen=True):
     def of(self, kind: type[SectionT]) -> SectionT:
         """Give the table of this type."""
         return next((table for table in self.runners.values() if type(table) is kind), kind())
+
+    def named(self, name: str) -> Self:
+        """Give these settings with another name for the run."""
+        return msgspec.structs.replace(self, name=name)
 
     def replacing(self, name: str, table: Section) -> Self:
         """Give these settings with another table for one runner."""

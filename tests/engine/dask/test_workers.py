@@ -129,3 +129,20 @@ def test_an_ended_run_says_so_and_can_be_resumed(cluster, tmp_path, ending):
     assert "Traceback" not in said
     until(lambda: not lessons_of(worker))
     assert verify(tmp_path / "run").runners["mnist"].status == "incomplete"
+
+
+def test_a_worker_does_the_self_check(cluster, tmp_path):
+    cluster.worker()
+    own = (
+        "polyglot.corpus=samples",
+        "selfcheck.languages=python",
+        "selfcheck.lint=false",
+        "selfcheck.fresh=true",
+    )
+    chosen = sets(cluster.setting, "sandbox=bubblewrap", *own)
+    run = tmp_path / "run"
+    assert "2 of 2 passed" in benchseal("run", "selfcheck", "--out", run, *chosen).stderr
+    assert journal(run, "selfcheck")[0]["process"] not in {
+        one["process"] for one in records(run, "selfcheck").values()
+    }
+    assert verify(run).runners["selfcheck"].status == "complete"

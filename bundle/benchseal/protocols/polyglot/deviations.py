@@ -12,6 +12,7 @@ from benchseal.protocols.shared.model import (
     Ready,
     exchanges_in,
     extra_body_deviations,
+    is_v1,
     note_deviations,
     parameter_deviations,
 )
@@ -83,6 +84,10 @@ def deviations(evidence: PolyglotEvidence) -> Iterator[Deviation]:
     selfcheck = evidence.earlier.get("selfcheck")
     if gap := selfcheck_gap(selfcheck, spec.corpus.tasks, spec.sandbox, spec.toolchains):
         yield Deviation("selfcheck", "lowering", "a passing self-check", gap)
+    elif selfcheck and not is_v1(evidence):
+        checked = {machine.id for machine in selfcheck.machines}
+        if any(machine.id not in checked for machine in evidence.machines):
+            yield Deviation("selfcheck-elsewhere", "noted", "the same machine", "another machine")
     yield from sandbox_deviations(spec.sandbox)
     yield from thread_deviations(spec.corpus.tasks)
     yield from toolchain_deviations(spec.toolchains)
