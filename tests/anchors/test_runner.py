@@ -1,4 +1,6 @@
 import json
+import os
+import subprocess
 import uuid
 
 import psutil
@@ -6,10 +8,11 @@ import pytest
 
 from benchseal import verify
 from tests.anchors.small_run import write_task
-from tests.cli import benchseal, sets
+from tests.cli import BENCHSEAL, benchseal, sets
 from tests.forgery import edit_json, edit_result
 from tests.host.test_provenance import git
 from tests.runs import copied_run
+from tests.waiting import until
 
 
 @pytest.fixture
@@ -101,3 +104,46 @@ def test_records_that_no_run_could_give(tmp_path):
     edit_result(folder, "anchors", "read/1", lambda trial: trial["check"].update(duration_ms=10**9))
     edit_json(folder / "anchors/plan.json", lambda plan: plan["spec"].update(repeats=2))
     assert [problem.code for problem in verify(folder).problems] == ["contradiction"] * 2
+
+
+def test_a_repository_that_the_agent_makes_is_in_the_diff_and_left_for_the_check(tree):
+    command = "git init -q app && echo new >app/main.py && mkfifo app/pipe"
+    write_task(tree / "anchors", "scaffold", command, "test -d app/.git")
+    assert verdicts(tree) == {"scaffold": True}
+    assert "+++ b/app/main.py" in next(tree.glob("run/anchors/units/*/changes.diff")).read_text()
+
+
+def test_a_flood_of_output_or_changes_is_cut_short(tree):
+    command = "echo first; yes | head -c 9000000 | tee large; test -p /dev/stdout && echo last"
+    write_task(tree / "anchors", "noisy", command)
+    assert verdicts(tree) == {"noisy": True}
+    (unit,) = tree.glob("run/anchors/units/*")
+    log = (unit / "command.log").read_text()
+    assert (log[:5], log[-5:], "7,951,435 bytes left out" in log) == ("first", "last\n", True)
+    assert (unit / "changes.diff").stat().st_size == 2**20
+
+
+def test_a_trial_gets_only_the_other_tasks_files_that_it_names(tree):
+    (write_task(tree / "anchors", "other") / "data").write_text("x")
+    (tree / "anchors/conftest.py").touch()
+    alone = 'test "$(ls anchors | xargs)" = "alone conftest.py" && test -z "$(git status --porcelain)"'
+    write_task(tree / "anchors", "alone", check=alone.replace("ls anchors", "ls an$()chors"))
+    write_task(tree / "anchors", "borrows", check='test -s "$BENCHSEAL_TASK"/../other/data')
+    (write_task(tree / "anchors", "links", check='test -s "$BENCHSEAL_TASK/it"') / "it").symlink_to(
+        "../other/data"
+    )
+    assert set(verdicts(tree).values()) == {True}
+
+
+def test_the_copies_of_a_killed_run_are_removed(tree, tmp_path):
+    began = tmp_path / "began"
+    write_task(tree / "anchors", "slow", f"test -e {began} || {{ touch {began}; sleep 60; }}")
+    (temporary := tmp_path / "tmp").mkdir()
+    line = ("run", "anchors", "--out", tmp_path / "run", *sets("anchors.dir=anchors"))
+    options = {"cwd": tree, "env": os.environ | {"TMPDIR": str(temporary)}}
+    with subprocess.Popen([*BENCHSEAL, *line], stderr=subprocess.DEVNULL, **options) as first:
+        until(began.exists)
+        first.kill()
+    assert list(temporary.iterdir())
+    benchseal(*line, "--resume", **options)
+    assert not list(temporary.iterdir())

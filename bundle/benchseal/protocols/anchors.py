@@ -67,6 +67,11 @@ def task_of(trial: str) -> str:
     return trial.rpartition("/")[0]
 
 
+def check_input(task: str) -> str:
+    """Name the plan's input that hashes the files which a task's check uses, outside its folder."""
+    return f"files for the check of {task}"
+
+
 def trial_ids(spec: AnchorsSpec) -> tuple[str, ...]:
     return tuple(trial_id(task, repeat) for repeat in range(1, spec.repeats + 1) for task in spec.tasks)
 

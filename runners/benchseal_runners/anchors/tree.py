@@ -1,17 +1,24 @@
 """The user's working tree, and the scratch copies of it in which tasks run."""
 
+import hashlib
 import os
 import shutil
 import subprocess
-from collections.abc import Iterable, Iterator
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from benchseal.errors import CannotProceed
-from benchseal.format.files import file_sha256, is_litter
+from benchseal.format.files import CHUNK, file_sha256, is_litter
 from benchseal.format.records import digest
 from benchseal.format.run_folder import RUN, WORK
 from benchseal.locations import cache_folder, config_folder
+from benchseal_runners.host.disk import require_room
+from benchseal_runners.sandbox.folder import remove_tree
 
 # A git hook sets these, and they would lead a task's git back to the real repository.
 _LOCATING = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY")
@@ -54,11 +61,11 @@ def _is_ours(folder: Path) -> bool:
     )
 
 
-def content_sha256(base: Path, files: Iterable[Path]) -> str:
+def content_sha256(base: Path, files: Iterable[Path], sha256_of: Callable[[Path], str] = file_sha256) -> str:
     return digest(
         {
             ascii(path.relative_to(base).as_posix()): (
-                ascii(str(path.readlink())) if path.is_symlink() else file_sha256(path)
+                ascii(str(path.readlink())) if path.is_symlink() else sha256_of(path)
             )
             for path in files
         }
@@ -110,39 +117,92 @@ def copy_files(source: Path, files: Iterable[Path], target: Path) -> None:
             copy.symlink_to(aim)
 
 
-def restore(copy: Path, place: Path, pristine: Path) -> None:
-    """Make `copy/place` what `pristine/place` is, following no link that a command left on the way."""
+def restore(copy: Path, place: Path, original: Path) -> None:
+    """Make `copy/place` what `original` is, following no link that a command left on the way."""
     for path in (copy / step for step in (*reversed(place.parents), place)):
         if path.is_symlink() or path.is_file():
             path.unlink()
-    if (copy / place).exists():
-        shutil.rmtree(copy / place)
-    shutil.copytree(pristine / place, copy / place, symlinks=True)
+    remove_tree(copy / place)
+    shutil.copytree(original, copy / place, symlinks=True)
 
 
-def _git(repository: Path, tree: Path, *arguments: str) -> bytes:
-    command = ["git", f"--git-dir={repository}", f"--work-tree={tree}", *arguments]
+def _git(repository: Path, tree: Path, *arguments: str) -> list[str]:
+    places = [f"--git-dir={repository}", f"--work-tree={tree}"]
+    return [
+        "git",
+        "--literal-pathspecs",
+        "-c",
+        "maintenance.auto=false",
+        "-c",
+        "gc.auto=0",
+        *places,
+        *arguments,
+    ]
+
+
+def _run_git(tree: Path, *arguments: str) -> None:
+    command = _git(tree / ".git", tree, *arguments)
     done = subprocess.run(command, cwd=tree, env=environment() | _NEUTRAL, capture_output=True)
     if done.returncode:
         raise CannotProceed(f"git failed in a scratch copy: {done.stderr.decode(errors='replace').strip()}")
-    return done.stdout
 
 
 def make_repository(tree: Path) -> None:
-    """Make a scratch tree a git repository, as agents expect. It has one commit and no remote."""
+    """Make a scratch tree a git repository, as agents expect, with its files staged. It has no remote."""
     subprocess.run(
-        ["git", "init", "--quiet", tree], env=environment() | _NEUTRAL, capture_output=True, check=True
+        ["git", "init", "--quiet", "--template=", tree],
+        env=environment() | _NEUTRAL,
+        capture_output=True,
+        check=True,
     )
-    _git(tree / ".git", tree, "add", "--all")
-    _git(tree / ".git", tree, "commit", "--quiet", "--allow-empty", "--message", "The working tree")
+    (tree / ".git/info").mkdir()
+    (tree / ".git/info/exclude").write_text("__pycache__/\n")
+    _run_git(tree, "add", "--all")
 
 
-def changes(pristine: Path, copy: Path, scratch: Path) -> bytes:
-    """Diff a copy against the original tree, whatever a command has done to the copy's own repository."""
-    if not copy.is_dir():
-        return b""
-    repository = shutil.copytree(pristine / ".git", scratch / "diff.git")
-    with (repository / "info" / "exclude").open("a") as exclude:
-        exclude.write("\n__pycache__/\n")
-    _git(repository, copy, "add", "--intent-to-add", "--ignore-errors", ".")
-    return _git(repository, copy, "diff", "HEAD", "--no-ext-diff", "--no-color", "--full-index")
+def commit(tree: Path) -> None:
+    """Make the one commit of a copy, with the files that were added to it."""
+    _run_git(tree, "add", "--all")
+    _run_git(tree, "commit", "--quiet", "--allow-empty", "--message", "The working tree")
+
+
+@contextmanager
+def _without_inner_repositories(copy: Path, aside: Path) -> Iterator[None]:
+    """Hide each `.git` below the top, so that git sees the files beside it like any others."""
+    moved: dict[Path, Path] = {}
+    for folder, folders, files in os.walk(copy):
+        if Path(folder) != copy and ".git" in (*folders, *files):
+            with suppress(OSError):
+                moved[Path(folder, ".git")] = Path(folder, ".git").rename(aside / f"inner-{len(moved)}.git")
+        folders[:] = [name for name in folders if name != ".git"]
+    try:
+        yield
+    finally:
+        for place, hidden in moved.items():
+            hidden.rename(place)
+
+
+def changes(repository: Path, copy: Path, limit: int) -> tuple[str, str]:
+    """Give the start of a copy's diff, and the hash of all of it.
+
+    `repository` is the copy's as it was at first. What git cannot read is named, and stops nothing.
+    """
+    whole, start = hashlib.sha256(), bytearray()
+    if copy.is_symlink() or not copy.is_dir():
+        return "", whole.hexdigest()
+    options: dict[str, Any] = {"cwd": copy, "env": environment() | _NEUTRAL}
+    with _without_inner_repositories(copy, repository.parent), tempfile.TemporaryFile() as errors:
+        add = _git(repository, copy, "add", "--intent-to-add", "--ignore-errors", ".")
+        failed = subprocess.run(add, stderr=errors, **options).returncode
+        diff = _git(repository, copy, "diff", "HEAD", "--no-ext-diff", "--no-color", "--full-index")
+        with subprocess.Popen(diff, stdout=subprocess.PIPE, stderr=errors, **options) as git:
+            assert git.stdout
+            for chunk in iter(partial(git.stdout.read, CHUNK), b""):
+                whole.update(chunk)
+                start += chunk[: limit - len(start)]
+        if failed or git.returncode:
+            require_room(copy)
+            start += b"\nbenchseal: git could not read all of the changes:\n" + os.pread(
+                errors.fileno(), 2000, 0
+            )
+    return start.decode(errors="replace"), whole.hexdigest()

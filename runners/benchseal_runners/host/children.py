@@ -3,16 +3,19 @@
 Each dies with all that it started, even if benchseal is killed.
 """
 
+import math
 import os
+import select
 import subprocess
 import sys
 import tempfile
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any, Self
+from typing import Any, Self
 
 from benchseal.errors import CannotProceed
 from benchseal_runners.host.disk import require_room
@@ -29,13 +32,28 @@ class Ended:
     log: str
 
 
-def read_log(file: IO[bytes], limit: int = LOG_BYTES) -> str:
-    """All of a short log; the start and the end of a long one."""
-    size = os.fstat(file.fileno()).st_size
-    if size <= limit:
-        return os.pread(file.fileno(), size, 0).decode(errors="replace")
-    head, tail = (os.pread(file.fileno(), limit // 2, start) for start in (0, size - limit // 2))
-    return (head + f"\n[{size - limit:,} bytes left out]\n".encode() + tail).decode(errors="replace")
+class _Log:
+    """Keeps all of a short log, and the start and the end of a long one."""
+
+    def __init__(self) -> None:
+        self._kept = bytearray()
+        self._left_out = 0
+
+    def add(self, chunk: bytes) -> None:
+        self._kept += chunk
+        if len(self._kept) > 2 * LOG_BYTES:
+            self._trim()
+
+    def _trim(self) -> None:
+        excess = len(self._kept) - LOG_BYTES
+        if excess > 0:
+            del self._kept[LOG_BYTES // 2 : LOG_BYTES // 2 + excess]
+            self._left_out += excess
+
+    def text(self) -> str:
+        self._trim()
+        note = f"\n[{self._left_out:,} bytes left out]\n".encode() if self._left_out else b""
+        return (self._kept[: LOG_BYTES // 2] + note + self._kept[LOG_BYTES // 2 :]).decode(errors="replace")
 
 
 class Child:
@@ -74,6 +92,23 @@ class Child:
         with suppress(subprocess.TimeoutExpired):
             return self.process.wait(timeout)
         return None
+
+    def read(self, take: Callable[[bytes], None], timeout: float | None) -> int | None:
+        """Hand over its piped output as it comes. Return its exit code, or None if the time ran out first."""
+        assert self.process.stdout
+        deadline = time.monotonic() + (math.inf if timeout is None else timeout)
+        output = select.poll()
+        output.register(self.process.stdout, select.POLLIN)
+        while time.monotonic() < deadline:
+            if output.poll(1000 * min(1, max(0, deadline - time.monotonic()))):
+                chunk = os.read(self.process.stdout.fileno(), 2**16)
+                # The supervisor holds the pipe open until it ends.
+                if not chunk:
+                    return self.process.wait()
+                take(chunk)
+            elif self.process.poll() is not None and not output.poll(0):
+                break
+        return self.process.poll()
 
     def __enter__(self) -> Self:
         return self
@@ -127,16 +162,24 @@ class Children:
         timeout: float | None,
         cwd: Path | None = None,
         env: Mapping[str, str] | None = None,
+        watch: Callable[[bytes], None] = lambda _chunk: None,
     ) -> Ended:
         """Run a command to its end or its timeout. The log is standard output and standard error together.
 
-        A failure on a full disk is the machine's, and raises `CannotProceed`. The log's own space is given
-        back first, so a flood of output is not taken for one.
+        `watch` sees all of it, and none of it touches the disk. A failure on a full disk is the machine's,
+        and raises `CannotProceed`.
         """
-        with tempfile.TemporaryFile() as log:
-            with self.start(command, cwd=cwd, env=env, stdout=log, stderr=log) as child:
-                exit_code = child.wait(timeout)
-            ended = Ended(exit_code, read_log(log))
+        log = _Log()
+
+        def take(chunk: bytes) -> None:
+            log.add(chunk)
+            watch(chunk)
+
+        with self.start(command, cwd=cwd, env=env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as child:
+            assert child.process.stdout
+            # Closing it only once all are dead keeps a broken pipe from ending them in their own way.
+            with child.process.stdout, child:
+                exit_code = child.read(take, timeout)
         if exit_code != 0:
             require_room(Path(tempfile.gettempdir()), *filter(None, [cwd]))
-        return ended
+        return Ended(exit_code, log.text())

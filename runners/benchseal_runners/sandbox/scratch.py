@@ -1,5 +1,6 @@
 """Each open sandbox keeps its task folders in one private folder, which a later one removes after a kill."""
 
+import os
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -28,12 +29,16 @@ def _owned(session: Path) -> Iterator[None]:
 
 
 @contextmanager
-def session_folder() -> Iterator[Path]:
-    scratch_folder().mkdir(parents=True, exist_ok=True)
-    for other in scratch_folder().glob("*.session"):
-        with suppress(Timeout, PermissionError), _owned(other):
-            pass
-    session = scratch_folder() / f"{uuid.uuid4().hex[:12]}.session"
+def session_folder(parent: Path | None = None, prefix: str = "") -> Iterator[Path]:
+    """Make a private scratch folder, and first remove those with its prefix that killed processes left."""
+    parent = parent or scratch_folder()
+    parent.mkdir(parents=True, exist_ok=True)
+    for other in parent.glob(f"{prefix}*.session"):
+        with suppress(Timeout, PermissionError, FileNotFoundError):
+            if other.lstat().st_uid == os.getuid():
+                with _owned(other):
+                    pass
+    session = parent / f"{prefix}{uuid.uuid4().hex[:12]}.session"
     with _owned(session):
         session.mkdir(mode=0o700)
         yield session
