@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from benchseal.errors import CannotProceed
 from benchseal_runners.course.declaration import load_course
-from benchseal_runners.course.metrics import read_metrics
+from benchseal_runners.course.metrics import read_metrics, recorded
 from benchseal_runners.course.templates import fill
 from tests.course.small_run import TRAIN, write_course
 
@@ -21,6 +21,10 @@ from tests.course.small_run import TRAIN, write_course
         ('metrics = "loss"', "Add metrics_file"),
         ('sources = "lib/*.py"', "no file matches lib/*.py"),
         ('timeout = "long"', "timeout"),
+        ("metrics.loss.flor = 1", "Its keys are printed, floor"),
+        ("metrics.loss.printed = 'loss: (\\d+)'", "no regular expression"),
+        ("metrics.loss = {printed = 'loss', floor = 1, direction = 'lower'}", "as ceiling"),
+        ("metrics.loss = {printed = 'loss', floor = nan}", "not finite"),
         ("name =", "course.toml"),
     ],
 )
@@ -59,7 +63,10 @@ def test_a_later_table_changes_only_its_own_lessons(tmp_path):
 )
 def test_metrics_as_scripts_write_them(tmp_path, text):
     (tmp_path / "m").write_bytes(text.encode())
-    assert read_metrics(tmp_path / "m") == [{"epoch": 1, "loss": 0.9}, {"epoch": 2, "loss": 0.4}]
+    assert recorded(read_metrics(tmp_path / "m"), (), "m")[0] == [
+        {"epoch": 1, "loss": 0.9},
+        {"epoch": 2, "loss": 0.4},
+    ]
 
 
 @pytest.mark.parametrize("text", ["a,b\n1,2,3", '{"loss": ', "[" * 100_000])

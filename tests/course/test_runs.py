@@ -136,3 +136,30 @@ def test_planned_commands_work_when_pasted(tmp_path):
     assert not (tmp_path / "out").exists()
     subprocess.run(command, shell=True, check=True)
     assert [path.read_text() for path in tmp_path.glob("out/**/model.pt")] == ["41"]
+
+
+def test_a_cell_that_cannot_be_read_fails_the_lesson_by_name(tmp_path):
+    summary, said = ran(write_course(tmp_path / "c", one=TRAIN.replace("0.4", "n/a")), expect=1)
+    assert (summary["protocol"], summary["lacks"][0]["detail"]) == ("course-v1", "not finite: loss")
+    assert 'metrics.csv, line 3: loss "n/a" is not a number' in said
+
+
+def test_printed_metrics_and_their_limits_need_version_2(tmp_path):
+    rules = """
+    metrics.accuracy = {printed = "Accuracy:", floor = 0.9}
+    metrics.loss = {printed = "loss", ceiling = 0.5}
+    """
+    # The value lies in the part of a long log that is not kept.
+    noisy = "print('loss 9', 'x\\n' * 400_000, 'loss 0.4, Accuracy: 95/100', 'x\\n' * 400_000)"
+    course = write_course(tmp_path / "c", rules, good=noisy, poor="print('loss 0.6, Accuracy: 85%')")
+    summary, _ = ran(course, expect=1)
+    assert (summary["protocol"], summary["results"][0]["metrics"]) == (
+        "course-v2",
+        {"accuracy": 0.95, "loss": 0.4},
+    )
+    assert [lack["detail"] for lack in summary["lacks"]] == [
+        "accuracy 0.85 < floor 0.9",
+        "loss 0.6 > ceiling 0.5",
+    ]
+    edit_json(tmp_path / "run/mnist/plan.json", lambda plan: plan.update(protocol="course-v1"))
+    assert "has rules for metrics" in str(verify(tmp_path / "run").problems[0])

@@ -5,7 +5,7 @@ Nothing about them is pinned here, so the most that a course earns is `executed`
 
 import dataclasses
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Annotated, Literal
 
 import msgspec
@@ -36,13 +36,33 @@ from benchseal.protocols.mnist.wording import NO_PAPER, describe_unmet, hardware
 
 NAME = "course-v2"
 IN_MNIST = "course-v1"
-"""The same rules, in the folder of the runner `mnist`, as `mnist.course` has it."""
+"""Only in the folder of the runner `mnist`, as `mnist.course` has it, and without rules for metrics."""
 
 DataRoute = Literal["real", "synthetic", "none", "undeclared"]
 RunIn = Literal["course", "lesson"]
 
 
-class CourseLesson(Record, frozen=True):
+class MetricRule(Record, frozen=True, omit_defaults=True):
+    """How one metric is read and judged. From version 2."""
+
+    printed: str | None = None
+    """The text that its value follows in the script's output. Without it, it is in the metrics file."""
+    floor: float | None = None
+    ceiling: float | None = None
+    """A run whose last value lies beyond either has failed."""
+    direction: Literal["higher", "lower"] | None = None
+    tolerance: Annotated[float, msgspec.Meta(ge=0)] | None = None
+    """By how much its mean may get worse between two runs."""
+
+    @property
+    def better(self) -> Literal["higher", "lower"] | None:
+        """The direction, which a floor or a ceiling alone also tells."""
+        if self.direction or (self.floor is None) == (self.ceiling is None):
+            return self.direction
+        return "lower" if self.floor is None else "higher"
+
+
+class CourseLesson(Record, frozen=True, omit_defaults=True):
     """What a course declares of one script."""
 
     source_sha256: Sha256
@@ -59,6 +79,7 @@ class CourseLesson(Record, frozen=True):
     metrics_file: str | None
     metrics: tuple[str, ...]
     model_free: bool
+    metric_rules: dict[str, MetricRule] = msgspec.field(default_factory=dict)
 
 
 class CourseSpec(Record, frozen=True):
@@ -79,7 +100,7 @@ class Attempt(Record, frozen=True):
     exit_code: int | None
     """None if the time limit ended it."""
     epochs: tuple[Metrics, ...]
-    """The numbers in each row of the lesson's metrics file."""
+    """The numbers in each row of the lesson's metrics file, and then in each line that it printed."""
     artifacts: dict[str, dict[str, Artifact]]
     """For each declared glob, the files that this attempt wrote."""
     python: str | None
@@ -125,6 +146,7 @@ def unmet_by_attempt(
     # Other columns may be NaN by design, as a validation loss is before the first validation.
     required = {name: value for name, value in last_metrics(attempt.epochs).items() if name in lesson.metrics}
     yield from unmet_by_metrics(unit, lesson.metrics, [required])
+    yield from _unmet_by_bounds(unit, lesson.metric_rules, required)
     written = {glob for glob, files in attempt.artifacts.items() if any(f.size for f in files.values())}
     if missing := [glob for glob in lesson.artifacts if glob not in written]:
         yield UnmetCondition("artifacts", unit, f"wrote no {', '.join(missing)}")
@@ -132,8 +154,30 @@ def unmet_by_attempt(
         yield from unmet_by_cuda_memory(unit, device, attempt.peak_cuda_bytes)
 
 
+def _unmet_by_bounds(unit: str, rules: dict[str, MetricRule], values: Metrics) -> Iterator[UnmetCondition]:
+    for name, rule in rules.items():
+        value = values.get(name)
+        if value is None:
+            continue
+        if rule.floor is not None and value < rule.floor:
+            yield UnmetCondition("metrics", unit, f"{name} {value!r} < floor {rule.floor!r}")
+        if rule.ceiling is not None and value > rule.ceiling:
+            yield UnmetCondition("metrics", unit, f"{name} {value!r} > ceiling {rule.ceiling!r}")
+
+
+def protocol_in_mnist(lessons: Iterable[CourseLesson]) -> str:
+    """Give the oldest version that holds these lessons, so that the most verifiers can read the run."""
+    return NAME if any(lesson.metric_rules for lesson in lessons) else IN_MNIST
+
+
 def _check(evidence: CourseEvidence) -> Iterator[Problem]:
     spec = evidence.plan.spec
+    if evidence.runner not in ("course", "mnist"):
+        yield evidence.contradiction(f"holds a course under the name {evidence.runner}")
+    if evidence.plan.protocol == IN_MNIST and protocol_in_mnist(spec.lessons.values()) != IN_MNIST:
+        yield evidence.contradiction(f"has rules for metrics, which {IN_MNIST} does not")
+    if any(lesson.metric_rules.keys() - set(lesson.metrics) for lesson in spec.lessons.values()):
+        yield evidence.contradiction("has a rule for a metric that it does not require")
     for entry in evidence.units.values():
         run = entry.result
         lesson = spec.lessons.get(run.lesson)
@@ -216,7 +260,7 @@ def _describe(evidence: CourseEvidence, summary: CourseSummary) -> Meaning:
 
 PROTOCOL: Protocol[CourseSpec, CourseRun, None, CourseSummary] = Protocol(
     name=NAME,
-    runner="course",
+    runner=None,
     spec=CourseSpec,
     result=CourseRun,
     note=None,

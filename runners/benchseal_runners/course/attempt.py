@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,11 +13,15 @@ from benchseal.errors import CannotProceed
 from benchseal.format.files import file_sha256
 from benchseal.protocols.course import Artifact, Attempt, CourseLesson
 from benchseal.protocols.mnist.records import Metrics
-from benchseal_runners.course.metrics import last_rows, new_rows, read_metrics
+from benchseal_runners.course.cells import Row
+from benchseal_runners.course.metrics import last_rows, new_rows, read_metrics, recorded
+from benchseal_runners.course.printed import PrintedMetrics
 from benchseal_runners.course.templates import fill, fill_glob, matching
 from benchseal_runners.host.children import Children, Ended
 
 LAUNCHER = Path(__file__).with_name("launcher")
+REMARK = "benchseal: "
+"""Begins each line that is added to a script's log."""
 
 Stamp = tuple[int, int, int]
 
@@ -48,6 +52,16 @@ class Launch:
     def outputs(self) -> tuple[str, ...]:
         return *self.lesson.artifacts, *filter(None, [self.lesson.metrics_file])
 
+    @property
+    def labels(self) -> dict[str, str]:
+        """For each metric that it prints, the text that the value follows."""
+        return {name: rule.printed for name, rule in self.lesson.metric_rules.items() if rule.printed}
+
+    @property
+    def in_file(self) -> list[str]:
+        """The other required metrics."""
+        return [name for name in self.lesson.metrics if name not in self.labels]
+
     def files(self, template: str | None) -> list[Path]:
         return matching(self.folder, fill_glob(template, self.values)) if template else []
 
@@ -72,8 +86,9 @@ def attempt(launch: Launch, children: Children, environment: Mapping[str, str]) 
     old_rows = {}
     for path in launch.files(launch.lesson.metrics_file):
         with suppress(CannotProceed):
-            old_rows[path] = read_metrics(path)
-    ended, report = _run(launch, children, environment)
+            old_rows[path] = read_metrics(path, launch.in_file)
+    printed = PrintedMetrics(launch.labels)
+    ended, report = _run(launch, children, environment, printed.feed)
 
     def written(template: str | None) -> list[Path]:
         return [path for path in launch.files(template) if before.get(path) != stamp(path)]
@@ -84,28 +99,46 @@ def attempt(launch: Launch, children: Children, environment: Mapping[str, str]) 
         }
         for template in launch.lesson.artifacts
     }
-    rows, remarks = _rows(written(launch.lesson.metrics_file), old_rows)
-    done = Attempt(ended.exit_code, rows, artifacts, **msgspec.structs.asdict(report))
-    return done, ended.log + remarks
+    rows, remarks = _file_rows(launch, written(launch.lesson.metrics_file), old_rows)
+    printed_rows, printed_remarks = recorded(printed.rows(), launch.labels, "its output")
+    remarks += printed_remarks
+    done = Attempt(
+        ended.exit_code, last_rows(rows + printed_rows), artifacts, **msgspec.structs.asdict(report)
+    )
+    return done, ended.log + "".join(f"\n{REMARK}{remark}\n" for remark in remarks)
 
 
-def _rows(files: Iterable[Path], old: Mapping[Path, list[Metrics]]) -> tuple[tuple[Metrics, ...], str]:
-    rows, remarks = [], ""
+def _file_rows(
+    launch: Launch, files: Iterable[Path], old: Mapping[Path, list[Row]]
+) -> tuple[list[Metrics], list[str]]:
+    """Read the metrics files. If one cannot be read, no other's earlier values stand in for it."""
+    rows: list[Metrics] = []
+    remarks: list[str] = []
     for path in files:
         try:
-            rows += new_rows(old.get(path, []), read_metrics(path))
+            added = new_rows(old.get(path, []), read_metrics(path, launch.in_file))
         except CannotProceed as error:
-            remarks += f"\nbenchseal: {error}\n"
-    return last_rows(rows), remarks
+            return [], [error.cause]
+        numbers, own_remarks = recorded(added, launch.in_file, launch.shown(path))
+        # A metric that is to be printed comes from the output alone.
+        rows += ({name: row[name] for name in row if name not in launch.labels} for row in numbers)
+        remarks += own_remarks
+    return rows, remarks
 
 
-def _run(launch: Launch, children: Children, environment: Mapping[str, str]) -> tuple[Ended, _LauncherReport]:
+def _run(
+    launch: Launch, children: Children, environment: Mapping[str, str], watch: Callable[[bytes], None]
+) -> tuple[Ended, _LauncherReport]:
     search_path = os.pathsep.join(filter(None, [str(LAUNCHER), environment.get("PYTHONPATH")]))
     with tempfile.TemporaryDirectory(prefix="benchseal-launcher-") as folder:
         added = {"PYTHONPATH": search_path, "BENCHSEAL_REPORTS": folder, "PWD": str(launch.folder)}
         try:
             ended = children.run(
-                launch.command, timeout=launch.lesson.timeout, cwd=launch.folder, env={**environment, **added}
+                launch.command,
+                timeout=launch.lesson.timeout,
+                cwd=launch.folder,
+                env={**environment, **added},
+                watch=watch,
             )
         except (FileNotFoundError, PermissionError) as error:
             # One lesson's mistake must not hold up hundreds of others. A shell would answer the same.

@@ -1,7 +1,9 @@
 """Read a course.toml into the inventory of its lessons."""
 
 import difflib
+import math
 import os
+import re
 import shlex
 import shutil
 import sys
@@ -15,7 +17,7 @@ import msgspec
 
 from benchseal.errors import CannotProceed
 from benchseal.format.records import Sha256, digest
-from benchseal.protocols.course import CourseLesson, DataRoute, RunIn
+from benchseal.protocols.course import CourseLesson, DataRoute, MetricRule, RunIn
 from benchseal.protocols.mnist.records import Seed
 from benchseal_runners.course.templates import (
     RUN_PLACEHOLDERS,
@@ -43,7 +45,7 @@ class _Rules(msgspec.Struct, frozen=True):
     data_sha256: dict[str, Sha256] = {}
     artifacts: tuple[str, ...] = ()
     metrics_file: str | None = None
-    metrics: tuple[str, ...] = ()
+    metrics: dict[str, MetricRule] = {}
     model_free: bool = False
     sources: tuple[str, ...] = ("{dir}/*.py",)
     readme: str = "{dir}/[Rr][Ee][Aa][Dd][Mm][Ee]*"
@@ -52,7 +54,12 @@ class _Rules(msgspec.Struct, frozen=True):
 class _Head(msgspec.Struct, frozen=True):
     name: Annotated[str, msgspec.Meta(min_length=1)]
     interpreter: str | None = None
+    skip_readmes: tuple[str, ...] = ()
     lessons: tuple[dict[str, Any], ...] = ()
+
+
+class _Names(msgspec.Struct, frozen=True):
+    metrics: tuple[str, ...]
 
 
 class _Scripts(msgspec.Struct, frozen=True):
@@ -69,6 +76,7 @@ class Course:
     """By the path of the script, from the course's folder."""
     sources: Mapping[str, tuple[Path, ...]]
     readmes: Mapping[str, tuple[Path, ...]]
+    skip_readmes: tuple[str, ...]
 
     @property
     def root(self) -> Path:
@@ -99,7 +107,7 @@ def load_course(named: str) -> Course:
     path = Path(named).expanduser().resolve()
     file = path / FILE if path.is_dir() else path
     if not file.is_file():
-        raise CannotProceed(f"mnist.course: there is no {file}.", f"Name a {FILE}, or its folder.")
+        raise CannotProceed(f"There is no course file {file}.", f"Name a {FILE}, or its folder.")
     head, defaults = _split(read_toml(file), _Head, str(file))
     if not head.lessons:
         raise CannotProceed(f"{file} declares no lessons.", 'Add [[lessons]] with scripts = "GLOB".')
@@ -128,7 +136,13 @@ def load_course(named: str) -> Course:
             *(path for one in rules.sources for path in find(fill_glob(one, values))),
         )
         source_sha256 = digest(dict(map(hashed, sources[name])))
-        declared = {field: getattr(rules, field) for field in CourseLesson.__struct_fields__[1:]}
+        declared = {
+            key: getattr(rules, key) for key in _Rules.__struct_fields__ if key not in ("sources", "readme")
+        }
+        declared["metrics"] = tuple(rules.metrics)
+        declared["metric_rules"] = {
+            metric: rule for metric, rule in rules.metrics.items() if rule != MetricRule()
+        }
         lessons[name] = CourseLesson(source_sha256, **declared)
         readmes[name] = tuple(find(fill_glob(rules.readme, values)))
         # A misspelt glob would leave code unhashed or wording unread, without a word.
@@ -137,7 +151,7 @@ def load_course(named: str) -> Course:
             raise CannotProceed(
                 f"{file}, lesson {name}: no file matches {empty[0]}.", f"Globs start from {root}."
             )
-    return Course(file, head.name, head.interpreter, lessons, sources, readmes)
+    return Course(file, head.name, head.interpreter, lessons, sources, readmes, head.skip_readmes)
 
 
 def _relative(path: Path, root: Path) -> str:
@@ -156,6 +170,8 @@ def _split(table: Mapping[str, Any], kind: type[Any], place: str) -> tuple[Any, 
         raise CannotProceed(f"{place}: {unknown[0]} is not a key here.", f"The nearest is {nearest}.")
     try:
         given = {key: _as_list(key, value) for key, value in table.items()}
+        if "metrics" in given:
+            given["metrics"] = _metric_rules(given["metrics"])
         own, rules = msgspec.convert(given, kind), msgspec.convert(given, _Rules)
     except ValueError as error:
         raise CannotProceed(f"{place}: {error}.") from None
@@ -169,8 +185,40 @@ def _as_list(key: str, value: object) -> object:
             return shlex.split(value)
         except ValueError as error:
             raise ValueError(f"command cannot be split into words: {error}") from None
-    takes_list = key in ("scripts", "exclude", "seeds", "artifacts", "metrics", "sources")
+    takes_list = key in ("scripts", "exclude", "seeds", "artifacts", "metrics", "sources", "skip_readmes")
     return [value] if takes_list and isinstance(value, str | int) else value
+
+
+def _metric_rules(written: object) -> dict[str, MetricRule]:
+    """Read `metrics`: a list of names, or a table of rules for each."""
+    if not isinstance(written, dict):
+        return {name: MetricRule() for name in msgspec.convert({"metrics": written}, _Names).metrics}
+    rules = {}
+    for name, table in written.items():
+        try:
+            rules[name] = msgspec.convert(table, MetricRule)
+        except msgspec.ValidationError as error:
+            keys = ", ".join(MetricRule.__struct_fields__)
+            raise ValueError(
+                f"metrics.{name}: {error}. Its keys are {keys}; quote a name with a dot"
+            ) from None
+    return rules
+
+
+def _metric_faults(name: str, rule: MetricRule) -> Iterator[tuple[str, str]]:
+    if not all(math.isfinite(one) for one in (rule.floor, rule.ceiling, rule.tolerance) if one is not None):
+        yield f"a limit of {name} is not finite", "Leave that key out."
+    if rule.floor is not None and rule.ceiling is not None and rule.floor > rule.ceiling:
+        yield f"the floor of {name} is above its ceiling", "Swap them."
+    if rule.direction == "lower" and rule.floor is not None and rule.ceiling is None:
+        yield f"{name} should be low, but has only a floor", "Give its worst value as ceiling."
+    if rule.printed is not None and not rule.printed.strip("^* \t\n"):
+        yield f"printed has no text for {name}", 'Give the text before the value, such as "Test loss:".'
+    if rule.printed and re.search(r"\\[dsSw]|\(\.[*+]|\[[\d.]+-?\d?[.]?\]\+", rule.printed):
+        yield (
+            f"printed is no regular expression, as {name} has it",
+            'Give only the text before the value: "Test loss:".',
+        )
 
 
 def _faults(rules: _Rules) -> Iterator[tuple[str, str]]:
@@ -195,5 +243,10 @@ def _faults(rules: _Rules) -> Iterator[tuple[str, str]]:
             "it has several seeds, but its command takes none",
             "Put {seed} into the command, or give one seed.",
         )
-    if rules.metrics and not rules.metrics_file:
-        yield "it requires metrics, but names no file that holds them", "Add metrics_file."
+    for name, rule in rules.metrics.items():
+        yield from _metric_faults(name, rule)
+        if not rule.printed and not rules.metrics_file:
+            yield (
+                f"it requires {name}, but names no file that holds it",
+                f'Add metrics_file, or read it from the output: metrics.{name}.printed = "TEXT BEFORE IT".',
+            )

@@ -1,77 +1,106 @@
 """The numbers in a lesson's own metrics file: CSV, JSON Lines or JSON."""
 
 import csv
-import io
 import json
 import math
-from collections.abc import Iterator
-from itertools import zip_longest
+import re
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
 from benchseal.errors import CannotProceed
+from benchseal.format.records import brief
 from benchseal.protocols.mnist.records import Metrics
+from benchseal_runners.course.cells import Cell, Row, Unreadable, read_cell
+from benchseal_runners.course.tables import table_rows
 from benchseal_runners.host.user_files import read_text
 
 MAX_BYTES = 16 * 2**20
 MAX_VALUES = 20_000
 """Kept in a record. A script that logs every step writes many more."""
 
+_SPACE = re.compile(r"\s*")
 
-def read_metrics(path: Path) -> list[Metrics]:
+
+def read_metrics(path: Path, required: Collection[str] = ()) -> list[Row]:
+    """Read the rows that report anything. `required` names the metrics by which to know the header."""
     if path.stat().st_size > MAX_BYTES:
         raise CannotProceed(f"{path} is larger than the limit of {MAX_BYTES // 2**20} MiB for metrics.")
-    text = read_text(path).strip()
+    text = read_text(path)
+    if not text.strip():
+        return []
     try:
-        rows = _json_rows(text) if text.startswith(("{", "[")) else _table_rows(text)
-        return [numbers for row in rows if (numbers := dict(_numbers(row)))]
+        rows = _json_rows(text) if text.lstrip().startswith(("{", "[")) else table_rows(text, required)
+        return [row for row in rows if row.cells]
     except (ValueError, csv.Error, RecursionError) as error:
         raise CannotProceed(f"{path} is not CSV, JSON Lines or JSON: {error}.") from None
 
 
-def _table_rows(text: str) -> Iterator[object]:
-    delimiter = max(",;\t", key=text.partition("\n")[0].count)
-    reader = csv.DictReader(io.StringIO(text), restval="", delimiter=delimiter, skipinitialspace=True)
-    for row in reader:
-        if None in row:
-            raise ValueError(f"line {reader.line_num} has more cells than the header")
-        yield row
-
-
-def _json_rows(text: str) -> Iterator[object]:
+def _json_rows(text: str) -> Iterator[Row]:
     """One value after another, so that JSON Lines and JSON are read alike."""
-    decoder, position = json.JSONDecoder(parse_int=float), 0
-    while position < len(text):
-        if text[position].isspace():
-            position += 1
-            continue
-        value, position = decoder.raw_decode(text, position)
+    decoder, end, line, counted = json.JSONDecoder(parse_int=float), 0, 1, 0
+    while True:
+        space = _SPACE.match(text, end)
+        assert space
+        start = space.end()
+        if start == len(text):
+            return
+        line, counted = line + text.count("\n", counted, start), start
+        value, end = decoder.raw_decode(text, start)
         if isinstance(value, dict):
             # A history such as {"loss": [0.9, 0.4]} holds a column for each metric.
             columns = {name: cells for name, cells in value.items() if isinstance(cells, list)}
-            yield from (
-                dict(zip(columns, row, strict=True)) for row in zip_longest(*columns.values(), fillvalue="")
-            )
-        yield from value if isinstance(value, list) else [value]
+            for index in range(max(map(len, columns.values()), default=0)):
+                row = {name: cells[index] for name, cells in columns.items() if index < len(cells)}
+                yield Row(line, dict(_cells(row)))
+            value = {name: inner for name, inner in value.items() if name not in columns}
+        yield from (Row(line, dict(_cells(row))) for row in (value if isinstance(value, list) else [value]))
 
 
-def _numbers(value: object, name: str = "") -> Iterator[tuple[str, float | None]]:
+def _cells(value: object, name: str = "") -> Iterator[tuple[str, Cell]]:
     """Nested names are joined with dots. `null` is how strict JSON writers spell NaN."""
     if isinstance(value, dict):
         for key, inner in value.items():
-            yield from _numbers(inner, f"{name}.{key.strip()}" if name else key.strip())
+            yield from _cells(inner, f"{name}.{key.strip()}" if name else key.strip())
     elif name and value is None:
-        yield name, None
-    elif name and isinstance(value, str | float):
-        try:
-            number = float(value)
-        except ValueError:
-            return
-        yield name, number if math.isfinite(number) else None
+        yield name, math.nan
+    elif name and isinstance(value, float):
+        yield name, value
+    elif name:
+        yield name, read_cell(value if isinstance(value, str) else json.dumps(value))
 
 
-def new_rows(before: list[Metrics], after: list[Metrics]) -> list[Metrics]:
+def recorded(rows: Sequence[Row], required: Collection[str], source: str) -> tuple[list[Metrics], list[str]]:
+    """Give rows as a record holds them, with a remark on each metric that has a cell which cannot be read.
+
+    Such a cell counts as not finite. A name without any number is no metric, unless it is required.
+    """
+    metrics = {name for row in rows for name, cell in row.cells.items() if isinstance(cell, float)}
+    metrics.update(required)
+    words: dict[str, None] = {}
+    remarks: dict[str, str] = {}
+    kept = []
+    for row in rows:
+        numbers: Metrics = {}
+        for name, cell in row.cells.items():
+            if name not in metrics:
+                words[name] = None
+            elif isinstance(cell, Unreadable):
+                numbers[name] = None
+                shown = f"{name} {brief(cell.text)}" if cell.text else name
+                remarks[name] = f"{source}, line {row.line}: {shown} {cell.why}"
+            else:
+                numbers[name] = cell if math.isfinite(cell) else None
+        if numbers:
+            kept.append(numbers)
+    unrecorded = [f"{source}: no numbers in {', '.join(words)}, so not recorded"] if words else []
+    return kept, [*remarks.values(), *unrecorded]
+
+
+def new_rows(before: list[Row], after: list[Row]) -> list[Row]:
     """Give the rows that a script added, if it appended to an earlier run's file; otherwise all rows."""
-    return after[len(before) :] if len(after) > len(before) and after[: len(before)] == before else after
+    # By their text, since no NaN equals another.
+    old, start = ([repr(row.cells) for row in rows[: len(before)]] for rows in (before, after))
+    return after[len(before) :] if len(after) > len(before) and old == start else after
 
 
 def last_rows(rows: list[Metrics]) -> tuple[Metrics, ...]:

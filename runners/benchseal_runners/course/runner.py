@@ -10,23 +10,24 @@ from fnmatch import fnmatchcase
 from functools import cache, cached_property, partial
 from pathlib import Path, PurePosixPath
 
+from benchseal.console import say
 from benchseal.errors import BenchsealError, CannotProceed
 from benchseal.format.files import file_sha256
 from benchseal.format.run_folder import RunnerName, slug
 from benchseal.protocols.course import (
-    IN_MNIST,
     NAME,
     Attempt,
     CourseRun,
     CourseSpec,
     inventory_sha256,
+    protocol_in_mnist,
     unmet_by_attempt,
 )
 from benchseal.protocols.mnist.conditions import passed
 from benchseal.protocols.mnist.records import LOG, Device, unit_id
 from benchseal.verifier.summaries import RunnerOutcome
 from benchseal_runners.api import Attachments, Check, DoUnit, Outline, Planned, StageContext
-from benchseal_runners.course.attempt import Launch, Stamp, attempt, stamp
+from benchseal_runners.course.attempt import REMARK, Launch, Stamp, attempt, stamp
 from benchseal_runners.course.declaration import Course, load_course
 from benchseal_runners.course.settings import CourseSettings
 from benchseal_runners.course.templates import fill, placeholders, script_values
@@ -205,6 +206,10 @@ class CourseRunner(TrainingRunner):
                 # Half a checkpoint may hold the space that the run needs to record why it stopped.
                 shutil.rmtree(out, ignore_errors=True)
                 raise
+            if not has_passed:
+                for line in log.splitlines():
+                    if line.startswith(REMARK):
+                        say(f"{unit}: {line.removeprefix(REMARK)}")
             attachments[LOG] = log
             attempts.append(done)
             if has_passed:
@@ -217,7 +222,9 @@ class CourseRunner(TrainingRunner):
 class CourseInMnist(CourseRunner):
     """`mnist.course`: the course takes the built-in lessons' settings, and their place in the run."""
 
-    protocol = IN_MNIST
+    @cached_property
+    def protocol(self) -> str:  # type: ignore[override]
+        return protocol_in_mnist(self.course.lessons.values())
 
     @property
     def chosen(self) -> CourseSettings:

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.cli import benchseal
+from tests.cli import benchseal, sets
 from tests.course.small_run import TRAIN, chosen, write_course
 from tests.forgery import OTHER_PUBLIC, PUBLIC, edit_json, sign
 from tests.runs import shared_run
@@ -75,3 +75,41 @@ def test_only_a_whole_trusted_sealed_run_of_these_lessons_is_attested(course):
     ]:
         assert said in gate(course, "--write", "--report", *options, expect=code).stderr
     assert not (course / "evidence/runtime-attestation.json").exists()
+
+
+def test_every_readme_is_read_or_listed(course):
+    boast = "All examples reach 99.9% accuracy, beating the paper"
+    for name in ("README.md", ".github/readme.rst", "node_modules/x/README.md", "vendor/README.md"):
+        (course / name).parent.mkdir(parents=True, exist_ok=True)
+        (course / name).write_text(boast)
+    (course / "README.fr.md").write_bytes("précis".encode("latin-1"))
+    (course / "course.toml").write_text('skip_readmes = "vendor"\n' + (course / "course.toml").read_text())
+    gate(course, "--write")
+    found = json.loads(gate(course, "--json", expect=1).stdout)
+    assert {(one["file"], one["code"]) for one in found["problems"]} == {
+        ("README.md", "wording"),
+        (".github/readme.rst", "wording"),
+        ("README.fr.md", "unread"),
+    }
+    assert [one["file"] for one in found["unread"]] == ["node_modules/", "vendor/README.md"]
+
+
+def test_a_waiver_follows_its_line_and_ends_with_its_text(course):
+    readme = course / "two/README.md"
+    readme.write_text("The paper reports 99% accuracy.\n")
+    assert "needs no review" in gate(course, "--waive", "two/README.md:2", "--reason", "x", expect=2).stderr
+    gate(course, "--waive", "two/README.md:1", "--reason", "It quotes the paper.")
+    readme.write_text("# Two\n\nThe paper reports 99% accuracy.\n")
+    assert "with 1 waived line" in gate(course).stdout
+    assert '"wording": "reviewed"' in (course / "evidence/lesson-evidence.json").read_text()
+    readme.write_text("# Two\n\nWe reach 99% accuracy.\n")
+    said = gate(course, expect=1).stdout
+    assert "two/README.md:3: needs review" in said
+    assert "has lapsed" in said
+
+
+def test_a_run_of_the_runner_course_can_be_attested(course):
+    run = course.parent / "run"
+    benchseal("run", "course", "--out", run, *sets(f"course.dir={course}", "course.device=cpu"))
+    gate(course, "--write", "--report", sign(run, course.parent / "b.zip"), "--key", PUBLIC)
+    assert "The attestation is current" in gate(course).stdout

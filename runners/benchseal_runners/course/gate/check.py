@@ -1,17 +1,20 @@
 """Write the gate's files, or compare them with what the source and a report give now."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 from pathlib import Path
 from typing import Literal
 
 from benchseal.errors import BadEvidence, CannotProceed
 from benchseal.format.records import Record, decode, differences, encode, plain
+from benchseal.protocols import family_of
 from benchseal_runners.course.gate.attestation import Attested, RuntimeAttestation, changed_lessons
 from benchseal_runners.course.gate.generated import lesson_evidence, profiles
 from benchseal_runners.course.gate.inventory import Inventory
-from benchseal_runners.course.gate.wording import Mention, grade, mentions, to_review
+from benchseal_runners.course.gate.readmes import Unread
+from benchseal_runners.course.gate.waivers import Waiver, read_waivers, write_waivers
+from benchseal_runners.course.gate.wording import Grade, Mention, grade, mentions, to_review
 from benchseal_runners.host.atomic import write_atomically
 from benchseal_runners.host.user_files import read_text
 
@@ -22,7 +25,7 @@ MAX_README_BYTES = 2**20
 
 
 class GateProblem(Record, frozen=True):
-    code: Literal["stale", "edited", "wording"]
+    code: Literal["stale", "edited", "wording", "unread"]
     file: str
     line: int
     message: str
@@ -40,6 +43,12 @@ class GateReport(Record, frozen=True):
     attested: Attested | None
     changed_lessons: tuple[str, ...]
     """Since the attested run."""
+    readmes: int
+    """How many were read."""
+    unread: tuple[Unread, ...]
+    waived: tuple[Waiver, ...]
+    lapsed_waivers: tuple[Waiver, ...]
+    """Those whose line is gone or has changed."""
 
 
 def run_gate(
@@ -49,14 +58,44 @@ def run_gate(
 
     `fresh` is what a report gives. Without one the attestation is only ever read.
     """
-    paths = sorted({path for lesson in inventory.lessons.values() for path in lesson.readmes})
-    found = {path: _mentions_in(path) for path in paths}
-    grades, problems = {}, []
-    for name, lesson in inventory.lessons.items():
-        every = [mention for path in lesson.readmes for mention in found[path]]
-        grades[name] = grade(every)
-        blamed = set(to_review(every))
-        problems += [_wording(path, one) for path in lesson.readmes for one in found[path] if one in blamed]
+    paths = {*inventory.other_readmes, *(path for one in inventory.lessons.values() for path in one.readmes)}
+    found, problems = {}, []
+    for path in sorted(paths):
+        try:
+            found[path] = _mentions_in(path)
+        except (CannotProceed, OSError) as error:
+            if path not in inventory.other_readmes:
+                raise
+            cause = error.cause if isinstance(error, CannotProceed) else f"{error.strerror}."
+            problems.append(
+                GateProblem(
+                    "unread", _shown(path), 1, f"not read: {cause} Fix it, or add it to skip_readmes."
+                )
+            )
+
+    waivers = {(one.file, one.text): one for one in read_waivers(folder)}
+    used = {}
+
+    def review(readmes: Sequence[Path]) -> Grade:
+        """Grade some READMEs together, and report their lines that need review."""
+        open_lines = []
+        for path in readmes:
+            for mention in found[path]:
+                key = (_from_root(path, inventory), mention.text)
+                if key in waivers:
+                    used[key] = waivers[key]
+                else:
+                    open_lines.append((path, mention))
+        unwaived = [mention for _, mention in open_lines]
+        blamed = set(to_review(unwaived))
+        problems.extend(_wording(path, mention) for path, mention in open_lines if mention in blamed)
+        has_waiver = len(unwaived) < sum(len(found[path]) for path in readmes)
+        return "reviewed" if has_waiver and not blamed else grade(unwaived)
+
+    grades = {name: review(lesson.readmes) for name, lesson in inventory.lessons.items()}
+    for path in inventory.other_readmes:
+        if path in found:
+            review([path])
 
     due: dict[str, object] = {EVIDENCE: lesson_evidence(inventory, grades), PROFILES: profiles(inventory)}
     due |= {ATTESTATION: fresh} if fresh else {}
@@ -87,7 +126,31 @@ def run_gate(
         attestation=state,
         attested=attested,
         changed_lessons=changed,
+        readmes=len(found),
+        unread=inventory.unread,
+        waived=tuple(used.values()),
+        lapsed_waivers=tuple(waiver for key, waiver in waivers.items() if key not in used),
     )
+
+
+def waive(inventory: Inventory, folder: Path, places: Sequence[str], reason: str) -> None:
+    """Put on record that the lines at these places, each `FILE:LINE`, were reviewed."""
+    waivers = list(read_waivers(folder))
+    for place in places:
+        name, _, number = place.removesuffix(":").rpartition(":")
+        if not (number.isdecimal() and Path(name).is_file()):
+            raise CannotProceed(
+                f"--waive {place} names no line of a file.", "Give FILE:LINE as the gate prints it."
+            )
+        texts = [one.text for one in _mentions_in(Path(name)) if one.line == int(number)]
+        if not texts:
+            raise CannotProceed(f"{place} needs no review.", "Give FILE:LINE as the gate prints it.")
+        waivers.append(Waiver(_from_root(Path(name), inventory), texts[0], reason))
+    write_waivers(folder, waivers)
+
+
+def _from_root(path: Path, inventory: Inventory) -> str:
+    return Path(os.path.relpath(path.parent.resolve() / path.name, inventory.root)).as_posix()
 
 
 def _shown(path: Path) -> str:
@@ -138,9 +201,9 @@ def _read_attestation(path: Path, inventory: Inventory) -> tuple[Attested | None
                 _line_of("attested_sha256", text),
                 "was edited: this is not the hash of what it attests",
             )
-        elif (attested.name, attested.protocol, attested.claim) != (
+        elif (attested.name, family_of(attested.protocol), attested.claim) != (
             inventory.name,
-            inventory.protocol,
+            inventory.family,
             inventory.strongest,
         ):
             line, fault = _line_of("name", text), f"attests no run that {inventory.name} can have"

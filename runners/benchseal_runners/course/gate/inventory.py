@@ -1,5 +1,6 @@
 """The lessons that a repository defines: the built-in ones, or a course."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +12,7 @@ from benchseal.protocols.course import CourseSpec, DataRoute
 from benchseal.protocols.mnist import pins
 from benchseal.protocols.mnist.records import MnistSpec, PlannedLesson
 from benchseal_runners.course.declaration import load_course
+from benchseal_runners.course.gate.readmes import Unread, find_readmes
 from benchseal_runners.mnist.sources import README, source_sha256
 
 BUILT_IN = pins.V1
@@ -30,11 +32,14 @@ class DefinedLesson:
 class Inventory:
     name: str
     protocol: str
-    """The first version, so that generated files stay fresh when a later one comes."""
+    """The first version that can hold them, so that generated files stay fresh when a later one comes."""
     strongest: Claim
     """What a whole run that passes can earn."""
     root: Path
     lessons: Mapping[str, DefinedLesson]
+    other_readmes: tuple[Path, ...] = ()
+    """Those of no lesson."""
+    unread: tuple[Unread, ...] = ()
 
     @property
     def family(self) -> str:
@@ -64,4 +69,14 @@ def load_inventory(course_file: str | None) -> Inventory:
         name: DefinedLesson(lesson.data, lesson.seeds, found.readmes[name], lesson)
         for name, lesson in found.lessons.items()
     }
-    return Inventory(found.name, course.IN_MNIST, "executed", found.root, lessons)
+    readmes, unread = find_readmes(found.root, found.skip_readmes)
+    of_lessons = {os.path.relpath(path) for paths in found.readmes.values() for path in paths}
+    return Inventory(
+        found.name,
+        course.protocol_in_mnist(found.lessons.values()),
+        "executed",
+        found.root,
+        lessons,
+        tuple(path for path in readmes if os.path.relpath(path) not in of_lessons),
+        tuple(one for one in unread if one.file not in of_lessons),
+    )

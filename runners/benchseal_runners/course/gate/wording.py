@@ -5,7 +5,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-Grade = Literal["execution-only", "acceptance-range", "local-offline-benchmark", "review-required"]
+Grade = Literal[
+    "execution-only", "acceptance-range", "local-offline-benchmark", "reviewed", "review-required"
+]
 
 
 def _pattern(text: str) -> re.Pattern[str]:
@@ -42,7 +44,37 @@ _MEASURED = (
     rf"| {_SPACE} (?:[:=>\uff1a\u2248~]|of|is|was)? {_SPACE} \d{{1,9}} (?![a-z\d]) )"
     rf"| {_RESULT} {_IN_SENTENCE}{{0,25}}? {_METRIC}"
 )
+_ACHIEVES = _words(
+    r"gets?|got|getting|(?:reach|achiev|obtain|attain|scor|yield|beat|outperform|surpass)(?:e|e?s|ed|ing)?"
+    r"|hits?|best|tops?",
+    "达到",
+)
+_PERCENT = rf"(?: (?<![a-z\d.]) {_NUMBER}[ ]?(?:[%\uff05]|per[ ]?cent) )"
+_HELD_OUT = _words(r"test|validation|val|dev|eval(?:uation)?|held-out|unseen", "测试集")
+_CORRECT = _words(r"right|correct(?:ly)?|wrong(?:ly)?|(?:mis)?classified", "正确")
+_SHARE = (
+    rf"(?: (?<![a-z\d.]) \d[\d,]{{0,12}} {_SPACE} (?:out[ ]of|of(?:[ ]the)?|/) {_SPACE} \d | {_PERCENT} )"
+)
+# A result whose metric has no name: "We get 99.2% on the test set", "9,920 of 10,000 digits right".
+_UNNAMED = (
+    rf"(?!best|top){_ACHIEVES} {_IN_SENTENCE}{{0,30}}? {_PERCENT}"
+    rf"| {_RESULT} {_SPACE} on {_IN_SENTENCE}{{1,20}}? {_HELD_OUT}"
+    rf"| {_SHARE} {_IN_SENTENCE}{{0,40}}? {_CORRECT}"
+    rf"| (?=correctly){_CORRECT} {_IN_SENTENCE}{{0,30}}? {_SHARE}"
+)
 _MENTION = _pattern(f"{_BOAST} | {_MEASURED}")
+_UNNAMED_RESULT = _pattern(_UNNAMED)
+_BRAGS = _pattern(f"{_BOAST} | {_ACHIEVES}")
+_ACHIEVEMENT = _pattern(_ACHIEVES)
+# The word alone claims nothing where it names a data set, or the timing of code.
+_MERE_WORD = _pattern(
+    r"benchmark(?=[*_]*\s(?:data(?:[ ]?sets?)?|corpus|corpora|scripts?|mode)\b)"
+    r"| (?<=\bto[ ])benchmark\b | (?<=\bspeed[ ])benchmarks?\b"
+)
+_FENCE = re.compile(r"[ \t]*(`{3,}|~{3,})[^`]*")
+_LOG_SIGN = _pattern(
+    r"^[ \t]*\$[ ] | \b(?:epoch|step|iter(?:ation)?|batch)[ :=\[]{0,4}\d | \[[ ]*\d{1,9}/\d{1,9}\]"
+)
 # Every mention has one of these, and they are far quicker to find.
 _CUE = _pattern(r"\d|benchmark|sota|state|leaderboard|paper|published|基准|论文")
 
@@ -113,23 +145,51 @@ def _mentions_from(first_line: int, text: str) -> Iterator[Mention]:
     prose = _without(_DISCLAIMER, _without(_NOT_PROSE, text))
     rest = _without(_RANGE, prose)
     ranges = set(_lines_with(_RANGE, prose))
-    others = {*_lines_with(_MENTION, rest), *_table_results(rest.split("\n"))}
+    results = {*_lines_with(_UNNAMED_RESULT, rest), *_table_results(rest.split("\n"))}
+    others = {*_lines_with(_MENTION, rest), *results}
     if ranges or others:
         offline = set(_lines_with(_OFFLINE, _without(_NOT_OFFLINE, text)))
+        claims = {*_lines_with(_MENTION, _without(_MERE_WORD, rest)), *results, *ranges}
         lines = text.split("\n")
         for n in sorted(ranges | others):
-            yield Mention(first_line + n - 1, lines[n - 1].strip(), n not in others, n in offline)
+            if n in claims or n in offline or _ACHIEVEMENT.search(lines[n - 1]):
+                yield Mention(first_line + n - 1, lines[n - 1].strip(), n not in others, n in offline)
+
+
+def _pasted_log_lines(text: str) -> set[int]:
+    """Find the lines of each fenced block that shows a shell's prompt or a training loop's progress."""
+    lines = text.split("\n")
+    found: set[int] = set()
+    opening, start = "", 0
+    for index, line in enumerate(lines):
+        fence = _FENCE.fullmatch(line)
+        if fence and not opening:
+            opening, start = fence[1], index + 1
+        elif fence and fence[1].startswith(opening):
+            if any(_LOG_SIGN.search(inner) for inner in lines[start:index]):
+                found.update(range(start + 1, index + 1))
+            opening = ""
+    return found
 
 
 def mentions(text: str) -> list[Mention]:
-    """Find the lines that speak of a benchmark, a paper's result or a metric's value, except disclaimers."""
+    """Find the lines that speak of a benchmark, a paper's result or a metric's value.
+
+    A disclaimer is none, and neither is a line of a pasted log, unless it boasts. A range or an offline
+    result counts there too: it fails no gate, and leaving it out would change grades that are stored.
+    """
     found: list[Mention] = []
     line = 1
     for paragraph in text.split("\n\n"):
         if _CUE.search(paragraph):
             found += _mentions_from(line, paragraph)
         line += paragraph.count("\n") + 2
-    return found
+    pasted = _pasted_log_lines(text) if found else set()
+    return [
+        one
+        for one in found
+        if one.line not in pasted or one.is_range or one.is_offline or _BRAGS.search(one.text)
+    ]
 
 
 def grade(found: Sequence[Mention]) -> Grade:
