@@ -34,7 +34,7 @@ def test_two_changes_at_once_leave_the_cause_unknown(harness):
     before = harness.round("a")
     (harness.tree / "tools").write_text("a shell\n")
     (harness.tree / "anchors/b/hint").touch()
-    found = compared(before, harness.round("a b"), "--fail-on-regression")
+    found = compared(before, harness.round("a b"), "--fail-on-regression", "--accept", "b")
     assert "(inputs, layers.prompt, layers.tools), so the cause" in found["warnings"][0]
 
 
@@ -64,8 +64,9 @@ def test_an_unfinished_run_does_not_pass_the_gate(harness, tmp_path):
 
 def test_only_sound_evidence_is_compared(harness, tmp_path):
     bundle = sign(run := harness.round("a"), tmp_path / "b.zip")
-    found = compared(bundle, run, "--key", PUBLIC)
-    assert (found["before"]["standing"], found["after"]["standing"]) == ("verified", "unsealed")
+    assert compared(bundle, bundle, "--key", PUBLIC)["before"]["standing"] == "verified"
+    found = compared(bundle, run)
+    assert (found["before"]["standing"], found["after"]["standing"]) == ("untrusted", "unsealed")
     assert "another signer" in benchseal("compare", bundle, run, "--key", OTHER_PUBLIC, expect=1).stderr
     edit_json(run / "anchors/summary.json", lambda summary: summary.update(passed=4))
     assert "does not verify" in benchseal("compare", bundle, run, expect=1).stderr
@@ -118,3 +119,15 @@ def test_untracked_files_are_not_passed_off_as_a_diff(harness):
     first, second = benchseal("history", harness.round("a"), harness.round("a b")).stdout.splitlines()[1:3]
     assert "with untracked files" in first
     assert "with diff " in second
+
+
+def test_a_layers_diff_comes_from_git_when_the_cache_lacks_it(harness, tmp_path):
+    (harness.tree / "prompt").write_text("a b\n")
+    for arguments in (["init"], ["add", "."], ["commit", "-m", "first"]):
+        git(harness.tree, *arguments)
+    before, after = harness.round("a b", "anchors.tasks=a"), harness.round("a c", "anchors.tasks=a")
+    elsewhere = {"env": os.environ | {"BENCHSEAL_CACHE": str(tmp_path / "empty")}, "cwd": harness.tree}
+    assert "-a b\n    +a c" in benchseal("compare", before, after, **elsewhere).stdout
+    git(harness.tree, "commit", "-am", "second")
+    (harness.tree / "prompt").write_text("later\n")
+    assert "-a b\n    +a c" in benchseal("compare", before, after, **elsewhere).stdout

@@ -29,7 +29,7 @@ def test_a_run_does_not_differ_from_itself(name, runner):
     found = compared(run, run, "--fail-on-regression")
     assert (found["changes"], found["warnings"]) == ([], [])
     assert [found["runners"][runner][key] for key in ("gained", "lost", "p_value")] == [[], [], 1]
-    assert "Unchanged at" in benchseal("history", run, run).stdout
+    assert "counts once" in benchseal("history", run, run).stdout
 
 
 def test_history_tells_a_course_from_the_built_in_lessons():
@@ -152,5 +152,5 @@ def test_a_course_compares_with_itself_under_either_runner(tmp_path):
     ("steps", "regressed"), [([-0.1, -0.11, -0.12], True), ([-0.1, 0, 0.01], False), ([-0.5], False)]
 )
 def test_a_fall_in_accuracy_must_hold_over_the_seeds(steps, regressed):
-    training = Training((MetricChange("mlp", ACCURACY, (), mean_interval(steps)),), {})
+    training = Training((MetricChange("mlp", ACCURACY, (), mean_interval(steps), "higher"),), {})
     assert bool(list(view_type("mnist")(None, None).regressions([], training))) == regressed

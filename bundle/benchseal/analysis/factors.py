@@ -1,9 +1,9 @@
 """What differs between two runs, apart from their results and their choice of tasks."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
-from benchseal.analysis.records import Change, LayerFile
+from benchseal.analysis.records import Change, LayerFile, Source
 from benchseal.analysis.view import AnyView
 from benchseal.format.records import ABSENT, brief, differences
 
@@ -36,3 +36,34 @@ def changes(pairs: Pairs) -> tuple[Change, ...]:
         how = "was added" if not file.before else "was removed" if not file.after else "was changed"
         details[f"layers.{file.layer}"].append(f"{file.file} {how}")
     return tuple(Change(factor, tuple(dict.fromkeys(lines))) for factor, lines in details.items())
+
+
+def labels(pairs: Pairs, before: Source, after: Source) -> tuple[str, str]:
+    """Name two runs by the first thing that differs: model, setting, layer, commit or machine."""
+    for old, new in _candidate_labels(pairs, before, after):
+        if old != new:
+            return old, new
+    return "before", "after"
+
+
+def _candidate_labels(pairs: Pairs, before: Source, after: Source) -> Iterator[tuple[str, str]]:
+    for old_view, new_view in pairs:
+        if old_view.model_name and new_view.model_name:
+            yield old_view.model_name, new_view.model_name
+    yield from _differing_values(pairs, ("model", "protocol"))
+    for pair in pairs:
+        old, new = (view.evidence.plan.layers for view in pair)
+        for layer in sorted(old.keys() & new.keys()):
+            yield f"{layer} {old[layer].sha256[:7]}", f"{layer} {new[layer].sha256[:7]}"
+    if before.repository and after.repository:
+        yield f"commit {before.repository.commit[:7]}", f"commit {after.repository.commit[:7]}"
+    yield from _differing_values(pairs, ("machine", "software"))
+
+
+def _differing_values(pairs: Pairs, factors: Sequence[str]) -> Iterator[tuple[str, str]]:
+    for before, after in pairs:
+        old, new = before.setup(after), after.setup(before)
+        for factor in factors:
+            for place, was, now in differences(old[factor], new[factor]):
+                name = place.rpartition(".")[2]
+                yield f"{name} {brief(was)}", f"{name} {brief(now)}"

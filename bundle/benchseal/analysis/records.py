@@ -1,13 +1,18 @@
 """The results of `compare` and `history`, as `--json` prints them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
+from typing import Literal, Self
 
 import msgspec
 
 from benchseal.analysis.blocks import Block
 from benchseal.format.provenance import Repository
 from benchseal.format.records import Record
-from benchseal.protocols.shared.rates import Interval
+from benchseal.protocols.shared.rates import ALPHA, Interval
+
+LARGE_DROP = 0.1
+"""A drop that is not significant passes only if its interval rules out this much: ten points of a pass rate,
+or a tenth of a mean."""
 
 
 class Source(Record, frozen=True):
@@ -58,6 +63,23 @@ class Paired(Record, frozen=True):
         change = self.passed_after - self.passed_before
         return change > 0 if self.lower_is_better else change < 0
 
+    @property
+    def doubt(self) -> str | None:
+        """Say why a loss of tasks is neither a significant drop nor surely a small one."""
+        if not self.lost or (self.is_worse and self.p_value < ALPHA):
+            return None
+        change = f"went from {self.totals(' to ')}"
+        if self.interval is None:
+            return f"{change} on a single task"
+        worst = self.interval.high if self.lower_is_better else -self.interval.low
+        if self.is_verdict:
+            if worst <= LARGE_DROP:
+                return None
+            return f"{change} of {self.shared}, which does not rule out a drop of {100 * worst:.0f} points"
+        if worst <= LARGE_DROP * abs(self.passed_before / self.shared):
+            return None
+        return f"{change}, which does not rule out that it is worse by {worst:.3g}"
+
     def totals(self, between: str) -> str:
         """Give both runs' passes or, for a number, their means."""
         both = (self.passed_before, self.passed_after)
@@ -75,6 +97,10 @@ class Details(Record, frozen=True):
     def blocks(self, scores: Sequence[Paired]) -> Iterable[Block]:
         """Put it into words, to stand below these scores."""
         return ()
+
+    def without(self, tasks: Collection[str]) -> Self:
+        """Leave out whatever the gate would read of these tasks."""
+        return self
 
 
 class Combined(Record, frozen=True):
@@ -101,7 +127,22 @@ class RunnerComparison(Paired, frozen=True):
     combined: Combined | None
 
 
+class Gap(Record, frozen=True):
+    """Work that the gate could not judge."""
+
+    runner: str
+    name: str
+    """Of the task, score, setting or runner, as `--accept` takes it."""
+    cause: Literal["missing", "redefined", "new", "unlike", "setting", "unfinished", "too-few"]
+    detail: str
+
+
 class Comparison(Record, frozen=True):
+    verdict: Literal["regression", "not-judged", "held"]
+    headline: str
+    """The verdict in words, which may improve between releases."""
+    labels: tuple[str, str]
+    """The two runs, named by what differs between them."""
     before: Source
     after: Source
     changes: tuple[Change, ...]
@@ -110,7 +151,9 @@ class Comparison(Record, frozen=True):
     warnings: tuple[str, ...]
     runners: dict[str, RunnerComparison]
     unjudged: tuple[str, ...]
-    """The runners with results before, and no finished run of the same tasks after."""
+    """The runners that have anything in `not_judged`."""
+    not_judged: tuple[Gap, ...]
+    accepted: tuple[Gap, ...]
     regression: bool
 
 
@@ -127,13 +170,22 @@ class Flip(Record, frozen=True):
     """The factors that differ from the task's round before."""
 
 
+class PartialRound(Record, frozen=True):
+    """A round that ran only some of a suite's tasks."""
+
+    round: int
+    tasks: int
+    passed: float
+
+
 class Suite(Record, frozen=True):
     name: str
     tasks: int
-    """Those that all its rounds share, over which the counts are taken."""
+    """Those of its largest round, over which the counts are taken."""
     left_out: int
     passed: tuple[float | None, ...]
-    """For each round; None where the suite was not run to its end. For a score that is a number, the sum."""
+    """For each round; None where it lacks any of those tasks. For a score that is a number, the sum."""
+    partial: tuple[PartialRound, ...]
     is_verdict: bool
     best_round: int
     fall_points: float

@@ -1,7 +1,7 @@
 """A run as one side of a comparison."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from benchseal.analysis.ranking.records import Trust
 from benchseal.analysis.records import Source
@@ -20,6 +20,8 @@ class Side:
     """Those that finished at least one unit."""
     warnings: tuple[str, ...] = ()
     """What a reader must know of its scores."""
+    stopped: Mapping[RunnerName, str] = field(default_factory=dict)
+    """Why each runner that was started finished no unit."""
 
     def like(self, view: AnyView) -> AnyView | None:
         """Find this run's results of the same suite, under the same runner's name if there are any."""
@@ -59,4 +61,9 @@ def side_of(found: Verification, name: str | None = None) -> Side:
         for runner, view in runners.items()
         if view.concurrency > 1
     )
-    return Side(source, runners, warnings)
+    stopped = {
+        runner: outcome.summary.reason or "no reason is on record"
+        for runner, outcome in run.runners.items()
+        if runner not in runners and outcome.summary.status != "planned"
+    }
+    return Side(source, runners, warnings, stopped)

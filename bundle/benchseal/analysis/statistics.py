@@ -6,6 +6,9 @@ from statistics import fmean, stdev
 
 from benchseal.protocols.shared.rates import ALPHA, Interval, Z
 
+FEWEST_FLIPS = 6
+"""With fewer, no difference between two runs is significant."""
+
 
 def mcnemar(gained: int, lost: int) -> float:
     """Give McNemar's exact two-sided p for two runs of the same tasks.

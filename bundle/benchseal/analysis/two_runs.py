@@ -2,17 +2,18 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from msgspec import structs
 
-from benchseal.analysis import factors
-from benchseal.analysis.records import Combined, Comparison, Pair, Paired, RunnerComparison
+from benchseal.analysis import factors, gate
+from benchseal.analysis.records import Combined, Comparison, Details, Gap, Pair, Paired, RunnerComparison
 from benchseal.analysis.sides import Side
 from benchseal.analysis.statistics import clustered, mcnemar, mean_interval, paired_t, tango
 from benchseal.analysis.view import AnyView, Score
 from benchseal.analysis.views import view_types
+from benchseal.analysis.wording import headline
 from benchseal.errors import CannotProceed
 from benchseal.format.records import plain
 
@@ -56,10 +57,8 @@ def paired(
 
 
 def _score_pairs(before: AnyView, after: AnyView) -> list[tuple[Score, Score]]:
-    """Scores are the same only if their names, kinds and directions are."""
-    later = {(score.name, score.is_verdict, score.lower_is_better): score for score in after.scores()}
-    earlier = {(score.name, score.is_verdict, score.lower_is_better): score for score in before.scores()}
-    return [(score, later[key]) for key, score in earlier.items() if key in later]
+    later = {score.kind: score for score in after.scores()}
+    return [(score, later[score.kind]) for score in before.scores() if score.kind in later]
 
 
 def _combined(whole: AnyView, control: AnyView, whole_name: str, control_name: str) -> Combined:
@@ -89,26 +88,43 @@ def _combined(whole: AnyView, control: AnyView, whole_name: str, control_name: s
     )
 
 
-def _runner(before: AnyView, after: AnyView) -> RunnerComparison | None:
-    scores, gating = [], []
+def _judge(
+    before: AnyView, after: AnyView, details: Details | None, accept: Sequence[str]
+) -> tuple[tuple[str, ...], list[Gap]]:
+    """Give one suite's regressions and gaps. Unlike work has no regression, unless the user accepts it."""
+    gaps = list(gate.unlike_work(before, after))
+    unlike = [gap for gap in gaps if not gate.is_accepted(gap, accept)]
+    gaps += gate.changed_settings(before, after)
+    if any(gap.cause == "unlike" for gap in unlike):
+        return (), gaps
+    redefined = {gap.name for gap in unlike}
+    scores = []
     for old, new in _score_pairs(before, after):
-        if found := paired(old, new, before.cluster_of):
+        values = {task: value for task, value in old.values.items() if task not in redefined}
+        found = paired(replace(old, values=values), new) if old.gates else None
+        if found:
             scores.append(found)
-            gating += [found] if old.gates else []
+    details = details.without(redefined) if details else None
+    gaps += gate.too_little(before, scores, details)
+    return tuple(before.regressions(scores, details)), gaps
+
+
+def _runner(before: AnyView, after: AnyView) -> RunnerComparison | None:
+    pairs = (paired(old, new, before.cluster_of) for old, new in _score_pairs(before, after))
+    scores = [found for found in pairs if found]
     if not scores:
         return None
     old_ms, new_ms = before.time_ms(), after.time_ms()
     shared = old_ms.keys() & new_ms.keys()
     old_cost, new_cost = before.cost_microusd(shared), after.cost_microusd(shared)
-    details = before.details(after)
     return RunnerComparison(
         **structs.asdict(scores[0]),
         other_scores=tuple(scores[1:]),
         claims=(before.summary.claim, after.summary.claim),
         time_ms=Pair(sum(old_ms[task] for task in shared), sum(new_ms[task] for task in shared)),
         cost_microusd=None if old_cost is None or new_cost is None else Pair(old_cost, new_cost),
-        regressions=tuple(before.regressions(gating, details)),
-        details=details,
+        regressions=(),
+        details=before.details(after),
         combined=None,
     )
 
@@ -129,24 +145,59 @@ def _warnings(before: Side, after: Side, compared: Collection[str]) -> Iterator[
         yield from side.warnings
 
 
-def compare(before: Side, after: Side, *, combine: bool = False) -> Comparison:
+def _uncompared(before: Side, after: Side, *, is_control: bool) -> Iterator[Gap]:
+    """Find the work that is not in both runs. A control run leaves out tasks by design."""
+    for side, label in ((before, "BEFORE"), (after, "AFTER")):
+        for runner, reason in side.stopped.items():
+            yield Gap(runner, runner, "unfinished", f"{label} stopped before its first result: {reason}")
+        for runner, view in side.runners.items():
+            yield from gate.unfinished(view, runner, label)
+    for runner, old in before.runners.items():
+        new = after.like(old)
+        if new is None:
+            if runner not in after.stopped:
+                yield Gap(runner, runner, "missing", "AFTER has no results of it")
+            continue
+        if not is_control:
+            yield from gate.missing_work(old, new)
+        if old.evidence.finished:
+            yield from gate.new_work(old, new)
+    for runner, new in after.runners.items():
+        if before.like(new) is None and runner not in before.stopped:
+            yield from gate.new_work(None, new)
+
+
+def compare(
+    before: Side,
+    after: Side,
+    *,
+    combine: bool = False,
+    accept: Sequence[str] = (),
+    allow_unshared: bool = False,
+) -> Comparison:
     """Compare each suite that both runs have, under its runner's name in `before`.
 
-    With `combine`, `after` is a control run that stands in for part of `before`.
+    With `combine`, `after` is a control run that stands in for part of `before`. `accept` names the changes
+    that were made on purpose. Runs that share no task are an error or, with `allow_unshared`, not judged.
     """
-    runners, pairs, judged = {}, [], set()
+    runners, pairs = {}, []
+    gaps = list(_uncompared(before, after, is_control=combine))
     for name, old in before.runners.items():
         new = after.like(old)
         found = _runner(old, new) if new else None
         if new is None or found is None:
             continue
         combined = _combined(old, new, before.source.name, after.source.name) if combine else None
-        runners[name] = structs.replace(found, combined=combined)
+        regressions, own_gaps = _judge(old, new, found.details, accept)
+        runners[name] = structs.replace(found, combined=combined, regressions=regressions)
         pairs.append((old, new))
-        if new.evidence.finished:
-            judged.add(name)
-    if not runners:
+        gaps += own_gaps
+    if not runners and not allow_unshared:
         raise CannotProceed(f"{before.source.name} and {after.source.name} share no finished task.")
+    accepted = tuple(gap for gap in gaps if gate.is_accepted(gap, accept))
+    not_judged = tuple(gap for gap in gaps if not gate.is_accepted(gap, accept))
+    regression = any(found.regressions for found in runners.values())
+
     changes, files = factors.changes(pairs), factors.layer_files(pairs)
     warnings = list(_warnings(before, after, runners))
     if len(changes) > 1:
@@ -154,7 +205,11 @@ def compare(before: Side, after: Side, *, combine: bool = False) -> Comparison:
         warnings.insert(
             0, f"More than one thing changed ({named}), so the cause of any difference is unknown."
         )
+    warnings += (f"--accept {pattern} names no change." for pattern in gate.unused(accept, accepted))
     return Comparison(
+        verdict="regression" if regression else "not-judged" if not_judged or not runners else "held",
+        headline=headline(runners, not_judged, sampled=not any(old.any_loss_regresses for old, _ in pairs)),
+        labels=factors.labels(pairs, before.source, after.source),
         before=before.source,
         after=after.source,
         changes=changes,
@@ -162,8 +217,10 @@ def compare(before: Side, after: Side, *, combine: bool = False) -> Comparison:
         layer_files=files,
         warnings=tuple(warnings),
         runners=runners,
-        unjudged=tuple(name for name in before.runners if name not in judged),
-        regression=any(found.regressions for found in runners.values()),
+        unjudged=tuple(dict.fromkeys(gap.runner for gap in not_judged)),
+        not_judged=not_judged,
+        accepted=accepted,
+        regression=regression,
     )
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
+from benchseal.analysis.blocks import some
 from benchseal.analysis.records import Details, Paired
 from benchseal.analysis.transcripts import Conversation, Part, attached
 from benchseal.format.claims import Summary
@@ -35,6 +36,11 @@ class Score:
     """Whether a drop in it is a regression."""
     suite: str | None = None
     """Its name in a history. None leaves it out."""
+
+    @property
+    def kind(self) -> tuple[str, bool, bool]:
+        """Two runs have the same score only if its name, type and direction are the same."""
+        return self.name, self.is_verdict, self.lower_is_better
 
 
 @dataclass(frozen=True)
@@ -87,6 +93,10 @@ class View(ABC, Generic[EvidenceT, SummaryT]):
     """By the name of a format, what `export` calls with a view to get one file."""
     folders: ClassVar[Mapping[str, Callable[[Any, Path], Mapping[Path, int]]]] = {}
     """The same for a format that fills a folder. It gives each file's number of rows."""
+    any_loss_regresses: ClassVar[bool] = False
+    """Whether each task must keep passing. Otherwise the tasks are a sample, and a drop is tested."""
+    failure_files: ClassVar[Mapping[str, str]] = {}
+    """The attachments that `compare` quotes for a lost task, with their titles."""
 
     @abstractmethod
     def scores(self) -> Sequence[Score]:
@@ -207,9 +217,28 @@ class View(ABC, Generic[EvidenceT, SummaryT]):
     def regressions(self, scores: Sequence[Paired], details: Details | None) -> Iterator[str]:
         """Apply the gate's rule to the scores that gate: by default, any significant change for the worse."""
         for score in scores:
-            if score.is_worse and score.p_value < ALPHA:
+            if self.any_loss_regresses:
+                if score.lost:
+                    yield f"lost {some(score.lost)}"
+            elif score.is_worse and score.p_value < ALPHA:
                 moved = "rose" if score.lower_is_better else "fell"
                 yield f"{score.score} {moved} from {score.totals(' to ')}"
+
+    def doubts(self, scores: Sequence[Paired], details: Details | None) -> Iterator[tuple[str, str]]:
+        """Name each score that has neither regressed nor clearly held, and say why."""
+        for score in scores:
+            if score.doubt and not self.any_loss_regresses:
+                yield score.score, score.doubt
+
+    def definitions(self, other: Self) -> Mapping[str, object]:
+        """Give what each task asks. By default it is the input that has the id of the task's unit."""
+        groups = (group for group in self.setup(other)["inputs"].values() if isinstance(group, dict))
+        inputs = {name: value for group in groups for name, value in group.items()}
+        return {task: inputs.get(unit) for task, unit in self.units_by_task().items()}
+
+    def terms(self, other: Self) -> Mapping[str, object]:
+        """Give, by name, the plain values that must be equal for two runs to be the same work at all."""
+        return {"mock-model": self.is_test_double}
 
 
 AnyView = View[Evidence[Any, Any, Any], Summary]

@@ -1,17 +1,19 @@
 """A comparison or a history in words, as blocks of plain text for a terminal, Markdown or a page."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from benchseal.analysis.blocks import LISTED, Block, Diff, Heading, TextTable, some
 from benchseal.analysis.records import (
     Combined,
     Comparison,
+    Gap,
     History,
     Paired,
     RunnerComparison,
     Source,
     Suite,
 )
+from benchseal.analysis.statistics import FEWEST_FLIPS
 from benchseal.format.provenance import NO_DIFF
 from benchseal.format.text import counted, day, percent
 from benchseal.protocols.shared.rates import ALPHA
@@ -20,6 +22,15 @@ _TRUST = {
     "verified": "verified",
     "untrusted": "sealed by a key that you did not give",
     "unsealed": "not sealed",
+}
+_CAUSES = {
+    "missing": "{} is missing",
+    "redefined": "{} was redefined",
+    "new": "{} is new",
+    "unlike": "the runs differ in {}",
+    "setting": "the runs differ in {}",
+    "unfinished": "{} is unfinished",
+    "too-few": "too few tasks to tell",
 }
 
 
@@ -57,11 +68,6 @@ def _score_row(score: Paired) -> tuple[str, ...]:
     )
 
 
-def _without_empty_columns(header: Sequence[str], rows: Sequence[Sequence[str]]) -> TextTable:
-    kept = [index for index in range(len(header)) if any(row[index] for row in rows)]
-    return TextTable([header[index] for index in kept], [[row[index] for index in kept] for row in rows])
-
-
 def _flipped(word: str, tasks_by_score: Mapping[str, Sequence[str]]) -> Iterator[str]:
     """Scores with the same tasks share a line, which names them unless it holds for all."""
     scores_by_tasks: dict[tuple[str, ...], list[str]] = {}
@@ -76,7 +82,7 @@ def _flipped(word: str, tasks_by_score: Mapping[str, Sequence[str]]) -> Iterator
 def _scores(scores: Sequence[Paired]) -> Iterator[Block]:
     tests = dict.fromkeys("exact McNemar" if score.is_verdict else "paired t" for score in scores)
     header = ("score", "before", "after", "gained", "lost", f"p, {' or '.join(tests)}", "change, 95%")
-    yield _without_empty_columns((*header, "clustered by exercise"), [_score_row(score) for score in scores])
+    yield TextTable((*header, "clustered by exercise"), list(map(_score_row, scores))).without_empty_columns()
     yield from _flipped("Gained", {score.score: score.gained for score in scores})
     yield from _flipped("Lost", {score.score: score.lost for score in scores})
 
@@ -101,6 +107,9 @@ def _runner(found: RunnerComparison) -> Iterator[Block]:
             f"The task sets differ, and are compared on the {found.shared} that they share. "
             f"Left out: {len(found.only_before)} from before, {len(found.only_after)} from after."
         )
+    for score in found.other_scores:
+        if score.shared != found.shared:
+            yield f"{score.score} is over the {counted(score.shared, 'task')} with a value in both runs."
     yield f"Claim: {found.claims[0]} before, {found.claims[1]} after."
     time = found.time_ms
     yield f"Time on the shared tasks: {_seconds(time.before)} before, {_seconds(time.after)} after."
@@ -112,13 +121,65 @@ def _runner(found: RunnerComparison) -> Iterator[Block]:
         yield from _combined(found.combined)
 
 
-def comparison_blocks(comparison: Comparison) -> Iterator[Block]:
-    """Lay out a comparison as headings, tables and lines."""
+def headline(runners: Mapping[str, RunnerComparison], gaps: Sequence[Gap], *, sampled: bool) -> str:
+    """Give a comparison's verdict in one line. `sampled` says that its tasks stand for others like them."""
+    regressed = [f"{name}: {text}" for name, found in runners.items() for text in found.regressions]
+    if regressed:
+        return f"Regression in {_first_few(regressed)}"
+    if gaps:
+        return f"Not judged: {_first_few([_CAUSES[gap.cause].format(gap.name) for gap in gaps])}"
+    if not runners:
+        return "Not judged: the runs share no finished task"
+    if sampled and all(found.shared < FEWEST_FLIPS for found in runners.values()):
+        return "Nothing got worse, but there are too few tasks to tell the runs apart"
+    return "No regression found"
+
+
+def _first_few(phrases: Sequence[str]) -> str:
+    distinct = list(dict.fromkeys(phrases))
+    more = f"; and {len(distinct) - 3:,} more" if len(distinct) > 3 else ""
+    return "; ".join(distinct[:3]) + more
+
+
+def _gaps(title: str, gaps: Sequence[Gap]) -> Iterator[Block]:
+    if gaps:
+        rows = [(gap.runner, gap.name, f"{gap.cause}: {gap.detail}") for gap in gaps[:LISTED]]
+        yield TextTable(("suite", title, "why"), rows)
+    if len(gaps) > LISTED:
+        yield f"And {len(gaps) - LISTED:,} more, which --json lists."
+
+
+def _verdict(comparison: Comparison) -> Iterator[Block]:
+    accepted = f" ({counted(len(comparison.accepted), 'change')} accepted)" if comparison.accepted else ""
+    yield Heading(comparison.headline + accepted)
+    old_label, new_label = comparison.labels
+    for name, found in comparison.runners.items():
+        _, before, after, *_ = _score_row(found)
+        if comparison.labels == ("before", "after"):
+            yield f"{name}, {found.score}: {before} before, {after} after."
+        else:
+            yield f"{name}, {found.score}: {before} with {old_label}, {after} with {new_label}."
+    regressed = [
+        f"{name}: {text}" for name, found in comparison.runners.items() for text in found.regressions
+    ]
+    if len(regressed) > 3:
+        yield from regressed
+    yield from _gaps("not judged", comparison.not_judged)
+    yield from _gaps("accepted", comparison.accepted)
+
+
+def comparison_blocks(comparison: Comparison, failures: Iterable[Block] = ()) -> Iterator[Block]:
+    """Lay out a comparison: the verdict, then `failures`, then what differs and each suite's scores."""
+    yield from _verdict(comparison)
+    yield from failures
+    yield Heading("What differs")
     yield f"Before: {_source(comparison.before)}"
     yield f"After: {_source(comparison.after)}"
-    yield Heading("What differs")
     rows = [(change.factor, detail) for change in comparison.changes for detail in change.details[:LISTED]]
-    yield TextTable(("what", "how"), rows) if rows else "Nothing that the runs record."
+    if rows:
+        yield TextTable(("what", "how"), rows)
+    elif comparison.runners:
+        yield "Nothing that the runs record."
     yield from (f"Warning: {warning}" for warning in comparison.warnings)
     for file in comparison.layer_files:
         if file.diff:
@@ -127,11 +188,6 @@ def comparison_blocks(comparison: Comparison) -> Iterator[Block]:
     for name, found in comparison.runners.items():
         yield Heading(name)
         yield from _runner(found)
-    yield Heading("Regression" if comparison.regression else "No regression found")
-    for name, found in comparison.runners.items():
-        yield from (f"{name}: {regression}" for regression in found.regressions)
-    if comparison.unjudged:
-        yield f"Not judged, because finished results are missing: {', '.join(comparison.unjudged)}."
     yield "One round is one sample: a task can flip with nothing changed."
 
 
@@ -143,11 +199,24 @@ def _round(suite: Suite, passed: float | None) -> str:
     return f"mean {passed / suite.tasks:.4g}"
 
 
+def _cell(suite: Suite, index: int) -> str:
+    for part in suite.partial:
+        if part.round == index + 1:
+            score = (
+                f"{part.passed}/{part.tasks}" if suite.is_verdict else f"mean {part.passed / part.tasks:.4g}"
+            )
+            return f"partial: {score}"
+    return _round(suite, suite.passed[index])
+
+
 def _trend(suite: Suite) -> str:
     *earlier, last = (passed for passed in suite.passed if passed is not None)
     if suite.fall_points and suite.is_verdict:
+        best = _round(suite, suite.passed[suite.best_round - 1])
         fall = f"{suite.fall_points:.1f} points, or {suite.fall_percent:.1f}%"
-        return f"It has fallen by {fall}, from its best in round {suite.best_round}."
+        return (
+            f"Down from {best} to {_round(suite, last)}: {fall}, from its best in round {suite.best_round}."
+        )
     if suite.fall_points:
         return (
             f"Its mean is worse by {suite.fall_points / 100:.4g} than its best, in round {suite.best_round}."
@@ -162,17 +231,22 @@ def history_blocks(history: History) -> Iterator[Block]:
     """Lay out a history as headings, tables and lines."""
     rows = []
     for index, source in enumerate(history.rounds):
-        cells = (_round(suite, suite.passed[index]) for suite in history.suites)
+        cells = (_cell(suite, index) for suite in history.suites)
         rows.append((str(index + 1), *cells, _source(source)))
     yield TextTable(("round", *(suite.name for suite in history.suites), "run"), rows)
     yield from (f"Warning: {warning}" for warning in history.warnings)
     for suite in history.suites:
-        if len(suite.passed) - suite.passed.count(None) < 2:
+        whole = len(suite.passed) - suite.passed.count(None)
+        if whole < 2 and not suite.flips:
             continue
         yield Heading(suite.name)
-        yield _trend(suite)
+        if whole > 1:
+            yield _trend(suite)
+        if suite.partial:
+            numbers = some([str(part.round) for part in suite.partial])
+            yield f"Rounds without all of its {suite.tasks:,} tasks count only for flips: {numbers}."
         if suite.left_out:
-            yield f"Counted over the {counted(suite.tasks, 'task')} of all rounds; {suite.left_out} left out."
+            yield f"Left out of the counts: {counted(suite.left_out, 'task')} that its largest round lacks."
         flips = [
             (
                 flip.task,
@@ -186,4 +260,4 @@ def history_blocks(history: History) -> Iterator[Block]:
         ]
         if flips:
             header = ("task", "flip", "round", "repository's diff", "task's diff", "what changed")
-            yield _without_empty_columns(header, flips)
+            yield TextTable(header, flips).without_empty_columns()

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 
 from benchseal.analysis import blocks, wording
-from benchseal.analysis.history import history
+from benchseal.analysis.history import distinct, history
 from benchseal.analysis.records import Comparison, History, Paired
 from benchseal.analysis.sides import Side, side_of
 from benchseal.analysis.two_runs import compare
@@ -58,7 +58,7 @@ def stage_comparisons(runs: Sequence[Published], staging: Staging) -> list[Place
         )
         places.append(staging.page(COMPARISONS, paragraph(about, ONE_SAMPLE), every))
     if sum(any(one.evidence.finished for one in side.runners.values()) for side in sides) > 1:
-        places.append(_history_page(runs, history(sides), staging))
+        places.append(_history_page([runs[index] for index in distinct(sides)], history(sides), staging))
     return places
 
 

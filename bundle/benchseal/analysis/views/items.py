@@ -1,10 +1,11 @@
 """Scored items: each of the runner's own scores, as verdicts or as numbers."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from typing import Self
 
 from benchseal.analysis.spreadsheet import to_csv
-from benchseal.analysis.view import Benchmark, Score, View
+from benchseal.analysis.view import Benchmark, Score, Setup, View
 from benchseal.protocols.items import ItemsEvidence, ItemsSummary, values_of
 from benchseal.protocols.shared.model import task_use
 
@@ -40,6 +41,15 @@ class ItemsView(View[ItemsEvidence, ItemsSummary]):
         (whole,) = super().benchmarks()
         version = self.evidence.plan.spec.version
         return (replace(whole, work=[whole.work, version], about=f"version {version}"),)
+
+    def terms(self, other: Self) -> Mapping[str, object]:
+        return {**super().terms(other), "version": self.evidence.plan.spec.version}
+
+    def setup(self, other: Self) -> Setup:
+        """The runner's options go by the names under which the user sets them."""
+        found = super().setup(other)
+        found["protocol"][self.evidence.runner] = found["protocol"].pop("settings")
+        return found
 
     def cost_microusd(self, tasks: Collection[str]) -> int | None:
         model = self.evidence.plan.spec.model

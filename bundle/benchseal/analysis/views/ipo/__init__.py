@@ -25,6 +25,7 @@ from benchseal.protocols.ipo.records import (
     program_passed,
     triple_id,
 )
+from benchseal.protocols.ipo.rows import messages
 from benchseal.protocols.ipo.summary import task_use
 from benchseal.protocols.ipo.tasks import IpoTask, make_tasks
 from benchseal.protocols.ipo.wording import source_title
@@ -171,6 +172,15 @@ class IpoView(View[IpoEvidence, IpoSummary]):
         problems = decode_problems(self.evidence.inputs[PROBLEMS])
         hashes = {name: digest(problem) for name, problem in problems.items()}
         found["inputs"]["hash of"] = {**hashes, SAMPLES: self.evidence.plan.carried.get(SAMPLES)}
+        return found
+
+    def definitions(self, other: Self) -> Mapping[str, object]:
+        """A question is made from a triple, so it changes with the program that was run."""
+        found = dict(super().definitions(other))
+        if answers(self.evidence) and self.details(other).triples:
+            for task in make_tasks(self.evidence.plan.spec, extractions(self.evidence)):
+                if task.id in found:
+                    found[task.id] = digest(messages(task))
         return found
 
     def details(self, after: Self) -> IpoChanges:
