@@ -13,14 +13,24 @@ from pathlib import Path
 
 from benchseal.errors import BenchsealError, CannotProceed
 from benchseal.format.files import file_sha256
-from benchseal.format.run_folder import RunnerName, slug
+from benchseal.format.run_folder import Plan, RunnerName, slug
 from benchseal.protocols.anchors import PROTOCOL, AnchorsSpec, Step, Trial, check_input, task_of, trial_ids
 from benchseal.verifier.summaries import RunnerOutcome
 from benchseal_runners.anchors import tree
 from benchseal_runners.anchors.named_files import linked_files, named_files
 from benchseal_runners.anchors.settings import AnchorsSettings
 from benchseal_runners.anchors.tasks import AnchorFolder, load_tasks, task_folders
-from benchseal_runners.api import Attachments, Check, DoUnit, Outline, Planned, Runner, Stage, StageContext
+from benchseal_runners.api import (
+    Attachments,
+    Check,
+    DoUnit,
+    Outline,
+    Planned,
+    Runner,
+    Stage,
+    StageContext,
+    UnitReport,
+)
 from benchseal_runners.engine.layers import matching_files
 from benchseal_runners.host.children import LOG_BYTES, Children
 from benchseal_runners.sandbox.folder import remove_tree
@@ -123,6 +133,13 @@ class AnchorsRunner(Runner):
         temporary = Path(tempfile.gettempdir()).resolve()
         with session_folder(temporary, "benchseal-anchors-") as scratch, Children() as children:
             yield partial(self._try, children, self._snapshot(scratch))
+
+    def report(self, plan: Plan[AnchorsSpec], unit: str, result: Trial) -> UnitReport:
+        if result.passed:
+            return UnitReport("passed", True)
+        name, step = ("command", result.command) if result.command.exit_code != 0 else ("check", result.check)
+        how = "ran out of time" if step.exit_code is None else f"exited with {step.exit_code}"
+        return UnitReport(f"failed: the {name} {how}", False)
 
     def _snapshot(self, scratch: Path) -> _Snapshot:
         """Copy the working tree once, so that an edit during the run reaches no trial.

@@ -13,7 +13,7 @@ from pathlib import Path, PurePosixPath
 from benchseal.console import say
 from benchseal.errors import BenchsealError, CannotProceed
 from benchseal.format.files import file_sha256
-from benchseal.format.run_folder import RunnerName, slug
+from benchseal.format.run_folder import Plan, RunnerName, slug
 from benchseal.protocols.course import (
     NAME,
     Attempt,
@@ -26,7 +26,7 @@ from benchseal.protocols.course import (
 from benchseal.protocols.mnist.conditions import passed
 from benchseal.protocols.mnist.records import LOG, Device, unit_id
 from benchseal.verifier.summaries import RunnerOutcome
-from benchseal_runners.api import Attachments, Check, DoUnit, Outline, Planned, StageContext
+from benchseal_runners.api import Attachments, Check, DoUnit, Outline, Planned, StageContext, UnitReport
 from benchseal_runners.course.attempt import REMARK, Launch, Stamp, attempt, stamp
 from benchseal_runners.course.declaration import Course, load_course
 from benchseal_runners.course.settings import CourseSettings
@@ -173,6 +173,13 @@ class CourseRunner(TrainingRunner):
         shares = self.gpu_shares(planned.device)
         with Children() as children:
             yield partial(self._run, planned.device, ctx.work.absolute(), children, shares)
+
+    def report(self, plan: Plan[CourseSpec], unit: str, result: CourseRun) -> UnitReport:
+        lesson = plan.spec.lessons[result.lesson]
+        for unmet in unmet_by_attempt(unit, lesson, plan.spec.device, result.attempts[-1]):
+            if not passed([unmet]):
+                return UnitReport(f"failed: {unmet.detail}", False)
+        return UnitReport("passed", True)
 
     def _run(
         self,

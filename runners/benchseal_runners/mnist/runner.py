@@ -15,6 +15,7 @@ from benchseal.errors import CannotProceed
 from benchseal.format.records import decode, plain
 from benchseal.format.run_folder import Plan, RunnerName
 from benchseal.protocols.mnist import pins
+from benchseal.protocols.mnist.conditions import unmet_by_exit_code
 from benchseal.protocols.mnist.records import (
     CHECKPOINT,
     CONFIG,
@@ -31,7 +32,17 @@ from benchseal.protocols.mnist.records import (
 )
 from benchseal.protocols.mnist.weights import weights_sha256
 from benchseal.verifier.summaries import RunnerOutcome
-from benchseal_runners.api import Attachments, Check, DoUnit, Download, Outline, Planned, Runner, StageContext
+from benchseal_runners.api import (
+    Attachments,
+    Check,
+    DoUnit,
+    Download,
+    Outline,
+    Planned,
+    Runner,
+    StageContext,
+    UnitReport,
+)
 from benchseal_runners.host.children import Children, Ended
 from benchseal_runners.host.provenance import cores
 from benchseal_runners.mnist import data
@@ -115,6 +126,13 @@ class LessonsRunner(TrainingRunner):
         shares = self.gpu_shares(ctx.plan.spec.device)
         with Children() as children:
             yield partial(self._train, ctx.plan, children, shares)
+
+    def report(self, plan: Plan[MnistSpec], unit: str, result: LessonRun) -> UnitReport:
+        for unmet in unmet_by_exit_code(unit, result.exit_code):
+            return UnitReport(f"failed: {unmet.detail}")
+        last = result.epochs[-1].metrics if result.epochs else {}
+        figures = (f"{name} {value:.4g}" for name, value in last.items() if value is not None)
+        return UnitReport(", ".join(["trained", *figures]))
 
     def _train(
         self,
