@@ -69,7 +69,7 @@ def unfinished(view: AnyView, runner: str, side: str) -> Iterator[Gap]:
     """Name a run that stopped early, with the reason that it recorded. `side` is BEFORE or AFTER."""
     evidence = view.evidence
     if not evidence.finished:
-        done = f"{side} stopped after {len(evidence.units):,} of {len(evidence.plan.units):,} units"
+        done = f"{side} stopped after {len(evidence.units):,} of {evidence.planned:,} units"
         reason = view.summary.reason
         yield Gap(runner, runner, "unfinished", f"{done}: {reason}" if reason else done)
 
@@ -77,9 +77,11 @@ def unfinished(view: AnyView, runner: str, side: str) -> Iterator[Gap]:
 def missing_work(before: AnyView, after: AnyView) -> Iterator[Gap]:
     """Find the scores, and the tasks, that only the earlier run has."""
     runner = before.evidence.runner
-    later = {score.kind: score for score in gating(after)}
+    later = {score.kind: score for score in after.scores_beside(before) if score.gates}
     reported: set[str] = set()
-    for score in gating(before):
+    for score in before.scores_beside(after):
+        if not score.gates:
+            continue
         other = later.get(score.kind)
         if other is None:
             if score.values:

@@ -156,7 +156,7 @@ def history(given: Sequence[Side]) -> History:
     warnings = [
         f"{later.source.name} was started before {earlier.source.name}. Are the rounds in order?"
         for earlier, later in pairwise(sides)
-        if later.source.created < earlier.source.created
+        if 0 < later.source.created < earlier.source.created
     ]
     warnings += (
         f"{runner} is not finished in {side.source.name}, and is left out of that round."

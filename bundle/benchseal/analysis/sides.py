@@ -54,8 +54,11 @@ def side_of(found: Verification, name: str | None = None) -> Side:
         created=run.manifest.created,
         repository=latest.repository if latest else None,
     )
-    understated = {runner: outcome.meaning.understated for runner, outcome in run.runners.items()}
-    warnings = tuple(f"{runner} in {source.name}: {text}" for runner, text in understated.items() if text)
+    warnings = tuple(
+        f"{runner} in {source.name}: {text}"
+        for runner, outcome in run.runners.items()
+        for text in outcome.meaning.warnings()
+    )
     warnings += tuple(
         f"{runner} in {source.name} ran {view.concurrency} tasks at once, so its times are not comparable."
         for runner, view in runners.items()

@@ -90,7 +90,7 @@ def _runner_tasks(outcome: RunnerOutcome, is_live: bool) -> RunnerTasks:
         tasks=tuple(view.task_rows()),
         live=is_live,
         running=_running(view) if is_live else (),
-        left=len(view.evidence.plan.units) - len(view.evidence.units),
+        left=view.evidence.planned - len(view.evidence.units),
     )
 
 

@@ -57,8 +57,8 @@ def paired(
 
 
 def _score_pairs(before: AnyView, after: AnyView) -> list[tuple[Score, Score]]:
-    later = {score.kind: score for score in after.scores()}
-    return [(score, later[score.kind]) for score in before.scores() if score.kind in later]
+    later = {score.kind: score for score in after.scores_beside(before)}
+    return [(score, later[score.kind]) for score in before.scores_beside(after) if score.kind in later]
 
 
 def _combined(whole: AnyView, control: AnyView, whole_name: str, control_name: str) -> Combined:

@@ -62,6 +62,8 @@ class Benchmark:
     """Which tasks these are, in words."""
     is_check: bool = False
     """Whether it runs reference solutions, and so scores the machine and no model."""
+    stated_differs: str = ""
+    """Which of these scores another harness states otherwise, with both values."""
 
 
 class TaskRow(Record, frozen=True):
@@ -101,6 +103,10 @@ class View(ABC, Generic[EvidenceT, SummaryT]):
     @abstractmethod
     def scores(self) -> Sequence[Score]:
         """Give the scores, the main one first."""
+
+    def scores_beside(self, other: Self) -> Sequence[Score]:
+        """Give the scores as they are paired with `other`'s: by default, as they are."""
+        return self.scores()
 
     @property
     def suite(self) -> str:
@@ -146,12 +152,12 @@ class View(ABC, Generic[EvidenceT, SummaryT]):
         times = self.time_ms()
         for task in self.units_by_task():
             is_verdict = main.is_verdict and task in main.values
-            verdict = _value_text(main, task)
+            verdict = value_text(main, task)
             yield TaskRow(
                 task=task,
                 passed=bool(main.values[task]) if is_verdict else None,
                 verdict=verdict if main.is_verdict else f"{main.name}: {verdict}",
-                detail=", ".join(f"{score.name}: {_value_text(score, task)}" for score in others),
+                detail=", ".join(f"{score.name}: {value_text(score, task)}" for score in others),
                 time_ms=times.get(task, 0),
             )
 
@@ -244,7 +250,7 @@ class View(ABC, Generic[EvidenceT, SummaryT]):
 AnyView = View[Evidence[Any, Any, Any], Summary]
 
 
-def _value_text(score: Score, task: str) -> str:
+def value_text(score: Score, task: str) -> str:
     if task not in score.values:
         return "not scored"
     if score.is_verdict:

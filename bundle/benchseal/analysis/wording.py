@@ -112,7 +112,8 @@ def _runner(found: RunnerComparison) -> Iterator[Block]:
             yield f"{score.score} is over the {counted(score.shared, 'task')} with a value in both runs."
     yield f"Claim: {found.claims[0]} before, {found.claims[1]} after."
     time = found.time_ms
-    yield f"Time on the shared tasks: {_seconds(time.before)} before, {_seconds(time.after)} after."
+    if time.before or time.after:
+        yield f"Time on the shared tasks: {_seconds(time.before)} before, {_seconds(time.after)} after."
     if cost := found.cost_microusd:
         yield f"Cost: ${cost.before / 10**6:,.4f} before, ${cost.after / 10**6:,.4f} after."
     if found.details:

@@ -17,6 +17,7 @@ _SECTIONS = {
         "plan": "Show what would run, without running it.",
         "run": "Run the named benchmarks into a run folder.",
         "sweep": "Run several configurations from one file, and rank them.",
+        "import": "Make a run of another harness's results, and check their numbers.",
         "keygen": "Make a signing key.",
         "seal": "Seal a run folder into a signed bundle.",
     },

@@ -50,8 +50,8 @@ def command(source: Path, form: str, runner: str | None, output: Path | None, ke
             )
         if not view.evidence.finished:
             say(f"Warning: the run is not finished, so this holds only {len(view.time_ms()):,} of its tasks.")
-        if understated := run.runners[view.evidence.runner].meaning.understated:
-            say(f"Warning: {understated}")
+        for warning in run.runners[view.evidence.runner].meaning.warnings():
+            say(f"Warning: {warning}")
         table = view.files[form](view)
     if output is None:
         show(table.decode().replace("\r\n", "\n").removesuffix("\n"))

@@ -100,6 +100,8 @@ def _lines(report: Report, details: bool) -> Iterator[str]:
 def _verdict(report: Report) -> str:
     count = len(report.problems)
     recomputed = "every number follows from the raw records"
+    if any(runner.meaning.checked for runner in report.runners.values()):
+        recomputed = "each verdict on the harness's numbers follows from its files"
     numbers = f", and {recomputed}" if report.kind == "run" else ""
     return {
         "verified": f"VERIFIED: {report.path} is what a key that you trust has signed{numbers}.",
@@ -168,6 +170,7 @@ def _runner_rows(report: Report) -> Iterator[str]:
         lowering = dict.fromkeys(one.code for one in runner.deviations if one.effect == "lowering")
         remarks = [
             _model_line(runner),
+            runner.meaning.checked,
             f"changed from the protocol: {', '.join(lowering)}" if lowering else "",
             f"reason: {runner.summary['reason']}" if runner.summary["reason"] else "",
             *(f"replayed: {line}" for line in _replays(name, report.replays) if report.replays),

@@ -64,3 +64,11 @@ class Meaning(Record, frozen=True):
     """What the publisher states and nobody can check from the bundle."""
     understated: str = ""
     """Why the score is lower than the model earned, if the transcripts show that."""
+    differs: str = ""
+    """Which numbers that another harness states are not what its own samples give, with both values."""
+    checked: str = ""
+    """For another harness's results: how many of its numbers could be checked, and with what verdicts."""
+
+    def warnings(self) -> list[str]:
+        """Give what must stand beside the scores, wherever they are shown."""
+        return [text for text in (self.understated, self.differs) if text]

@@ -28,6 +28,7 @@ _SENTENCES = {
     "parameter-refused": (_ANY, "The server refused a parameter: {0}; the run asked for {expected}."),
     "processes": (_ANY, "The sandbox's process limit was {0}; the protocol has {expected}."),
     "prompts": ("the publisher's (.*)", "The publisher replaced Aider's prompts: {0}."),
+    "redacted": (_ANY, "Secrets were redacted in {0}. The plan gives the hash of each original."),
     "reference-timeout": (
         "out of time: (.*)",
         "Reference solutions ran out of time: {0}. The protocol expects {expected}.",
@@ -44,6 +45,10 @@ _SENTENCES = {
     "source-changed": (
         r"(\d+)",
         "A lesson's source changed before the run was resumed: {0} of the training runs used changed code.",
+    ),
+    "stated-differs": (
+        r"(\d+)",
+        "Of the numbers that the harness states, {0} do not follow from its samples.",
     ),
     "test-threads": (_ANY, "The limit of {expected} was raised: {0}."),
     "toolchain": (_ANY, "The run used {0}; the protocol has {expected}."),

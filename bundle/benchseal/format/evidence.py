@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any, Generic, TypedDict, TypeVar
+from typing import Any, Generic, NamedTuple, TypedDict, TypeVar
 
 from benchseal.format.claims import Claim, Deviation, Meaning, Status, Summary
 from benchseal.format.files import Files
@@ -53,6 +53,11 @@ class Evidence(Generic[SpecT, ResultT, NoteT]):
         return len(self.units) == len(self.plan.units)
 
     @property
+    def planned(self) -> int:
+        """How many units there are when all is done."""
+        return len(self.plan.units)
+
+    @property
     def machines(self) -> list[Machine]:
         used = (self.processes[unit.process].machine for unit in self.units.values())
         return list({machine.id: machine for machine in used}.values())
@@ -80,6 +85,14 @@ class Evidence(Generic[SpecT, ResultT, NoteT]):
         return Problem("contradiction", place, message)
 
 
+class Original(NamedTuple):
+    """A file in another program's format, which lies in the runner's folder `originals`."""
+
+    sha256: str
+    is_needed: bool
+    """Whether a score rests on it. If not, it may be withheld, as an attachment may."""
+
+
 @dataclass(frozen=True)
 class Protocol(Generic[SpecT, ResultT, NoteT, SummaryT]):
     """A runner's record types and pure functions. All but `describe` is frozen once released."""
@@ -100,6 +113,14 @@ class Protocol(Generic[SpecT, ResultT, NoteT, SummaryT]):
     """Further files that follow from the records and lie beside the summary."""
     rests_on: tuple[RunnerName, ...] = ()
     """The earlier runners whose records it reads."""
+    originals: Callable[[SpecT], Mapping[str, Original]] | None = None
+    """For a protocol that stores no units: by name, the files from which they are derived."""
+    derive_units: Callable[[Evidence[SpecT, ResultT, NoteT]], Evidence[SpecT, ResultT, NoteT]] | None = None
+    """Reads those files, and gives the evidence with its units. The other functions see only that."""
+
+
+def original_path(runner: RunnerName, name: str) -> str:
+    return f"{runner}/originals/{name}"
 
 
 class Conclusion(TypedDict):

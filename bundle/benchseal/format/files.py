@@ -37,6 +37,9 @@ class Files(Protocol):
     def read(self, name: str) -> bytes:
         """A file's bytes; `BadEvidence` if they cannot be had as they were signed."""
 
+    def chunks(self, name: str) -> Iterator[bytes]:
+        """The same in pieces, for a file that may be too large for memory."""
+
     def size(self, name: str) -> int: ...
 
     def sha256(self, name: str) -> str: ...

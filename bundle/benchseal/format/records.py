@@ -59,7 +59,7 @@ def encode_line(value: object) -> bytes:
     return msgspec.json.encode(value) + b"\n"
 
 
-def _too_deep(data: bytes) -> bool:
+def too_deep(data: bytes) -> bool:
     """Brackets within strings do not count. Dropping escapes and all other text first makes this quick."""
     if data.count(b"[") + data.count(b"{") <= MAX_NESTING:
         return False
@@ -72,7 +72,7 @@ def decode(data: bytes, kind: type[T]) -> T:
     """Read JSON as `kind`; anything else is `BadEvidence`."""
     if len(data) > MAX_RECORD_BYTES:
         raise BadEvidence(f"is larger than the limit of {MAX_RECORD_BYTES // 2**20} MiB for a record")
-    if _too_deep(data):
+    if too_deep(data):
         raise BadEvidence(f"is nested deeper than the limit of {MAX_NESTING} levels")
     try:
         return msgspec.json.decode(data, type=kind)

@@ -27,7 +27,9 @@ def percent(passed: float, total: int) -> str:
 
 
 def day(instant: int) -> str:
-    """Give the UTC date of an instant in milliseconds."""
+    """Give the UTC date of an instant in milliseconds. Results without a date have the instant 0."""
+    if not instant:
+        return "undated"
     return datetime.fromtimestamp(instant / 1000, UTC).date().isoformat()
 
 

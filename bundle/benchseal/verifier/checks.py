@@ -161,7 +161,7 @@ def check_all(
             files=len(found.files.names) if found.files else 0,
             signers=found.signers,
             problems=_printable(problems),
-            warnings=(*found.warnings, *_understatements(runners), *_disagreements(judged)),
+            warnings=(*found.warnings, *_score_warnings(runners), *_disagreements(judged)),
             runners=runners,
             withheld={PAYLOAD + name: digest for name, digest in found.withheld.items()},
             disclosed=matches,
@@ -303,10 +303,12 @@ def _judge_replays(
     return found.replays(signed), problems
 
 
-def _understatements(runners: Mapping[str, RunnerReport]) -> Iterator[Problem]:
+def _score_warnings(runners: Mapping[str, RunnerReport]) -> Iterator[Problem]:
     for name, runner in runners.items():
         if runner.meaning.understated:
             yield Problem("understated", name, runner.meaning.understated)
+        if runner.meaning.differs:
+            yield Problem("stated-differs", name, runner.meaning.differs)
 
 
 def _disagreements(replays: Iterable[Replay]) -> Iterator[Problem]:

@@ -145,5 +145,5 @@ def runner_report(outcome: RunnerOutcome) -> RunnerReport:
         outcome.meaning,
         machines,
         plain(summary),
-        str(model) if model else None,
+        str(model) if model else getattr(summary, "model_name", None),
     )

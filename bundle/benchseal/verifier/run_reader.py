@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any, TypeVar, cast
 
 from benchseal.errors import BadEvidence
-from benchseal.format.evidence import Evidence
+from benchseal.format.evidence import Evidence, Original, original_path
 from benchseal.format.files import Files
 from benchseal.format.limits import MAX_INPUT_BYTES
 from benchseal.format.provenance import Process
@@ -104,7 +104,12 @@ class RunReader:
         plan: Plan[Any] | None = self.record(path, specialised(Plan, protocol.spec))
         if plan is None:
             return None
-        if not plan.units or len(set(plan.units)) < len(plan.units):
+        if protocol.originals:
+            if plan.units:
+                self.report("contradiction", path, "lists units, which must be derived from the originals")
+            for name, original in protocol.originals(plan.spec).items():
+                self._check_original(original_path(runner, name), original)
+        elif not plan.units or len(set(plan.units)) < len(plan.units):
             self.report("contradiction", path, "must list at least one unit, and each only once")
         for name, layer in plan.layers.items():
             if digest(layer.files) != layer.sha256:
@@ -158,6 +163,17 @@ class RunReader:
             elif place in self.files.names and self.files.size(place) != attachment.size:
                 self.report("changed", place, "does not have the size that its record gives")
         return entry
+
+    def _check_original(self, path: str, original: Original) -> None:
+        self.accounted.add(path)
+        if not original.is_needed:
+            self.attachments.add(path)
+        if not self.has(path):
+            self.report("missing", path, "is named by the plan, but is missing")
+        elif original.is_needed and path in self.files.withheld:
+            self.report("withheld-record", path, "is withheld, but a score rests on it")
+        elif (self.files.withheld.get(path) or self.files.sha256(path)) != original.sha256:
+            self.report("changed", path, "does not have the hash that the plan gives")
 
     def _check_process(self, identifier: str, place: str) -> None:
         if identifier not in self.processes:

@@ -111,10 +111,10 @@ def recompute(files: Files, *, sealed: bool, only: Collection[RunnerName] | None
         earlier = {other: found.evidence for other, found in runners.items() if found.evidence}
         try:
             protocol = _protocol(reader, name, unknown)
+            outcome = _outcome(reader, name, protocol, earlier) if protocol else None
         except NeedsUpgrade as newer:
             unknown[name] = newer.cause
             continue
-        outcome = _outcome(reader, name, protocol, earlier) if protocol else None
         if outcome is None or len(reader.problems) > before:
             continue
         runners[name] = outcome
@@ -197,6 +197,8 @@ def _outcome(
     if evidence is None or len(reader.problems) > before:
         return None
     try:
+        if protocol.derive_units:
+            evidence = protocol.derive_units(evidence)
         reader.problems.extend(protocol.check(evidence))
         if len(reader.problems) > before:
             return None

@@ -41,6 +41,8 @@ LARGEST_COPIED = 64 * 2**20
 
 
 def moment(instant: int) -> str:
+    if not instant:
+        return "undated"
     return f"{datetime.fromtimestamp(instant / 1000, UTC):%Y-%m-%d %H:%M} UTC"
 
 

@@ -106,9 +106,7 @@ def _status(suite_result: SuiteResult) -> Content:
     if summary.status == "failed":
         return notice("bad", "Failed.", "It earns no claim.", reason)
     if summary.status == "incomplete" and evidence:
-        done = (
-            f"{len(evidence.units):,} of {len(evidence.plan.units):,} tasks are done, so it earns no claim."
-        )
+        done = f"{len(evidence.units):,} of {evidence.planned:,} tasks are done, so it earns no claim."
         return notice("warn", "Incomplete.", done, reason)
     return None
 

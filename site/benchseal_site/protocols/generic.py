@@ -19,7 +19,7 @@ from benchseal_site.protocols import HeadlineScore, Pages, share
 _TEXT = (".txt", ".log", ".md", ".json", ".jsonl", ".csv", ".py", ".diff")
 
 
-def _overall(score: analysis.Score) -> HeadlineScore:
+def overall(score: analysis.Score) -> HeadlineScore:
     values: Collection[float] = score.values.values()
     if score.is_verdict:
         return share(int(sum(values)), len(values))
@@ -34,7 +34,7 @@ def _tile(score: analysis.Score) -> Content:
         detail = rate(int(sum(score.values.values())), count)
     else:
         detail = f"mean of {count:,}; {'lower' if score.lower_is_better else 'higher'} is better"
-    return tile(score.name, _overall(score).text, detail, rows_where("items"))
+    return tile(score.name, overall(score).text, detail, rows_where("items"))
 
 
 def _cell(score: analysis.Score, task: str) -> Cell:
@@ -67,7 +67,7 @@ def _contents(section: SuiteSection[Any], entry: Entry[Any]) -> Iterator[Content
 
 
 def _score(view: AnyView) -> HeadlineScore:
-    return _overall(view.scores()[0])
+    return overall(view.scores()[0])
 
 
 PAGES = Pages(_score, _body)

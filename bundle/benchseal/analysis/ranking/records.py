@@ -71,6 +71,8 @@ class Row(Record, frozen=True):
     claim: Claim
     """The weakest among its runs."""
     understated: bool
+    stated_differs: tuple[str, ...] = ()
+    """For imported runs: the scores that the harness states otherwise, with both values."""
 
 
 class Difference(Record, frozen=True):

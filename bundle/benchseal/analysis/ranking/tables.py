@@ -222,4 +222,5 @@ def _row(runs: Repeats, place: int, varying: Sequence[str], beats: tuple[int, ..
         concurrency=first.concurrency,
         claim=min((run.claim for run in runs), key=CLAIMS.index),
         understated=any(run.understated for run in runs),
+        stated_differs=tuple(filter(None, (run.benchmark.stated_differs for run in runs))),
     )

@@ -226,6 +226,8 @@ def _columns(table: Leaderboard) -> list[tuple[str, Callable[[Row], str]]]:
 
 
 def _understated(row: Row) -> str:
+    if row.stated_differs:
+        return ", stated otherwise"
     return ", understated" if row.understated else ""
 
 
@@ -266,6 +268,9 @@ def _notes(ranking: Ranking, rows: Sequence[Row]) -> Iterator[str]:
         yield "end-to-end tok/s: output tokens over the whole time of the requests, with their prompts."
     if any(row.concurrency > 1 for row in rows):
         yield f"Timings marked {_NOT_COMPARABLE} are not comparable: several tasks ran at once."
+    for row in rows:
+        label = row.name or row.runs[0].path
+        yield from (f"stated otherwise, in {label}: {text}." for text in row.stated_differs)
     if any(row.understated for row in rows):
         yield "understated: the score is lower than the model earned. benchseal verify says why."
     if any(row.authorship == "checked" for row in rows):

@@ -1,0 +1,114 @@
+"""`benchseal import` beside Inspect's own reader, on the same log, and how its time grows with the samples.
+
+The log is one that the real Inspect wrote, with its samples repeated under new ids. The times are CPU
+seconds of whole processes, start-up included.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import NamedTuple
+
+from uv import find_uv_bin
+
+INSPECT = "inspect-ai==0.3.298"
+BENCHSEAL = (sys.executable, "-m", "benchseal")
+WRITE = """
+import json, sys, zipfile
+from inspect_ai import Task, eval
+from inspect_ai.dataset import Sample
+from inspect_ai.model import ModelOutput, ModelUsage, get_model
+from inspect_ai.scorer import match
+
+def reply(text):
+    output = ModelOutput.from_content("mockllm/model", text)
+    output.usage = ModelUsage(input_tokens=9, output_tokens=1, total_tokens=10)
+    return output
+
+folder, *counts = sys.argv[1:]
+model = get_model("mockllm/model", custom_outputs=[reply("4"), reply("5")])
+task = Task([Sample("What is 2 + 2?", target="4")], scorer=match(), epochs=2, name="sums")
+[log] = eval(task, model=model, log_dir=folder + "/seed", display="none", max_samples=1)
+with zipfile.ZipFile(log.location) as seed:
+    header = json.loads(seed.read("header.json"))
+    samples = [json.loads(seed.read(f"samples/1_epoch_{epoch}.json")) for epoch in (1, 2)]
+for count in map(int, counts):
+    header["eval"]["config"]["epochs"] = 1
+    header["eval"]["dataset"] |= {"samples": count, "sample_ids": list(range(1, count + 1))}
+    header["results"] |= {"total_samples": count, "completed_samples": count}
+    header["results"]["scores"][0]["metrics"]["stderr"]["value"] = 0.5 / (count - 1) ** 0.5
+    with zipfile.ZipFile(f"{folder}/{count}.eval", "w", zipfile.ZIP_ZSTANDARD) as packed:
+        for id in range(1, count + 1):
+            sample = samples[id % 2] | {"id": id, "epoch": 1, "input": f"What is 2 + 2? ({id})"}
+            packed.writestr(f"samples/{id}_epoch_1.json", json.dumps(sample))
+        packed.writestr("header.json", json.dumps(header))
+"""
+READ = """
+import sys
+from inspect_ai.log import read_eval_log
+assert len(read_eval_log(sys.argv[1]).samples) == int(sys.argv[2])
+"""
+
+
+class Cost(NamedTuple):
+    seconds: float
+    peak_mib: float
+
+
+def once(*command: str | Path | int) -> Cost:
+    with subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL) as process:
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"{command[:4]} failed")
+    return Cost(usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
+
+
+def imported(scratch: Path, count: int) -> Cost:
+    """Import a log, and make sure that the time was that of a right result."""
+    run = scratch / f"run-{count}"
+    cost = once(*BENCHSEAL, "import", scratch / f"{count}.eval", "--out", run)
+    summary = json.loads((run / "imported/summary.json").read_bytes())
+    assert [(one["verdict"], one["samples"]) for one in summary["numbers"]] == [("equal", count)] * 2
+    return cost
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--samples", type=int, default=100_000, help="a multiple of 20")
+    count = parser.parse_args().samples
+    with tempfile.TemporaryDirectory() as name:
+        scratch = Path(name)
+        python = scratch / "inspect/bin/python"
+        once(find_uv_bin(), "venv", "-q", "--python", sys.executable, scratch / "inspect")
+        once(find_uv_bin(), "pip", "install", "-q", "--compile-bytecode", "--python", python, INSPECT)
+        once(python, "-c", WRITE, scratch, count, count // 10)
+        log = scratch / f"{count}.eval"
+        megabytes = log.stat().st_size / 10**6
+        tenth, ours = imported(scratch, count // 10), imported(scratch, count)
+        theirs = once(python, "-c", READ, log, count)
+
+    print(f"One run each; {count:,} samples are {megabytes:,.0f} MB of zstd")
+    rows = {
+        f"{count:,} samples, benchseal import": ours,
+        f"{count:,} samples, Inspect's read_eval_log": theirs,
+        f"{count // 10:,} samples, benchseal import": tenth,
+    }
+    for label, cost in rows.items():
+        print(f"  {label:<42} {cost.seconds:7.1f} CPU s {cost.peak_mib:6.0f} MiB")
+    ratio, growth = theirs.seconds / ours.seconds, ours.seconds / tenth.seconds
+    targets = {
+        f"speed: {ratio:.1f}x Inspect's reader (more than 1)": ratio > 1,
+        f"ten times the samples: {growth:.1f}x the time (at most 12)": growth <= 12,
+        f"memory: {ours.peak_mib:.0f} MiB (under 1,024)": ours.peak_mib < 1024,
+    }
+    for text, met in targets.items():
+        print("met   " if met else "MISSED", text)
+    return 0 if all(targets.values()) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

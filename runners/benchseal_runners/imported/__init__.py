@@ -1,0 +1,1 @@
+"""Bring another harness's files into a run folder. `verify` loads nothing of this."""

@@ -1,0 +1,125 @@
+import shlex
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+
+import click
+
+from benchseal.cli import DONE, WRONG
+from benchseal.cli.options import json_option
+from benchseal.console import show, show_json, table_lines
+from benchseal.format.records import plain
+from benchseal.format.text import counted, day, one_line
+from benchseal.protocols.imported import wording
+from benchseal.protocols.imported.results import Number
+from benchseal_runners.imported.importer import Choices, Imported, import_results
+
+MOST_ROWS = 40
+
+
+@click.command("import")
+@click.argument(
+    "paths", metavar="PATH...", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path)
+)
+@click.option(
+    "--out", required=True, metavar="RUN", type=click.Path(path_type=Path), help="A new run folder."
+)
+@click.option("--redact", is_flag=True, help="Replace keys and passwords in the copies, instead of refusing.")
+@click.option("--id", metavar="COLUMN", help="In your own table, the column of ids.  [default: id]")
+@click.option(
+    "--score",
+    "scores",
+    multiple=True,
+    metavar="COLUMN",
+    help="In your own table, a column of scores.  [default: all with verdicts, or numbers from 0 to 1]",
+)
+@click.option("--name", help="What to call the run in comparisons, rankings and sites.")
+@click.option("--model", metavar="NAME", help="The model's name.  [default: as in the files]")
+@click.option(
+    "--date",
+    type=click.DateTime(["%Y-%m-%d", "%Y-%m-%dT%H:%M"]),
+    metavar="YYYY-MM-DD",
+    help="When the benchmark ran, in UTC.  [default: as in the files]",
+)
+@json_option
+def command(
+    paths: tuple[Path, ...],
+    out: Path,
+    redact: bool,
+    id: str | None,
+    scores: tuple[str, ...],
+    name: str | None,
+    model: str | None,
+    date: datetime | None,
+    as_json: bool,
+) -> int:
+    """Make a run of another harness's results, and check each number that it states against its samples.
+
+    PATH is a file or a folder from Inspect AI, lm-evaluation-harness, Aider's benchmark or SWE-bench, or your
+    own CSV or JSON Lines. The exit code is 1 if a stated number differs; the run is still written.
+    """
+    if date and not 1971 <= date.year <= 3000:
+        raise click.BadParameter("the year must be from 1971 to 3000", param_hint="--date")
+    when = round(date.replace(tzinfo=UTC).timestamp() * 1000) if date else None
+    done = import_results(
+        paths, out, Choices(redact, id, scores, one_line(model) if model else None, when, name)
+    )
+    spec = done.evidence.plan.spec
+    if as_json:
+        extra = {"columns": spec.columns, "redacted": spec.redacted, "grading_checked": False}
+        show_json({"run": one_line(str(out)), **plain(done.summary), "files": list(spec.files), **extra})
+    else:
+        show("\n".join(map(one_line, _lines(done, out))))
+    return WRONG if any(number.verdict == "differs" for number in done.summary.numbers) else DONE
+
+
+def _lines(done: Imported, out: Path) -> Iterator[str]:
+    summary, evidence = done.summary, done.evidence
+    spec = evidence.plan.spec
+    size = f"{counted(len(evidence.units), 'sample')} in {counted(len(spec.files), 'file')}"
+    yield f"Imported {size} from {wording.harness(summary)} into {out}"
+    facts = {
+        "model": summary.model_name or "not named; give --model",
+        "ran": day(summary.started) if summary.started else "not stated; give --date",
+        "claim": f"{summary.claim}{_why(done)}",
+        "columns": f"ids in {spec.columns.id}; scores in {', '.join(spec.columns.scores)}"
+        if spec.columns
+        else "",
+        "not used": f"{', '.join(done.unused_columns)}; choose with --score" if done.unused_columns else "",
+        "redacted": "; ".join(
+            f"{counted(one.secrets, 'secret')} in {name}" for name, one in spec.redacted.items()
+        ),
+    }
+    yield from table_lines([(label, text) for label, text in facts.items() if text])
+    yield ""
+    yield from _numbers(done, summary.numbers) if summary.numbers else ["The files hold no scores."]
+    yield wording.GRADING_UNCHECKED
+    seal = ("benchseal", "seal", str(out), "--key", "KEY", "-o", f"{out.absolute().name}.zip")
+    yield f"Next: {shlex.join(seal)}"
+
+
+def _why(done: Imported) -> str:
+    results = done.evidence.results
+    if not done.evidence.units:
+        return " (no samples)"
+    if not done.evidence.finished:
+        return " (incomplete)"
+    if results.is_mock:
+        return " (the harness's mock model)"
+    return " (a part of the benchmark)" if results.is_subset else ""
+
+
+def _numbers(done: Imported, numbers: Sequence[Number]) -> Iterator[str]:
+    """List the numbers. Of very many, those that differ are never left out."""
+    listed = [number for at, number in enumerate(numbers) if at < MOST_ROWS or number.verdict == "differs"]
+    rows = [
+        (one_line(one.name), *wording.both_values(one), one.verdict, wording.remark(one, done.summary))
+        for one in listed
+    ]
+    yield from table_lines([("number", "stated", "recomputed", "verdict", ""), *rows])
+    if len(listed) < len(numbers):
+        yield f"  and {len(numbers) - len(listed):,} more, which --json lists"
+    yield ""
+    yield f"{counted(len(numbers), 'number')}: {wording.verdict_counts(numbers)}."
+    if any(number.verdict == "differs" for number in numbers):
+        yield "The run can still be sealed. Both values are then shown wherever the number is."

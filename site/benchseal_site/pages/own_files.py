@@ -1,0 +1,56 @@
+"""A bundle of the publisher's own files: what is in it and who signed it. No number in it is checked."""
+
+from collections.abc import Iterator
+
+from benchseal.format.files import Files
+from benchseal.format.text import counted
+from benchseal.verifier.results import Verification
+from benchseal_site.build.published import CHECK, FRONT
+from benchseal_site.build.staging import Place, Staging
+from benchseal_site.html.markup import aside, code, commands, facts, heading, link, notice, paragraph
+from benchseal_site.html.tables import Cell, Row, Table, listing, size
+from benchseal_site.pages.section import WITHHELD
+from benchseal_site.pages.suite_result import signer_line
+
+
+def _rows(files: Files) -> Iterator[Row]:
+    for name in sorted(files.names):
+        digest = files.sha256(name)
+        yield name, Cell(files.size(name), size(files.size(name))), Cell(digest, code(digest))
+    for name, digest in sorted(files.withheld.items()):
+        yield Cell(name, (name, " ", WITHHELD)), None, Cell(digest, code(digest))
+
+
+def stage_own_files(found: Verification, staging: Staging) -> Place:
+    """Stage the page of a verified bundle that holds no run, with the bundle itself to download."""
+    assert found.manifest_sha256 and found.files
+    name = found.manifest_sha256[:12]
+    folder, archive = f"files/{name}", f"bundle-{name}.zip"
+    packed = staging.room_for(f"{folder}/{archive}")
+    found.write_zip(packed)
+    signer = min(found.signers, key=lambda signer: not signer.trusted)
+    rows = Table(("File", "Size", "SHA-256"), list(_rows(found.files)))
+    download = f"Download the bundle ({size(packed.stat().st_size)})"
+    return staging.page(
+        Place(f"Files {name}", f"{folder}/index.html"),
+        notice(
+            "warn",
+            "No number in these files was checked.",
+            "They are the publisher's own, and earn no claim. The signature shows that they are unchanged.",
+        ),
+        facts(
+            ("Signed by", map(signer_line, found.signers)), ("Manifest SHA-256", code(found.manifest_sha256))
+        ),
+        heading(counted(len(rows.rows), "file"), "files"),
+        listing(staging, folder, "files", rows),
+        heading("Check it yourself", "check"),
+        paragraph(
+            link(f"{folder}/{archive}", download, download=True, class_="md-button"),
+            " ",
+            link(CHECK.path, "Check it in your browser", class_="md-button"),
+        ),
+        commands(f"benchseal verify {archive} --key {signer.fingerprint}"),
+        aside("Confirm that fingerprint somewhere else: whoever can change this site can change it too."),
+        trail=(FRONT,),
+        searched="The publisher's own files",
+    )
