@@ -44,7 +44,7 @@ def test_an_unfinished_run_is_exported_with_a_warning(run):
     (run / "polyglot/summary.json").unlink()
     journal = run / "polyglot/journal.jsonl"
     journal.write_text("".join(journal.read_text().splitlines(keepends=True)[:-1]))
-    assert "not finished, so this holds only 1 of its tasks" in benchseal("export", run).stderr
+    assert "only 1 of the 2 tasks are done" in benchseal("export", run).stderr
 
 
 def test_what_cannot_be_exported_is_refused(run):

@@ -56,7 +56,7 @@ FORGED = {
     "without an audit": lambda r: attempt(r, 1)["test"].update(exit_code=0),
     "without a request": lambda r: attempt(r, 1).update(exchanges=[]),
     "without a reply": lambda r: request(r).update(outcome="timeout"),
-    "after a fault": lambda r: request(r, 1).update(outcome="refused", status=401),
+    "after an endpoint error": lambda r: request(r, 1).update(outcome="refused", status=401),
     "unknown purpose": lambda r: request(r).update(purpose="hint"),
     "but its status is": lambda r: request(r).update(status=500),
 }
