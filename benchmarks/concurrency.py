@@ -1,7 +1,8 @@
 """Polyglot at `model.concurrency = 8`, beside the same run with one task at a time, against a slow endpoint.
 
 The endpoint is the tests' double. It waits, then sends the reference; every eighth task gets a wrong answer.
-A third run is killed half way with SIGKILL, and resumed. Each time is that of the whole command.
+Each task has one attempt. A third run is killed half way with SIGKILL, and resumed.
+Each time is that of the whole command.
 """
 
 import argparse
@@ -75,8 +76,7 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as scratch, ModelDouble(slowly, context=32768) as double:
         settings = [f"polyglot.corpus={options.corpus}", f"polyglot.tasks={ids}", f"selfcheck.tasks={ids}"]
         settings += ["polyglot.preflight=0", "selfcheck.lint=false", f"sandbox={options.sandbox}"]
-        # A summary's request does not name its task, so the double could not answer the request after it.
-        settings += ["polyglot.summaries=false", *double.settings]
+        settings += ["polyglot.attempts=1", *double.settings]
         serial, concurrent, killed = (Path(scratch, name) for name in ("serial", "concurrent", "killed"))
         # The timed runs then both carry this self-check over.
         benchseal("run", "selfcheck", "--out", Path(scratch, "selfcheck"), *sets(*settings))

@@ -1,3 +1,4 @@
+import dataclasses
 import json
 import threading
 
@@ -5,6 +6,7 @@ from msgspec.structs import replace
 
 from benchseal import verify
 from benchseal.format.files import FolderFiles
+from benchseal.protocols.polyglot.deviations import deviations
 from benchseal.protocols.shared.model import Ready
 from benchseal.protocols.shared.overlaps import overlaps
 from benchseal.verifier.summaries import recompute
@@ -63,7 +65,7 @@ def test_tasks_at_once_get_the_same_prompts_and_verdicts(samples, tmp_path):
             else note
             for note in evidence.notes
         ]
-        forged = type(evidence)(**{**vars(evidence), "notes": tuple(notes)})
+        forged = dataclasses.replace(evidence, notes=tuple(notes))
         assert any("overlaps" in problem.message for problem in overlaps(forged, forged.units.values()))
 
 
@@ -74,3 +76,18 @@ def test_tests_that_time_out_beside_others_run_again_alone(harness, monkeypatch)
     run = harness.solve(TASK)
     assert (run.passed, len(run.attempts), limits) == (True, 1, [])
     assert "first-try-1.log" in harness.bench.attachments
+
+
+def test_a_self_check_from_another_machine_is_noted():
+    evidence = recompute(FolderFiles(shared_run("polyglot")), sealed=False).runners["polyglot"].evidence
+    selfcheck = evidence.earlier["selfcheck"]
+    moved = {
+        name: replace(process, machine=replace(process.machine, id="f" * len(process.machine.id)))
+        for name, process in selfcheck.processes.items()
+    }
+    elsewhere = dataclasses.replace(
+        evidence, earlier={"selfcheck": dataclasses.replace(selfcheck, processes=moved)}
+    )
+    assert [one.code for one in set(deviations(elsewhere)) - set(deviations(evidence))] == [
+        "selfcheck-elsewhere"
+    ]
