@@ -84,8 +84,7 @@ def _entrant(
         run=source,
         runner=evidence.runner,
         benchmark=benchmark,
-        # A test double is no model, so it never stands above one.
-        work_sha256=digest([benchmark.suite, kinds, benchmark.work, view.is_test_double]),
+        work_sha256=digest([benchmark.suite, kinds, benchmark.work, view.terms(view)]),
         records_sha256=digest([evidence.plan, [evidence.units[unit] for unit in benchmark.units]]),
         settings=dict(_flattened(plain(setup))),
         model=model,

@@ -37,12 +37,11 @@ class ItemsView(View[ItemsEvidence, ItemsSummary]):
         ]
 
     def benchmarks(self) -> Sequence[Benchmark]:
-        """Another version of the runner's rules may grade the same items differently."""
         (whole,) = super().benchmarks()
-        version = self.evidence.plan.spec.version
-        return (replace(whole, work=[whole.work, version], about=f"version {version}"),)
+        return (replace(whole, about=f"version {self.evidence.plan.spec.version}"),)
 
     def terms(self, other: Self) -> Mapping[str, object]:
+        """Another version of the runner's rules may grade the same items differently."""
         return {**super().terms(other), "version": self.evidence.plan.spec.version}
 
     def setup(self, other: Self) -> Setup:
