@@ -18,6 +18,7 @@ from benchseal.analysis.two_runs import compare
 from benchseal.analysis.views.anchors import AnchorsView
 from benchseal.format.records import digest
 from benchseal.protocols import anchors
+from benchseal.protocols.ipo.records import extractions
 from benchseal.protocols.items import Item
 from benchseal.verifier.checks import open_evidence
 from tests.analysis.conftest import compared
@@ -59,6 +60,33 @@ def test_a_weakened_check_is_named(harness):
     found = compared(before, harness.round("b", "anchors.tasks=a,b,e"), GATE, expect=2)
     assert gaps(found) == [("a", "redefined"), ("e", "redefined")]
     assert found["unjudged"] == ["anchors"]
+
+
+def test_an_edit_behind_a_linked_task_redefines_it(harness, tmp_path):
+    task = write_task(tmp_path / "elsewhere", "e", check='sh "$BENCHSEAL_TASK/check.sh"')
+    (task / "check.sh").write_text("test -s prompt\n")
+    (harness.tree / "anchors/e").symlink_to(task)
+    before = harness.round("a", "anchors.tasks=e")
+    (task / "check.sh").write_text("true\n")
+    assert gaps(compared(before, harness.round("a", "anchors.tasks=e"), GATE, expect=2)) == [
+        ("e", "redefined")
+    ]
+
+
+def test_a_question_from_another_triple_is_redefined():
+    side = opened(Path(__file__).parents[1] / "frozen/v1/bundle.zip")
+    view = side.runners["ipo"]
+    units = dict(view.evidence.units)
+    for unit, found in extractions(view.evidence).items():
+        program = f"{found.program}\nx = 1"
+        other = structs.replace(found, program=program, shown_program=program)
+        units[unit] = structs.replace(units[unit], result=other)
+    after = replace(
+        side, runners=side.runners | {"ipo": replace(view, evidence=replace(view.evidence, units=units))}
+    )
+    redefined = {gap.name for gap in compare(side, after).not_judged if gap.cause == "redefined"}
+    assert redefined
+    assert redefined <= view.scores()[1].values.keys()
 
 
 def test_the_comment_has_the_verdict_then_the_log_and_the_diff(harness):

@@ -63,6 +63,7 @@ def test_mnist_by_seed_and_by_weights():
         shared_run("mnist"), shared_run("mnist", "mnist.lessons=lenet", "mnist.max_train_batches=2")
     )
     assert "protocol" in [change["factor"] for change in found["changes"]]
+    assert ("max-train-batches", "setting") in [(gap["name"], gap["cause"]) for gap in found["not_judged"]]
     training = found["runners"]["mnist"]["training"]
     assert training["identical_weights"] == {"lenet/41": False}
     (seed,) = next(change for change in training["metrics"] if change["metric"] == ACCURACY)["seeds"]

@@ -126,8 +126,9 @@ def test_a_flood_of_output_or_changes_is_cut_short(tree):
 def test_a_trial_gets_only_the_other_tasks_files_that_it_names(tree):
     (write_task(tree / "anchors", "other") / "data").write_text("x")
     (tree / "anchors/conftest.py").touch()
-    alone = 'test "$(ls anchors | xargs)" = "alone conftest.py" && test -z "$(git status --porcelain)"'
-    write_task(tree / "anchors", "alone", check=alone.replace("ls anchors", "ls an$()chors"))
+    alone = 'test "$(ls "$(dirname "$BENCHSEAL_TASK")" | xargs)" = "alone conftest.py"'
+    alone += ' && test -z "$(git status --porcelain)"'
+    write_task(tree / "anchors", "alone", check=alone)
     write_task(tree / "anchors", "borrows", check='test -s "$BENCHSEAL_TASK"/../other/data')
     (write_task(tree / "anchors", "links", check='test -s "$BENCHSEAL_TASK/it"') / "it").symlink_to(
         "../other/data"

@@ -58,6 +58,7 @@ def test_a_lesson_that_fails_is_named_and_the_others_go_on(tmp_path, source, con
     assert summary["lacks"] == [{"condition": condition, "unit": "bad/train.py/41", "detail": detail}]
     assert (summary["status"], summary["claim"], summary["passed"]) == ("failed", "none", 1)
     assert "train.log" in said
+    assert ("has no loss, but it has epoch, cost" in said) == ("cost" in source)
 
 
 def test_a_file_from_an_earlier_run_does_not_count(tmp_path):
@@ -163,3 +164,9 @@ def test_printed_metrics_and_their_limits_need_version_2(tmp_path):
     ]
     edit_json(tmp_path / "run/mnist/plan.json", lambda plan: plan.update(protocol="course-v1"))
     assert "has rules for metrics" in str(verify(tmp_path / "run").problems[0])
+
+
+@pytest.mark.parametrize(("runner", "setting"), [("course", "course.dir"), ("mnist", "mnist.course")])
+def test_a_missing_course_is_named_once_by_its_setting(tmp_path, runner, setting):
+    said = benchseal("run", runner, "--out", tmp_path / "run", "--set", f"{setting}=nope", expect=2).stderr
+    assert said.count("there is no") == said.count(f"{setting}: there is no") == 1

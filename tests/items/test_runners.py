@@ -68,7 +68,7 @@ def test_a_loss_that_rises_is_a_regression_and_one_that_falls_is_not(command):
         "loss rose from 4.5 to 9"
         in command("compare", "low", "high", "--fail-on-regression", expect=1).stdout
     )
-    command("compare", "high", "low", "--fail-on-regression")
+    assert "losses.base: was 2.0, is 1.0" in command("compare", "high", "low", "--fail-on-regression").stdout
     assert "worse by 4.5 than its best, in round 1" in command("history", "low", "high").stdout
 
 

@@ -90,5 +90,5 @@ def command(
     if not fail_on_regression:
         return DONE
     if any(gap.cause != "unfinished" for gap in comparison.not_judged):
-        say("If a change was made on purpose, name it: --accept NAME.")
+        say("To let something that was not judged pass on purpose, name it: --accept NAME.")
     return {"held": DONE, "regression": WRONG, "not-judged": NOT_DONE}[comparison.verdict]

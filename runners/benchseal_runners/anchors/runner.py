@@ -13,6 +13,7 @@ from pathlib import Path
 
 from benchseal.errors import BenchsealError, CannotProceed
 from benchseal.format.files import file_sha256
+from benchseal.format.records import digest
 from benchseal.format.run_folder import Plan, RunnerName, slug
 from benchseal.protocols.anchors import PROTOCOL, AnchorsSpec, Step, Trial, check_input, task_of, trial_ids
 from benchseal.verifier.summaries import RunnerOutcome
@@ -112,14 +113,16 @@ class AnchorsRunner(Runner):
             return tree.content_sha256(base, (path for path in files if path not in layered), sha256_of)
 
         inputs = {
-            name: hashed(found.path.resolve(), tree.files_under(found.path.resolve()))
-            for name, found in self.tasks.items()
+            name: hashed(found.path, tree.files_under(found.path)) for name, found in self.tasks.items()
         }
         copied, shared = set(self.tree.files()), self._beside_the_tasks()
         for name, found in self.tasks.items():
             used = {*shared, *named_files(found.task.check, found.path, self.tree.root), *self._linked(found)}
             outside = (path for path in used & copied if not path.is_relative_to(found.path))
-            inputs[check_input(name)] = hashed(self.tree.root, outside)
+            hashes = [hashed(self.tree.root, outside)]
+            if found.path.is_symlink():
+                hashes.append(hashed(found.path.resolve(), tree.files_under(found.path.resolve())))
+            inputs[check_input(name)] = digest(hashes)
         if self.tree.in_git:
             folders = {found.path.parent for found in self.tasks.values()} - {self.tree.root}
             others = (path for path in self.tree.tracked() if folders.isdisjoint(path.parents))

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import msgspec
 
+from benchseal.analysis.blocks import some
 from benchseal.errors import CannotProceed
 from benchseal.format.files import file_sha256
 from benchseal.protocols.course import Artifact, Attempt, CourseLesson
@@ -123,6 +124,10 @@ def _file_rows(
         # A metric that is to be printed comes from the output alone.
         rows += ({name: row[name] for name in row if name not in launch.labels} for row in numbers)
         remarks += own_remarks
+    found = dict.fromkeys(name for row in rows for name in row)
+    absent = [name for name in launch.in_file if name not in found]
+    if absent and found:
+        remarks.append(f"its metrics file has no {', '.join(absent)}, but it has {some(list(found))}")
     return rows, remarks
 
 

@@ -41,6 +41,7 @@ from benchseal_runners.mnist.training import TrainingRunner
 
 class CourseRunner(TrainingRunner):
     protocol = NAME
+    setting = "course.dir"
 
     @property
     def chosen(self) -> CourseSettings:
@@ -53,7 +54,7 @@ class CourseRunner(TrainingRunner):
 
     @cached_property
     def course(self) -> Course:
-        return load_course(self.chosen.dir or "")
+        return load_course(self.chosen.dir or "", self.setting)
 
     @cached_property
     def python(self) -> str:
@@ -89,6 +90,10 @@ class CourseRunner(TrainingRunner):
 
     def checks(self) -> Iterable[Check]:
         yield Check("course", lambda: f"{len(self.runs)} runs of {self.course.name}, with {self.python}")
+        try:
+            _ = self.runs, self.python
+        except CannotProceed:
+            return  # The first check says why, and the others would only repeat it.
         yield from super().checks()
         yield Check("course data", lambda: f"{len(self._checked_data(self.runs))} files have their hashes")
 
@@ -228,6 +233,8 @@ class CourseRunner(TrainingRunner):
 
 class CourseInMnist(CourseRunner):
     """`mnist.course`: the course takes the built-in lessons' settings, and their place in the run."""
+
+    setting = "mnist.course"
 
     @cached_property
     def protocol(self) -> str:  # type: ignore[override]

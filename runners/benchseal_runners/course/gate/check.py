@@ -1,27 +1,27 @@
 """Write the gate's files, or compare them with what the source and a report give now."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import zip_longest
 from pathlib import Path
 from typing import Literal
 
-from benchseal.errors import BadEvidence, CannotProceed
+from benchseal.errors import BadEvidence
 from benchseal.format.records import Record, decode, differences, encode, plain
 from benchseal.protocols import family_of
 from benchseal_runners.course.gate.attestation import Attested, RuntimeAttestation, changed_lessons
 from benchseal_runners.course.gate.generated import lesson_evidence, profiles
 from benchseal_runners.course.gate.inventory import Inventory
 from benchseal_runners.course.gate.readmes import Unread
-from benchseal_runners.course.gate.waivers import Waiver, read_waivers, write_waivers
-from benchseal_runners.course.gate.wording import Grade, Mention, grade, mentions, to_review
+from benchseal_runners.course.gate.review import review
+from benchseal_runners.course.gate.waivers import Waiver, read_waivers
+from benchseal_runners.course.gate.wording import Mention
 from benchseal_runners.host.atomic import write_atomically
 from benchseal_runners.host.user_files import read_text
 
 EVIDENCE = "lesson-evidence.json"
 PROFILES = "profiles.json"
 ATTESTATION = "runtime-attestation.json"
-MAX_README_BYTES = 2**20
 
 
 class GateProblem(Record, frozen=True):
@@ -58,46 +58,17 @@ def run_gate(
 
     `fresh` is what a report gives. Without one the attestation is only ever read.
     """
-    paths = {*inventory.other_readmes, *(path for one in inventory.lessons.values() for path in one.readmes)}
-    found, problems = {}, []
-    for path in sorted(paths):
-        try:
-            found[path] = _mentions_in(path)
-        except (CannotProceed, OSError) as error:
-            if path not in inventory.other_readmes:
-                raise
-            cause = error.cause if isinstance(error, CannotProceed) else f"{error.strerror}."
-            problems.append(
-                GateProblem(
-                    "unread", _shown(path), 1, f"not read: {cause} Fix it, or add it to skip_readmes."
-                )
-            )
+    waivers = read_waivers(folder)
+    reviewed = review(inventory, waivers)
+    problems = [_wording(path, mention) for path, mention in reviewed.flagged]
+    for path, cause in reviewed.unreadable.items():
+        message = f"not read: {cause} Fix it, or add it to skip_readmes."
+        problems.append(GateProblem("unread", _shown(path), 1, message))
 
-    waivers = {(one.file, one.text): one for one in read_waivers(folder)}
-    used = {}
-
-    def review(readmes: Sequence[Path]) -> Grade:
-        """Grade some READMEs together, and report their lines that need review."""
-        open_lines = []
-        for path in readmes:
-            for mention in found[path]:
-                key = (_from_root(path, inventory), mention.text)
-                if key in waivers:
-                    used[key] = waivers[key]
-                else:
-                    open_lines.append((path, mention))
-        unwaived = [mention for _, mention in open_lines]
-        blamed = set(to_review(unwaived))
-        problems.extend(_wording(path, mention) for path, mention in open_lines if mention in blamed)
-        has_waiver = len(unwaived) < sum(len(found[path]) for path in readmes)
-        return "reviewed" if has_waiver and not blamed else grade(unwaived)
-
-    grades = {name: review(lesson.readmes) for name, lesson in inventory.lessons.items()}
-    for path in inventory.other_readmes:
-        if path in found:
-            review([path])
-
-    due: dict[str, object] = {EVIDENCE: lesson_evidence(inventory, grades), PROFILES: profiles(inventory)}
+    due: dict[str, object] = {
+        EVIDENCE: lesson_evidence(inventory, reviewed.grades),
+        PROFILES: profiles(inventory),
+    }
     due |= {ATTESTATION: fresh} if fresh else {}
     for name, document in due.items():
         if write:
@@ -126,41 +97,15 @@ def run_gate(
         attestation=state,
         attested=attested,
         changed_lessons=changed,
-        readmes=len(found),
+        readmes=reviewed.read,
         unread=inventory.unread,
-        waived=tuple(used.values()),
-        lapsed_waivers=tuple(waiver for key, waiver in waivers.items() if key not in used),
+        waived=tuple(reviewed.waived),
+        lapsed_waivers=tuple(waiver for waiver in waivers if waiver not in reviewed.waived),
     )
-
-
-def waive(inventory: Inventory, folder: Path, places: Sequence[str], reason: str) -> None:
-    """Put on record that the lines at these places, each `FILE:LINE`, were reviewed."""
-    waivers = list(read_waivers(folder))
-    for place in places:
-        name, _, number = place.removesuffix(":").rpartition(":")
-        if not (number.isdecimal() and Path(name).is_file()):
-            raise CannotProceed(
-                f"--waive {place} names no line of a file.", "Give FILE:LINE as the gate prints it."
-            )
-        texts = [one.text for one in _mentions_in(Path(name)) if one.line == int(number)]
-        if not texts:
-            raise CannotProceed(f"{place} needs no review.", "Give FILE:LINE as the gate prints it.")
-        waivers.append(Waiver(_from_root(Path(name), inventory), texts[0], reason))
-    write_waivers(folder, waivers)
-
-
-def _from_root(path: Path, inventory: Inventory) -> str:
-    return Path(os.path.relpath(path.parent.resolve() / path.name, inventory.root)).as_posix()
 
 
 def _shown(path: Path) -> str:
     return os.path.relpath(path)
-
-
-def _mentions_in(readme: Path) -> list[Mention]:
-    if readme.stat().st_size > MAX_README_BYTES:
-        raise CannotProceed(f"{readme} is larger than the limit of 1 MiB for a README.", "Split it.")
-    return mentions(read_text(readme))
 
 
 def _wording(readme: Path, mention: Mention) -> GateProblem:

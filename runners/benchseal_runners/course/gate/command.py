@@ -9,8 +9,10 @@ from benchseal.console import show, show_json
 from benchseal.format.text import counted
 from benchseal_runners.commands.options import settings_options
 from benchseal_runners.course.gate.attestation import attest
-from benchseal_runners.course.gate.check import GateReport, run_gate, waive
+from benchseal_runners.course.gate.check import GateReport, run_gate
 from benchseal_runners.course.gate.inventory import load_inventory
+from benchseal_runners.course.gate.review import waiver_for
+from benchseal_runners.course.gate.waivers import read_waivers, write_waivers
 from benchseal_runners.course.settings import CourseSettings
 from benchseal_runners.mnist.settings import MnistSettings
 from benchseal_runners.settings import Settings
@@ -59,11 +61,15 @@ def command(
         raise click.UsageError("--key is for the bundle that --report names.")
     if bool(places) != bool(reason and reason.strip()):
         raise click.UsageError("--waive and --reason go together.")
-    inventory = load_inventory(settings.of(CourseSettings).dir or settings.of(MnistSettings).course)
+    own_folder = settings.of(CourseSettings).dir
+    inventory = load_inventory(
+        own_folder or settings.of(MnistSettings).course, "course.dir" if own_folder else "mnist.course"
+    )
     fresh = attest(report, keys, inventory) if report else None
     folder = folder or inventory.root / "evidence"
     if reason:
-        waive(inventory, folder, places, reason)
+        added = [waiver_for(place, reason, inventory) for place in places]
+        write_waivers(folder, [*read_waivers(folder), *added])
         write = True
     found = run_gate(inventory, folder, fresh, write=write)
     if as_json:

@@ -25,7 +25,6 @@ from benchseal.protocols.ipo.records import (
     program_passed,
     triple_id,
 )
-from benchseal.protocols.ipo.rows import messages
 from benchseal.protocols.ipo.summary import task_use
 from benchseal.protocols.ipo.tasks import IpoTask, make_tasks
 from benchseal.protocols.ipo.wording import source_title
@@ -180,7 +179,7 @@ class IpoView(View[IpoEvidence, IpoSummary]):
         if answers(self.evidence) and self.details(other).triples:
             for task in make_tasks(self.evidence.plan.spec, extractions(self.evidence)):
                 if task.id in found:
-                    found[task.id] = digest(messages(task))
+                    found[task.id] = digest(task.prompt)
         return found
 
     def details(self, after: Self) -> IpoChanges:
