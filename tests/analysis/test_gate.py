@@ -138,6 +138,16 @@ def test_an_item_with_another_input_is_redefined(tmp_path):
     assert gaps(compared(shared_run("items"), after, GATE, expect=2)) == [("is_leap", "redefined")]
 
 
+@pytest.mark.parametrize("changed", ["a", "ab"])
+def test_an_imported_sample_with_another_input_is_redefined(tmp_path, changed):
+    for side, marked in (("before", ""), ("after", changed)):
+        rows = (f"{name},question {name}{'?' * (name in marked)},1\n" for name in "ab")
+        (tmp_path / f"{side}.csv").write_text("id,input,correct\n" + "".join(rows))
+        benchseal("import", tmp_path / f"{side}.csv", "--out", tmp_path / side)
+    found = compared(tmp_path / "before", tmp_path / "after", GATE, expect=2)
+    assert [cause for _, cause in gaps(found)] == ["redefined"] * len(changed)
+
+
 @pytest.mark.parametrize(
     ("before", "after", "headline"),
     [

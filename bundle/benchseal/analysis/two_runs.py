@@ -184,8 +184,11 @@ def compare(
     gaps = list(_uncompared(before, after, is_control=combine))
     for name, old in before.runners.items():
         new = after.like(old)
-        found = _runner(old, new) if new else None
-        if new is None or found is None:
+        if new is None:
+            continue
+        found = _runner(old, new)
+        if found is None:
+            gaps += gate.unlike_work(old, new)
             continue
         combined = _combined(old, new, before.source.name, after.source.name) if combine else None
         regressions, own_gaps = _judge(old, new, found.details, accept)
