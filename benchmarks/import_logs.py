@@ -76,6 +76,11 @@ def imported(scratch: Path, count: int) -> Cost:
     return cost
 
 
+def shown(label: str, cost: Cost) -> Cost:
+    print(f"  {label:<42} {cost.seconds:7.1f} CPU s {cost.peak_mib:6.0f} MiB", flush=True)
+    return cost
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--samples", type=int, default=100_000, help="a multiple of 20")
@@ -87,18 +92,11 @@ def main() -> int:
         once(find_uv_bin(), "pip", "install", "-q", "--compile-bytecode", "--python", python, INSPECT)
         once(python, "-c", WRITE, scratch, count, count // 10)
         log = scratch / f"{count}.eval"
-        megabytes = log.stat().st_size / 10**6
-        tenth, ours = imported(scratch, count // 10), imported(scratch, count)
-        theirs = once(python, "-c", READ, log, count)
+        print(f"One run each; {count:,} samples are {log.stat().st_size / 10**6:,.0f} MB of zstd")
+        tenth = shown(f"{count // 10:,} samples, benchseal import", imported(scratch, count // 10))
+        ours = shown(f"{count:,} samples, benchseal import", imported(scratch, count))
+        theirs = shown(f"{count:,} samples, Inspect's read_eval_log", once(python, "-c", READ, log, count))
 
-    print(f"One run each; {count:,} samples are {megabytes:,.0f} MB of zstd")
-    rows = {
-        f"{count:,} samples, benchseal import": ours,
-        f"{count:,} samples, Inspect's read_eval_log": theirs,
-        f"{count // 10:,} samples, benchseal import": tenth,
-    }
-    for label, cost in rows.items():
-        print(f"  {label:<42} {cost.seconds:7.1f} CPU s {cost.peak_mib:6.0f} MiB")
     ratio, growth = theirs.seconds / ours.seconds, ours.seconds / tenth.seconds
     targets = {
         f"speed: {ratio:.1f}x Inspect's reader (more than 1)": ratio > 1,
