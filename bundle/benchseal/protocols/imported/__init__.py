@@ -10,7 +10,7 @@ from benchseal.protocols.imported.evidence import (
     ImportedSummary,
     check,
     derive_units,
-    originals,
+    listed_originals,
     summarise,
 )
 from benchseal.protocols.imported.wording import describe
@@ -26,7 +26,7 @@ PROTOCOL: Protocol[ImportedSpec, Item, None, ImportedSummary] = Protocol(
     check,
     summarise,
     describe,
-    originals=originals,
+    originals=listed_originals,
     derive_units=derive_units,
 )
 PROTOCOLS = (PROTOCOL,)

@@ -127,7 +127,7 @@ def within(task: str, name: str) -> str:
     return f"{task}/{name}" if task else name
 
 
-def originals(spec: ImportedSpec) -> dict[str, Original]:
+def listed_originals(spec: ImportedSpec) -> dict[str, Original]:
     return {
         name: Original(sha256, is_needed=not formats.is_for_display(spec.format, name))
         for name, sha256 in spec.files.items()
