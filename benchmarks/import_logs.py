@@ -18,7 +18,7 @@ from uv import find_uv_bin
 INSPECT = "inspect-ai==0.3.298"
 BENCHSEAL = (sys.executable, "-m", "benchseal")
 WRITE = """
-import json, sys, zipfile
+import json, sys, zipfile, zstandard
 from inspect_ai import Task, eval
 from inspect_ai.dataset import Sample
 from inspect_ai.model import ModelOutput, ModelUsage, get_model
@@ -36,6 +36,9 @@ task = Task([Sample("What is 2 + 2?", target="4")], scorer=match(), epochs=2, na
 with zipfile.ZipFile(log.location) as seed:
     header = json.loads(seed.read("header.json"))
     samples = [json.loads(seed.read(f"samples/1_epoch_{epoch}.json")) for epoch in (1, 2)]
+# The same format and level. Inspect's compressor starts 12 threads for each entry, which takes minutes.
+compressor = zstandard.ZstdCompressor()
+zipfile._get_compressor = lambda *_: compressor.compressobj()
 for count in map(int, counts):
     header["eval"]["config"]["epochs"] = 1
     header["eval"]["dataset"] |= {"samples": count, "sample_ids": list(range(1, count + 1))}
