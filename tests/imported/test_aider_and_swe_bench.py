@@ -74,6 +74,7 @@ class TestSweBench:
         assert scores(results, "resolved") == {"a__a-1": 1, "a__a-2": 0, "a__a-3": 1, "empty": 0, "error": 0}
         assert results.model == "org/model-3.5"
         assert results == read(tmp_path)
+        assert texts(summary)["empty", "The summary says"] == "The patch was empty."
         assert texts(summary)["a__a-2", "Tests: PASS_TO_PASS"] == "0 passed, 1 failed\ntest_b"
 
     def test_a_stale_count_differs(self, tmp_path):

@@ -38,6 +38,7 @@ def with_settings(tmp_path, **model_args):
     [
         ({"api_key": KEY}, KEY),
         ({"token": "abc123"}, "abc123"),
+        ({"password": "$ecret"}, "ecret"),
         ({"OPENAI_API_KEY": 'quo"te\\d-é-0123456789'}, "0123456789"),
         ({"headers": {"Authorization": f"Bearer {KEY}"}}, KEY),
         ({"args": "model=m,api_key=short1,x=1"}, "short1"),
@@ -60,7 +61,7 @@ def test_a_secret_in_the_settings_is_named_by_its_field_and_redacted(tmp_path, s
 
 
 def test_placeholders_tokens_of_text_and_samples_about_passwords_are_no_secrets(tmp_path):
-    settings = {"api_key": "EMPTY", "eos_token": "<|end|>", "group_key": "topic", "token": "True"}
+    settings = {"api_key": "EMPTY", "eos_token": "<|end|>", "group_key": "topic", "token": "$HF_TOKEN"}
     log = json.loads(with_settings(tmp_path, **settings, origin="git@localhost:a/b.git").read_text())
     log["samples"][0]["input"] = 'password = "correct-horse-1"; db = "postgres://user:pass@localhost"'
     log["samples"][0]["output"]["logprobs"] = [{"token": "internationalisation1"}]

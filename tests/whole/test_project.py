@@ -9,6 +9,7 @@ from uv import find_uv_bin
 
 from tests.anchors.small_run import write_task
 from tests.forgery import PUBLIC, sign
+from tests.imported.files import inspect_log, write_eval
 from tests.runs import shared_run
 
 ROOT = Path(__file__).parents[2]
@@ -38,6 +39,8 @@ def test_a_plain_install_of_the_wheel_verifies_and_names_the_extra_for_the_rest(
         == 0
     )
 
+    log = write_eval(tmp_path / "quiz.eval", inspect_log("CI", 0.5))
+    assert plain("import", log, "--out", "imported").returncode == 0
     assert plain("rank", bundle).returncode == plain("show", bundle).returncode == 0
 
     def advised(*arguments):

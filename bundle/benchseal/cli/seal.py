@@ -36,5 +36,6 @@ def command(
     show(f"Sealed {sealed.files:,} files{withheld} into {sealed.bundle}")
     if sealed.kind == "files":
         show("They are sealed as your own files: no number in them is checked, and they earn no claim.")
+        show("For the results of another harness, run benchseal import first: it checks their numbers.")
     show("To check it, and to see its claims:" if sealed.claims else "To check it:")
     show(f"  {shlex.join(('benchseal', 'verify', sealed.bundle, '--key', sealed.signer))}")

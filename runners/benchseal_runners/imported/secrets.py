@@ -27,7 +27,7 @@ _SECRET_NAME = re.compile(
 )
 _PLACEHOLDER = re.compile(
     r"|true|false|none|null|empty|dummy|fake|test|unused|n/?a|not[-_ ]?needed"
-    r"|[x*.]+|\W?redacted\W?|\$.*|<.*>",
+    r"|[x*.]+|\W?redacted\W?|(?-i:\$\{?[A-Z_]+\}?)|<.*>",
     re.IGNORECASE,
 )
 _ASSIGNMENT = re.compile(

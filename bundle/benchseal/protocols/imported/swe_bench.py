@@ -183,6 +183,15 @@ def read(originals: Originals) -> list[Results]:
 
 
 def texts(originals: Originals) -> Iterator[Text]:
+    _, summary = _summary(originals)
+    if isinstance(summary, _Summary):
+        untested = {
+            "No prediction was submitted.": summary.incomplete_ids,
+            "The patch was empty.": summary.empty_patch_ids,
+            "Its evaluation ended with an error.": summary.error_ids,
+        }
+        for cause, instances in untested.items():
+            yield from (Text("", as_text(instance), "The summary says", cause) for instance in instances)
     for name in sorted(originals.names):
         *folders, file = name.split("/")
         if folders and file in FOR_DISPLAY:
