@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 from benchseal.format.files import FolderFiles
-from benchseal.format.records import encode
+from benchseal.format.records import encode, sha256
 from benchseal.format.run_folder import RECORD, unit_folder
 from benchseal.sealing.writer import assemble, member, staged
 from benchseal.signing.keys import PrivateKey, fingerprint
@@ -46,3 +46,36 @@ def sign(folder: Path, bundle: Path, *, key=KEY, kind="run", withhold=()) -> Pat
     withheld = {name: payload.pop(name).sha256 for name in withhold}
     with staged(assemble(payload, withheld, kind, key), bundle):
         return bundle
+
+
+def edit_attachment(run: Path, runner: str, unit: str, name: str, change) -> None:
+    """`change` is given an attachment's text and returns the new one. The record gets its hash."""
+    folder = run / unit_folder(runner, unit)
+
+    def rehash(record):
+        path = folder / record["attachments"][name]["file"]
+        data = change(path.read_bytes().decode()).encode()
+        path.write_bytes(data)
+        record["attachments"][name].update(sha256=sha256(data), size=len(data))
+
+    edit_json(folder / RECORD, rehash)
+
+
+def edit_exchange(run: Path, runner: str, unit: str, place: int, change) -> None:
+    """`change` alters one exchange's parsed request and response in place. All hashes are made to fit."""
+    hashes = {}
+
+    def rewrite(transcript):
+        lines = [json.loads(line) for line in transcript.split("\n")[:-1]]
+        request, response = json.loads(lines[place]["request"]), json.loads(lines[place]["response"])
+        change(request, response)
+        lines[place] = {"request": json.dumps(request), "response": json.dumps(response)}
+        hashes.update({f"{name}_sha256": sha256(text.encode()) for name, text in lines[place].items()})
+        return "".join(f"{json.dumps(line)}\n" for line in lines)
+
+    def rehash(result):
+        parts = result.get("attempts", [result])
+        [exchange for part in parts for exchange in part["exchanges"]][place].update(hashes)
+
+    edit_attachment(run, runner, unit, "exchanges.jsonl", rewrite)
+    edit_result(run, runner, unit, rehash)

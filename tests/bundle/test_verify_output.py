@@ -19,7 +19,9 @@ def test_a_bundle_of_five_runners_fits_a_screen():
         *((runner, "smoke") for runner in ("selfcheck", "polyglot", "mnist", "ipo")),
         ("anchors", "executed"),
     ]
-    assert re.search(r"\) +0/2 answers correct; .*\n +model double \(a test double\), declared", text)
+    assert re.search(
+        r"\) +0/2 answers correct; .*\n +model double \(a test double\), authorship only declared", text
+    )
     assert "3 deviations and 6 withheld files" in text
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 
+from benchseal.format.authorship import AuthorshipOutcome
 from benchseal.format.provenance import Process
 from benchseal.format.replay import ReplayOutcome
 from benchseal.format.run_folder import Entry, Event, Plan, RunManifest
@@ -23,6 +24,7 @@ def schemas() -> dict[str, dict[str, Any]]:
         "journal-line": Event,
         "signature": SigstoreBundle,
         "replay-outcome": ReplayOutcome,
+        "authorship-outcome": AuthorshipOutcome,
     }
     for protocol in all_protocols():
         kinds[f"{protocol.name}.plan"] = specialised(Plan, protocol.spec)

@@ -30,6 +30,14 @@ replays_option = click.option(
     help="A signed replay file, to show who has replayed what.",
 )
 
+authorships_option = click.option(
+    "--authorship",
+    "authorships",
+    multiple=True,
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="A signed authorship file, to show who has checked the replies against the weights.",
+)
+
 
 def private_key_option(
     flag: str = "--key", *, required: bool, purpose: str = "The signing key"

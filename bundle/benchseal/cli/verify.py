@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from benchseal.cli import DONE, NOT_DONE, UNTRUSTED, WRONG
-from benchseal.cli.options import json_option, public_keys_option, replays_option
+from benchseal.cli.options import authorships_option, json_option, public_keys_option, replays_option
 from benchseal.console import show, show_json, table_lines
 from benchseal.errors import NeedsUpgrade
 from benchseal.format.claims import CLAIM_WORDS, Deviation
@@ -14,6 +14,7 @@ from benchseal.format.records import Problem
 from benchseal.format.text import counted, day, one_line
 from benchseal.signing.statements import Replay
 from benchseal.verifier.checks import check_all
+from benchseal.verifier.links import authorship_lines, link_lines
 from benchseal.verifier.results import Report, RunnerReport
 
 MOST_WARNINGS = 3
@@ -38,6 +39,18 @@ EXIT_CODES = {
     help="Fail unless every runner, or the one named, has earned at least this claim.",
 )
 @replays_option
+@authorships_option
+@click.option(
+    "--timestamp",
+    metavar="FILE.tsr",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="An RFC 3161 token for this bundle. It is checked offline.",
+)
+@click.option(
+    "--authority-cert",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="For --timestamp: the root certificate of an authority that you trust, in PEM form.",
+)
 @click.option(
     "--disclosed",
     multiple=True,
@@ -55,6 +68,9 @@ def command(
     keys: tuple[str, ...],
     require: tuple[str, ...],
     replays: tuple[Path, ...],
+    authorships: tuple[Path, ...],
+    timestamp: Path | None,
+    authority_cert: Path | None,
     disclosed: tuple[Path, ...],
     details: bool,
     as_json: bool,
@@ -64,7 +80,7 @@ def command(
     BUNDLE is a zip, a bundle's folder, or a run folder. The exit code is 0 if it verifies, 1 if something is
     wrong, 2 if it could not be checked, and 3 if nothing is wrong but no key was given or it is not sealed.
     """
-    report = check_all(bundle, keys, require, replays, disclosed)
+    report = check_all(bundle, keys, require, replays, disclosed, authorships, timestamp, authority_cert)
     if as_json:
         show_json(report)
     else:
@@ -92,9 +108,15 @@ def _lines(report: Report, details: bool) -> Iterator[str]:
             yield from ("", f"{title}:", *(f"  {item}" for item in items))
     if report.runners:
         yield ""
-        yield "No check proves that a named model wrote an answer, or that a timing is true."
+        yield _still_declared(report)
     if report.runners or report.withheld:
         yield f"Verdict: {report.verdict}." if details else f"verify --details adds {_left_out(report)}."
+
+
+def _still_declared(report: Report) -> str:
+    if any(runner.model for runner in report.runners.values()) and not report.authorships:
+        return "Timings are only declared. So is who wrote the replies: benchseal authorship checks that."
+    return "Timings and the machine are only declared."
 
 
 def _verdict(report: Report) -> str:
@@ -121,6 +143,8 @@ def _bundle_lines(report: Report, details: bool) -> Iterator[str]:
     for signer in report.signers:
         trust = "trusted" if signer.trusted else "not a key that you gave"
         yield f"  signer    {signer.fingerprint} ({trust})"
+    if report.timestamp:
+        yield f"  existed   by {report.timestamp}"
     if details and report.manifest_sha256:
         yield f"  manifest  {report.manifest_sha256} ({report.files:,} files)"
     if report.kind == "files":
@@ -174,13 +198,15 @@ def _runner_rows(report: Report) -> Iterator[str]:
             f"changed from the protocol: {', '.join(lowering)}" if lowering else "",
             f"reason: {runner.summary['reason']}" if runner.summary["reason"] else "",
             *(f"replayed: {line}" for line in _replays(name, report.replays) if report.replays),
+            *(f"replayed {line}" for line in link_lines(name, report.replays)),
+            *(f"authorship: {line}" for line in authorship_lines(name, report.authorships)),
         ]
         rows += (("", "", remark) for remark in remarks if remark)
     return table_lines(rows)
 
 
 def _model_line(runner: RunnerReport) -> str:
-    return f"model {runner.model}, declared" if runner.model else ""
+    return f"model {runner.model}, {runner.authorship}" if runner.model else ""
 
 
 def _runners_by_deviation(report: Report) -> dict[Deviation, list[str]]:
@@ -206,7 +232,8 @@ def _runners_in_detail(report: Report) -> Iterator[str]:
             "does not show": meaning.does_not_show,
             "only declared": meaning.declared,
             "deviation": [_deviation_line(one) for one in runner.deviations if one not in shared],
-            "replayed": list(_replays(name, report.replays)),
+            "replayed": [*_replays(name, report.replays), *link_lines(name, report.replays)],
+            "authorship": [runner.authorship, *authorship_lines(name, report.authorships)],
         }
         for label, values in rows.items():
             yield from (f"  {label:<14} {value}" for value in values if value)

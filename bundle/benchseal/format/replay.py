@@ -1,5 +1,6 @@
 """What a replayer found when they did a bundle's checkable work again."""
 
+from collections import Counter
 from typing import Literal
 
 from benchseal.format.provenance import Machine
@@ -9,11 +10,21 @@ from benchseal.format.run_folder import RunnerName
 ReplayVerdict = Literal["agreed", "disagreed", "not-replayed"]
 
 
-class Finding(Record, frozen=True):
+class Link(Record, frozen=True):
+    """A further check of one unit: its `conversation` with the model, or its `training`."""
+
+    name: str
+    verdict: ReplayVerdict
+    detail: str
+
+
+class Finding(Record, frozen=True, omit_defaults=True):
     runner: RunnerName
     unit: str
     verdict: ReplayVerdict
+    """`disagreed` also if one of the links is."""
     detail: str
+    links: tuple[Link, ...] = ()
 
 
 class ReplayOutcome(Record, frozen=True):
@@ -30,3 +41,11 @@ class ReplayOutcome(Record, frozen=True):
 
     def count(self, verdict: ReplayVerdict, runner: RunnerName | None = None) -> int:
         return sum(found.verdict == verdict and runner in (None, found.runner) for found in self.findings)
+
+    def link_counts(self, runner: RunnerName) -> dict[str, Counter[ReplayVerdict]]:
+        """Count one runner's verdicts on each further link, by the link's name."""
+        counts: dict[str, Counter[ReplayVerdict]] = {}
+        for found in self.findings:
+            for link in found.links if found.runner == runner else ():
+                counts.setdefault(link.name, Counter())[link.verdict] += 1
+        return counts

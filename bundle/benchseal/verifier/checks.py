@@ -4,9 +4,11 @@ Whatever reads evidence reads it through `open_evidence`.
 """
 
 import os
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 from msgspec.structs import replace
 
@@ -26,11 +28,20 @@ from benchseal.format.run_folder import RUN
 from benchseal.format.text import one_line, printable
 from benchseal.protocols import families
 from benchseal.signing.keys import KeySource, trusted_fingerprints
-from benchseal.signing.statements import Replay, read_replay
+from benchseal.signing.statements import (
+    Authorship,
+    Replay,
+    SignedAuthorship,
+    SignedReplay,
+    Timestamp,
+    read_authorship,
+    read_replay,
+)
 from benchseal.verifier.results import Report, RunnerReport, Verdict, Verification, runner_report
 from benchseal.verifier.summaries import Run, recompute
 
 Paths = Iterable[str | os.PathLike[str]]
+SignedT = TypeVar("SignedT", SignedReplay, SignedAuthorship)
 
 
 @contextmanager
@@ -128,25 +139,42 @@ def check_all(
     require: Iterable[str] = (),
     replays: Paths = (),
     disclosed: Paths = (),
+    authorships: Paths = (),
+    timestamp: str | os.PathLike[str] | None = None,
+    authority_cert: str | os.PathLike[str] | None = None,
 ) -> Report:
     """Make every check, and report also on evidence of which some needs a newer benchseal."""
+    if (timestamp is None) != (authority_cert is None):
+        raise CannotProceed("--timestamp and --authority-cert go together.")
     with open_evidence(Path(bundle), keys) as found:
         problems = list(found.problems)
         outcomes = found.run.runners if found.run and not problems else {}
-        runners = {name: runner_report(outcome) for name, outcome in outcomes.items()}
         unknown = dict(found.run.unknown) if found.run else {}
 
-        # 9. Each replay file is signed, and is about this bundle.
-        judged, bad_replays = _judge_replays(found, map(Path, replays), keys)
-        problems += bad_replays
+        # 9. Each replay file and each authorship file is signed, and is about this bundle.
+        judged = found.replays(
+            _read_signed(found, replays, partial(read_replay, keys=keys), "replay", problems)
+        )
+        checks = found.authorships(
+            _read_signed(found, authorships, partial(read_authorship, keys=keys), "authorship", problems)
+        )
+        runners = {name: runner_report(outcome, checks) for name, outcome in outcomes.items()}
 
-        # 10. Each disclosed file is one that the bundle withholds.
+        # 10. The timestamp is of this bundle, and its authority is one whose certificate was given.
+        stamped = None
+        if timestamp is not None and authority_cert is not None and not found.problems:
+            try:
+                stamped = _check_timestamp(found, Path(timestamp), Path(authority_cert))
+            except BadEvidence as error:
+                problems.append(Problem("timestamp", os.fspath(timestamp), error.cause))
+
+        # 11. Each disclosed file is one that the bundle withholds.
         matches = {one_line(os.fspath(path)): _withheld_as(found, Path(path)) for path in disclosed}
         for name, names in matches.items():
             if not names:
                 problems.append(Problem("disclosed", name, "is none of the files that this bundle withholds"))
 
-        # 11. Each required claim is earned.
+        # 12. Each required claim is earned.
         for text in require:
             runner, claim = _requirement(text, found)
             if runner not in unknown and RUN not in unknown:
@@ -161,12 +189,19 @@ def check_all(
             files=len(found.files.names) if found.files else 0,
             signers=found.signers,
             problems=_printable(problems),
-            warnings=(*found.warnings, *_score_warnings(runners), *_disagreements(judged)),
+            warnings=(
+                *found.warnings,
+                *_score_warnings(runners),
+                *_disagreements(judged),
+                *_contradictions(checks),
+            ),
             runners=runners,
             withheld={PAYLOAD + name: digest for name, digest in found.withheld.items()},
             disclosed=matches,
             replays=judged,
             unsupported=unknown,
+            authorships=checks,
+            timestamp=stamped,
         )
 
 
@@ -187,15 +222,17 @@ def verify(
     require: str | Iterable[str] = (),
     replays: Paths = (),
     disclosed: Paths = (),
+    authorships: Paths = (),
+    timestamp: str | os.PathLike[str] | None = None,
+    authority_cert: str | os.PathLike[str] | None = None,
 ) -> Report:
     """Check a bundle's zip or folder, or a run folder. The arguments are those of `benchseal verify`.
 
     Wrong evidence gives a report with problems. `CannotProceed` means that it could not be judged.
     """
     trusted = [keys] if isinstance(keys, str | os.PathLike) else list(keys)
-    report = check_all(
-        bundle, trusted, [require] if isinstance(require, str) else require, replays, disclosed
-    )
+    required = [require] if isinstance(require, str) else require
+    report = check_all(bundle, trusted, required, replays, disclosed, authorships, timestamp, authority_cert)
     if report.verdict == "unsupported":
         raise NeedsUpgrade.of(report.unsupported)
     return report
@@ -287,20 +324,28 @@ def _withheld_as(found: Verification, path: Path) -> tuple[str, ...]:
     return tuple(PAYLOAD + name for name, signed in found.withheld.items() if signed == digest)
 
 
-def _judge_replays(
-    found: Verification, paths: Iterable[Path], keys: Sequence[KeySource]
-) -> tuple[tuple[Replay, ...], list[Problem]]:
-    signed, problems = [], []
-    for path in paths:
+def _read_signed(
+    found: Verification, paths: Paths, read: Callable[[Path], SignedT], code: str, problems: list[Problem]
+) -> Iterator[SignedT]:
+    """Read replay or authorship files, and add to `problems` each that is broken or of another bundle."""
+    for path in map(Path, paths):
         try:
-            replay = read_replay(path, keys)
-            signed.append(replay)
+            signed = read(path)
         except BadEvidence as error:
-            problems.append(Problem("replay", str(path), error.cause.removeprefix(f"{path}: ")))
-        else:
-            if replay.outcome.manifest_sha256 != found.manifest_sha256:
-                problems.append(Problem("replay", str(path), "is the replay of another bundle"))
-    return found.replays(signed), problems
+            problems.append(Problem(code, str(path), error.cause.removeprefix(f"{path}: ")))
+            continue
+        if signed.outcome.manifest_sha256 != found.manifest_sha256:
+            problems.append(Problem(code, str(path), f"is the {code} of another bundle"))
+        yield signed
+
+
+def _check_timestamp(found: Verification, token: Path, certificates: Path) -> Timestamp:
+    # Its libraries take longer to load than a small bundle takes to verify.
+    from benchseal.signing.timestamps import MAX_TOKEN_BYTES, check_timestamp, read_certificates
+
+    with token.open("rb") as file:
+        data = file.read(MAX_TOKEN_BYTES + 1)
+    return check_timestamp(data, found.stamped_bytes(), read_certificates(certificates))
 
 
 def _score_warnings(runners: Mapping[str, RunnerReport]) -> Iterator[Problem]:
@@ -317,3 +362,13 @@ def _disagreements(replays: Iterable[Replay]) -> Iterator[Problem]:
             if finding.verdict == "disagreed":
                 cause = f"the replay by {replay.signer.fingerprint} disagrees: {finding.detail}"
                 yield printable(Problem("disagreement", f"{finding.runner} {finding.unit}", cause))
+
+
+def _contradictions(checks: Iterable[Authorship]) -> Iterator[Problem]:
+    for check in checks:
+        for finding in check.outcome.findings:
+            if finding.verdict == "contradicted":
+                cause = (
+                    f"{check.signer.fingerprint} found that the weights did not write it: {finding.detail}"
+                )
+                yield printable(Problem("authorship", f"{finding.runner} {finding.unit}", cause))

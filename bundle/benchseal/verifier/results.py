@@ -1,18 +1,28 @@
 """What the checks give back: opened evidence for other commands, and the report of `verify`."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
 import msgspec
 
+from benchseal.bag.layout import TAG_MANIFEST
 from benchseal.bag.reader import Bag
 from benchseal.errors import BadEvidence, CannotProceed
 from benchseal.format.claims import Claim, Deviation, Meaning, Status
 from benchseal.format.files import Files
 from benchseal.format.records import Problem, Record, plain
-from benchseal.signing.statements import BundleKind, Replay, SignedReplay, Signer
+from benchseal.signing.statements import (
+    Authorship,
+    BundleKind,
+    Replay,
+    SignedAuthorship,
+    SignedReplay,
+    Signer,
+    Timestamp,
+)
+from benchseal.verifier.links import AuthorshipStatus, authorship_status, model_of
 from benchseal.verifier.summaries import Run, RunnerOutcome
 
 
@@ -73,6 +83,22 @@ class Verification:
         own = (found for found in candidates if found.outcome.manifest_sha256 == self.manifest_sha256)
         return tuple(dict.fromkeys(found.judged(self.signers) for found in own))
 
+    def authorships(self, candidates: Iterable[SignedAuthorship]) -> tuple[Authorship, ...]:
+        """Keep the checks of authorship that are about this bundle, each once."""
+        own: list[Authorship] = []
+        for found in candidates:
+            judged = found.judged(self.signers)
+            if found.outcome.manifest_sha256 == self.manifest_sha256 and judged not in own:
+                own.append(judged)
+        return tuple(own)
+
+    def stamped_bytes(self) -> bytes:
+        """Read what a timestamp of this bundle is taken over."""
+        self.raise_problems()
+        if self.bag is None:
+            raise CannotProceed(f"{self.path} is not sealed.", "Seal it first, with benchseal seal.")
+        return self.bag.whole.read(TAG_MANIFEST)
+
     def write_zip(self, target: Path) -> None:
         """Write the bundle as `seal` did, with only what was signed, to a path that ends in `.zip`."""
         from benchseal.sealing.writer import members, staged
@@ -100,6 +126,8 @@ class RunnerReport(Record, frozen=True):
     summary: dict[str, Any]
     model: str | None = None
     """As the publisher declares it."""
+    authorship: str | None = None
+    """Whether the model's authorship is only declared, or who checked it. None without a model."""
 
 
 class Report(Record, frozen=True):
@@ -127,16 +155,21 @@ class Report(Record, frozen=True):
     """Why each runner that needs a newer benchseal was not checked."""
     name: str | None = None
     """The one that the publisher gave the run. None also if the evidence has a problem."""
+    authorships: tuple[Authorship, ...] = ()
+    timestamp: Timestamp | None = None
 
     def __bool__(self) -> bool:
         return self.verdict == "verified"
 
 
-def runner_report(outcome: RunnerOutcome) -> RunnerReport:
+def runner_report(outcome: RunnerOutcome, authorships: Sequence[Authorship] = ()) -> RunnerReport:
     """Put a recomputed runner into the form that `verify` reports."""
     summary = outcome.summary
     machines = tuple(map(str, outcome.evidence.machines)) if outcome.evidence else ()
-    model = getattr(outcome.evidence.plan.spec, "model", None) if outcome.evidence else None
+    model = model_of(outcome.evidence)
+    name = str(model) if model else getattr(summary, "model_name", None)
+    # An imported run names a model, but holds no request that could be checked.
+    authorship = authorship_status(outcome.evidence, authorships) or AuthorshipStatus("declared")
     return RunnerReport(
         summary.protocol,
         summary.status,
@@ -145,5 +178,6 @@ def runner_report(outcome: RunnerOutcome) -> RunnerReport:
         outcome.meaning,
         machines,
         plain(summary),
-        str(model) if model else getattr(summary, "model_name", None),
+        name,
+        str(authorship) if name else None,
     )
