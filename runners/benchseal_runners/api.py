@@ -14,7 +14,7 @@ from benchseal.errors import BenchsealError
 from benchseal.format.claims import Deviation
 from benchseal.format.evidence import Evidence
 from benchseal.format.records import Record
-from benchseal.format.replay import ReplayVerdict
+from benchseal.format.replay import Link, ReplayVerdict
 from benchseal.format.run_folder import Entry, Plan, RunnerName
 from benchseal.protocols.shared.model import Exchange, Prices
 from benchseal.verifier.summaries import RunnerOutcome
@@ -199,7 +199,10 @@ class Runner(ABC):
         return ()
 
 
-ReplayUnit = Callable[[str], tuple[ReplayVerdict, str]]
+Replayed = tuple[ReplayVerdict, str, *tuple[Link, ...]]
+"""A verdict, one line on what was found, and any further links of the unit that were checked."""
+
+ReplayUnit = Callable[[str], Replayed]
 """Does one recorded unit's checkable work again, and says in one line what it found."""
 
 
@@ -246,5 +249,7 @@ class RunnerKind:
     replay_extra: str = "run"
     replayer: str | None = None
     """Makes a `Replayer` from `Evidence` and `Settings`."""
+    retrainer: str | None = None
+    """Takes the replayer's place under `replay --retrain`."""
     not_replayed: str = "its runner has no replay"
     """Why, if there is no replayer."""

@@ -7,7 +7,8 @@ from benchseal.verifier.checks import open_evidence
 from benchseal_runners.polyglot.replay import replayer
 from benchseal_runners.settings.loading import load_settings
 from tests.cli import benchseal
-from tests.forgery import PUBLIC, edit_json, edit_result, rederive, sign
+from tests.forgery import PUBLIC, edit_exchange, edit_json, edit_result, rederive, sign
+from tests.polyglot.replies import whole
 from tests.runs import copied_run, shared_run
 
 FAILED, PASSED = "python/bus-fare", "python/shelf-label"
@@ -18,7 +19,7 @@ def replayed(path, unit, *settings):
         evidence = found.sound_run().runners["polyglot"].evidence
         chosen = load_settings(assignments=("sandbox=bubblewrap", *settings))
         with replayer(evidence, chosen).open((unit,)) as replay:
-            return replay(unit)
+            return replay(unit)[:2]
 
 
 @pytest.fixture
@@ -75,7 +76,9 @@ def test_a_plan_that_hides_a_test_file_from_the_audit_is_caught(run):
 
 
 def test_a_timeout_under_the_replayers_shorter_limit_is_no_disagreement(run):
-    files = {"shelf_label.py": "import time\ntime.sleep(600)"}
+    files = {"shelf_label.py": "import time\ntime.sleep(600)\n"}
+    message = {"content": whole(files)}
+    edit_exchange(run, "polyglot", PASSED, 0, lambda _, sent: sent["choices"][0]["message"].update(message))
     edit_result(run, "polyglot", PASSED, lambda result: result["attempts"][0]["edit"].update(files=files))
     rederive(run)
     verdict, detail = replayed(run, PASSED, "polyglot.test_seconds=1")

@@ -1,5 +1,6 @@
 import secrets
 from collections import defaultdict
+from collections.abc import Iterator
 from pathlib import Path
 
 import click
@@ -9,10 +10,11 @@ from benchseal.cli.options import json_option, private_key_option, public_keys_o
 from benchseal.console import say, show, show_json
 from benchseal.errors import CannotProceed
 from benchseal.format.replay import ReplayOutcome
-from benchseal.format.text import one_line
+from benchseal.format.text import counted, one_line
 from benchseal.signing.keys import PrivateKey, fingerprint
 from benchseal.signing.statements import sign_replay
 from benchseal.verifier.checks import open_evidence
+from benchseal.verifier.links import link_tally
 from benchseal_runners.commands.options import settings_options
 from benchseal_runners.engine.pipeline import interrupted_by_signals
 from benchseal_runners.engine.replay import replay
@@ -33,6 +35,9 @@ from benchseal_runners.settings import Settings
 @click.option(
     "--seed", help="The seed for --sample. By default a random one, which no publisher can foresee."
 )
+@click.option(
+    "--retrain", is_flag=True, help="Also train each built-in lesson again, and compare the result."
+)
 @private_key_option("--sign", required=False, purpose="Sign the outcome with this key")
 @click.option(
     "-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="Where --sign writes the outcome."
@@ -45,6 +50,7 @@ def command(
     runners: tuple[str, ...],
     sample: int | None,
     seed: str | None,
+    retrain: bool,
     sign: PrivateKey | None,
     output: Path | None,
     as_json: bool,
@@ -52,7 +58,8 @@ def command(
 ) -> int:
     """Verify a bundle, then rerun its tests and evaluations on this machine, with no model or API key.
 
-    The exit code is 1 on a disagreement, and 2 if nothing could be replayed.
+    A model's conversations are checked too: that each request is the protocol's, and that what was scored is
+    the reply. The exit code is 1 on a disagreement, and 2 if nothing could be replayed.
     """
     if (sign is None) != (output is None):
         raise click.UsageError("--sign and -o go together.")
@@ -64,7 +71,7 @@ def command(
             raise CannotProceed(f"{bundle} is not sealed, so a replay has no manifest to be bound to.")
         if not found.trusted:
             say("Warning: no key that you gave has sealed this, so anyone could have made it.")
-        outcome = replay(found, settings, runners, sample, seed or secrets.token_hex(8))
+        outcome = replay(found, settings, runners, sample, seed or secrets.token_hex(8), retrain)
     replayed = outcome.count("agreed") + outcome.count("disagreed")
     if as_json:
         show_json(outcome)
@@ -82,12 +89,8 @@ def _show(outcome: ReplayOutcome, replayed: int) -> None:
             f"{runner}: {outcome.count('agreed', runner)} agreed, {outcome.count('disagreed', runner)} "
             f"disagreed, {outcome.count('not-replayed', runner)} not replayed"
         )
-        alike = defaultdict(list)
-        for finding in outcome.findings:
-            if finding.runner == runner and finding.verdict != "agreed":
-                alike[finding.verdict, finding.detail].append(finding.unit)
-        for (verdict, detail), units in sorted(alike.items()):
-            show(one_line(f"  {verdict}: {', '.join(units)}: {detail}"))
+        for line in _runner_lines(outcome, runner):
+            show(one_line(line))
     if outcome.sample:
         show(f"A sample of up to {outcome.sample} tasks per runner, with --seed {outcome.seed}.")
     if not replayed:
@@ -96,3 +99,27 @@ def _show(outcome: ReplayOutcome, replayed: int) -> None:
         show(f"DISAGREED: {disagreed} of {replayed} replayed tasks, on {outcome.machine}.")
     else:
         show(f"AGREED: all {replayed} replayed tasks, on {outcome.machine}.")
+    unchecked = sum(link.verdict == "not-replayed" for finding in outcome.findings for link in finding.links)
+    if unchecked:
+        show(f"For {counted(unchecked, 'task')}, a link could not be checked: see above.")
+
+
+def _runner_lines(outcome: ReplayOutcome, runner: str) -> Iterator[str]:
+    """Name each unit under its verdict, and then count the further links, with each that was not checked."""
+    findings = [finding for finding in outcome.findings if finding.runner == runner]
+    alike = defaultdict(list)
+    for finding in findings:
+        alike[finding.verdict, "" if finding.verdict == "agreed" else f": {finding.detail}"].append(
+            finding.unit
+        )
+    for (verdict, detail), units in sorted(alike.items()):
+        yield f"  {verdict}: {', '.join(units)}{detail}"
+    for name, counts in outcome.link_counts(runner).items():
+        yield f"  {name}: {link_tally(counts)}"
+        unchecked = defaultdict(list)
+        for finding in findings:
+            for link in finding.links:
+                if (link.name, link.verdict) == (name, "not-replayed"):
+                    unchecked[link.detail].append(finding.unit)
+        for detail, units in unchecked.items():
+            yield f"    not checked: {', '.join(units)}: {detail}"

@@ -11,11 +11,11 @@ from typing import Any
 from benchseal.errors import CannotProceed
 from benchseal.explaining import explain
 from benchseal.format.evidence import Evidence
-from benchseal.format.replay import Finding, ReplayOutcome, ReplayVerdict
+from benchseal.format.replay import Finding, Link, ReplayOutcome, ReplayVerdict
 from benchseal.protocols import family_of
 from benchseal.sealing.redaction import Redactor
 from benchseal.verifier.results import Verification
-from benchseal_runners.api import Replayer, ReplayUnit
+from benchseal_runners.api import Replayed, Replayer, ReplayUnit
 from benchseal_runners.engine.progress import progress
 from benchseal_runners.engine.solo_retry import SoloRetry
 from benchseal_runners.host.provenance import now, this_machine
@@ -33,16 +33,21 @@ def _declined(error: Exception) -> tuple[ReplayVerdict, str]:
     return "not-replayed", " ".join(str(known).split())
 
 
-def _attempt(do: ReplayUnit, retry: SoloRetry, unit: str) -> tuple[ReplayVerdict, str]:
+def _attempt(do: ReplayUnit, retry: SoloRetry, unit: str) -> Replayed:
     try:
-        *crowded, (verdict, detail) = retry.tries(partial(do, unit), lambda found: found[0] == "disagreed")
+        *crowded, (verdict, detail, *links) = retry.tries(
+            partial(do, unit), lambda found: found[0] == "disagreed"
+        )
     except Exception as error:
         return _declined(error)
-    return verdict, f"{detail} (at a second try, alone)" if crowded and verdict == "agreed" else detail
+    if crowded and verdict == "agreed":
+        detail += " (at a second try, alone)"
+    return verdict, detail, *links
 
 
 class _Replay:
-    def __init__(self, settings: Settings, sample: int | None, seed: str) -> None:
+    def __init__(self, settings: Settings, sample: int | None, seed: str, retrain: bool) -> None:
+        self._retrain = retrain
         self._settings = settings
         self._sample = sample
         self._seed = seed
@@ -54,7 +59,7 @@ class _Replay:
         picked = set(random.Random(self._seed).sample(units, min(self._sample, len(units))))
         return tuple(unit for unit in units if unit in picked)
 
-    def findings(self, evidence: Evidence[Any, Any, Any]) -> Iterator[tuple[str, ReplayVerdict, str]]:
+    def findings(self, evidence: Evidence[Any, Any, Any]) -> Iterator[tuple[str, Replayed]]:
         """Replay one runner, and yield each unit's verdict.
 
         What keeps a runner from being replayed here is a finding, and the other runners go on.
@@ -68,7 +73,8 @@ class _Replay:
                 )
             if kind.replayer is None:
                 raise CannotProceed(kind.not_replayed)
-            replayer: Replayer = resolve_name(kind.replayer)(evidence, self._settings)
+            chosen = (self._retrain and kind.retrainer) or kind.replayer
+            replayer: Replayer = resolve_name(chosen)(evidence, self._settings)
             units = self._picked(replayer.units)
             if not units:
                 raise CannotProceed("it holds nothing that can be rerun")
@@ -82,25 +88,36 @@ class _Replay:
                 replayer.open(units) as do,
                 progress(f"replay {evidence.runner}", len(units)) as bar,
             ):
-                for verdict, detail in pool.map(partial(_attempt, do, SoloRetry(jobs)), units):
+                for replayed in pool.map(partial(_attempt, do, SoloRetry(jobs)), units):
                     bar.update()
-                    yield left.pop(0), verdict, detail
+                    yield left.pop(0), replayed
         except Exception as error:
-            yield from ((unit, *_declined(error)) for unit in left)
+            yield from ((unit, _declined(error)) for unit in left)
 
 
 def replay(
-    found: Verification, settings: Settings, runners: Sequence[str], sample: int | None, seed: str
+    found: Verification,
+    settings: Settings,
+    runners: Sequence[str],
+    sample: int | None,
+    seed: str,
+    retrain: bool = False,
 ) -> ReplayOutcome:
     """Rerun a verified bundle's tests and evaluations, or a sample of them, and compare with its records."""
     if settings.sandbox == "none":
         raise CannotProceed("A bundle's code runs only in a sandbox.", "Set sandbox to auto.")
-    work, redact = _Replay(settings, sample, seed), Redactor().text
+    work, redact = _Replay(settings, sample, seed, retrain), Redactor().text
     findings = [
-        Finding(name, unit, verdict, redact(detail))
+        Finding(
+            name,
+            unit,
+            verdict,
+            redact(detail),
+            tuple(Link(one.name, one.verdict, redact(one.detail)) for one in links),
+        )
         for name, outcome in found.sound_run().runners.items()
         if outcome.evidence and (name in runners or not runners)
-        for unit, verdict, detail in work.findings(outcome.evidence)
+        for unit, (verdict, detail, *links) in work.findings(outcome.evidence)
     ]
     return ReplayOutcome(
         replayed=now(),

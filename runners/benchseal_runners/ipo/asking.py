@@ -32,11 +32,16 @@ def program_prompt(problem: IpoProblem) -> str:
 
 
 def program_in(reply: str) -> str:
+    """Extract the program from a reply, and never from its thinking."""
+    return first_program(split_thinking(reply).answer)
+
+
+def first_program(answer: str) -> str:
     """Extract the first code block that defines a function, even if it was cut off.
 
     Without one it is the first block, or else the whole answer.
     """
-    text = split_thinking(reply).answer.replace("\r\n", "\n")
+    text = answer.replace("\r\n", "\n")
     blocks: list[str] = _BLOCK.findall(text)
     return next((block for block in blocks if "def " in block), blocks[0] if blocks else text.strip())
 

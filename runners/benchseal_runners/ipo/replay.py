@@ -10,6 +10,7 @@ from benchseal.protocols.ipo.grading import grade
 from benchseal.protocols.ipo.pins import decode_problems
 from benchseal.protocols.ipo.records import (
     PROBLEMS,
+    PROGRAM_UNIT,
     Answer,
     Extraction,
     IpoEvidence,
@@ -19,8 +20,10 @@ from benchseal.protocols.ipo.records import (
 )
 from benchseal.protocols.ipo.tasks import IpoTask
 from benchseal.protocols.shared.model import REFUSALS
-from benchseal_runners.api import Replayer, ReplayUnit
+from benchseal_runners.api import Replayed, Replayer, ReplayUnit
+from benchseal_runners.engine.links import with_link
 from benchseal_runners.ipo.asking import recording
+from benchseal_runners.ipo.conversation import check_answer, check_program
 from benchseal_runners.ipo.extraction import extract
 from benchseal_runners.ipo.workers import Pool, default_jobs, open_pool
 from benchseal_runners.settings import Settings
@@ -36,14 +39,25 @@ def replayer(evidence: IpoEvidence, settings: Settings) -> Replayer:
         problems = decode_problems(evidence.inputs[PROBLEMS])
         with open_pool(settings.sandbox, jobs) as pool:
 
-            def replay(unit: str) -> tuple[ReplayVerdict, str]:
-                if isinstance(answer := evidence.units[unit].result, Answer):
-                    return _grade_again(pool, asked[unit], answer)
+            def replay(unit: str) -> Replayed:
+                entry = evidence.units[unit]
+                if isinstance(entry.result, Answer):
+                    graded = _grade_again(pool, asked[unit], entry.result)
+                    return with_link(
+                        graded, "conversation", lambda: check_answer(evidence, entry, asked[unit])
+                    )
                 with pool.worker() as worker:
                     again = extract(
                         worker, evidence.plan.spec, problems[unit], found[unit].program, lambda _: None
                     )
-                return compare(found[unit], again)
+                compared = compare(found[unit], again)
+                # A program's request is checked with its triples, so that a sample covers both or neither.
+                written = evidence.units.get(PROGRAM_UNIT + unit)
+                if written is None:
+                    return compared
+                return with_link(
+                    compared, "conversation", lambda: check_program(evidence, written, problems[unit])
+                )
 
             yield replay
 

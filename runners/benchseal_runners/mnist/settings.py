@@ -75,6 +75,7 @@ KIND = RunnerKind(
     MnistSettings,
     "benchseal_runners.mnist.runner:runner",
     replayer="benchseal_runners.mnist.replay:replayer",
+    retrainer="benchseal_runners.mnist.replay:retrainer",
     extra="mnist",
     order=30,
     needs=_needs,

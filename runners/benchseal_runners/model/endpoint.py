@@ -40,6 +40,7 @@ from benchseal_runners.model.responses import (
     without,
 )
 from benchseal_runners.model.spending import CapReached, Ledger
+from benchseal_runners.model.tokens import with_token_fields
 from benchseal_runners.model.traffic import Traffic
 from benchseal_runners.model.transcript import Transcript, WriteNote, redacted
 from benchseal_runners.model.wire import NoResponse, Response, Wire
@@ -129,6 +130,8 @@ class Endpoint:
     """Raises if a server that the run started has ended."""
     traffic: Traffic
     refused: set[str] = field(default_factory=set)
+    token_fields: dict[str, Any] = field(default_factory=dict)
+    """The request fields with which this server lists a reply's tokens. The warm-up finds them."""
 
     def perform(
         self,
@@ -275,16 +278,15 @@ class Calls:
         """Send a request until it is settled or retrying is of no use. Returns the tries, at least one."""
         endpoint, settings = self._endpoint, self._endpoint.settings
         tries: list[_Try] = []
+        request = with_token_fields(
+            {**body, **settings.extra_body, "model": endpoint.name}, endpoint.token_fields
+        )
         while True:
             while endpoint.traffic.pause_left:
                 with doing("pausing after an endpoint error"):
                     if endpoint.wire.closed.wait(endpoint.traffic.pause_left):
                         raise CannotProceed("interrupted")
-            last = self._exchange(
-                without({**body, **settings.extra_body, "model": endpoint.name}, endpoint.refused),
-                purpose,
-                seconds,
-            )
+            last = self._exchange(without(request, endpoint.refused), purpose, seconds)
             if parameter := last.exchange.refused_parameter:
                 say(f"The endpoint refuses the parameter {parameter}. The run records that.")
                 endpoint.refused.add(parameter)

@@ -10,6 +10,7 @@ from benchseal.protocols.shared.model import Ready
 from benchseal_runners.api import Attachments
 from benchseal_runners.model.context import NeededContext, stated_context, stated_slots
 from benchseal_runners.model.endpoint import WARM_UP, Endpoint
+from benchseal_runners.model.tokens import token_fields
 from benchseal_runners.model.wire import LOOK_SECONDS, Response
 
 
@@ -25,6 +26,7 @@ def warm_up(endpoint: Endpoint, needed: NeededContext | None, known: int | None)
     with endpoint.calls("warm-up", attachments) as calls:
         # Some servers load a model only at its first request. A reasoning model may be cut off here.
         reply = calls.send(WARM_UP, "warm-up", endpoint.settings.startup_seconds)
+    endpoint.token_fields.update(token_fields(reply.body.decode()))
     context = known or stated_context(endpoint.wire, endpoint.name)
     at_once = endpoint.settings.concurrency
     ready = Ready(

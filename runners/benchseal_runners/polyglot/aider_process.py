@@ -54,7 +54,7 @@ class Edited(_Event, frozen=True):
     chat: str
 
 
-_STUCK = Edited(Edit({}, False, (), 0, False, 0, "Aider did not finish with a reply.", 0, 0, 0), (), "")
+STUCK = Edited(Edit({}, False, (), 0, False, 0, "Aider did not finish with a reply.", 0, 0, 0), (), "")
 
 
 def _answer(reply: Reply | None) -> dict[str, object]:
@@ -145,7 +145,7 @@ class Chat:
             raise CannotProceed("Aider hung before it asked the model anything.", "This is not scored.")
         # The same reply would hang it again, so a run that stopped here could never be finished.
         self.close()
-        return _STUCK
+        return STUCK
 
     def close(self) -> None:
         """Kill the fork."""

@@ -62,7 +62,7 @@ class _Clock:
         return reply
 
 
-def _texts(files: Mapping[str, bytes | None]) -> dict[str, str]:
+def texts_of(files: Mapping[str, bytes | None]) -> dict[str, str]:
     """Aider can show a model only text."""
     texts = {}
     for path, data in files.items():
@@ -80,6 +80,12 @@ def _diff(before: Mapping[str, str], changed: Mapping[str, str]) -> str:
         for path, text in changed.items()
     )
     return "".join(f"{line}\n" for file in lines for line in file)
+
+
+def first_order(prompts: Mapping[str, str], task: Task) -> dict[str, object]:
+    """Build what Aider is handed at the start of a task."""
+    start = {"name": task.name, "offered": task.solution, "files": texts_of(task.visible)}
+    return {"task": start, "message": first_message(prompts, task), "files": {}}
 
 
 def write_edit(folder: TaskFolder, files: Mapping[str, str]) -> None:
@@ -103,9 +109,8 @@ class Solver:
         When the time is up, what has been written is still tested, and no attempt follows.
         """
         attempts: list[Attempt] = []
-        texts = _texts(task.visible)
-        start = {"name": task.name, "offered": task.solution, "files": texts}
-        order: dict[str, object] = {"task": start, "message": first_message(self.prompts, task), "files": {}}
+        texts = texts_of(task.visible)
+        order = first_order(self.prompts, task)
         with laid_out(self.sandbox, task) as folder, self.aider.chat(task.name) as chat:
             clock = _Clock(calls, self.rules.task_seconds, self.processor if self.model_is_local else None)
             for number in range(1, self.rules.attempts + 1):
@@ -138,7 +143,7 @@ class Solver:
                 if number == self.rules.attempts or clock.is_up():
                     break
                 # Upstream's Aider shares the tests' folder, and so sees a test file as it was restored.
-                shown = _texts({path: folder.read(path) for path in edited.in_chat})
+                shown = texts_of({path: folder.read(path) for path in edited.in_chat})
                 order = {"message": next_message(self.prompts, task, folder, tested), "files": shown}
         return TaskRun(tuple(attempts), clock.ran_out, None)
 
