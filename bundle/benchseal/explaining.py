@@ -9,11 +9,12 @@ _PACKAGES = {
     "run": ("docker", "httpx", "pooch", "psutil", "rattler", "requests", "rich", "uv"),
     "mnist": ("numpy", "PIL", "safetensors", "torch", "torchvision"),
     "serve": ("accelerate", "fastapi", "huggingface_hub", "transformers", "uvicorn"),
+    "authorship": ("gguf", "tokenizers"),
     "parquet": ("pyarrow",),
     "dask": ("dask", "distributed"),
     "site": ("jinja2", "markdown", "markupsafe", "material", "matplotlib", "mkdocs"),
 }
-_INCLUDE_RUN = {"mnist", "serve", "dask"}
+_INCLUDE_RUN = {"mnist", "serve", "authorship", "dask"}
 
 
 def explain(error: Exception, arguments: Sequence[str] = ()) -> BenchsealError | None:
@@ -49,9 +50,9 @@ def missing_package(error: ModuleNotFoundError, arguments: Sequence[str] = ()) -
     extras = {extra for extra, packages in _PACKAGES.items() if package in packages}
     if not extras:
         return None
-    if arguments and arguments[0] == "site":
-        # Its libraries import numpy and requests too, which would point to other extras.
-        extras = {"site"}
+    if arguments and arguments[0] in ("site", "authorship"):
+        # Their libraries include numpy, requests or torch, which would point to other extras.
+        extras = {arguments[0]}
     extras |= _needed_later(arguments)
     return CannotProceed(f"This needs the package {package}, which is not installed.", install_advice(extras))
 

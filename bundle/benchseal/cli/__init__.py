@@ -20,10 +20,12 @@ _SECTIONS = {
         "import": "Make a run of another harness's results, and check their numbers.",
         "keygen": "Make a signing key.",
         "seal": "Seal a run folder into a signed bundle.",
+        "timestamp": "Get an authority's word that a bundle existed by now.",
     },
     "Check evidence": {
         "verify": "Check a bundle's signature and hashes, and recompute its numbers.",
         "replay": "Rerun a bundle's tests and evaluations on this machine.",
+        "authorship": "Check that given weights wrote a bundle's replies.",
         "compare": "Show what changed between two runs.",
         "history": "Show each suite's score over several runs.",
         "gate": "Check that a course claims no more than its evidence allows.",

@@ -33,7 +33,7 @@ _UNNEEDED = ("*/*", "consolidated*", "train*.json", "*_results.json")
 _HUB_ID = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?", re.ASCII)
 
 
-def _needed(name: str) -> bool:
+def is_needed(name: str) -> bool:
     return any(fnmatch(name, glob) for glob in _NEEDED) and not any(fnmatch(name, glob) for glob in _UNNEEDED)
 
 
@@ -84,7 +84,7 @@ class Weights:
 
             with self._asking_the_hub():
                 files = model_info(self.source, revision=self._revision, files_metadata=True).siblings or []
-            megabytes = sum(file.size or 0 for file in files if _needed(file.rfilename)) // 10**6
+            megabytes = sum(file.size or 0 for file in files if is_needed(file.rfilename)) // 10**6
         return (Download(f"the model {self.source}", megabytes, megabytes),)
 
     def prepare(self) -> None:
@@ -129,7 +129,9 @@ class Weights:
 
     def hashes(self) -> dict[str, str]:
         files = sorted(self.folder.iterdir())
-        return {file.name: file_sha256(file) for file in files if _needed(file.name) or file.suffix == ".bin"}
+        return {
+            file.name: file_sha256(file) for file in files if is_needed(file.name) or file.suffix == ".bin"
+        }
 
     def context_tokens(self) -> int | None:
         path = self.folder / "config.json"

@@ -1,0 +1,209 @@
+"""Check a bundle's authorship: choose units, judge their replies, and keep what is done for a resume."""
+
+import math
+import random
+import secrets
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from functools import cached_property
+from importlib.metadata import version
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from benchseal.analysis.views import view_of
+from benchseal.console import say
+from benchseal.errors import BadEvidence, BenchsealError, CannotProceed
+from benchseal.format.authorship import AuthorshipOutcome, UnitAuthorship, worst
+from benchseal.format.evidence import Evidence
+from benchseal.format.records import Record, decode, digest, encode
+from benchseal.locations import cache_folder
+from benchseal.protocols.shared.model import ModelIdentity, exchanges_in
+from benchseal.sealing.redaction import Redactor
+from benchseal.verifier.links import answered_units, model_of
+from benchseal.verifier.results import Verification
+from benchseal.verifier.summaries import RunnerOutcome
+from benchseal_runners.authorship.judging import Judgement, judge
+from benchseal_runners.authorship.margins import LIMITS
+from benchseal_runners.authorship.replies import read_reply
+from benchseal_runners.authorship.weights import NamedWeights, find_weights
+from benchseal_runners.engine.progress import progress
+from benchseal_runners.engine.replay import UNSEALED
+from benchseal_runners.host.atomic import write_atomically
+from benchseal_runners.host.provenance import now, this_machine
+from benchseal_runners.model.sealed import SealedCall, sealed_calls
+
+if TYPE_CHECKING:
+    from benchseal_runners.authorship.language_model import LanguageModel
+
+PASSED_SHARE = 0.8
+"""So much of a sample is drawn from the units that earned a pass, since those are worth forging."""
+
+
+@dataclass(frozen=True)
+class Options:
+    weights: str
+    sample: int | None = None
+    seed: str | None = None
+    device: str = "auto"
+    dtype: str = "float32"
+    resume: bool = False
+
+
+@dataclass(frozen=True)
+class _Unit:
+    evidence: Evidence[Any, Any, Any]
+    model: ModelIdentity
+    id: str
+    passed: bool
+
+
+class _Progress(Record, frozen=True):
+    seed: str
+    findings: tuple[UnitAuthorship, ...] = ()
+
+
+def drawn(passed: Sequence[str], others: Sequence[str], size: int, seed: str) -> set[str]:
+    """Draw a sample of units that favours those that passed."""
+    chance = random.Random(seed)
+    of_passed = min(len(passed), max(math.ceil(PASSED_SHARE * size), size - len(others)))
+    return {*chance.sample(passed, of_passed), *chance.sample(others, min(len(others), size - of_passed))}
+
+
+def _passed_units(outcome: RunnerOutcome) -> set[str]:
+    view = view_of(outcome)
+    if view is None:
+        return set()
+    units = view.units_by_task()
+    verdicts = (score.values for score in view.scores() if score.is_verdict)
+    return {units[task] for values in verdicts for task, value in values.items() if value and task in units}
+
+
+def _units(outcome: RunnerOutcome, sample: int | None, seed: str) -> Iterator[_Unit]:
+    evidence, model = outcome.evidence, model_of(outcome.evidence)
+    if evidence is None or model is None:
+        return
+    answered, passes = answered_units(evidence), _passed_units(outcome)
+    # A unit that only fetches a reply for another, as `program:X` does for `X`, shares its pass.
+    passed = [unit for unit in answered if unit in passes or unit.removeprefix("program:") in passes]
+    others = [unit for unit in answered if unit not in passed]
+    chosen = set(answered) if sample is None else drawn(passed, others, sample, seed)
+    yield from (_Unit(evidence, model, unit, unit in passed) for unit in answered if unit in chosen)
+
+
+class _Checker:
+    def __init__(self, weights: NamedWeights, options: Options, stack: ExitStack) -> None:
+        self._weights, self._options, self._stack = weights, options, stack
+        self._redact = Redactor().text
+        self.device = options.device
+
+    @cached_property
+    def _model(self) -> "LanguageModel":
+        """Loaded for the first reply that it can judge, so only after its hashes were found to be sealed."""
+        say(f"Loading {self._weights.name}")
+        from benchseal_runners.authorship.language_model import LanguageModel
+
+        folder = self._stack.enter_context(self._weights.alone())
+        model = LanguageModel(folder, self._weights.gguf_file, self._options.device, self._options.dtype)
+        self.device = model.device
+        return model
+
+    def check(self, unit: _Unit) -> UnitAuthorship:
+        judged = self._judge_replies(unit)
+        verdict = worst([one.verdict for one in judged])
+        margins = [margin for one in judged for margin in one.margins]
+        detail = next(one.detail for one in judged if one.verdict == verdict)
+        if verdict == "consistent":
+            detail = "each token is the model's first choice, or nearly tied with it"
+        return UnitAuthorship(
+            runner=unit.evidence.runner,
+            unit=unit.id,
+            passed=unit.passed,
+            verdict=verdict,
+            detail=self._redact(detail),
+            replies=sum(bool(one.margins) for one in judged),
+            tokens=len(margins),
+            largest_margin=round(max(margins, default=0), 3),
+        )
+
+    def _judge_replies(self, unit: _Unit) -> list[Judgement]:
+        """Judge a unit's replies in turn, up to the first that is contradicted."""
+        mismatch = self._weights.mismatch(unit.model)
+        if mismatch:
+            return [Judgement("inconclusive", mismatch)]
+        entry = unit.evidence.units[unit.id]
+        try:
+            calls = sealed_calls(unit.evidence, entry, list(exchanges_in(entry.result)))
+        except BenchsealError as error:
+            return [Judgement("inconclusive", error.cause)]
+        judged = []
+        for call in calls:
+            if call.exchange.outcome == "reply":
+                judged.append(self._judge_call(call, unit.model))
+                if judged[-1].verdict == "contradicted":
+                    break
+        return judged
+
+    def _judge_call(self, call: SealedCall, identity: ModelIdentity) -> Judgement:
+        bodies = call.bodies
+        try:
+            reply = read_reply(
+                bodies.request, bodies.response, call.exchange.started, request_redacted=call.request_redacted
+            )
+        except BadEvidence as error:
+            return Judgement("inconclusive", f"request {call.number} or its response {error.cause}")
+        precision = "unmeasured" if self._weights.rounded_further(identity) else self._model.precision
+        limits = LIMITS[precision]
+        if self._options.dtype != "float32":
+            # The check's own rounding adds to the server's.
+            limits = replace(limits, contradicted=limits.contradicted + 1)
+        found = judge(self._model, reply, limits, self._weights.doubt(identity))
+        # Without margins, the reason is one that many units share.
+        detail = f"in reply {call.number}, {found.detail}" if found.margins else found.detail
+        return Judgement(found.verdict, detail, found.margins)
+
+
+def _progress_file(found: Verification, weights: NamedWeights, options: Options) -> Path:
+    """Name the file after all that a finding depends on, so that a resume never mixes two checks."""
+    runs = (outcome.evidence for outcome in found.sound_run().runners.values())
+    asked = [(run.plan.spec.model, list(exchanges_in(run.units))) for run in runs if run and model_of(run)]
+    chosen = (options.sample, options.seed, options.device, options.dtype, version("benchseal"))
+    name = digest([found.manifest_sha256, asked, dict(weights.hashes), chosen])
+    return cache_folder() / "authorship" / f"{name[:32]}.json"
+
+
+def check_authorship(found: Verification, options: Options) -> AuthorshipOutcome:
+    """Run a verified bundle's replies, or a sample of them, through the weights that `options` names."""
+    outcomes = found.sound_run().runners.values()
+    if not any(one.evidence and model_of(one.evidence) and answered_units(one.evidence) for one in outcomes):
+        raise CannotProceed(f"{found.path} holds no reply of a model, so there is no authorship to check.")
+    say(f"Hashing {options.weights}")
+    weights = find_weights(options.weights)
+    file = _progress_file(found, weights, options)
+    done = _Progress(options.seed or secrets.token_hex(8))
+    if options.resume and file.exists():
+        done = decode(file.read_bytes(), _Progress)
+        say(f"Resuming after {len(done.findings):,} checked.")
+    units = [unit for outcome in outcomes for unit in _units(outcome, options.sample, done.seed)]
+    with ExitStack() as stack:
+        checker = _Checker(weights, options, stack)
+        bar = stack.enter_context(progress("authorship", len(units) - len(done.findings)))
+        for unit in units[len(done.findings) :]:
+            done = _Progress(done.seed, (*done.findings, checker.check(unit)))
+            write_atomically(file, encode(done))
+            bar.update()
+    file.unlink(missing_ok=True)
+    return AuthorshipOutcome(
+        verdict=worst([finding.verdict for finding in done.findings]),
+        checked=now(),
+        machine=this_machine(),
+        benchseal_version=version("benchseal"),
+        weights=weights.name,
+        files=dict(weights.hashes),
+        device=checker.device,
+        dtype=options.dtype,
+        sample=options.sample,
+        seed=done.seed if options.sample else None,
+        manifest_sha256=found.manifest_sha256 or UNSEALED,
+        findings=done.findings,
+    )

@@ -1,0 +1,227 @@
+"""The weights under transformers: the only module of the check that needs torch."""
+
+import inspect
+import json
+import re
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import torch
+import transformers
+from tokenizers import pre_tokenizers
+from transformers.convert_slow_tokenizer import bytes_to_unicode
+
+from benchseal.errors import CannotProceed
+from benchseal_runners.authorship.margins import Precision, Step
+from benchseal_runners.authorship.vocabulary import Vocabulary
+
+BEST_TOKENS = 32
+"""How many logits are kept at each position."""
+BATCH_TOKENS = 512
+"""The most tokens in one call of the model, which bounds its memory."""
+
+_SPLITS_DIGITS = ("smollm", "starcoder", "refact", "command-r", "codeshell", "exaone")
+"""llama.cpp's pre-tokenizers that take each digit apart first. transformers reads them as GPT-2's."""
+_TODAY = re.compile(r"""strftime_now\(\s*(["'])(.*?)\1\s*\)""")
+_ATTENTION = {"full_attention", "sliding_attention", "chunked_attention"}
+_EXPERTS = ("num_experts", "num_local_experts", "n_routed_experts")
+
+
+class LanguageModel:
+    """Keeps the keys and values of the last tokens that it read, so a shared prefix is read once."""
+
+    def __init__(self, folder: Path, gguf_file: str | None, device: str, dtype: str) -> None:
+        """Load safetensors or a GGUF file. No pickle is read, and no code from the folder is run."""
+        if device == "cuda" and not torch.cuda.is_available():
+            raise CannotProceed(
+                "CUDA is asked for, but torch finds no GPU that it can use.", "Use --device cpu."
+            )
+        self.device = "cuda" if device != "cpu" and torch.cuda.is_available() else "cpu"
+        transformers.logging.set_verbosity_error()
+        transformers.logging.disable_progress_bar()
+        options: dict[str, Any] = {"local_files_only": True, "trust_remote_code": False}
+        options |= {"gguf_file": gguf_file} if gguf_file else {}
+        weights: dict[str, Any] = {} if gguf_file else {"use_safetensors": True}
+        if gguf_file:
+            # A missing package is then named as one, and not as a fault of the file.
+            import_module("gguf")
+            import_module("accelerate")
+        if gguf_file and hasattr(transformers, "GgufConfig"):
+            # Packed weights would run on kernels that are fetched from the hub.
+            weights["quantization_config"] = transformers.GgufConfig(dequantize=True)
+        try:
+            self._tokenizer: Any = transformers.AutoTokenizer.from_pretrained(folder, **options)
+            loaded: Any = transformers.AutoModelForCausalLM.from_pretrained(
+                folder, dtype=getattr(torch, dtype), output_loading_info=True, **options, **weights
+            )
+            self._model = loaded[0].to(self.device).eval()
+        except ImportError:
+            raise
+        except Exception as error:  # Each reader of a damaged file has errors of its own.
+            raise CannotProceed(
+                f"transformers cannot load these weights on {self.device}: {str(error).strip()[:500]}",
+                "It must know the architecture, since a model's own code is never run. "
+                "If memory ran out, try --dtype bfloat16.",
+            ) from None
+        if loaded[1]["missing_keys"]:
+            raise CannotProceed(f"The weights lack the tensor {min(loaded[1]['missing_keys'])}.")
+        if not self._tokenizer.chat_template:
+            raise CannotProceed("These weights have no chat template, so no request can be put to them.")
+        config = self._model.config.get_text_config()
+        self.context_tokens: int | None = getattr(config, "max_position_embeddings", None)
+        self.precision: Precision = "16-bit"
+        self.doubt: str | None = None
+        """Why the logits here may not be those that a server computes from the same file."""
+        ends = self._model.generation_config.eos_token_id
+        self._ends = [self._tokenizer.eos_token_id, *(ends if isinstance(ends, list) else [ends])]
+        if gguf_file:
+            self._read_header(folder / gguf_file)
+        elif getattr(self._model.config, "quantization_config", None):
+            self.precision = "unmeasured"
+        if any(getattr(config, name, None) for name in _EXPERTS):
+            # Rounding can send a token to another expert.
+            self.precision = "unmeasured"
+        self.vocabulary = self._vocabulary()
+        self._can_rewind = set(getattr(config, "layer_types", None) or ()) <= _ATTENTION
+        self._read: list[int] = []
+        self._cache: Any = None
+        # Later releases of transformers renamed this argument.
+        renamed = "cache" in inspect.signature(self._model.forward).parameters
+        self._cache_name = "cache" if renamed else "past_key_values"
+
+    def _read_header(self, path: Path) -> None:
+        import gguf
+
+        reader = gguf.GGUFReader(path)
+        matrices = [tensor for tensor in reader.tensors if len(tensor.shape) > 1]
+        bits = min(8 * int(tensor.n_bytes) / int(tensor.n_elements) for tensor in matrices)
+        steps: tuple[tuple[int, Precision], ...] = (
+            (16, "16-bit"),
+            (8, "8-bit"),
+            (4, "4-bit"),
+            (0, "unmeasured"),
+        )
+        self.precision = next(precision for least, precision in steps if bits >= least)
+        names = [*reader.fields, *(tensor.name for tensor in reader.tensors)]
+        if any(re.search(r"rope_freqs|rope_factors|rope\.scaling\.factor", name) for name in names):
+            self.doubt = (
+                "the GGUF file scales its positions, which transformers may not read as llama.cpp does"
+            )
+        splitter = reader.get_field("tokenizer.ggml.pre")
+        if splitter and splitter.contents() in _SPLITS_DIGITS:
+            backend = self._tokenizer.backend_tokenizer
+            digits = pre_tokenizers.Digits(individual_digits=True)
+            backend.pre_tokenizer = pre_tokenizers.Sequence([digits, backend.pre_tokenizer])
+
+    def _vocabulary(self) -> Vocabulary:
+        backend = self._tokenizer.backend_tokenizer
+        added = backend.get_added_tokens_decoder()
+        byte_level = "ByteLevel" in json.dumps(json.loads(backend.to_str())["decoder"])
+        letters = {letter: byte for byte, letter in bytes_to_unicode().items()}
+        names = backend.get_vocab()
+        pieces = [b"\xff"] * (max(names.values()) + 1)
+        for name, token in names.items():
+            if token in added:
+                pieces[token] = name.encode()
+            elif byte_level and letters.keys() >= set(name):
+                pieces[token] = bytes(map(letters.__getitem__, name))
+            elif re.fullmatch("<0x[0-9A-F]{2}>", name):
+                pieces[token] = bytes.fromhex(name[3:5])
+            else:
+                pieces[token] = name.replace("\u2581", " ").encode()
+        ends = [token for token in self._ends if token is not None]
+        if not ends:
+            raise CannotProceed("These weights name no end token.")
+        return Vocabulary(pieces, {token for token, entry in added.items() if entry.special}, ends)
+
+    @property
+    def template(self) -> str:
+        return str(self._tokenizer.get_chat_template())
+
+    @property
+    def start_token(self) -> int | None:
+        token: int | None = self._tokenizer.bos_token_id
+        return token
+
+    def render(
+        self, messages: Sequence[Mapping[str, str]], variables: Mapping[str, object], today: datetime
+    ) -> str | None:
+        """Put messages through the chat template; None if it refuses them.
+
+        `variables` come from a bundle, so they reach the template only, and never transformers' options.
+        """
+        options = inspect.signature(self._tokenizer.apply_chat_template).parameters
+        given = {name: value for name, value in variables.items() if name not in options}
+        try:
+            prompt: str = self._tokenizer.apply_chat_template(
+                list(messages),
+                tokenize=False,
+                add_generation_prompt=True,
+                chat_template=_TODAY.sub(lambda call: json.dumps(today.strftime(call[2])), self.template),
+                **given,
+            )
+        except (jinja2.TemplateError, TypeError, ValueError):
+            return None
+        return prompt
+
+    def encode(self, text: str) -> list[int]:
+        tokens: list[int] = self._tokenizer.backend_tokenizer.encode(text, add_special_tokens=False).ids
+        return tokens
+
+    def steps(self, tokens: Sequence[int], start: int) -> list[Step]:
+        """Return the step of each token from `start` on. Logits are computed for those positions only."""
+        try:
+            with torch.inference_mode():
+                return self._forward(tokens, start)
+        except torch.OutOfMemoryError:
+            raise CannotProceed(
+                "The GPU ran out of memory.", "Try --dtype bfloat16, or --device cpu."
+            ) from None
+
+    def _forward(self, tokens: Sequence[int], start: int) -> list[Step]:
+        inputs = list(tokens[:-1])
+        shared = min(len(self._read), start - 1)
+        self._rewind(next((at for at in range(shared) if self._read[at] != inputs[at]), shared))
+        steps = []
+        while len(self._read) < len(inputs):
+            batch = inputs[len(self._read) :][:BATCH_TOKENS]
+            reached = len(self._read) + len(batch)
+            wanted = list(tokens[max(start, len(self._read) + 1) : reached + 1])
+            output = self._model(
+                input_ids=torch.tensor([batch], device=self._model.device),
+                use_cache=True,
+                logits_to_keep=max(1, len(wanted)),
+                **{self._cache_name: self._cache},
+            )
+            self._cache = output[self._cache_name]
+            self._read += batch
+            if wanted:
+                steps += _steps(output.logits[0, -len(wanted) :], wanted)
+        return steps
+
+    def _rewind(self, kept: int) -> None:
+        """Forget all but the first tokens. A recurrent layer cannot do that, and starts again."""
+        surplus = len(self._read) - kept
+        if kept == 0 or (surplus and not self._can_rewind):
+            # Made without a configuration, a cache keeps what has left a sliding window.
+            self._cache = transformers.DynamicCache() if self._can_rewind else None
+            self._read = []
+        elif surplus:
+            self._cache.crop(-surplus)
+            del self._read[kept:]
+
+
+def _steps(logits: torch.Tensor, tokens: list[int]) -> list[Step]:
+    best = logits.topk(min(BEST_TOKENS, logits.shape[1]))
+    own = logits[range(len(tokens)), tokens]
+    if not best.values[:, 0].isfinite().all():
+        raise CannotProceed("The model's logits are not finite here.", "Try --dtype float32.")
+    rows = zip(tokens, own.tolist(), best.indices.tolist(), best.values.tolist(), strict=True)
+    return [
+        Step(token, dict(zip(ids, values, strict=True)) | {token: logit})
+        for token, logit, ids, values in rows
+    ]

@@ -1,0 +1,115 @@
+"""Read a sealed request and its response as what the model was given and what it wrote."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Annotated, Any
+
+import msgspec
+
+from benchseal.errors import BadEvidence
+from benchseal.format.records import decode
+
+_NO_EFFECT_AT_ZERO = {
+    *("model", "messages", "temperature", "top_p", "top_k", "min_p", "seed", "stream", "user"),
+    *("max_tokens", "max_completion_tokens", "logprobs", "top_logprobs", "return_token_ids", "cache_prompt"),
+    *("reasoning_effort", "chat_template_kwargs", "reasoning_format", "post_sampling_probs"),
+}
+"""Request fields that leave the top token as it is, or that the check follows."""
+
+
+class _Part(msgspec.Struct):
+    text: str = ""
+
+
+class _Message(msgspec.Struct):
+    role: str = "assistant"
+    content: str | list[_Part] | None = None
+    reasoning_content: str | None = None
+    reasoning: str | None = None
+
+    @property
+    def text(self) -> str:
+        if isinstance(self.content, list):
+            return "".join(part.text for part in self.content)
+        return self.content or ""
+
+
+class _Request(msgspec.Struct):
+    messages: Annotated[list[_Message], msgspec.Meta(min_length=1)]
+    temperature: float | None = None
+    reasoning_effort: str | None = None
+    chat_template_kwargs: dict[str, Any] | None = None
+
+
+class _Token(msgspec.Struct):
+    bytes: list[Annotated[int, msgspec.Meta(ge=0, le=255)]] | None = None
+
+
+class _Logprobs(msgspec.Struct):
+    content: list[_Token] | None = None
+
+
+class _Choice(msgspec.Struct):
+    message: _Message
+    finish_reason: str | None = None
+    logprobs: _Logprobs | None = None
+    token_ids: list[Annotated[int, msgspec.Meta(ge=0)]] | None = None
+
+
+class _Usage(msgspec.Struct):
+    prompt_tokens: int | None = None
+    completion_tokens: int | None = None
+
+
+class _Response(msgspec.Struct):
+    choices: Annotated[list[_Choice], msgspec.Meta(min_length=1)]
+    usage: _Usage | None = None
+
+
+@dataclass(frozen=True)
+class SealedReply:
+    messages: tuple[Mapping[str, str], ...]
+    answer: str
+    thinking: str = ""
+    """What the server took out of the reply and sent in a field of its own."""
+    ended: bool = True
+    """Whether the model ended it, and not a limit."""
+    temperature: float | None = 0
+    reasoning_effort: str | None = None
+    template_variables: Mapping[str, object] = field(default_factory=dict)
+    other_fields: tuple[str, ...] = ()
+    """Request fields, such as a grammar or a penalty, that can change which token is chosen."""
+    prompt_tokens: int | None = None
+    reply_tokens: int | None = None
+    """Both as the server counted."""
+    tokens: tuple[int | bytes, ...] = ()
+    """The reply's tokens, if the server gave them: as ids, or as the bytes of one or more."""
+    sent: int = 0
+    """Milliseconds since 1970. Some chat templates hold the date."""
+    request_redacted: bool = False
+
+
+def read_reply(request: str, response: str, sent: int = 0, *, request_redacted: bool = False) -> SealedReply:
+    """Parse the two bodies of an exchange. Raises `BadEvidence` if they are no chat request and reply."""
+    asked = decode(request.encode(), _Request)
+    fields = decode(request.encode(), dict[str, Any])
+    answered = decode(response.encode(), _Response)
+    choice, usage = answered.choices[0], answered.usage or _Usage()
+    if any(message.content is None for message in asked.messages):
+        raise BadEvidence("has a message without text")
+    listed = choice.logprobs.content if choice.logprobs else None
+    return SealedReply(
+        messages=tuple({"role": message.role, "content": message.text} for message in asked.messages),
+        answer=choice.message.text,
+        thinking=choice.message.reasoning_content or choice.message.reasoning or "",
+        ended=choice.finish_reason == "stop",
+        temperature=asked.temperature,
+        reasoning_effort=asked.reasoning_effort,
+        template_variables=asked.chat_template_kwargs or {},
+        other_fields=tuple(sorted(fields.keys() - _NO_EFFECT_AT_ZERO)),
+        prompt_tokens=usage.prompt_tokens,
+        reply_tokens=usage.completion_tokens,
+        tokens=tuple(choice.token_ids or [bytes(token.bytes or ()) for token in listed or ()]),
+        sent=sent,
+        request_redacted=request_redacted,
+    )

@@ -1,0 +1,122 @@
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+
+import click
+
+from benchseal.cli import DONE, NOT_DONE, WRONG
+from benchseal.cli.options import json_option, private_key_option, public_keys_option
+from benchseal.console import say, show, show_json
+from benchseal.errors import CannotProceed
+from benchseal.format.authorship import AuthorshipOutcome
+from benchseal.format.text import counted, one_line
+from benchseal.signing.keys import PrivateKey, fingerprint
+from benchseal.signing.statements import sign_authorship
+from benchseal.verifier.checks import open_evidence
+from benchseal_runners.authorship.checking import Options, check_authorship
+from benchseal_runners.engine.pipeline import interrupted_by_signals
+from benchseal_runners.host.atomic import write_atomically
+
+EXIT_CODES = {"consistent": DONE, "contradicted": WRONG, "inconclusive": NOT_DONE}
+
+
+@click.command("authorship")
+@click.argument("bundle", type=click.Path(exists=True, path_type=Path))
+@public_keys_option
+@click.option(
+    "--weights",
+    required=True,
+    metavar="FOLDER|ID|FILE.gguf",
+    help="The model: a folder of safetensors, a Hugging Face ID or ID@REVISION, or a GGUF file.",
+)
+@click.option(
+    "--sample",
+    type=click.IntRange(1, 10**9),
+    help="Check only this many random tasks of each runner, most of them among those that passed.",
+)
+@click.option(
+    "--seed", help="The seed for --sample. By default a random one, which no publisher can foresee."
+)
+@click.option(
+    "--device",
+    type=click.Choice(["auto", "cpu", "cuda"]),
+    default="auto",
+    help="By default CUDA, if there is one.",
+)
+@click.option(
+    "--dtype",
+    type=click.Choice(["float32", "bfloat16"]),
+    default="float32",
+    help="bfloat16 needs half the memory of the default, float32, but leaves more replies inconclusive.",
+)
+@click.option("--resume", is_flag=True, help="Continue an interrupted check that had the same arguments.")
+@private_key_option("--sign", required=False, purpose="Sign the finding with this key")
+@click.option(
+    "-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="Where --sign writes the finding."
+)
+@json_option
+def command(
+    bundle: Path,
+    keys: tuple[str, ...],
+    weights: str,
+    sample: int | None,
+    seed: str | None,
+    device: str,
+    dtype: str,
+    resume: bool,
+    sign: PrivateKey | None,
+    output: Path | None,
+    as_json: bool,
+) -> int:
+    """Verify a bundle, then check that the weights whose hashes it holds wrote its replies.
+
+    The exit code is 0 if every checked reply is consistent with the weights, 1 if one is contradicted, and 2
+    if the check is inconclusive.
+    """
+    if (sign is None) != (output is None):
+        raise click.UsageError("--sign and -o go together.")
+    if output and output.exists():
+        raise CannotProceed(f"{output} exists, and is never overwritten.", "Choose another -o.")
+    with open_evidence(bundle, keys) as found, interrupted_by_signals():
+        found.sound_run()
+        if sign and not found.sealed:
+            raise CannotProceed(f"{bundle} is not sealed, so a finding has no manifest to be bound to.")
+        if not found.trusted:
+            say("Warning: no key that you gave has sealed this, so anyone could have made it.")
+        outcome = check_authorship(found, Options(weights, sample, seed, device, dtype, resume))
+    if as_json:
+        show_json(outcome)
+    else:
+        show("\n".join(map(one_line, _lines(outcome))))
+    if sign and output:
+        write_atomically(output, sign_authorship(outcome, sign))
+        say(f"Signed by {fingerprint(sign)}: {output}")
+    return EXIT_CODES[outcome.verdict]
+
+
+def _lines(outcome: AuthorshipOutcome) -> Iterator[str]:
+    for runner in dict.fromkeys(finding.runner for finding in outcome.findings):
+        yield (
+            f"{runner}: {outcome.count('consistent', runner)} consistent, "
+            f"{outcome.count('contradicted', runner)} contradicted, "
+            f"{outcome.count('inconclusive', runner)} inconclusive"
+        )
+        alike = defaultdict(list)
+        for finding in outcome.findings:
+            if finding.runner == runner:
+                detail = "" if finding.verdict == "consistent" else f": {finding.detail}"
+                alike[finding.verdict, detail].append(finding.unit)
+        for (verdict, detail), units in sorted(alike.items()):
+            yield f"  {verdict}: {', '.join(units)}{detail}"
+    if outcome.sample:
+        yield f"A sample of up to {outcome.sample} tasks per runner, with --seed {outcome.seed}."
+    tasks = counted(len(outcome.findings), "checked task")
+    if outcome.verdict == "contradicted":
+        count = outcome.count("contradicted")
+        yield f"CONTRADICTED: in {count} of {tasks}, {outcome.weights} did not write a reply."
+    elif outcome.verdict == "inconclusive":
+        yield f"INCONCLUSIVE: {outcome.count('inconclusive')} of {tasks} could not be judged."
+    else:
+        tokens = counted(sum(finding.tokens for finding in outcome.findings), "token")
+        yield f"CONSISTENT: the replies of {tasks} ({tokens}) are what {outcome.weights} writes."
+        yield "Use replay to check that the requests are the protocol's, and that the replies were scored."
