@@ -16,6 +16,7 @@ from benchseal.format.claims import Claim, Status
 from benchseal.format.records import Record
 from benchseal.format.run_folder import Opened, Started
 from benchseal.format.text import counted, duration
+from benchseal.verifier.links import ONLY_DECLARED
 from benchseal.verifier.summaries import Run, RunnerOutcome
 
 
@@ -154,6 +155,7 @@ def tasks_blocks(found: RunTasks, *, everything: bool = False) -> Iterator[Block
 def _facts(runner: RunnerTasks) -> Iterator[str]:
     if runner.model:
         yield f"Model: {runner.model}"
+        yield ONLY_DECLARED
     if str(runner.tokens_per_second):
         shared = f" (not comparable: {runner.concurrency} tasks at once)" if runner.concurrency > 1 else ""
         yield f"Speed: {runner.tokens_per_second}{shared}"

@@ -15,6 +15,7 @@ from benchseal.cli.options import json_option, public_keys_option
 from benchseal.console import say, show_json
 from benchseal.errors import CannotProceed
 from benchseal.verifier.checks import open_evidence
+from benchseal.verifier.links import ONLY_DECLARED
 from benchseal.verifier.results import Verification
 
 EVIDENCE = click.Path(exists=True, path_type=Path)
@@ -44,6 +45,12 @@ def _side(found: Verification, keys: Sequence[str]) -> Side:
             "Give the bundle itself, seal the run, or leave out --key.",
         )
     return side
+
+
+def authorship_note(sides: Iterable[Side]) -> list[str]:
+    """Give the line that goes under a model's scores, or none if no side names a model."""
+    has_model = any(view.model_name for side in sides for view in side.runners.values())
+    return [ONLY_DECLARED] if has_model else []
 
 
 @click.command("compare")
@@ -86,7 +93,8 @@ def command(
     if as_json:
         show_json(two_runs.as_json(comparison, first))
     else:
-        show_blocks(comparison_blocks(comparison, failures), markdown=markdown)
+        blocks = [*comparison_blocks(comparison, failures), *authorship_note((first, second))]
+        show_blocks(blocks, markdown=markdown)
     if not fail_on_regression:
         return DONE
     if any(gap.cause != "unfinished" for gap in comparison.not_judged):
