@@ -37,7 +37,8 @@ def needed_extras(arguments: Sequence[str]) -> set[str]:
 def _read(command: str, words: tuple[str, ...], replayed: tuple[str, ...], sources: Sources) -> set[str]:
     named = [word for word in words if not word.startswith("-")]
     if command == "replay":
-        return {extra for bundle in named for extra in _to_replay(Path(bundle), replayed)}
+        cluster = {"dask"} if load_settings(*sources).dask.scheduler else set()
+        return cluster | {extra for bundle in named for extra in _to_replay(Path(bundle), replayed)}
 
     if command == "sweep":
         named = named or [name for name, kind in kinds().items() if kind.in_sweep]

@@ -17,9 +17,10 @@ from benchseal_runners.engine.dask_client import cluster_workers
 from benchseal_runners.registry import runner_named
 from benchseal_runners.settings.loading import load_settings
 from tests.cli import BENCHSEAL, benchseal, sets
+from tests.forgery import edit_result, rederive, sign
 from tests.ipo.small_run import small_run as ipo_run
 from tests.mnist.small_run import small_run as mnist_run
-from tests.runs import shared_run
+from tests.runs import copied_run, shared_run
 from tests.waiting import until
 
 
@@ -146,3 +147,20 @@ def test_a_worker_does_the_self_check(cluster, tmp_path):
         one["process"] for one in records(run, "selfcheck").values()
     }
     assert verify(run).runners["selfcheck"].status == "complete"
+
+
+def test_a_worker_replays_as_this_process_does_and_finds_a_forgery(cluster, tmp_path):
+    cluster.worker()
+    run = copied_run("ipo", tmp_path / "run")
+    edit_result(
+        run,
+        "ipo",
+        "Sample/1",
+        lambda found: found["triples"][0].update(actual_output="1", expected_output="1"),
+    )
+    rederive(run)
+    chosen = ("replay", sign(run, tmp_path / "b.zip"), "--json", "--set", "sandbox=bubblewrap")
+    here, there = (benchseal(*chosen, *more, expect=1) for more in ((), sets(cluster.setting)))
+    assert json.loads(there.stdout)["findings"] == json.loads(here.stdout)["findings"]
+    cluster.scheduler.kill()
+    assert "No Dask scheduler answers" in benchseal(*chosen, *sets(cluster.setting), expect=2).stdout
