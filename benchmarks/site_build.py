@@ -21,7 +21,7 @@ from tests.forgery import PUBLIC, sign
 from tests.polyglot.small_run import small_run
 from tests.site.large_run import multiplied
 
-MAX_RATIO = 2.5
+MAX_RATIO = 1.5
 MAX_INDEX_BYTES = 5 * 10**6
 BARE = """\
 site_name: Bare

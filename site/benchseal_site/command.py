@@ -6,6 +6,8 @@ import click
 from benchseal.cli.options import json_option, public_keys_option, replays_option
 from benchseal.console import say, show, show_json
 
+LARGE_SITE_BYTES = 800 * 10**6
+
 
 @click.command("site")
 @click.argument(
@@ -52,7 +54,20 @@ def command(
 
     # Most objects live until the site is built, so frequent collections would find nothing.
     gc.set_threshold(50_000)
-    built = build_site(bundles, keys, replays, load_style(style, notes), output)
+    look = load_style(style, notes)
+    if look.ignored:
+        say(f"Warning: the site does not use these keys of the style: {', '.join(look.ignored)}.")
+    built = build_site(bundles, keys, replays, look, output)
+    if built.dropped:
+        say(
+            f"Warning: these runs were on the site, and are gone now: {', '.join(built.dropped)}. "
+            "To keep a run, give its bundle at every build."
+        )
+    if built.bytes > LARGE_SITE_BYTES:
+        say(
+            f"Warning: the site has {built.bytes / 10**6:,.0f} MB, and GitHub Pages takes at most 1,000. "
+            "Move older runs to a second site, or use another host."
+        )
     if not built.trusted:
         say("Warning: no --key was given, so every page says that anyone could have signed these bundles.")
     if as_json:

@@ -41,7 +41,7 @@ def test_it_is_killed_resumed_sealed_compared_and_rendered(tmp_path):
     benchseal("site", before, bundle, "--key", PUBLIC, "--key", f"{key}.pub", "-o", tmp_path / "site")
     pages = [path.read_text() for path in tmp_path.glob("site/runs/*/katas/last-*.html")]
     assert ["return xs[-1]" in page and "Easy." in page for page in pages] == [True, True]
-    assert "double" in next(tmp_path.glob("site/compare/*-*.html")).read_text()
+    assert "double" in next(tmp_path.glob("site/compare/*.js")).read_text()
     assert "never run" in benchseal("replay", bundle, expect=2).stdout
 
 

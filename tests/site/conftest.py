@@ -23,7 +23,7 @@ def seal_bundles(scratch):
         sign(shared_run(name), scratch / f"{name}.zip")
     folder = scratch / "project"
     task = write_task(folder / "anchors", "<img src=x onerror=pwned=1>", "cat anchors/*/said; seq 40000")
-    (task / "said").write_text(HOSTILE)
+    (task / "said").write_text(f"{HOSTILE}\n{CJK}")
     said = f"{HOSTILE}\n{CJK}\n\n" + whole({"shelf_label.py": f"print({HOSTILE!r})"})
     script = References(load_corpus("samples").select().values(), {"python/shelf-label": said})
     with ModelDouble(script, context=32768) as double:
@@ -60,12 +60,23 @@ def served(site):
         server.shutdown()
 
 
+@pytest.fixture(params=["desktop from disk", "phone over HTTP"])
+def root(request, page, site, served):
+    """The site's address, in each of two ways to read it."""
+    if request.param == "desktop from disk":
+        return site.as_uri()
+    page.set_viewport_size({"width": 375, "height": 700})
+    return served
+
+
 @pytest.fixture(scope="module")
 def browser():
     if not (program := shutil.which("chromium") or shutil.which("google-chrome")):
         pytest.skip("needs Chromium")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
+        yield playwright.chromium.launch(
+            executable_path=program, args=["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+        )
 
 
 @pytest.fixture
@@ -73,15 +84,13 @@ def page(browser, site, served):
     """Any console error, or any request for something outside the site, fails the test."""
     faults = []
 
-    def keep_inside(route):
-        if route.request.url.startswith((site.as_uri(), served)):
-            route.continue_()
-        else:
-            faults.append(route.request.url)
-            route.abort()
+    def keep_inside(request):
+        if not request.url.startswith((site.as_uri(), served)):
+            faults.append(request.url)
 
     with browser.new_context() as context:
-        context.route("**", keep_inside)
+        # Routing would turn off the cache, and send every style sheet and script through Python.
+        context.on("request", keep_inside)
         opened = context.new_page()
         opened.on("console", lambda message: message.type == "error" and faults.append(message.text))
         opened.on("pageerror", faults.append)

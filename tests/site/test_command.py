@@ -12,6 +12,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from benchseal import verify
+from benchseal.cli import invoke
+from benchseal_site import command
 from benchseal_site.build.raw_files import served_name
 from benchseal_site.html.markup import tag, visible
 from tests.cli import benchseal
@@ -41,9 +44,9 @@ def test_no_link_is_broken(site):
 
 
 def test_several_runs_get_comparisons_and_notes_are_marked(site):
-    assert "python/shelf-label" in "".join(page.read_text() for page in site.glob("compare/*-*.html"))
+    assert "python/shelf-label" in (site / "history.html").read_text()
     assert "Passes by round" in (site / "history.html").read_text()
-    assert "Commentary.</strong>" in (site / "notes/why.html").read_text()
+    assert "Commentary. The site" in (site / "notes/why.html").read_text()
 
 
 def test_csv_and_pictures_run_nothing(site):
@@ -134,3 +137,27 @@ def test_text_stays_text(text):
 @given(st.from_regex(r"[a-zA-Z.%<]{1,8}(\.(html|svg|php|js|png|json|md)){0,2}", fullmatch=True))
 def test_a_raw_file_is_served_under_a_name_that_nothing_runs(name):
     assert re.fullmatch(r"[\w-]+\.(txt|json)", served_name(name, b"<script>"))
+
+
+def test_a_bundle_of_plain_files_gets_a_page(tmp_path):
+    (tmp_path / "own").mkdir()
+    (tmp_path / "own/scores.csv").write_text("1")
+    bundle = sign(tmp_path / "own", tmp_path / "own.zip", kind="files")
+    assert invoke(["site", str(bundle), "--key", PUBLIC, "-o", str(tmp_path / "site")]) == 0
+    (address,) = re.findall(r'href="(files/[^"]*)"', (tmp_path / "site/index.html").read_text())
+    assert "scores.csv" in (tmp_path / "site" / address).read_text()
+
+
+def test_a_rebuild_takes_the_old_downloads_and_names_what_it_drops(bundles, tmp_path, monkeypatch, capsys):
+    def build(*given):
+        assert invoke(["site", *map(str, given), "-o", str(tmp_path / "site")]) == 0
+        return capsys.readouterr().err
+
+    build(bundles["anchors"])
+    (download,) = (tmp_path / "site").glob("runs/*/*.zip")
+    said = build(download, bundles["course"])
+    assert "gone now" not in said and "GitHub Pages" not in said
+    assert verify(download, keys=PUBLIC)
+    monkeypatch.setattr(command, "LARGE_SITE_BYTES", 10**5)
+    said = build(bundles["course"])
+    assert f"gone now: {download.parent.name}" in said and "GitHub Pages" in said

@@ -9,6 +9,7 @@ Cell = str | int | float | bool | None
 
 # Where the list separator is a semicolon, a spreadsheet starts a new cell after each one, and at each line.
 _FORMULA = re.compile(r"(?:^|(?<=[;\t\r\n]))(?=[ \"]*[=+\-@\uff1d\uff0b\uff0d\uff20])|^(?=[\t\r])")
+_NEGATIVE_NUMBER = re.compile(r"-[0-9]+(\.[0-9]+)?([eE][+-]?[0-9]+)?")
 
 
 def to_csv(header: Sequence[str], rows: Iterable[Sequence[Cell]]) -> bytes:
@@ -24,4 +25,6 @@ def to_csv(header: Sequence[str], rows: Iterable[Sequence[Cell]]) -> bytes:
 def _inert(cell: Cell) -> Cell:
     if isinstance(cell, bool):
         return str(cell).lower()
-    return _FORMULA.sub("'", cell.replace("\0", "\ufffd")) if isinstance(cell, str) else cell
+    if not isinstance(cell, str) or _NEGATIVE_NUMBER.fullmatch(cell):
+        return cell
+    return _FORMULA.sub("'", cell.replace("\0", "\ufffd"))

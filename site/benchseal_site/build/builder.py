@@ -5,9 +5,10 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from benchseal.format.records import Record
-from benchseal.format.text import day, one_line
+from benchseal.format.text import one_line
+from benchseal.verifier.results import Verification
 from benchseal_site.build.commentary import stage_commentary
-from benchseal_site.build.output_folder import check_replaceable, replacing
+from benchseal_site.build.output_folder import check_replaceable, replacing, runs_in, size_of
 from benchseal_site.build.published import Published, open_bundles
 from benchseal_site.build.ready_pages import Navigation
 from benchseal_site.build.run_mkdocs import run_mkdocs
@@ -16,6 +17,9 @@ from benchseal_site.build.style import Style
 from benchseal_site.pages.check import stage_check_page
 from benchseal_site.pages.comparisons import stage_comparisons
 from benchseal_site.pages.front import stage_front_page
+from benchseal_site.pages.history import stage_history
+from benchseal_site.pages.like_work import comparable
+from benchseal_site.pages.own_files import stage_own_files
 from benchseal_site.pages.run import stage_run
 
 
@@ -25,6 +29,9 @@ class Built(Record, frozen=True):
     trusted: bool
     runs: dict[str, str]
     """The page of each bundle, by the SHA-256 of its manifest."""
+    bytes: int
+    dropped: tuple[str, ...]
+    """The runs that the replaced site had, and this one lacks."""
 
 
 def build_site(
@@ -33,31 +40,35 @@ def build_site(
     """Verify the bundles, and render them into `output`. If one does not verify, nothing is written."""
     check_replaceable(output, [*bundles, *replays, *filter(None, [style.notes])])
     with ExitStack() as stack:
-        runs = open_bundles(stack, bundles, keys, replays)
-        trusted = all(run.verification.trusted for run in runs)
+        runs, own_files = open_bundles(stack, bundles, keys, replays)
+        every = [*(run.verification for run in runs), *own_files]
+        names = {str(found.manifest_sha256)[:12] for found in every}
+        dropped = tuple(name for name in runs_in(output) if name not in names)
+        trusted = all(found.trusted for found in every)
         scratch, built = stack.enter_context(replacing(output))
         staging = Staging(scratch)
         notes = stage_commentary(style.notes, staging) if style.notes else []
-        navigation = _stage(runs, staging) + ([{"Commentary": notes}] if notes else [])
+        others = {str(found.manifest_sha256): stage_own_files(found, staging) for found in own_files}
+        navigation = _stage(runs, every, list(others.values()), staging) + (
+            [{"Commentary": notes}] if notes else []
+        )
         run_mkdocs(staging, style, navigation, built, trusted=trusted)
     pages = {run.manifest_sha256: run.place.path for run in runs}
-    return Built(one_line(str(output / "index.html")), len(staging.pages) + len(notes), trusted, pages)
+    pages |= {manifest: place.path for manifest, place in others.items()}
+    index = one_line(str(output / "index.html"))
+    return Built(index, len(staging.pages) + len(notes), trusted, pages, size_of(output), dropped)
 
 
-def _stage(runs: Sequence[Published], staging: Staging) -> Navigation:
+def _stage(
+    runs: Sequence[Published], every: Sequence[Verification], others: Sequence[Place], staging: Staging
+) -> Navigation:
     def entries(*places: Place) -> Navigation:
         return [{place.title: place.source} for place in places]
 
-    navigation = entries(
-        stage_front_page(runs, staging), *stage_comparisons(runs, staging), stage_check_page(staging)
-    )
-    for run in reversed(runs):
-        navigation.append(
-            {
-                f"{day(run.created)} {run.name}": [
-                    {"Summary": run.place.source},
-                    *entries(*stage_run(run, staging)),
-                ]
-            }
-        )
-    return navigation
+    groups = comparable(runs)
+    compared = {result.run.name for group in groups for result in group}
+    for run in runs:
+        stage_run(run, staging, has_like=run.name in compared)
+    several = [stage_comparisons(runs, groups, staging), stage_history(groups, staging)] if groups else []
+    # Every page repeats the menu, so with the runs in it the site would grow with their square.
+    return entries(stage_front_page(runs, every, others, staging), *several, stage_check_page(staging))

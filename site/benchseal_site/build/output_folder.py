@@ -1,5 +1,6 @@
 """The folder that `-o` names. Nothing is ever deleted that benchseal did not write."""
 
+import re
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -12,6 +13,27 @@ INVENTORY = ".benchseal-site"
 """Lists the files that benchseal wrote, one a line."""
 
 
+def _written(output: Path) -> list[str]:
+    inventory = output / INVENTORY
+    return inventory.read_bytes().decode(errors="replace").splitlines() if inventory.is_file() else []
+
+
+def _is_download(source: Path, output: Path) -> bool:
+    """Whether this is a bundle or a signed check that the site offers. The new site will offer it again."""
+    name = source.relative_to(output).as_posix()
+    return bool(re.fullmatch(r"(runs|files)/\w+/\w+-\w+\.\w+", name)) and name in _written(output)
+
+
+def runs_in(output: Path) -> list[str]:
+    """List the runs of the site that is in `output` now."""
+    return re.findall(r"(?m)^(?:runs|files)/(\w+)/index\.html$", "\n".join(_written(output)))
+
+
+def size_of(output: Path) -> int:
+    """Add up the bytes of a site."""
+    return sum((output / name).stat().st_size for name in _written(output))
+
+
 def check_replaceable(output: Path, inputs: Iterable[Path] = ()) -> None:
     """Raise `CannotProceed` unless `output` is new, empty, or holds only a site that benchseal wrote."""
     target = output.resolve()
@@ -20,7 +42,7 @@ def check_replaceable(output: Path, inputs: Iterable[Path] = ()) -> None:
             raise CannotProceed(
                 f"{output} is inside {source}, from which the site is built.", "Give -o a folder outside it."
             )
-        if source.resolve().is_relative_to(target):
+        if source.resolve().is_relative_to(target) and not _is_download(source.resolve(), target):
             raise CannotProceed(
                 f"{output} holds {source}, which would be deleted.", "Give -o another folder."
             )
@@ -39,7 +61,7 @@ def check_replaceable(output: Path, inputs: Iterable[Path] = ()) -> None:
                 "Give -o a new or empty folder.",
             )
         return
-    written = {INVENTORY, *found.read(INVENTORY).decode(errors="replace").splitlines()}
+    written = {INVENTORY, *_written(target)}
     if added := sorted(present - written):
         more = f" and {len(added) - 1} more" if len(added) > 1 else ""
         raise CannotProceed(

@@ -3,9 +3,12 @@
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
-from benchseal.analysis.views import view_type
+from benchseal.analysis.ranking.entrants import Entrant, entrants_of
+from benchseal.analysis.sides import Side, run_name, side_of
+from benchseal.analysis.views import view_of, view_type
 from benchseal.errors import BadEvidence, CannotProceed
 from benchseal.format.provenance import Machine
 from benchseal.format.run_folder import RunnerName
@@ -14,10 +17,17 @@ from benchseal.verifier.checks import open_evidence
 from benchseal.verifier.results import Verification
 from benchseal.verifier.summaries import Run, RunnerOutcome
 from benchseal_site.build.staging import Place
+from benchseal_site.html.markup import clip
 from benchseal_site.pages.section import moment
 
 FRONT = Place("Overview", "index.html")
 CHECK = Place("Check a bundle", "check.html")
+COMPARE = Place("Compare", "compare/index.html")
+
+
+def compare_address(before: str | None, after: str) -> str:
+    """Give the address that compares two runs. Without `before`, the page picks a like run."""
+    return f"{COMPARE.path}?{f'before={before}&' if before else ''}after={after}"
 
 
 @dataclass(frozen=True)
@@ -33,13 +43,33 @@ class Published:
     def name(self) -> str:
         return self.manifest_sha256[:12]
 
+    @cached_property
+    def label(self) -> str:
+        """Its publisher's name for it. Without one, its model or suites, and the start of its hash."""
+        given = run_name(self.run)
+        if given:
+            return given
+        views = (view_of(outcome) for outcome in self.run.runners.values())
+        models = dict.fromkeys(view.model.name if view.model else view.model_name for view in views if view)
+        words = [model for model in models if model] or [self.suite(one).title for one in self.run.runners]
+        return f"{clip(', '.join(words), 48)} {self.name[:6]}"
+
+    @cached_property
+    def side(self) -> Side:
+        return side_of(self.verification, self.label)
+
+    @cached_property
+    def entrants(self) -> Sequence[Entrant]:
+        """Its complete results, as `rank` takes them."""
+        return [result for result in entrants_of(self.verification) if isinstance(result, Entrant)]
+
     @property
     def folder(self) -> str:
         return f"runs/{self.name}"
 
     @property
     def place(self) -> Place:
-        return Place(f"Run {self.name}", f"{self.folder}/index.html")
+        return Place(self.label, f"{self.folder}/index.html")
 
     @property
     def date(self) -> str:
@@ -56,12 +86,20 @@ def machines_of(outcome: RunnerOutcome) -> list[Machine]:
 
 def open_bundles(
     stack: ExitStack, bundles: Iterable[Path], keys: Sequence[str], replays: Iterable[Path]
-) -> list[Published]:
-    """Verify and open bundles, oldest first and without duplicates. They can be read until `stack` closes."""
+) -> tuple[list[Published], list[Verification]]:
+    """Verify and open bundles, without duplicates. They can be read until `stack` closes.
+
+    Gives the runs, oldest first, and then the bundles of plain files. Undated runs keep the order given.
+    """
     signed = {read_replay(path, keys): path for path in replays}
     runs: dict[str, Published] = {}
+    own_files: dict[str | None, Verification] = {}
     for path in bundles:
         found = stack.enter_context(open_evidence(path, keys))
+        if found.kind == "files":
+            found.raise_problems()
+            own_files.setdefault(found.manifest_sha256, found)
+            continue
         run = found.sound_run()
         if not (found.manifest_sha256 and run.manifest):
             raise CannotProceed(
@@ -79,4 +117,5 @@ def open_bundles(
     for replay, file in signed.items():
         if all(replay.outcome.manifest_sha256 != run.manifest_sha256 for run in runs.values()):
             raise BadEvidence(f"{file} is the replay of another bundle.", "Add that bundle, or leave it out.")
-    return sorted(runs.values(), key=lambda run: (run.created, run.name))
+    ordered = sorted(runs.values(), key=lambda run: (run.created, run.name if run.created else ""))
+    return ordered, sorted(own_files.values(), key=lambda found: str(found.manifest_sha256))

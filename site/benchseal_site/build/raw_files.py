@@ -1,6 +1,7 @@
-"""A bundle's files on the site: the same bytes, under names that no browser or web server runs."""
+"""A bundle's files on the site, under names that no browser or web server runs."""
 
 import re
+from codecs import BOM_UTF8
 
 from benchseal.format.files import Files
 from benchseal.format.run_folder import slug
@@ -31,20 +32,40 @@ def _part(name: str) -> str:
 
 
 class RawFiles:
-    """Copies a file when a page first links to it. What no page links to stays in the bundle alone."""
+    """Gives out addresses, and copies the files that a page links to. The rest are only in the bundle."""
 
     def __init__(self, files: Files, staging: Staging, folder: str) -> None:
         self._files = files
         self._staging = staging
         self._folder = folder
-        self._published: dict[str, str] = {}
+        self._addresses: dict[str, str] = {}
+        self.shown: set[str] = set()
+        """The files whose content is on a page."""
 
     def address(self, path: str) -> str:
-        return self._published.get(path) or self.fetch(path)[1]
+        if path not in self._addresses:
+            # A JSON file's name does not depend on its content.
+            self._name(path, b"" if path.endswith(".json") else self._files.read(path))
+        return self._addresses[path]
 
     def fetch(self, path: str) -> tuple[bytes, str]:
-        """Its bytes and its address, for a page that also shows it."""
+        """Give a file's bytes and its address, for a page that shows it."""
         data = self._files.read(path)
-        if path not in self._published:
-            self._published[path] = self._staging.file(f"{self._folder}/{served_name(path, data)}", data)
-        return data, self._published[path]
+        self._name(path, data)
+        self.shown.add(path)
+        return data, self._addresses[path]
+
+    def _name(self, path: str, data: bytes) -> None:
+        self._addresses[path] = f"{self._folder}/{served_name(path, data)}"
+
+    def copy_linked(self) -> None:
+        """Call it once the run's pages are staged."""
+        for path, address in self._addresses.items():
+            if address in self._staging.linked:
+                data = self._files.read(path)
+                self._staging.file(address, _marked(data) if address.endswith(".txt") else data)
+
+
+def _marked(text: bytes) -> bytes:
+    """Put a byte-order mark before text that is not ASCII, since many servers name no encoding."""
+    return text if text.isascii() or text.startswith(BOM_UTF8) else BOM_UTF8 + text

@@ -13,6 +13,7 @@ from mkdocs.config import load_config
 from mkdocs.exceptions import MkDocsException
 
 from benchseal.errors import CannotProceed
+from benchseal_site.build.commentary import Commentary
 from benchseal_site.build.ready_pages import Navigation, ReadyPages
 from benchseal_site.build.staging import Staging
 from benchseal_site.build.style import Style
@@ -20,6 +21,8 @@ from benchseal_site.build.style import Style
 THEME = Path(__file__).parents[1] / "theme"
 ASSETS = "assets/benchseal"
 
+_SEARCH = {"separator": r"[\s\-,;:/_()#]+|\.(?!\d)", "pipeline": []}
+"""Names and ids are split into their parts, and no word is too common: a run may be called `after`."""
 _PALETTE = [
     {
         "media": f"(prefers-color-scheme: {mode})",
@@ -43,7 +46,8 @@ def configuration(style: Style, navigation: Navigation, *, trusted: bool) -> dic
         "strict": True,
         "nav": navigation,
         "not_in_nav": "*",
-        "validation": {"links": {"anchors": "ignore"}},
+        # `Commentary` checks the links of notes, which may also lead to files that MkDocs does not know.
+        "validation": {"links": dict.fromkeys(("anchors", "not_found", "unrecognized_links"), "ignore")},
         "theme": {
             "palette": _PALETTE,
             "icon": {"logo": "material/seal-variant"},
@@ -52,9 +56,9 @@ def configuration(style: Style, navigation: Navigation, *, trusted: bool) -> dic
             "name": "material",
             "custom_dir": str(THEME),
             "font": False,
-            "features": ["navigation.prune", "content.code.copy"],
+            "features": ["navigation.tabs", "navigation.prune", "content.code.copy"],
         },
-        "plugins": ["search", "offline"],
+        "plugins": [{"search": _SEARCH}, "offline"],
         "markdown_extensions": ["admonition"],
         "extra_css": [f"{ASSETS}/site.css", *style.settings.get("extra_css", ())],
         "extra_javascript": [f"{ASSETS}/tables.js"],
@@ -78,7 +82,7 @@ def run_mkdocs(staging: Staging, style: Style, navigation: Navigation, built: Pa
     handlers, logger.handlers = logger.handlers, [complaints]
     try:
         config = load_config(str(file))
-        config.extra["parts"] = {}
+        config.plugins["commentary"] = Commentary(staging)
         config.plugins["benchseal"] = ReadyPages(staging.pages, navigation)
         if not config.site_url:
             # Both need the site's address: without it, their links would be wrong under a sub-path.

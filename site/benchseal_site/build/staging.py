@@ -4,12 +4,15 @@ A page's HTML goes straight to the theme. So no text of a bundle passes through 
 extension that a user turns on.
 """
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
 from benchseal_site.html.markup import ROOT, Content, clip, html, joined, link, tag
 
 SEARCHED_CHARACTERS = 240
+
+_TARGET = re.compile(f'{ROOT}([^"#?\\\\]*)')
 
 
 @dataclass(frozen=True)
@@ -35,12 +38,11 @@ class Staged:
 
 def _body(place: Place, content: Content, trail: tuple[Place, ...]) -> str:
     crumbs = joined((link(step.path, step.title) for step in trail), " / ")
-    page = html(
+    return html(
         tag("nav", crumbs, class_="bs-trail", aria_label="You are here") if trail else None,
         tag("h1", clip(place.title, 300)),
         content,
     )
-    return str(page).replace(ROOT, "../" * place.path.count("/"))
 
 
 def _searched(words: str, trail: tuple[Place, ...]) -> str:
@@ -59,11 +61,16 @@ class Staging:
         self.files.mkdir()
         self.pages: dict[str, Staged] = {}
         """By `Place.source`."""
+        self.linked: set[str] = set()
+        """Every address that a page leads to."""
         self._folders: set[str] = set()
 
     def page(self, place: Place, *body: Content, trail: tuple[Place, ...] = (), searched: str = "") -> Place:
         title = str(html(clip(place.title, 120)))
-        self.pages[place.source] = Staged(title, _searched(searched, trail), _body(place, body, trail))
+        whole = str(_body(place, body, trail))
+        self.linked.update(_TARGET.findall(whole))
+        whole = whole.replace(ROOT, "../" * place.path.count("/"))
+        self.pages[place.source] = Staged(title, _searched(searched, trail), whole)
         return place
 
     def file(self, path: str, data: bytes) -> str:

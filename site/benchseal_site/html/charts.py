@@ -20,6 +20,7 @@ from benchseal_site.html.markup import clip, folded, paragraph, tag, visible
 from benchseal_site.html.tables import Cell, Table, csv_link
 
 MAX_BARS = 24
+MAX_LABELS = 12
 
 # Matplotlib draws in these stand-ins, which are then replaced with the page's own colours.
 _INK, _GRID = "#010101", "#020202"
@@ -55,6 +56,7 @@ class Chart:
     numbers: Table
     height: float
     draw: Callable[[Axes], None]
+    legend_columns: int = 3
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,37 @@ class Bar:
     value: float
     label: str
     interval: tuple[float, float] | None = None
+
+
+@dataclass(frozen=True)
+class Point:
+    label: str
+    x: float
+    y: float
+    interval: tuple[float, float] | None
+
+
+def points(title: str, x: str, y: str, drawn: Sequence[Point]) -> Chart:
+    """Plot labelled points, each with the interval of its `y`."""
+
+    def draw(axes: Axes) -> None:
+        looks = zip(cycle(_SERIES), cycle("os^Dv"))
+        for index, (point, (colour, marker)) in enumerate(zip(drawn, looks, strict=False)):
+            if point.interval:
+                axes.plot((point.x, point.x), point.interval, color=colour, lw=1, marker="_", ms=5)
+            label = _label(point.label) if index < MAX_LABELS else None
+            axes.plot(point.x, point.y, color=colour, marker=marker, ms=6, ls="", label=label)
+        axes.set(xlabel=x, ylabel=_label(y), xlim=(0, 1.08 * max(point.x for point in drawn)))
+        if y.startswith("%"):
+            axes.set(ylim=(-3, 103))
+        axes.grid(axis="y")
+
+    if len(drawn) > MAX_LABELS:
+        title = f"{title}; the best {MAX_LABELS} of {len(drawn)} are named"
+    numbers = Table(("Run", x.capitalize(), y), [(point.label, point.x, point.y) for point in drawn])
+    return Chart(
+        title, numbers, 2.3 + 0.22 * math.ceil(min(len(drawn), MAX_LABELS) / 2), draw, legend_columns=2
+    )
 
 
 def bars(
@@ -132,7 +165,10 @@ def lines(
 
 def _label(text: str) -> str:
     """On one line; and the legend would leave out a label that starts with an underscore."""
-    return re.sub("^_", "\u200b_", clip(" ".join(visible(text).split()), 26))
+    line = " ".join(visible(text).split())
+    # Names that start alike often differ at their ends.
+    short = line if len(line) <= 26 else f"{clip(line, 18)}{line[-8:]}"
+    return re.sub("^_", "\u200b_", short)
 
 
 def figure(staging: Staging, path: str, chart: Chart) -> Markup:
@@ -158,7 +194,7 @@ def _svg(chart: Chart, salt: str) -> Markup:
         axes = drawing.subplots()
         chart.draw(axes)
         if len(axes.get_legend_handles_labels()[0]) > 1:
-            drawing.legend(loc="outside upper center", ncols=3)
+            drawing.legend(loc="outside upper center", ncols=chart.legend_columns)
         drawing.savefig(output, format="svg", transparent=True)
     svg = output.getvalue()
     svg = re.sub(r"<(metadata|style)\b.*?</\1>", "", svg[svg.index("<svg") :], flags=re.DOTALL)

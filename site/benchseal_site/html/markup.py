@@ -1,5 +1,6 @@
 """HTML in which a bundle's text stays text: all that is not `Markup` is escaped."""
 
+import json
 import re
 from collections.abc import Iterable
 from typing import Literal, TypeAlias
@@ -77,6 +78,15 @@ def script(target: str) -> Markup:
     return tag("script", src=_address(target), defer=True)
 
 
+def data(value: object, name: str | None = None) -> Markup:
+    """Embed JSON for a script to read. Nothing in it can end the element, or open a comment."""
+    text = json.dumps(value, separators=(",", ":"), ensure_ascii=False, allow_nan=False)
+    text = re.sub("(?i)<(?=!|/?script)", r"\\u003c", text)
+    # Links in it get the way to the site's root, as those of the page do.
+    text = text.replace('href=\\"\\u0000', f'href=\\"{ROOT}')
+    return tag("script", Markup(text), type="application/json", id=name)
+
+
 def joined(items: Iterable[Content], separator: str = ", ") -> Markup:
     return html(separator).join(html(item) for item in items)
 
@@ -87,6 +97,11 @@ def code(text: str) -> Markup:
 
 def muted(*content: Content) -> Markup:
     return tag("span", *content, class_="bs-muted")
+
+
+def under(content: Content) -> Markup | None:
+    """Make a quiet line below a cell's main content, unless it would be empty."""
+    return tag("span", content, class_="bs-line bs-muted") if content else None
 
 
 def chip(text: str, tone: Tone) -> Markup:

@@ -1,20 +1,27 @@
 """Tables that a reader can sort, filter and take away as CSV."""
 
+import posixpath
+import re
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 from markupsafe import Markup
 
 from benchseal.analysis.spreadsheet import to_csv
+from benchseal.format.text import duration as duration
 from benchseal.format.text import percent
 from benchseal.protocols.shared.rates import wilson
 from benchseal_site.build.staging import Staging
-from benchseal_site.html.markup import Content, Tone, aside, chip, html, link, muted, tag
+from benchseal_site.html.markup import Content, Tone, aside, chip, data, html, link, muted, tag, visible
 
-MAX_ROWS = 12_000
-"""A browser grows slow with more. The CSV file has them all."""
+MOST_DRAWN = 400
+"""A browser grows slow with more rows. A longer listing holds them as data, and draws a batch at a time."""
+FIRST_ROWS = 20
+"""What a longer listing shows without JavaScript."""
 
 Value = str | int | float | None
+
+_TAG = re.compile("<[^>]*>")
 
 
 @dataclass(frozen=True)
@@ -39,32 +46,37 @@ class Table:
         return b"\xef\xbb\xbf" + to_csv(self.columns, ([_value(cell) for cell in row] for row in self.rows))
 
     def html(
-        self,
-        *,
-        sort: bool = False,
-        filter_at: str | None = None,
-        choose: Collection[str] = (),
-        kind: str = "",
+        self, *, name: str | None = None, search: bool = True, choose: Collection[str] = (), kind: str = ""
     ) -> Markup:
-        """`filter_at` is the table's anchor, through which links filter by the columns in `choose`."""
+        """Draw the table. With a `name`, which stands for it in the address, it can be sorted.
+
+        With `search` it can also be filtered: by text, and by the columns in `choose`.
+        """
         numeric = [self._is_numeric(index) for index in range(len(self.columns))]
         classes = ["bs-number" if is_numeric else None for is_numeric in numeric]
         head = (
-            tag("th", name, scope="col", class_=style, data_choose=name in choose)
-            for name, style in zip(self.columns, classes, strict=True)
+            tag("th", title, scope="col", class_=style, data_choose=title in choose)
+            for title, style in zip(self.columns, classes, strict=True)
         )
-        labels = [name if "stacked" in kind else None for name in self.columns]
-        body = (tag("tr", map(_cell, row, classes, labels)) for row in self.rows)
+        labels = [title if "stacked" in kind else None for title in self.columns]
+        name = name if len(self.rows) > 1 else None
+        is_packed = name is not None and len(self.rows) > MOST_DRAWN and "stacked" not in kind
+        drawn = self.rows[:FIRST_ROWS] if is_packed else self.rows
         table = tag(
             "table",
             tag("thead", tag("tr", head)),
-            tag("tbody", body),
+            tag("tbody", (tag("tr", map(_cell, row, classes, labels)) for row in drawn)),
             class_="bs-table",
-            data_sort=sort and len(self.rows) > 1,
-            data_filter=filter_at if len(self.rows) > 1 else None,
+            data_name=name,
+            data_filter=name if search else None,
         )
+        cut = f"Without JavaScript, only the first {FIRST_ROWS} of {len(self.rows):,} rows are shown."
         return tag(
-            "div", table, class_=" ".join(f"bs-{name}" for name in ("scroll", *kind.split())), tabindex="0"
+            "div",
+            table,
+            (data(_packed(self.rows)), tag("noscript", aside(cut))) if is_packed else None,
+            class_=" ".join(f"bs-{one}" for one in ("scroll", *kind.split())),
+            tabindex="0",
         )
 
     def _is_numeric(self, index: int) -> bool:
@@ -83,22 +95,39 @@ def _cell(cell: Cell | Value, style: str | None, label: str | None) -> Markup:
     shown = cell.shown if isinstance(cell, Cell) else number(cell)
     rank = str(cell.rank) if isinstance(cell, Cell) and cell.rank is not None else None
     text = "" if value is None else str(value)
-    return tag("td", shown, class_=style, data_value=text, data_rank=rank, data_column=label)
+    inner = html(shown)
+    is_evident = _TAG.sub("", inner) == str(html(text))
+    return tag(
+        "td", inner, class_=style, data_value=None if is_evident else text, data_rank=rank, data_column=label
+    )
+
+
+def _packed(rows: Iterable[Row]) -> dict[str, object]:
+    """Pack rows for `tables.js`, with each distinct cell and each piece of markup once.
+
+    A row lists the numbers of its cells. A cell is its value, the number of its shape, and perhaps its rank.
+    A shape is HTML in which the character 1 stands for the value.
+    """
+    shapes: dict[str, int] = {}
+    cells: dict[tuple[object, ...], int] = {}
+
+    def numbered(cell: Cell | Value) -> int:
+        if not isinstance(cell, Cell):
+            cell = Cell(cell, cell if isinstance(cell, str) else number(cell))
+        text = "" if cell.value is None else visible(str(cell.value))
+        shown, escaped = str(html(cell.shown)), str(html(text))
+        shape = "\x01" if shown == escaped else shown.replace(f">{escaped}<", ">\x01<", 1)
+        rank = () if cell.rank is None else (str(cell.rank),)
+        return cells.setdefault((text, shapes.setdefault(shape, len(shapes)), *rank), len(cells))
+
+    numbers = [[numbered(cell) for cell in row] for row in rows]
+    return {"shapes": list(shapes), "cells": list(cells), "rows": numbers}
 
 
 def number(value: float | None) -> Content:
     if value is None:
         return muted("\N{EN DASH}")
     return f"{value:,}" if isinstance(value, int) else f"{value:.4g}"
-
-
-def duration(milliseconds: int) -> str:
-    if milliseconds < 1000:
-        return f"{milliseconds} ms"
-    if milliseconds < 59_950:
-        return f"{milliseconds / 1000:.1f} s"
-    minutes, seconds = divmod(round(milliseconds / 1000), 60)
-    return f"{minutes} min {seconds} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"
 
 
 def size(count: int) -> str:
@@ -142,16 +171,17 @@ def table(columns: Sequence[str], rows: Iterable[Row], *, kind: str = "") -> Mar
 
 
 def csv_link(staging: Staging, path: str, numbers: Table) -> Markup:
-    return link(staging.file(path, numbers.csv()), "Download as CSV", download=True)
+    count = len(numbers.rows)
+    words = "Download its one row as CSV" if count == 1 else f"Download all {count:,} rows as CSV"
+    return link(staging.file(path, numbers.csv()), words, download=True)
 
 
 def listing(
     staging: Staging, folder: str, name: str, rows: Table, choose: Collection[str] = (), kind: str = "long"
 ) -> Markup:
     """A long table under the heading whose anchor is `name`."""
-    shown = Table(rows.columns, rows.rows[:MAX_ROWS])
-    cut = f"The first {MAX_ROWS:,} of {len(rows.rows):,} rows. " if len(rows.rows) > MAX_ROWS else None
+    unfiltered = ", whatever the filter" if len(rows.rows) > 1 else None
     return html(
-        shown.html(sort=True, filter_at=name, choose=choose, kind=kind),
-        aside(cut, csv_link(staging, f"{folder}/{name}.csv", rows)),
+        rows.html(name=name, choose=choose, kind=kind),
+        aside(csv_link(staging, posixpath.normpath(f"{folder}/{name}.csv"), rows), unfiltered),
     )

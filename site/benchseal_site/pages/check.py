@@ -3,17 +3,18 @@
 from benchseal_site.build.published import CHECK
 from benchseal_site.build.run_mkdocs import ASSETS
 from benchseal_site.build.staging import Place, Staging
-from benchseal_site.html.markup import aside, bullets, commands, heading, paragraph, script, tag, void
+from benchseal_site.html.markup import aside, bullets, commands, heading, notice, paragraph, script, tag, void
 
 _SCRIPTS = ("check-zip.js", "check-bag.js", "check-form.js")
+_KEEP_SECRET = "It was not used or uploaded. Keep it secret, and give the public key (.pub)."
 
 
 def stage_check_page(staging: Staging) -> Place:
     bundle = tag(
         "fieldset",
-        tag("legend", "1. The bundle"),
-        aside("Drop its zip or its unpacked folder here, or choose one."),
-        tag("label", "A zip", void("input", type="file", id="bs-zip", accept=".zip,application/zip")),
+        tag("legend", "1. The bundles"),
+        aside("Drop zips or unpacked folders here, or choose them. Each gets its own verdict."),
+        tag("label", "Zips", void("input", type="file", id="bs-zip", multiple=True)),
         tag("label", "A folder", void("input", type="file", id="bs-folder", webkitdirectory=True)),
     )
     key = tag(
@@ -27,6 +28,13 @@ def stage_check_page(staging: Staging) -> Place:
             "label",
             "Or its text: PEM, OpenSSH lines, or a SHA256: fingerprint",
             tag("textarea", id="bs-key", rows="3", spellcheck="false", autocapitalize="off"),
+        ),
+        tag(
+            "div",
+            notice("bad", "That is a private key.", _KEEP_SECRET),
+            id="bs-key-warning",
+            role="alert",
+            hidden=True,
         ),
     )
     return staging.page(

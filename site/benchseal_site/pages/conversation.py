@@ -18,8 +18,6 @@ from benchseal_site.pages.section import DECLARED, SuiteSection
 
 MAX_REQUESTS = 12
 MAX_EARLIER = 12
-EARLIER_CHARACTERS = 1_200
-"""Each request repeats the chat so far, so earlier messages are cut short."""
 
 T = TypeVar("T")
 
@@ -48,6 +46,8 @@ class Conversation:
         found = section.fetch(entry, TRANSCRIPT)
         data, self._whole = found or (b"", "")
         self.available = found is not None
+        self._seen: set[tuple[str, str | None]] = set()
+        """Each request repeats the chat so far, but the page shows a message once."""
         self._lines = data.split(b"\n")
         self._absent = None if self.available else section.attachment(entry, TRANSCRIPT)
 
@@ -57,7 +57,12 @@ class Conversation:
         return (
             self._absent,
             [self._exchange(index, one) for index, one in enumerate(exchanges[:MAX_REQUESTS], start)],
-            aside(f"{more:,} more requests are in the raw files.") if more > 0 else None,
+            self._rest(counted(more, "more request")) if more > 0 else None,
+        )
+
+    def _rest(self, what: str) -> Content:
+        return aside(
+            f"Not shown: {what}. ", link(self._whole, "Open the transcript") if self.available else None
         )
 
     def _exchange(self, index: int, exchange: Exchange) -> Content:
@@ -82,14 +87,15 @@ class Conversation:
         *earlier, last = (
             request.messages if request and request.messages else [_Message("request", bodies.request)]
         )
-        shown = [
-            self._message(one.role, one.content, limit=EARLIER_CHARACTERS) for one in earlier[:MAX_EARLIER]
-        ]
+        new = [one for one in earlier if (one.role, one.content) not in self._seen]
+        shown = [self._message(one.role, one.content) for one in new[:MAX_EARLIER]]
+        repeated, more = len(earlier) - len(new), len(new) - MAX_EARLIER
         return (
             folded(
                 counted(len(earlier), "earlier message"),
+                aside(f"Already shown above: {repeated:,} of them.") if repeated else None,
                 shown,
-                aside(link(self._whole, "All of them, whole")),
+                self._rest(counted(more, "more message")) if more > 0 else None,
             )
             if earlier
             else None,
@@ -105,8 +111,9 @@ class Conversation:
         thinking = self._message("reasoning", reply.thinking) if reply.thinking else None
         return thinking, self._message("assistant", reply.answer)
 
-    def _message(self, role: str, text: str | None, **cut: int) -> Content:
-        return tag("div", clip(role, 40), class_="bs-role"), excerpt(text or "", self._whole, **cut)
+    def _message(self, role: str, text: str | None) -> Content:
+        self._seen.add((role, text))
+        return tag("div", clip(role, 40), class_="bs-role"), excerpt(text or "", self._whole)
 
 
 def model_facts(model: ModelIdentity, use: ModelUse, total: ModelUse) -> list[tuple[str, Content]]:

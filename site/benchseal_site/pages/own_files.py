@@ -10,7 +10,7 @@ from benchseal_site.build.staging import Place, Staging
 from benchseal_site.html.markup import aside, code, commands, facts, heading, link, notice, paragraph
 from benchseal_site.html.tables import Cell, Row, Table, listing, size
 from benchseal_site.pages.section import WITHHELD
-from benchseal_site.pages.suite_result import signer_line
+from benchseal_site.pages.trust import signer_line
 
 
 def _rows(files: Files) -> Iterator[Row]:

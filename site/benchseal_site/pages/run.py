@@ -8,12 +8,13 @@ from benchseal.format.records import sha256
 from benchseal.format.run_folder import process_path
 from benchseal.format.text import counted
 from benchseal.signing.statements import Replay
-from benchseal_site.build.published import CHECK, FRONT, Published
+from benchseal_site.build.published import CHECK, FRONT, Published, compare_address
 from benchseal_site.build.raw_files import RawFiles
-from benchseal_site.build.staging import Place, Staging
+from benchseal_site.build.staging import Staging
 from benchseal_site.html.badge import badge
 from benchseal_site.html.markup import (
     Content,
+    Tone,
     aside,
     bullets,
     chip,
@@ -37,17 +38,20 @@ from benchseal_site.pages.suite_result import (
     ONE_SAMPLE,
     SuiteResult,
     cards,
-    signer_line,
+    claim_mark,
     suite_results,
 )
+from benchseal_site.pages.trust import chain_line, signer_line
 
 
-def stage_run(run: Published, staging: Staging) -> list[Place]:
-    """Stages the run's page and all below it, and returns the runners' pages."""
+def stage_run(run: Published, staging: Staging, *, has_like: bool) -> None:
+    """Stage the run's page and all below it. `has_like` says that another run can be compared with it."""
     # First, because syncing the zip would also send the staged pages to disk, and make them slow to delete.
     check = _check(run, staging)
     raw = RawFiles(run.run.files, staging, f"{run.folder}/raw")
-    suites = [stage_runner(suite_result, staging, raw) for suite_result in suite_results(run)]
+    for suite_result in suite_results(run):
+        stage_runner(suite_result, staging, raw)
+    bases = dict.fromkeys(outcome.meaning.behind for outcome in run.run.runners.values())
     deviations = [
         (suite_result.published.suite(suite_result.runner).title, *row)
         for suite_result in suite_results(run)
@@ -55,10 +59,19 @@ def stage_run(run: Published, staging: Staging) -> list[Place]:
     ]
     staging.page(
         run.place,
-        facts(("Started", run.date), ("Signed by", map(signer_line, run.verification.signers))),
+        facts(
+            ("Run", code(run.name)),
+            ("Started", run.date),
+            ("Signed by", map(signer_line, run.verification.signers)),
+        ),
         cards(run),
+        paragraph(link(compare_address(None, run.name), "Compare with another run", class_="md-button"))
+        if has_like
+        else None,
         [suite_result.understatement for suite_result in suite_results(run)],
         _remarks(run),
+        heading("Its chain of evidence", "chain"),
+        facts(*((run.suite(one.runner).title, chain_line(one.chain)) for one in suite_results(run))),
         heading("What it proves, and what it does not", "proves"),
         table(
             ("Suite", "Shows", "Does not show", "Only declared"),
@@ -82,16 +95,20 @@ def stage_run(run: Published, staging: Staging) -> list[Place]:
         else paragraph("No deviation was recorded."),
         heading("Inputs", "inputs"),
         map(_inputs, suite_results(run)),
-        heading("Environment", "environment"),
-        aside(DECLARED, " As each process that worked on the run described itself."),
-        _environment(run, raw),
+        [
+            heading("Environment", "environment"),
+            aside(DECLARED, " As each process that worked on the run described itself."),
+            _environment(run, raw),
+        ]
+        if run.run.processes
+        else None,
         heading("Badges", "badges"),
         aside("For a README. Put this site's address in place of SITE."),
         (_badge(suite_result, staging) for suite_result in suite_results(run)),
         trail=(FRONT,),
-        searched=f"{run.date}: proof, replays, deviations, inputs, environment, badges",
+        searched=" · ".join(filter(None, (run.name, run.date, *bases))),
     )
-    return suites
+    raw.copy_linked()
 
 
 def _remarks(run: Published) -> Content:
@@ -135,6 +152,8 @@ def _check(run: Published, staging: Staging) -> Content:
     run.verification.write_zip(archive)
     signer = min(run.verification.signers, key=lambda signer: not signer.trusted)
     replays = "".join(f" --replay {_replay_name(run, replay)}" for replay in run.replays)
+    # An imported run has no process, and nothing that benchseal could run again.
+    replay = [f"benchseal replay {name} --key {signer.fingerprint}"] if run.run.processes else []
     return (
         paragraph(
             link(
@@ -147,12 +166,13 @@ def _check(run: Published, staging: Staging) -> Content:
             link(CHECK.path, "Check it in your browser", class_="md-button"),
         ),
         paragraph(
-            "The first command checks the signature and every file, and recomputes every number. "
-            "The second reruns the tests and evaluations on your machine."
+            code("verify"),
+            " checks the signature and every file, and recomputes every number. ",
+            (code("replay"), " reruns the tests and evaluations on your machine.") if replay else None,
         ),
         commands(
             f"benchseal verify {name} --key {signer.fingerprint}{replays}",
-            f"benchseal replay {name} --key {signer.fingerprint}",
+            *replay,
         ),
         aside("Confirm that fingerprint somewhere else: whoever can change this site can change it too."),
         facts(("Manifest SHA-256", code(run.manifest_sha256))),
@@ -197,6 +217,7 @@ def _replay(run: Published, replay: Replay, staging: Staging) -> Content:
             ("Signed file", link(file, name, download=True)),
         ),
         table(("Suite", "Agreed", "Disagreed", "Not replayed"), counts, kind="narrow"),
+        aside("These counts include work that is no part of a score, such as a preflight."),
         notice("bad", "This replay disagrees:", bullets(found("disagreed"))) if found("disagreed") else None,
         folded("What was not replayed", bullets(found("not-replayed"))) if found("not-replayed") else None,
     )
@@ -240,15 +261,15 @@ def _process(process: Process, record: str) -> Content:
 def _badge(suite_result: SuiteResult, staging: Staging) -> Content:
     run, outcome, score = suite_result.published, suite_result.outcome, suite_result.score
     suite = run.suite(suite_result.runner)
-    result = f"{suite.title} {score.text if score else outcome.summary.status}"
+    result = f"{suite_result.title} {score.text if score else outcome.summary.status}"
+    claim = claim_mark(outcome.summary.claim)
+    parts: list[tuple[str, Tone | None]] = [(result, None)]
+    parts.append((claim.text, "bad" if outcome.summary.status == "failed" else claim.tone))
     if outcome.meaning.understated:
-        result += " (understated)"
-    basis = (
-        outcome.meaning.behind,
-        str(suite_result.replayed.value),
-        "" if run.verification.trusted else "signer not trusted",
-    )
-    drawn = badge(result, outcome.summary.claim, [part for part in basis if part])
+        parts.append(("understated", "warn"))
+    if suite_result.basis:
+        parts.append((suite_result.basis, None))
+    drawn = badge([*parts, *((mark.text, mark.tone) for mark in suite_result.doubts)])
     path = staging.file(f"{run.folder}/badge-{suite_result.runner}.svg", drawn)
     description = f"{result}: {outcome.summary.claim}"
     return paragraph(image(path, description)), commands(

@@ -23,8 +23,10 @@ from benchseal_site.html.markup import (
     heading,
     html,
     link,
+    muted,
     notice,
     paragraph,
+    tile,
 )
 from benchseal_site.html.tables import Cell, Row, Table, duration, listing, size, state, table
 
@@ -36,8 +38,10 @@ DECLARED = chip("declared", "declared")
 
 _BUNDLE_ONLY = (".safetensors",)
 """Checkpoints would double the size of the site, and a browser has no use for them."""
+LARGEST_LINKED = 2**20
+"""A larger file that no page shows stays in the bundle, so that the site does not hold it twice."""
 LARGEST_COPIED = 64 * 2**20
-"""A larger attachment stays in the bundle too, so that building a site never holds it in memory."""
+"""A larger attachment is not even shown, so that building a site never holds it in memory."""
 
 
 def moment(instant: int) -> str:
@@ -54,7 +58,13 @@ def hashes(named: Mapping[str, str]) -> Markup:
 
 def rows_where(anchor: str, **filters: str) -> str:
     """Link to a table on the same page, with its filters set. An underscore in a name is a space."""
-    return f"?{urlencode({name.replace('_', ' '): value for name, value in filters.items()})}#{anchor}"
+    query = urlencode({f"{anchor}.{name.replace('_', ' ')}": value for name, value in filters.items()})
+    return f"?{query}#{anchor}"
+
+
+def failures_tile(count: int, anchor: str, column: str) -> Markup | None:
+    """Make a tile that leads to the rows which say `failed` in a column, if there are any."""
+    return tile("Failed", count, "see which", rows_where(anchor, **{column: "failed"})) if count else None
 
 
 @dataclass(frozen=True)
@@ -97,8 +107,17 @@ class SuiteSection(Generic[EvidenceT]):
         return [unit for unit in self.evidence.plan.units if unit not in self.evidence.units]
 
     def unit_page(
-        self, entry: Entry[Any], verdicts: Content, *body: Content, searched: str = "", title: str = ""
+        self,
+        entry: Entry[Any],
+        verdicts: Content,
+        *body: Content,
+        searched: str = "",
+        title: str = "",
+        repeats: Collection[str] = (),
     ) -> None:
+        """Stage a unit's page. `repeats` names the attachments that only repeat what it shows."""
+        # The list of files depends on what the body shows.
+        shown = html(*body)
         self.staging.page(
             Place(title or entry.id, self.unit_address(entry.id)),
             paragraph(verdicts, " ", link(self.record_address(entry), "Raw record")),
@@ -109,8 +128,8 @@ class SuiteSection(Generic[EvidenceT]):
             notice("bad", "A replay disagrees:", bullets(found))
             if (found := self.disputes.get(entry.id))
             else None,
-            body,
-            [heading("Files", "files"), self.files(entry)] if entry.attachments else None,
+            shown,
+            [heading("Files", "files"), self.files(entry, repeats)] if entry.attachments else None,
             trail=self.trail,
             searched=searched,
         )
@@ -143,10 +162,10 @@ class SuiteSection(Generic[EvidenceT]):
         data, address = found
         return show(data.decode(errors="replace"), address)
 
-    def files(self, entry: Entry[Any]) -> Markup:
+    def files(self, entry: Entry[Any], repeats: Collection[str] = ()) -> Markup:
         rows = (
             (
-                Cell(name, self.file(entry, name)),
+                Cell("", self.file(entry, name, is_repeat=name in repeats)),
                 Cell(file.size, size(file.size)),
                 Cell("", code(file.sha256)),
             )
@@ -154,12 +173,20 @@ class SuiteSection(Generic[EvidenceT]):
         )
         return table(("File", "Size", "SHA-256"), rows)
 
-    def file(self, entry: Entry[Any], name: str) -> Content:
+    def file(self, entry: Entry[Any], name: str, *, is_repeat: bool = False) -> Content:
         if self.is_withheld(entry, name):
             return name, " ", WITHHELD
-        if self.is_bundle_only(entry, name):
-            return f"{name} (in the bundle)"
-        return link(self.attachment_address(entry, name), name)
+        if self.evidence.attachment_path(entry, name) in self.raw.shown:
+            return name, muted(" (shown above)")
+        if is_repeat or self.is_bundle_only(entry, name):
+            return name, muted(" (in the bundle)")
+        return self.raw_link(self.evidence.attachment_path(entry, name), name)
+
+    def raw_link(self, path: str, name: str) -> Content:
+        """Link to a file that no page shows, or say that it is in the bundle if it is large."""
+        if self.evidence.files.size(path) > LARGEST_LINKED:
+            return name, muted(" (in the bundle)")
+        return link(self.raw.address(path), name)
 
     def chart(self, name: str, chart: Chart) -> Markup:
         return figure(self.staging, f"{self.folder}/{name}.csv", chart)

@@ -51,7 +51,7 @@ def stage_runner(suite_result: SuiteResult, staging: Staging, raw: RawFiles) -> 
     return staging.page(
         place,
         tag("p", meaning.headline[:1].upper(), meaning.headline[1:], class_="bs-lead"),
-        paragraph(suite_result.line()),
+        paragraph(suite_result.line(whole=True)),
         _status(suite_result) or aside(CLAIM_MEANINGS[summary.claim], " ", link("#proves", "What it proves")),
         notice(
             "bad",
@@ -83,7 +83,7 @@ def stage_runner(suite_result: SuiteResult, staging: Staging, raw: RawFiles) -> 
             ),
         ),
         trail=(FRONT, run.place),
-        searched=meaning.headline,
+        searched=f"{meaning.behind} · {meaning.headline}",
     )
 
 

@@ -4,14 +4,16 @@ from dataclasses import dataclass
 
 from markupsafe import Markup
 
+from benchseal.analysis.ranking.entrants import Entrant
 from benchseal.analysis.views import view_of
 from benchseal.format.claims import CLAIMS, Claim
 from benchseal.format.run_folder import RunnerName
-from benchseal.signing.statements import Replay, Signer
+from benchseal.signing.statements import Replay
 from benchseal.verifier.summaries import RunnerOutcome
-from benchseal_site.build.published import Published
-from benchseal_site.html.markup import Content, Tone, chip, clip, code, html, link, muted, notice, tag
-from benchseal_site.html.tables import Cell, state
+from benchseal_site.build.published import FRONT, Published
+from benchseal_site.html.markup import Content, Tone, chip, clip, html, joined, link, muted, notice, tag
+from benchseal_site.html.tables import Cell
+from benchseal_site.pages.trust import Mark, chain_line
 from benchseal_site.protocols import HeadlineScore, pages_of
 
 ONE_SAMPLE = "One round is one sample: the same run, done again, can score differently."
@@ -35,17 +37,8 @@ _CLAIM_TONES: dict[Claim, Tone] = {
 }
 
 
-def claim_chip(claim: Claim) -> Markup:
-    return chip("no claim" if claim == "none" else claim, _CLAIM_TONES[claim])
-
-
-def trust_chip(signer: Signer) -> Markup:
-    return chip("trusted", "good") if signer.trusted else chip("not trusted", "warn")
-
-
-def signer_line(signer: Signer, *, short: bool = False) -> Content:
-    name = clip(signer.fingerprint, 16) if short else signer.fingerprint
-    return tag("span", code(name), " ", trust_chip(signer), class_="bs-line", title=signer.fingerprint)
+def claim_mark(claim: Claim) -> Mark:
+    return Mark("claims", "no claim" if claim == "none" else claim, _CLAIM_TONES[claim])
 
 
 @dataclass(frozen=True)
@@ -58,6 +51,24 @@ class SuiteResult:
     @property
     def outcome(self) -> RunnerOutcome:
         return self.published.run.runners[self.runner]
+
+    @property
+    def ranked(self) -> Entrant | None:
+        """Its main result in a ranking, if it is complete."""
+        return next((one for one in self.published.entrants if one.runner == self.runner), None)
+
+    @property
+    def title(self) -> str:
+        """What its score is a score of."""
+        return self.ranked.benchmark.title if self.ranked else self.published.suite(self.runner).title
+
+    @property
+    def basis(self) -> str:
+        """The model or device. A model is left out where the score is not its own."""
+        view = self.published.side.runners.get(self.runner)
+        if view and view.model_name and self.ranked and self.ranked.benchmark.is_check:
+            return "no model's score"
+        return self.outcome.meaning.behind
 
     @property
     def score(self) -> HeadlineScore | None:
@@ -73,7 +84,9 @@ class SuiteResult:
         status = None if summary.status == "complete" else (chip(summary.status, tone), " ")
         understated = (" ", chip("understated", "warn")) if self.outcome.meaning.understated else None
         return Cell(
-            summary.claim, (status, claim_chip(summary.claim), understated), CLAIMS.index(summary.claim)
+            summary.claim,
+            (status, claim_mark(summary.claim).chip(), understated),
+            CLAIMS.index(summary.claim),
         )
 
     @property
@@ -83,44 +96,95 @@ class SuiteResult:
         return notice("warn", f"{self.published.suite(self.runner).title}:", text) if text else None
 
     @property
-    def replayed(self) -> Cell:
+    def replayed(self) -> Mark:
         """Any disagreement; otherwise the most that the most independent replayer confirmed."""
-        replays, evidence = self.published.replays, self.outcome.evidence
+        replays, view = self.published.replays, self.published.side.runners.get(self.runner)
         if any(replay.outcome.count("disagreed", self.runner) for replay in replays):
-            return state("a replay disagrees", "bad")
-        units = evidence.units.keys() if evidence else set()
+            return Mark("replayed", "a replay disagrees", "bad")
+        # A preflight is replayed too, but is no part of the score.
+        units = set(view.units_by_task().values()) if view else set()
         agreed = [
             (not replay.by_publisher, replay.signer.trusted, count)
             for replay in replays
             if (count := len(units & self._agreed(replay)))
         ]
         if not agreed:
-            return state("not replayed", "absent")
+            return Mark("replayed", "not replayed", "absent")
         independent, trusted, count = max(agreed)
         done = "replayed" if count == len(units) else f"{count:,} of {len(units):,} replayed"
         if not independent:
-            return state(f"{done} by its publisher only", "declared")
+            return Mark("replayed", f"{done} by its publisher only", "declared")
         return (
-            state(f"{done} by another key", "good") if trusted else state(f"{done} by an unknown key", "warn")
+            Mark("replayed", f"{done} by another key", "good")
+            if trusted
+            else Mark("replayed", f"{done} by an unknown key", "warn")
         )
 
     def _agreed(self, replay: Replay) -> set[str]:
         findings = replay.outcome.findings
         return {one.unit for one in findings if (one.runner, one.verdict) == (self.runner, "agreed")}
 
-    def line(self) -> Markup:
-        return html(self.claim.shown, " ", self.replayed.shown, " ", muted(self.outcome.meaning.behind))
+    @property
+    def signed(self) -> Mark:
+        if self.published.verification.trusted:
+            return Mark("signed", "signed by the builder's key", "plain")
+        return Mark("signed", "signed by an unknown key", "warn")
+
+    @property
+    def authorship(self) -> Mark | None:
+        """None without a model."""
+        view = self.published.side.runners.get(self.runner)
+        return (
+            Mark("authorship", "authorship only declared", "declared") if view and view.model_name else None
+        )
+
+    @property
+    def differs(self) -> Mark | None:
+        """For an imported result whose harness states another value than its samples give."""
+        return (
+            Mark("recomputed", "its harness states another value", "warn")
+            if self.outcome.meaning.differs
+            else None
+        )
+
+    @property
+    def stamped(self) -> Mark:
+        return Mark("timestamp", "no timestamp", "absent")
+
+    @property
+    def chain(self) -> list[Mark]:
+        """Every link, in order."""
+        recomputed = Mark("recomputed", "recomputed", "good") if self.outcome.evidence else None
+        return list(
+            filter(
+                None, (self.signed, self.differs or recomputed, self.replayed, self.authorship, self.stamped)
+            )
+        )
+
+    @property
+    def doubts(self) -> list[Mark]:
+        """The links that stand beside every score."""
+        unknown = None if self.published.verification.trusted else self.signed
+        return list(filter(None, (unknown, self.differs, self.replayed, self.authorship)))
+
+    def line(self, *, whole: bool = False) -> Markup:
+        """Show the claim, the doubts or the `whole` chain, and the model or device."""
+        claim = link(f"{FRONT.path}#claims", self.claim.shown, class_="bs-mark")
+        marks = chain_line(self.chain if whole else self.doubts)
+        return html(claim, " ", marks, " ", muted(self.outcome.meaning.behind))
 
     def card(self, *more: Content) -> Markup:
         place, meaning, score = self.published.suite(self.runner), self.outcome.meaning, self.score
         return link(
             place.path,
-            tag("span", place.title, tag("span", self.claim.shown), class_="bs-label"),
+            tag("span", self.title, tag("span", self.claim.shown), class_="bs-label"),
             tag("span", score.text if score else muted(self.outcome.summary.status), class_="bs-value"),
             tag("span", clip(meaning.headline, 200)),
-            muted(clip(self.outcome.summary.reason or meaning.behind, 200)),
+            muted(clip(self.outcome.summary.reason or self.basis, 200)),
             more,
-            tag("span", self.replayed.shown, class_="bs-foot") if self.outcome.evidence else None,
+            tag("span", joined((mark.chip() for mark in self.doubts), " "), class_="bs-foot")
+            if self.outcome.evidence
+            else None,
             class_="bs-tile" if score else "bs-tile bs-absent",
         )
 

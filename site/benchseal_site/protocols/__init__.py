@@ -1,11 +1,13 @@
 """Each protocol's pages, in a module named as its own. One without a module gets `generic`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from importlib import import_module
 from importlib.util import find_spec
+from statistics import fmean
 from typing import Any
 
+from benchseal.analysis.view import Score
 from benchseal.protocols import family_of
 from benchseal_site.html.markup import Content
 from benchseal_site.pages.section import SuiteSection
@@ -21,6 +23,16 @@ class HeadlineScore:
 
 def share(passed: int, total: int) -> HeadlineScore:
     return HeadlineScore(f"{passed:,} / {total:,}", passed / total if total else 0)
+
+
+def overall(score: Score) -> HeadlineScore:
+    """Count a score's passes or, for a number, take its mean."""
+    values: Collection[float] = score.values.values()
+    if score.is_verdict:
+        return share(int(sum(values)), len(values))
+    if not values:
+        return HeadlineScore("not scored", 0)
+    return HeadlineScore(f"{fmean(values):.4g}", -fmean(values) if score.lower_is_better else fmean(values))
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from benchseal.protocols.anchors import AnchorsEvidence, AnchorsSummary, Step, T
 from benchseal_site.html.excerpts import excerpt, patch
 from benchseal_site.html.markup import Content, code, facts, heading, tile, tiles
 from benchseal_site.html.tables import Cell, Row, duration, exit_code, linked, seconds, state, verdict
-from benchseal_site.pages.section import NOT_RUN, SuiteSection, rows_where
+from benchseal_site.pages.section import NOT_RUN, SuiteSection, failures_tile, rows_where
 from benchseal_site.protocols import Pages, share
 
 AnchorsSection = SuiteSection[AnchorsEvidence]
@@ -44,6 +44,11 @@ def _body(section: AnchorsSection, summary: AnchorsSummary) -> Content:
     return (
         tiles(
             tile("Tasks passed", share(summary.passed, summary.tasks).text, "in every repeat", passed),
+            failures_tile(
+                sum(_outcome(summary, one).value == "failed" for one in summary.results),
+                "tasks" if repeated else "trials",
+                "Verdict",
+            ),
             tile(
                 "Flaky",
                 len(summary.flaky),

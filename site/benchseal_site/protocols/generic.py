@@ -1,7 +1,6 @@
 """Pages for any protocol, from its view alone: the scores, a row for each task, and a page for each unit."""
 
-from collections.abc import Collection, Iterator
-from statistics import fmean
+from collections.abc import Iterator
 from typing import Any
 
 from benchseal.analysis import view as analysis
@@ -13,19 +12,10 @@ from benchseal.protocols.shared.model import TRANSCRIPT, exchanges_in
 from benchseal_site.html.markup import Content, facts, heading, tile, tiles
 from benchseal_site.html.tables import Cell, Row, number, rate, seconds, verdict
 from benchseal_site.pages.conversation import Conversation
-from benchseal_site.pages.section import NOT_RUN, SuiteSection, rows_where
-from benchseal_site.protocols import HeadlineScore, Pages, share
+from benchseal_site.pages.section import NOT_RUN, SuiteSection, failures_tile, rows_where
+from benchseal_site.protocols import HeadlineScore, Pages, overall
 
 _TEXT = (".txt", ".log", ".md", ".json", ".jsonl", ".csv", ".py", ".diff")
-
-
-def overall(score: analysis.Score) -> HeadlineScore:
-    values: Collection[float] = score.values.values()
-    if score.is_verdict:
-        return share(int(sum(values)), len(values))
-    if not values:
-        return HeadlineScore("not scored", 0)
-    return HeadlineScore(f"{fmean(values):.4g}", -fmean(values) if score.lower_is_better else fmean(values))
 
 
 def _tile(score: analysis.Score) -> Content:
@@ -55,7 +45,10 @@ def _body(section: SuiteSection[Any], summary: Summary) -> Content:
     rows += [(unit, NOT_RUN) for unit in section.unfinished()]
     columns = ("Item", *(score.name for score in scores), "Seconds", "Record")
     verdicts = [score.name for score in scores if score.is_verdict]
-    return tiles(*map(_tile, scores)), section.listing("Items", "items", columns, rows, verdicts)
+    main = scores[0]
+    failed = sum(not value for value in main.values.values()) if main.is_verdict else 0
+    shown = tiles(*map(_tile, scores), failures_tile(failed, "items", main.name))
+    return shown, section.listing("Items", "items", columns, rows, verdicts)
 
 
 def _contents(section: SuiteSection[Any], entry: Entry[Any]) -> Iterator[Content]:

@@ -28,8 +28,8 @@ from benchseal_site.html.markup import (
     tiles,
 )
 from benchseal_site.html.tables import Cell, Row, number, rate, size, state, verdict
-from benchseal_site.pages.section import LARGEST_COPIED, WITHHELD, SuiteSection, rows_where
-from benchseal_site.protocols import HeadlineScore, Pages, generic
+from benchseal_site.pages.section import LARGEST_LINKED, WITHHELD, SuiteSection, rows_where
+from benchseal_site.protocols import HeadlineScore, Pages, overall
 
 MOST_TILES = 12
 MOST_COLUMNS = 12
@@ -54,7 +54,7 @@ def _tile(view: ImportedView, score: Score) -> Content:
     count = len(score.values)
     basis = rate(int(sum(score.values.values())), count) if score.is_verdict else f"mean of {count:,}"
     detail = (basis, " ", state(f"differs: {stated}", "bad").shown if stated else None)
-    return tile(score.name, generic.overall(score).text, detail, rows_where("samples"))
+    return tile(score.name, overall(score).text, detail, rows_where("samples"))
 
 
 def _number_row(one: Number, summary: ImportedSummary) -> Row:
@@ -112,7 +112,7 @@ def _originals(section: Section) -> Iterator[Row]:
             continue
         length = evidence.files.size(path)
         # An archive has no use in a browser, and would be served under another extension.
-        stays = length > LARGEST_COPIED or name.lower().endswith(".eval")
+        stays = length > LARGEST_LINKED or name.lower().endswith(".eval")
         shown = f"{name} (in the bundle)" if stays else link(section.raw.address(path), name)
         yield Cell(name, shown), Cell(length, size(length)), Cell(sha256, code(sha256))
 
@@ -149,7 +149,7 @@ def _score(view: ImportedView) -> HeadlineScore:
     if not view.scores():
         return HeadlineScore("no scores", 0)
     main = view.scores()[0]
-    score = generic.overall(main)
+    score = overall(main)
     stated = _stated_otherwise(view, main)
     return HeadlineScore(f"{score.text} ({stated})", score.value) if stated else score
 

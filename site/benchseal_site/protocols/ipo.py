@@ -14,6 +14,7 @@ from benchseal.protocols.ipo.records import (
     Reason,
     answers,
     extractions,
+    program_passed,
     triple_id,
 )
 from benchseal.protocols.ipo.summary import task_use
@@ -29,7 +30,6 @@ from benchseal_site.html.markup import (
     facts,
     folded,
     heading,
-    link,
     paragraph,
     side_by_side,
     tile,
@@ -37,14 +37,24 @@ from benchseal_site.html.markup import (
 )
 from benchseal_site.html.tables import Cell, Row, linked, rate, table, verdict
 from benchseal_site.pages.conversation import model_facts
-from benchseal_site.pages.section import NOT_RUN, SuiteSection, rows_where
+from benchseal_site.pages.section import NOT_RUN, SuiteSection, failures_tile, rows_where
 from benchseal_site.pages.testbed import setup
-from benchseal_site.protocols import Pages, share
+from benchseal_site.protocols import Pages, overall, share
 from benchseal_site.protocols.ipo_units import answer_page, grade, problem_page, program_page, shortcut, value
 
 IpoSection = SuiteSection[IpoEvidence]
 
-_COLUMNS = ("Problem", "Function", "Reference", "Asserts", "Triples", "Rejected", "Tasks", "Record")
+_COLUMNS = (
+    "Problem",
+    "Function",
+    "Reference",
+    "Program",
+    "Asserts",
+    "Triples",
+    "Rejected",
+    "Tasks",
+    "Record",
+)
 
 
 def _body(section: IpoSection, summary: IpoSummary) -> Content:
@@ -57,15 +67,19 @@ def _body(section: IpoSection, summary: IpoSummary) -> Content:
     for unit, entry in evidence.units.items():
         if unit.startswith(PROGRAM_UNIT) and unit not in found:
             program_page(section, entry)
+    is_reference = spec.programs == "reference"
+    passed = {name: program_passed(one, is_reference=is_reference) for name, one in found.items()}
+    graded = [answer.grade == "correct" for answer in answers(evidence)]
     rows: list[Row] = []
     for name, one in found.items():
-        problem_page(section, evidence.units[name], one, own[name])
+        problem_page(section, evidence.units[name], one, own[name], passed=passed[name])
         tallies = (one.asserts, len(one.triples), len(one.rejections), len(own[name]))
         rows.append(
             (
                 section.unit(name),
                 one.function_name,
                 verdict(one.reference_passed),
+                verdict(passed[name]),
                 *tallies,
                 section.record(evidence.units[name]),
             )
@@ -100,19 +114,28 @@ def _body(section: IpoSection, summary: IpoSummary) -> Content:
     return (
         tiles(
             tile(
+                "Correct answers",
+                share(sum(graded), len(graded)).text,
+                "the model's score",
+                rows_where("answers"),
+            )
+            if graded
+            else None,
+            tile(
                 "References passed",
                 share(summary.references_passed, summary.problems).text,
                 "their own tests",
                 rows_where("problems", Reference="passed"),
             ),
-            None
-            if spec.programs == "reference"
-            else tile(
+            tile(
                 "Programs passed",
-                share(summary.programs_passed, summary.problems).text,
-                f"from the {spec.programs}",
-                section.summary_address,
+                share(sum(passed.values()), summary.problems).text,
+                "references that passed and gave a correct triple"
+                if is_reference
+                else f"from the {spec.programs}",
+                rows_where("problems", Program="passed"),
             ),
+            failures_tile(len(passed) - sum(passed.values()), "problems", "Program"),
             tile(
                 "Triples",
                 summary.triples,
@@ -134,7 +157,7 @@ def _body(section: IpoSection, summary: IpoSummary) -> Content:
             reasons("dropped-inputs", "Other inputs that gave no triple", "inputs", summary.dropped_inputs),
         ),
         _answers(section, summary, {task.id: task for task in tasks}),
-        section.listing("Problems", "problems", _COLUMNS, rows, ("Reference",)),
+        section.listing("Problems", "problems", _COLUMNS, rows, ("Reference", "Program")),
         folded(f"{len(spec.skipped):,} rows of the file were skipped", bullets(map(str, spec.skipped)))
         if spec.skipped
         else None,
@@ -167,7 +190,7 @@ def _browsing_page(
 
 
 def _raw(section: IpoSection, name: str) -> Content:
-    return link(section.raw.address(f"{section.evidence.runner}/{name}"), name)
+    return section.raw_link(f"{section.evidence.runner}/{name}", name)
 
 
 def _triples_page(section: IpoSection, found: Mapping[str, Extraction]) -> str:
@@ -282,4 +305,4 @@ def _answers(section: IpoSection, summary: IpoSummary, tasks: Mapping[str, IpoTa
     )
 
 
-PAGES = Pages(lambda view: share(view.summary.references_passed, view.summary.problems), _body)
+PAGES = Pages(lambda view: overall(view.benchmarks()[0].scores[0]), _body)

@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from benchseal.format.run_folder import Entry
+from benchseal.format.text import counted
 from benchseal.protocols.ipo.records import PROGRAM_UNIT, Answer, Extraction, IpoEvidence
 from benchseal.protocols.ipo.tasks import IpoTask
 from benchseal.protocols.shared.model import REFUSALS
 from benchseal_site.html.excerpts import excerpt
-from benchseal_site.html.markup import aside, chip, clip, code, folded, heading, link, muted, paragraph
+from benchseal_site.html.markup import aside, chip, code, folded, heading, link, muted, paragraph
 from benchseal_site.html.tables import Cell, state, table, verdict
 from benchseal_site.pages.conversation import Conversation
 from benchseal_site.pages.section import SuiteSection
@@ -20,7 +21,12 @@ VALUE_CHARACTERS = 160
 
 def value(text: str | None) -> Cell | None:
     """A value or a call, cut to fit a table. The CSV file has it whole."""
-    return None if text is None else Cell(text, code(clip(text, VALUE_CHARACTERS)))
+    if text is None:
+        return None
+    more = len(text) - VALUE_CHARACTERS
+    if more <= 0:
+        return Cell(text, code(text))
+    return Cell(text, (code(text[:VALUE_CHARACTERS]), muted(f"… and {counted(more, 'more character')}")))
 
 
 def shortcut(task: IpoTask) -> str:
@@ -33,7 +39,9 @@ def grade(answer: Answer) -> Cell:
     return state(str(answer.grade), "good" if answer.grade == "correct" else "bad")
 
 
-def problem_page(section: IpoSection, entry: Entry[Any], found: Extraction, tasks: Sequence[IpoTask]) -> None:
+def problem_page(
+    section: IpoSection, entry: Entry[Any], found: Extraction, tasks: Sequence[IpoTask], *, passed: bool
+) -> None:
     record = section.record_address(entry)
     triples = [
         (
@@ -65,7 +73,12 @@ def problem_page(section: IpoSection, entry: Entry[Any], found: Extraction, task
     written = PROGRAM_UNIT + entry.id
     section.unit_page(
         entry,
-        ("Reference ", verdict(found.reference_passed).shown),
+        (
+            "Program ",
+            verdict(passed).shown,
+            " Reference on its own tests ",
+            verdict(found.reference_passed).shown,
+        ),
         heading("Program", "program"),
         aside(link(section.unit_address(written), "Written by the model"))
         if written in section.evidence.units
@@ -102,7 +115,7 @@ def answer_page(section: IpoSection, entry: Entry[Any], answer: Answer, task: Ip
     record = section.record_address(entry)
     section.unit_page(
         entry,
-        grade(answer).shown,
+        (verdict(answer.grade == "correct").shown, " Graded ", grade(answer).shown),
         paragraph("The task ", link(f"{section.unit_address(task.problem)}#tasks", task.id), "."),
         heading("The reply that was graded", "reply"),
         excerpt(answer.completion, record),

@@ -24,7 +24,7 @@ from benchseal_site.html.markup import (
 )
 from benchseal_site.html.tables import Cell, Row, Table, Value, duration, linked, rate, seconds, verdict
 from benchseal_site.pages.conversation import model_facts
-from benchseal_site.pages.section import NOT_RUN, SuiteSection, rows_where
+from benchseal_site.pages.section import NOT_RUN, SuiteSection, failures_tile, rows_where
 from benchseal_site.pages.testbed import setup
 from benchseal_site.protocols import Pages, share
 from benchseal_site.protocols.polyglot_task import audit_state, task_page
@@ -59,6 +59,7 @@ def _body(section: PolyglotSection, summary: PolyglotSummary) -> Content:
             score("First attempt", "First", summary.first_pass),
             score("Final", "Final", summary.final_pass),
             score("Audited", "Audited", summary.audited_pass),
+            failures_tile(len(summary.results) - summary.final_pass, "tasks", "Final"),
             tile(
                 "Wall time",
                 duration(times.wall_ms),

@@ -61,7 +61,9 @@ def task_page(section: SuiteSection[PolyglotEvidence], entry: Entry[TaskRun], re
     section.unit_page(
         entry,
         (
-            verdict(result.final_pass).shown,
+            ("Final ", verdict(result.final_pass).shown),
+            (" First attempt ", verdict(result.first_pass).shown),
+            (" Audited ", verdict(result.audited_pass).shown) if result.final_pass else None,
             (" ", chip(result.cause, "plain")) if result.cause else None,
             (" ", chip("identical to the reference", "warn")) if result.identical else None,
         ),
@@ -73,6 +75,7 @@ def task_page(section: SuiteSection[PolyglotEvidence], entry: Entry[TaskRun], re
         else None,
         parts,
         searched=f"{verdict(result.final_pass).value} {result.cause or ''}",
+        repeats=[f"chat-{number}.md" for number in numbers],
     )
 
 

@@ -18,7 +18,7 @@ from benchseal_site.html.markup import (
     tiles,
 )
 from benchseal_site.html.tables import Cell, Row, Table, csv_link, linked, seconds, state, table, verdict
-from benchseal_site.pages.section import NOT_RUN, SuiteSection, rows_where
+from benchseal_site.pages.section import NOT_RUN, SuiteSection, failures_tile, rows_where
 from benchseal_site.pages.testbed import setup, test_facts
 from benchseal_site.protocols import Pages, share
 
@@ -73,6 +73,11 @@ def _body(section: SelfcheckSection, summary: SelfcheckSummary) -> Content:
                 "the official solutions",
                 rows_where("tasks", Reference="passed"),
             ),
+            failures_tile(
+                sum(not one.result.reference.passed for one in section.evidence.units.values()),
+                "tasks",
+                "Reference",
+            ),
             tile(
                 "Stubs that pass",
                 len(summary.stub_passed),
@@ -93,7 +98,7 @@ def _body(section: SelfcheckSection, summary: SelfcheckSummary) -> Content:
             ),
         ),
         heading("By language", "languages"),
-        languages.html(sort=True),
+        languages.html(name="languages", search=False),
         aside(csv_link(section.staging, f"{section.folder}/languages.csv", languages)),
         heading("Findings", "findings"),
         facts(

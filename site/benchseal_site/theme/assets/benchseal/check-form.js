@@ -2,17 +2,19 @@
 (() => {
   const MOST_PROBLEMS = 100;
   const MOST_KEY_BYTES = 2 ** 20;
-  const [form, zip, folder, keyFile, key, output] = ["check", "zip", "folder", "key-file", "key", "verdict"].map((name) =>
-    document.getElementById(`bs-${name}`),
-  );
+  const PRIVATE_KEY = /PRIVATE KEY-----|^PuTTY-User-Key-File/;
+  const PUBLIC_KEY = /-----BEGIN |(^|\s)(ssh|ecdsa|sk)-\S+\s+AAAA|SHA256:\S/;
+  const FIELDS = ["check", "zip", "folder", "key-file", "key", "key-warning", "verdict"];
+  const [form, zip, folder, keyFile, key, keyWarning, output] = FIELDS.map((name) => document.getElementById(`bs-${name}`));
+  // From worst to best. Several bundles together have the worst of their verdicts.
   const LOOKS = {
     checking: ["plain", "Checking…"],
-    intact: ["good", "Intact, and signed by the key that you gave."],
-    untrusted: ["warn", "Intact, but anyone could have signed it."],
     failed: ["bad", "Failed."],
     unchecked: ["absent", "Not checked."],
+    untrusted: ["warn", "Intact, but anyone could have signed it."],
+    intact: ["good", "Intact, and signed by the key that you gave."],
   };
-  let bundle = null;
+  let bundles = [];
   let latest = 0;
 
   const visible = (text) =>
@@ -24,16 +26,25 @@
     return element;
   }
 
-  function show(verdict, ...content) {
+  function show(bundle, verdict, ...content) {
     const [tone, title] = LOOKS[verdict];
-    output.dataset.verdict = verdict;
-    output.replaceChildren(make("div", `bs-notice bs-${tone}`, make("strong", "", title), " ", ...content));
-    if (verdict !== "checking") output.scrollIntoView({ block: "nearest" });
+    bundle.notice.className = `bs-notice bs-${tone}`;
+    bundle.notice.dataset.verdict = verdict;
+    bundle.notice.replaceChildren(make("code", "", bundle.name), " ", make("strong", "", title), " ", make("span", "", ...content));
+  }
+
+  function sumUp() {
+    const verdicts = bundles.map(({ notice }) => notice.dataset.verdict);
+    const worst = Object.keys(LOOKS).find((verdict) => verdicts.includes(verdict));
+    const intact = verdicts.filter((verdict) => ["intact", "untrusted"].includes(verdict)).length;
+    const total = make("div", `bs-notice bs-${LOOKS[worst][0]}`, make("strong", "", `${intact} of ${verdicts.length} bundles are intact.`));
+    output.dataset.verdict = worst;
+    output.replaceChildren(...(verdicts.length > 1 && worst !== "checking" ? [total] : []), ...bundles.map(({ notice }) => notice));
+    if (worst !== "checking") output.firstChild.scrollIntoView({ block: "nearest" });
   }
 
   function details(found, trusted) {
     const pairs = [
-      ["Checked", bundle.name],
       ...found.signers.map((signer) => ["Signer", `${signer}${trusted.includes(signer) ? "" : " (not a key that you gave)"}`]),
       ["Manifest SHA-256", found.manifest],
       ["Files", found.files?.toLocaleString("en")],
@@ -43,48 +54,71 @@
     return make("dl", "bs-facts", ...pairs.flatMap(([name, value]) => [make("dt", "", name), make("dd", "", value)]));
   }
 
-  function conclude(found, trusted) {
+  function conclude(bundle, found, trusted) {
     const { problems } = found;
     if (problems.length) {
       const listed = make("ul", "", ...problems.slice(0, MOST_PROBLEMS).map((problem) => make("li", "", problem)));
       const cut = problems.length > MOST_PROBLEMS ? `; the first ${MOST_PROBLEMS} are` : "";
-      show("failed", `${problems.length} problem${problems.length > 1 ? "s" : ""}${cut}:`, listed, details(found, trusted));
+      show(bundle, "failed", `${problems.length} problem${problems.length > 1 ? "s" : ""}${cut}:`, listed, details(found, trusted));
     } else if (trusted.length) {
-      show("intact", "No number was checked: the command line does that.", details(found, trusted));
+      show(bundle, "intact", "No number was checked: the command line does that.", details(found, trusted));
     } else {
-      show("untrusted", "Give the publisher's key.", details(found, trusted));
+      show(bundle, "untrusted", "Give the publisher's key.", details(found, trusted));
     }
   }
 
   // A slow check must not overwrite the verdict on what was chosen after it.
-  async function check() {
-    const turn = (latest += 1);
-    if (!bundle) return;
-    show("checking");
+  async function checkOne(bundle, turn) {
     try {
       if (!crypto.subtle) throw new Unreadable("Browsers check signatures only on HTTPS, on localhost and from disk.");
-      const entries = bundle.entries;
       const trusted = await trustedKeys(key.value);
-      const found = await checkBag(await entries(), trusted, (done, total) => {
+      bundle.entries ??= bundle.open();
+      const found = await checkBag(await bundle.entries, trusted, (done, total) => {
         if (turn !== latest) throw new Unreadable();
-        show("checking", `${done.toLocaleString("en")} of ${total.toLocaleString("en")} files`);
+        show(bundle, "checking", `${done.toLocaleString("en")} of ${total.toLocaleString("en")} files`);
       });
-      if (turn === latest) conclude(found, trusted);
+      if (turn === latest) conclude(bundle, found, trusted);
     } catch (error) {
       const cause = error.name === "NotSupportedError" ? "This browser lacks Ed25519: use a newer one." : error.message;
-      if (turn === latest) show(error instanceof Damage ? "failed" : "unchecked", cause);
+      if (turn === latest) show(bundle, error instanceof Damage ? "failed" : "unchecked", cause);
     }
   }
 
-  function choose(name, entries) {
-    bundle = { name, entries };
-    // Otherwise, choosing the same file again after it has changed would go unnoticed.
-    zip.value = folder.value = "";
-    check();
+  async function check() {
+    const turn = (latest += 1);
+    if (!bundles.length) return;
+    for (const bundle of bundles) show(bundle, "checking");
+    sumUp();
+    for (const bundle of bundles) if (turn === latest) await checkOne(bundle, turn);
+    if (turn === latest) sumUp();
   }
 
-  async function chooseKey(file) {
-    key.value = await file.slice(0, MOST_KEY_BYTES).text();
+  // A private key is never left on the screen.
+  function takeKeys(texts) {
+    const usable = texts.filter((text) => !PRIVATE_KEY.test(text));
+    keyWarning.hidden = usable.length === texts.length;
+    if (usable.length) key.value = usable.join("\n");
+  }
+
+  // PowerShell's > writes UTF-16.
+  async function textOf(file) {
+    const data = new Uint8Array(await file.slice(0, MOST_KEY_BYTES).arrayBuffer());
+    return new TextDecoder(data[0] === 0xff && data[1] === 0xfe ? "utf-16le" : "utf-8").decode(data);
+  }
+
+  // Content decides what a file is, not its name: a cut-off download is a bundle, and must fail as one.
+  async function take(files, folders = []) {
+    const [keys, chosen] = [[], [...folders]];
+    for (const file of files) {
+      const text = file.size <= MOST_KEY_BYTES ? await textOf(file) : "";
+      const isText = !text.startsWith("PK") && !text.includes("\0");
+      if (isText && (PUBLIC_KEY.test(text) || PRIVATE_KEY.test(text))) keys.push(text);
+      else chosen.push({ name: file.name, open: () => readZip(file) });
+    }
+    if (keys.length) takeKeys(keys);
+    if (chosen.length) bundles = chosen.map((bundle) => ({ ...bundle, notice: make("div", "") }));
+    // Otherwise, choosing the same file again after it has changed would go unnoticed.
+    zip.value = folder.value = keyFile.value = "";
     check();
   }
 
@@ -98,12 +132,17 @@
     return (await Promise.all(children.map(walk))).flat();
   }
 
-  zip.onchange = ({ target: { files: [file] } }) => file && choose(file.name, () => readZip(file));
-  keyFile.onchange = ({ target: { files: [file] } }) => file && chooseKey(file);
-  key.oninput = check;
+  zip.onchange = () => take([...zip.files]);
+  keyFile.onchange = () => take([...keyFile.files]);
+  key.oninput = () => {
+    const isPrivate = PRIVATE_KEY.test(key.value);
+    if (key.value.trim()) keyWarning.hidden = !isPrivate;
+    if (isPrivate) key.value = "";
+    check();
+  };
   folder.onchange = () => {
     const entries = [...folder.files].map((file) => entryOf(file.webkitRelativePath, file));
-    choose(entries[0]?.name.split("/")[0] ?? "an empty folder", () => entries);
+    take([], [{ name: entries[0]?.name.split("/")[0] ?? "an empty folder", open: () => entries }]);
   };
 
   // A drop counts anywhere on the page, since beside the form the browser would open the file.
@@ -114,12 +153,14 @@
   });
   document.addEventListener("drop", (event) => {
     form.classList.remove("bs-dragging");
+    const [files, folders] = [[], []];
     for (const item of [...event.dataTransfer.items].filter(({ kind }) => kind === "file")) {
-      event.preventDefault();
-      const [entry, file] = [item.webkitGetAsEntry(), item.getAsFile()];
-      if (entry?.isDirectory) choose(entry.name, () => walk(entry));
-      else if (/\.zip$/i.test(file.name) || file.size > MOST_KEY_BYTES) choose(file.name, () => readZip(file));
-      else chooseKey(file);
+      const entry = item.webkitGetAsEntry();
+      if (entry?.isDirectory) folders.push({ name: entry.name, open: () => walk(entry) });
+      else files.push(item.getAsFile());
     }
+    if (!files.length && !folders.length) return;
+    event.preventDefault();
+    take(files, folders);
   });
 })();

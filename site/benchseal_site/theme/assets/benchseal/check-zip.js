@@ -6,7 +6,21 @@ class Unreadable extends Error {}
 const readZip = (() => {
   const WIDE = 0xffffffff;
   const damaged = (cause) => new Damage(`This is a damaged or ambiguous zip: ${cause}.`);
-  const view = async (file, start, size) => new DataView(await file.slice(start, start + size).arrayBuffer());
+  const BLOCK = 2 ** 22;
+  // As in benchseal/format/limits.py.
+  const [MAX_EXPANSION, EXPANSION_IGNORED_BELOW] = [200, 2 ** 28];
+  const blocks = new WeakMap();
+
+  // A read costs about a millisecond however small it is, so the last block that was read is kept.
+  async function view(file, start, size) {
+    let block = blocks.get(file);
+    if (!block || start < block.start || start + size > block.end) {
+      const end = start + Math.max(size, BLOCK);
+      block = { start, end, data: file.slice(start, end).arrayBuffer() };
+      blocks.set(file, block);
+    }
+    return new DataView(await block.data, start - block.start, size);
+  }
   const u16 = (data, at) => data.getUint16(at, true);
   const u32 = (data, at) => data.getUint32(at, true);
   const u64 = (data, at) => Number(data.getBigUint64(at, true));
@@ -18,7 +32,7 @@ const readZip = (() => {
     const tail = await view(file, from, file.size - from);
     let at = tail.byteLength - 22;
     while (at >= 0 && u32(tail, at) !== 0x06054b50) at -= 1;
-    if (at < 0 && text(await file.slice(0, 2).arrayBuffer()) !== "PK") throw new Unreadable("This is not a zip.");
+    if (at < 0 && !"PK".startsWith(text(await file.slice(0, 2).arrayBuffer()))) throw new Unreadable("This is not a zip.");
     if (at < 0) throw new Damage("This zip ends before its directory, as a cut-off download does.");
     if (at + 22 + u16(tail, at + 20) !== tail.byteLength) throw damaged("bytes were added or lost at its end");
     let found = [u16(tail, at + 10), u32(tail, at + 12), u32(tail, at + 16)];
@@ -102,7 +116,10 @@ const readZip = (() => {
   }
 
   async function unpack(file, entry, start) {
-    const packed = file.slice(start, start + entry.packed).stream();
+    const whole = entry.packed <= BLOCK && bytes(await view(file, start, entry.packed), 0, entry.packed);
+    const packed = whole
+      ? new ReadableStream({ start: (stream) => (stream.enqueue(whole), stream.close()) })
+      : file.slice(start, start + entry.packed).stream();
     const reader = (entry.method ? packed.pipeThrough(new DecompressionStream("deflate-raw")) : packed).getReader();
     const data = new Uint8Array(entry.size);
     let filled = 0;
@@ -121,9 +138,12 @@ const readZip = (() => {
       const { count, size, start } = await findDirectory(file);
       const entries = list(await view(file, start, size), count);
       if ((entries[0]?.offset ?? start) !== 0) throw damaged("bytes lie before its first entry");
-      const starts = await Promise.all(
-        entries.map((entry, index) => confirm(file, entry, entries[index + 1]?.offset ?? start)),
-      );
+      if (entries.reduce((sum, entry) => sum + entry.size, 0) > Math.max(EXPANSION_IGNORED_BELOW, MAX_EXPANSION * file.size)) {
+        throw new Damage(`This zip unpacks to more than ${MAX_EXPANSION} times its size, as a zip bomb does.`);
+      }
+      const starts = [];
+      for (const [index, entry] of entries.entries()) starts.push(await confirm(file, entry, entries[index + 1]?.offset ?? start));
+      blocks.delete(file);
       return entries.map((entry, index) => ({
         name: entry.name.replace(/^\.\//, ""),
         size: entry.size,

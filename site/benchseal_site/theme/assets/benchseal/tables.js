@@ -1,70 +1,163 @@
-// Sorting and filtering. Without this script every table is still whole, in the order of its records.
-(() => {
+// Sort and filter tables. Their state lives in the address: ?tasks.Language=go&tasks.find=two&tasks.sort=-Seconds
+const enhanceTables = (() => {
+  const BATCH = 200;
   const collator = new Intl.Collator("en", { numeric: true });
-  const valueOf = (cell) => cell.dataset.value ?? cell.textContent.trim();
-  const rankOf = (cell) => cell.dataset.rank ?? valueOf(cell);
   const make = (name, properties) => Object.assign(document.createElement(name), properties);
+  const count = (number) => number.toLocaleString("en");
 
-  function sortBy(table, header) {
-    const descending = header.getAttribute("aria-sort") === "ascending";
-    for (const other of table.tHead.rows[0].cells) other.removeAttribute("aria-sort");
-    header.setAttribute("aria-sort", descending ? "descending" : "ascending");
-    const keyed = [...table.tBodies[0].rows].map((row) => [rankOf(row.cells[header.cellIndex]), row]);
-    const numeric = keyed.every(([value]) => !Number.isNaN(Number(value)));
-    const order = numeric ? (one, other) => one - other : collator.compare;
-    // A cell without a value comes last, whichever way the rest goes.
-    keyed.sort(([one], [other]) =>
-      one === "" || other === "" ? (one === "") - (other === "") : order(one, other) * (descending ? -1 : 1),
-    );
-    const sorted = document.createDocumentFragment();
-    for (const [, row] of keyed) sorted.append(row);
-    table.tBodies[0].append(sorted);
+  // A row is {values, ranks, text, element}. `element` is a function, since a long table draws few of its rows.
+  function rowsOnPage(table) {
+    return [...table.tBodies[0].rows].map((row) => {
+      const cells = [...row.cells];
+      const values = cells.map((cell) => cell.dataset.value ?? cell.textContent);
+      const ranks = cells.map((cell, column) => cell.dataset.rank ?? values[column]);
+      return { values, ranks, text: cells.map((cell) => cell.textContent).join(" "), element: () => row };
+    });
   }
 
-  function addSorting(table) {
-    for (const header of table.tHead.rows[0].cells) {
-      const button = make("button", { type: "button", onclick: () => sortBy(table, header) });
+  // The form is that of `_packed` in html/tables.py.
+  function rowsInData(table, { shapes, cells, rows }) {
+    const headers = table.tHead.rows[0].cells;
+    const draw = ([value, shape], column) => {
+      const cell = make("td", { className: headers[column].className });
+      cell.innerHTML = shapes[shape].replace("\u0001", () => make("i", { textContent: value }).innerHTML);
+      return cell;
+    };
+    return rows.map((row) => {
+      const own = row.map((index) => cells[index]);
+      const values = own.map(([value]) => value);
+      const element = () => {
+        const drawn = make("tr");
+        drawn.append(...own.map(draw));
+        return drawn;
+      };
+      return { values, ranks: own.map(([value, , rank]) => rank ?? value), text: values.join(" "), element };
+    });
+  }
+
+  function sorted(rows, column, descending) {
+    const numeric = rows.every(({ ranks }) => !Number.isNaN(Number(ranks[column])));
+    const order = numeric ? (one, other) => one - other : collator.compare;
+    return [...rows].sort(({ ranks: { [column]: one } }, { ranks: { [column]: other } }) =>
+      // A cell without a value comes last, whichever way the rest goes.
+      one === "" || other === "" ? (one === "") - (other === "") : order(one, other) * (descending ? -1 : 1),
+    );
+  }
+
+  function enhance(table) {
+    const name = table.dataset.name;
+    const box = table.parentElement;
+    const data = box.querySelector("script[type='application/json']");
+    const rows = data ? rowsInData(table, JSON.parse(data.textContent)) : rowsOnPage(table);
+    const headers = [...table.tHead.rows[0].cells];
+    const titles = headers.map((header) => header.textContent);
+    const read = (key) => new URLSearchParams(location.search).get(`${name}.${key}`) ?? "";
+    let limit;
+
+    function write(key, value) {
+      const address = new URL(location);
+      if (value) address.searchParams.set(`${name}.${key}`, value);
+      else address.searchParams.delete(`${name}.${key}`);
+      history.replaceState(history.state, "", address);
+      restore();
+    }
+
+    // A browser would refill these fields after Back, without applying them.
+    const search = make("input", { type: "search", placeholder: "Filter…", ariaLabel: "Filter the rows", autocomplete: "off" });
+    search.oninput = () => write("find", search.value);
+    const choices = headers
+      .filter((header) => "choose" in header.dataset)
+      .map(({ cellIndex: column }) => {
+        const title = titles[column];
+        const values = new Set([...rows.map((row) => row.values[column]), read(title)]);
+        values.delete("");
+        const select = make("select", { ariaLabel: title, autocomplete: "off", onchange: () => write(title, select.value) });
+        select.append(new Option(`${title}: all`, ""));
+        for (const value of [...values].sort(collator.compare)) select.append(new Option(`${title}: ${value}`, value));
+        return { select, column };
+      });
+    const matches = make("output");
+    const more = make("button", { type: "button", className: "md-button bs-more" });
+    more.onclick = () => {
+      limit += 5 * BATCH;
+      show();
+    };
+
+    function show() {
+      const words = read("find").toLowerCase().split(/\s+/).filter(Boolean);
+      const chosen = choices.map(({ column }) => [column, read(titles[column])]).filter(([, value]) => value);
+      let kept = rows.filter(
+        (row) =>
+          chosen.every(([column, value]) => row.values[column] === value) &&
+          words.every((word) => row.text.toLowerCase().includes(word)),
+      );
+      const descending = read("sort").startsWith("-");
+      const column = titles.indexOf(read("sort").replace(/^-/, ""));
+      for (const header of headers) header.removeAttribute("aria-sort");
+      if (column >= 0) {
+        headers[column].setAttribute("aria-sort", descending ? "descending" : "ascending");
+        kept = sorted(kept, column, descending);
+      }
+      table.tBodies[0].replaceChildren(...kept.slice(0, limit).map((row) => row.element()));
+      more.hidden = kept.length <= limit;
+      more.textContent = `Show more (${count(kept.length - limit)} left)`;
+      matches.value = `${count(kept.length)} of ${count(rows.length)}${more.hidden ? "" : `; the first ${count(limit)} are shown`}`;
+    }
+
+    function restore() {
+      limit = data ? BATCH : Infinity;
+      if (search.value !== read("find")) search.value = read("find");
+      for (const { select, column } of choices) select.value = read(titles[column]);
+      show();
+    }
+
+    for (const [column, header] of headers.entries()) {
+      const title = titles[column];
+      const button = make("button", { type: "button", onclick: () => write("sort", read("sort") === title ? `-${title}` : title) });
       button.append(...header.childNodes);
       header.append(button);
     }
+    if ("filter" in table.dataset) {
+      const bar = make("div", { className: "bs-filters" });
+      bar.append(search, ...choices.map(({ select }) => select), matches);
+      box.before(bar);
+    }
+    box.after(more);
+    restore();
+    addEventListener("popstate", restore);
   }
 
-  // A link such as ?Language=go#tasks chooses the filters of the table that it points to.
-  function addFilters(table) {
-    const asked = new URLSearchParams(location.hash === `#${table.dataset.filter}` ? location.search : "");
-    const rows = [...table.tBodies[0].rows].map((row) => ({
-      row,
-      text: [...row.cells].map((cell) => cell.textContent).join(" ").toLowerCase(),
-    }));
-    const search = make("input", { type: "search", placeholder: "Filter…", ariaLabel: "Filter the rows" });
-    const count = make("output");
-    const choices = [...table.querySelectorAll("th[data-choose]")].map((header) => {
-      const name = header.textContent;
-      const wanted = asked.getAll(name);
-      const values = new Set([...rows.map(({ row }) => valueOf(row.cells[header.cellIndex])), ...wanted]);
-      values.delete("");
-      const select = make("select", { ariaLabel: name });
-      select.append(new Option(`${name}: all`, ""));
-      for (const value of [...values].sort(collator.compare)) select.append(new Option(value, value));
-      select.value = wanted[0] ?? "";
-      return { select, column: header.cellIndex };
-    });
-    const apply = () => {
-      const words = search.value.toLowerCase().split(/\s+/);
-      for (const { row, text } of rows) {
-        row.hidden = !(
-          words.every((word) => text.includes(word)) &&
-          choices.every(({ select, column }) => ["", valueOf(row.cells[column])].includes(select.value))
-        );
-      }
-      count.value = `${rows.filter(({ row }) => !row.hidden).length} of ${rows.length}`;
-    };
-    const bar = make("div", { className: "bs-filters", oninput: apply });
-    bar.append(search, ...choices.map(({ select }) => select), count);
-    table.parentElement.before(bar);
-    apply();
+  // Phones hide scroll bars, so words say that there is more.
+  function hintAtScrolling(box) {
+    const hint = make("div", { className: "bs-scroll-hint", hidden: true });
+    box.before(hint);
+    const watcher = new ResizeObserver(() =>
+      requestAnimationFrame(() => {
+        const ways = [box.scrollWidth > box.clientWidth + 1 && "sideways →", box.scrollHeight > box.clientHeight + 1 && "down ↓"];
+        hint.textContent = `This table scrolls ${ways.filter(Boolean).join(" and ")}`;
+        hint.hidden = !ways.some(Boolean);
+      }),
+    );
+    watcher.observe(box);
+    watcher.observe(box.firstElementChild);
   }
 
-  document.querySelectorAll("table[data-filter]").forEach(addFilters);
-  document.querySelectorAll("table[data-sort]").forEach(addSorting);
+  // Sites of the first release had links such as ?Language=go#tasks.
+  function upgradeAddress() {
+    const address = new URL(location);
+    const table = document.querySelector(`table[data-name="${CSS.escape(address.hash.slice(1))}"]`);
+    for (const { textContent: title } of table?.querySelectorAll("th[data-choose]") ?? []) {
+      if (!address.searchParams.has(title)) continue;
+      address.searchParams.set(`${table.dataset.name}.${title}`, address.searchParams.get(title));
+      address.searchParams.delete(title);
+      history.replaceState(history.state, "", address);
+    }
+  }
+
+  upgradeAddress();
+  return (parent) => {
+    parent.querySelectorAll("table[data-name]").forEach(enhance);
+    parent.querySelectorAll(".bs-scroll").forEach(hintAtScrolling);
+  };
 })();
+enhanceTables(document);

@@ -1,0 +1,84 @@
+"""The marks of a result's chain of evidence, and what each of them means."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from markupsafe import Markup
+
+from benchseal.signing.statements import Signer
+from benchseal.verifier.results import Verification
+from benchseal_site.build.published import CHECK, FRONT
+from benchseal_site.html.markup import Content, Tone, chip, clip, code, joined, link, paragraph, tag
+
+Link = Literal["signed", "recomputed", "replayed", "authorship", "timestamp", "claims"]
+
+_MEANINGS: dict[Link, str] = {
+    "signed": "No file has changed since the holder of a key signed the bundle. That does not say who holds "
+    "the key. The builder's key is one that whoever built this site chose to accept.",
+    "recomputed": "Every score was derived again from the bundle's raw records when this site was built. "
+    "That does not show that the records are true. For an imported run, they are another harness's logs.",
+    "replayed": "Someone ran the sealed solutions through the tests again, and signed the outcome. "
+    "It counts for more when the key is not the publisher's.",
+    "authorship": "Whether the named model wrote the replies. Declared means that only the publisher says so."
+    " Checked means that someone ran the replies through the model's weights, and signed the outcome.",
+    "timestamp": "A timestamp authority's word that the bundle existed by some time. "
+    "Without one, every date is the publisher's own word.",
+}
+
+
+@dataclass(frozen=True)
+class Mark:
+    """The state of one link of the chain."""
+
+    link: Link
+    text: str
+    tone: Tone
+
+    def chip(self) -> Markup:
+        return chip(self.text, self.tone)
+
+    def linked(self) -> Markup:
+        """The chip, which leads to its meaning."""
+        return link(f"{FRONT.path}#{self.link}", self.chip(), class_="bs-mark")
+
+
+def chain_line(marks: Iterable[Mark]) -> Markup:
+    return joined((mark.linked() for mark in marks), " ")
+
+
+def signer_line(signer: Signer, *, short: bool = False) -> Content:
+    """Show a fingerprint, and whether the site's builder gave that key."""
+    name = clip(signer.fingerprint, 16) if short else signer.fingerprint
+    mark = (
+        Mark("signed", "the builder's key", "plain")
+        if signer.trusted
+        else Mark("signed", "an unknown key", "warn")
+    )
+    return tag("span", code(name), " ", mark.linked(), class_="bs-line", title=signer.fingerprint)
+
+
+def trust_notice(bundles: Sequence[Verification]) -> Content:
+    """Say who signed, and what that is worth."""
+    signers = dict.fromkeys(signer for found in bundles for signer in found.signers)
+    worth = (
+        "“The builder's key” means only that whoever built this site gave that key. "
+        "Confirm the fingerprint somewhere else, and "
+        if any(signer.trusted for signer in signers)
+        else "No key was given when this site was built, so anyone could have signed. Get the key, and "
+    )
+    return tag(
+        "div",
+        paragraph(
+            tag("strong", "Can I trust it?"),
+            " Every score on this page was recomputed from the raw records in a signed bundle. Signed by:",
+        ),
+        map(signer_line, signers),
+        paragraph(worth, link(CHECK.path, "check a bundle yourself"), "."),
+        class_="bs-notice bs-plain bs-trust",
+    )
+
+
+def meanings() -> Markup:
+    rows = ((tag("dt", name.capitalize(), id=name), tag("dd", text)) for name, text in _MEANINGS.items())
+    return tag("dl", rows, class_="bs-facts")

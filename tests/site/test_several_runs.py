@@ -1,0 +1,177 @@
+"""Leaderboards, trust, comparisons and history, on runs whose scores are known."""
+
+import json
+import re
+import tarfile
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from msgspec import structs
+
+from benchseal.analysis.two_runs import paired
+from benchseal.analysis.view import Score
+from benchseal.cli.rank import read_ranking
+from benchseal.format.records import plain
+from benchseal.protocols.polyglot.records import PREFLIGHT
+from benchseal.signing.statements import read_replay
+from benchseal_site.build.published import open_bundles
+from benchseal_site.build.run_mkdocs import THEME
+from benchseal_site.html.badge import MOST_WIDTH, badge
+from benchseal_site.pages.suite_result import SuiteResult
+from tests.forgery import PUBLIC, sign
+from tests.site.reading import expect, folder_of
+
+FROZEN = Path(__file__).parents[1] / "frozen"
+
+
+def name_of(bundle):
+    return folder_of(bundle).removeprefix("runs/")
+
+
+def test_the_front_page_ranks_as_rank_does(page, root, bundles):
+    ranking = plain(read_ranking(list(bundles.values()), []))
+    page.goto(f"{root}/index.html")
+    assert page.locator(".bs-leaderboard").count() == len(ranking["tables"])
+    for table in ranking["tables"]:
+        board = page.locator(f".bs-leaderboard:has(#best-{table['work_sha256'][:12]})")
+        shown = board.locator("td[data-column=Score]").evaluate_all(
+            "all => all.map((td) => +td.dataset.value)"
+        )
+        assert shown == [row["scores"][0]["mean"] for row in table["rows"]]
+    polyglot = page.locator(".bs-leaderboard", has_text="Polyglot")
+    expect(polyglot.locator("td[data-column=Score]")).to_have_text(["1/2 (50.0%)"] * 2)
+    expect(polyglot).to_contain_text("Too few tasks to tell")
+    expect(polyglot.get_by_role("img", name="Score against")).to_be_visible()
+    expect(polyglot.get_by_text("authorship only declared")).to_have_count(2)
+
+
+def test_trust_is_explained_at_the_top_and_each_mark_leads_to_its_meaning(page, root, bundles):
+    page.goto(f"{root}/index.html")
+    expect(page.locator(".bs-trust code")).to_have_text(PUBLIC)
+    expect(page.locator(".bs-trust code")).to_be_in_viewport()
+    expect(page.locator(".bs-trust")).to_contain_text("means only that whoever built this site gave that key")
+    page.goto(f"{root}/{folder_of(bundles['polyglot'])}/index.html")
+    marks = page.locator("#chain + dl dd").last.get_by_role("link")
+    targets = marks.evaluate_all("all => all.map((link) => link.hash)")
+    assert targets == ["#signed", "#recomputed", "#replayed", "#authorship", "#timestamp"]
+    marks.last.click()
+    expect(page.locator(":target")).to_have_text("Timestamp")
+
+
+def test_an_imported_run_shows_no_machine_or_time(page, site, bundles):
+    page.goto(f"{site.as_uri()}/index.html")
+    board = page.locator(".bs-leaderboard", has_text="imported; grading was not checked").first
+    expect(board.locator("td[data-column=Score]")).to_have_count(1)
+    expect(board.locator("td[data-column=Seconds]")).to_have_count(0)
+    assert 'id="environment"' not in (site / folder_of(bundles["imported"]) / "index.html").read_text()
+
+
+def golden_bundle(name, folder):
+    with tarfile.open(FROZEN / "v1-golden/runs.tar.xz") as archive:
+        archive.extractall(folder, [one for one in archive if one.name.startswith(f"{name}/")], filter="data")
+    return sign(folder / name, folder / "bundle.zip")
+
+
+def test_the_number_beside_a_model_is_its_own_score(tmp_path):
+    with ExitStack() as stack:
+        (run,), _ = open_bundles(stack, [golden_bundle("ipo-answers", tmp_path)], [], [])
+        summary = run.run.runners["ipo"].summary
+        card = SuiteResult(run, "ipo").card()
+    correct = sum(kind.correct for kind in summary.accuracy.values())
+    asked = sum(kind.asked for kind in summary.accuracy.values())
+    assert (correct, asked) != (summary.references_passed, summary.problems)
+    assert f'class="bs-value">{correct} / {asked}<' in card
+
+
+def test_two_like_runs_are_compared_and_each_flip_agrees_with_its_page(page, root, bundles):
+    before, after = name_of(bundles["polyglot"]), name_of(bundles["hostile"])
+    page.goto(f"{root}/runs/{after}/index.html")
+    page.get_by_role("link", name="Compare with another run").click()
+    page.wait_for_url(re.compile(f"before={before}"))
+    page.reload()
+    expect(page.locator(".bs-lead").first).to_contain_text(
+        "1/2 before, 1/2 after. The difference is not significant"
+    )
+    assert page.evaluate("[window.pwned, document.documentElement.scrollWidth <= innerWidth]") == [None, True]
+    expect(page.get_by_text("The full report").first).to_be_visible()
+    flip = page.locator("table[data-name] tr", has_text="final passes").filter(has_text="shelf-label")
+    expect(flip).to_contain_text("lost")
+    page.select_option("#bs-after", before)
+    expect(flip).to_contain_text("gained")
+    for label in ("failed", "passed"):
+        flip.get_by_role("link", name=label).click()
+        expect(page.locator("h1 + p")).to_contain_text(f"Final {label}")
+        page.go_back()
+
+
+@pytest.mark.parametrize(("other", "cause"), [("mnist", "did not do the same tasks"), (None, "no such run")])
+def test_unlike_runs_are_never_compared(page, site, bundles, other, cause):
+    before = name_of(bundles[other]) if other else "gone"
+    page.goto(f"{site.as_uri()}/compare/index.html?before={before}&after={name_of(bundles['polyglot'])}")
+    expect(page.locator("#bs-comparison")).to_contain_text(cause)
+    expect(page.locator("#bs-comparison table")).to_have_count(0)
+    offered = page.locator("#bs-before option").evaluate_all("all => all.map((option) => option.value)")
+    assert name_of(bundles["hostile"]) in offered and name_of(bundles["mnist"]) not in offered
+
+
+def test_history_has_only_like_work_and_agrees_with_the_run_pages(page, root):
+    page.goto(f"{root}/history.html")
+    expect(page.locator("article h2")).to_contain_text(["Polyglot: 2 tasks"])
+    scores = page.locator("td[data-column='Final passes'] a")
+    expect(scores).to_have_text(["1 / 2"] * 2)
+    expect(page.locator("table[data-name] tbody tr", has_text="python/")).to_have_count(2)
+    scores.first.click()
+    expect(page.locator(".bs-tile", has_text="Final").locator(".bs-value")).to_have_text("1 / 2")
+
+
+def test_the_browser_compares_as_compare_does(page):
+    page.add_script_tag(path=THEME / "assets/benchseal/paired.js")
+    numbers = st.integers(-50, 50).map(lambda number: number / 8)
+
+    def check(pairs, is_verdict, lower):
+        sides = [{str(task): pair[side] for task, pair in enumerate(pairs)} for side in (0, 1)]
+        due = paired(*(Score("s", values, is_verdict, lower) for values in sides))
+        scores = [{"values": values, "isVerdict": is_verdict, "lowerIsBetter": lower} for values in sides]
+        found = page.evaluate("(text) => paired(...JSON.parse(text))", json.dumps(scores))
+        assert (tuple(found["gained"]), tuple(found["lost"])) == (due.gained, due.lost)
+        assert found["p"] == pytest.approx(due.p_value, abs=1e-9)
+        assert found["interval"] == (
+            due.interval and pytest.approx([due.interval.low, due.interval.high], abs=1e-6)
+        )
+
+    @settings(max_examples=40, deadline=None)
+    @given(st.data(), st.booleans(), st.booleans())
+    def any_scores(data, is_verdict, lower):
+        value = st.booleans() if is_verdict else numbers
+        check(data.draw(st.lists(st.tuples(value, value), min_size=1, max_size=30)), is_verdict, lower)
+
+    any_scores()
+    check([(True, False)] * 620 + [(False, True)] * 560, True, False)
+
+
+@given(st.lists(st.text("Wi 汉", min_size=1, max_size=90), min_size=1, max_size=5), st.booleans())
+def test_a_badge_fits_a_phone_and_bad_news_colours_it(texts, is_bad):
+    last = ("a replay disagrees", "bad") if is_bad else ("not replayed", "absent")
+    drawn = ElementTree.fromstring(badge([*((text, None) for text in texts), last]))
+    assert int(drawn.get("width")) <= MOST_WIDTH
+    assert (drawn.find(".//{*}rect").get("fill") == "#c21f12") == is_bad
+
+
+def test_a_replay_is_counted_over_the_scored_tasks_without_the_preflight(tmp_path):
+    bundle = golden_bundle("polyglot-local-benchmark", tmp_path)
+    replay = read_replay(FROZEN / "v1/replay.json").judged([])
+    with ExitStack() as stack:
+        (run,), _ = open_bundles(stack, [bundle], [], [])
+        units = list(run.run.runners["polyglot"].evidence.units)
+        preflight = next(unit for unit in units if unit.startswith(PREFLIGHT))
+        task = next(unit for unit in units if not unit.startswith(PREFLIGHT))
+        model = next(found for found in replay.outcome.findings if found.runner == "polyglot")
+        findings = tuple(structs.replace(model, unit=unit) for unit in (preflight, task))
+        sample = structs.replace(replay, outcome=structs.replace(replay.outcome, findings=findings))
+        mark = SuiteResult(replace(run, replays={sample: bundle}), "polyglot").replayed
+    assert mark.text == "1 of 225 replayed by an unknown key"
