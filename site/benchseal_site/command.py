@@ -3,7 +3,7 @@ from pathlib import Path
 
 import click
 
-from benchseal.cli.options import json_option, public_keys_option, replays_option
+from benchseal.cli.options import authorships_option, json_option, public_keys_option, replays_option
 from benchseal.console import say, show, show_json
 
 LARGE_SITE_BYTES = 800 * 10**6
@@ -23,6 +23,20 @@ LARGE_SITE_BYTES = 800 * 10**6
     help="A new folder, or a site that benchseal made, which is replaced.",
 )
 @replays_option
+@authorships_option
+@click.option(
+    "--timestamp",
+    "timestamps",
+    metavar="FILE.tsr",
+    multiple=True,
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="An RFC 3161 token for one of the runs. It is checked offline.",
+)
+@click.option(
+    "--authority-cert",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="For --timestamp: the root certificates of the authorities that you trust, in PEM form.",
+)
 @click.option(
     "--notes",
     type=click.Path(exists=True, file_okay=False, path_type=Path),
@@ -39,6 +53,9 @@ def command(
     keys: tuple[str, ...],
     output: Path,
     replays: tuple[Path, ...],
+    authorships: tuple[Path, ...],
+    timestamps: tuple[Path, ...],
+    authority_cert: Path | None,
     notes: Path | None,
     style: Path | None,
     as_json: bool,
@@ -50,6 +67,7 @@ def command(
     """
     # Matplotlib and MkDocs take a second to load, which --help need not wait for.
     from benchseal_site.build.builder import build_site
+    from benchseal_site.build.signed_checks import CheckFiles
     from benchseal_site.build.style import load_style
 
     # Most objects live until the site is built, so frequent collections would find nothing.
@@ -57,7 +75,9 @@ def command(
     look = load_style(style, notes)
     if look.ignored:
         say(f"Warning: the site does not use these keys of the style: {', '.join(look.ignored)}.")
-    built = build_site(bundles, keys, replays, look, output)
+    built = build_site(
+        bundles, keys, replays, look, output, CheckFiles(authorships, timestamps, authority_cert)
+    )
     if built.dropped:
         say(
             f"Warning: these runs were on the site, and are gone now: {', '.join(built.dropped)}. "

@@ -12,6 +12,7 @@ from benchseal_site.build.output_folder import check_replaceable, replacing, run
 from benchseal_site.build.published import Published, open_bundles
 from benchseal_site.build.ready_pages import Navigation
 from benchseal_site.build.run_mkdocs import run_mkdocs
+from benchseal_site.build.signed_checks import NO_CHECKS, CheckFiles
 from benchseal_site.build.staging import Place, Staging
 from benchseal_site.build.style import Style
 from benchseal_site.pages.check import stage_check_page
@@ -35,12 +36,19 @@ class Built(Record, frozen=True):
 
 
 def build_site(
-    bundles: Sequence[Path], keys: Sequence[str], replays: Sequence[Path], style: Style, output: Path
+    bundles: Sequence[Path],
+    keys: Sequence[str],
+    replays: Sequence[Path],
+    style: Style,
+    output: Path,
+    checks: CheckFiles = NO_CHECKS,
 ) -> Built:
     """Verify the bundles, and render them into `output`. If one does not verify, nothing is written."""
-    check_replaceable(output, [*bundles, *replays, *filter(None, [style.notes])])
+    check_replaceable(
+        output, [*bundles, *replays, *checks.authorships, *checks.timestamps, *filter(None, [style.notes])]
+    )
     with ExitStack() as stack:
-        runs, own_files = open_bundles(stack, bundles, keys, replays)
+        runs, own_files = open_bundles(stack, bundles, keys, replays, checks)
         every = [*(run.verification for run in runs), *own_files]
         names = {str(found.manifest_sha256)[:12] for found in every}
         dropped = tuple(name for name in runs_in(output) if name not in names)

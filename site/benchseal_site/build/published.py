@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -12,10 +12,11 @@ from benchseal.analysis.views import view_of, view_type
 from benchseal.errors import BadEvidence, CannotProceed
 from benchseal.format.provenance import Machine
 from benchseal.format.run_folder import RunnerName
-from benchseal.signing.statements import Replay, read_replay
+from benchseal.signing.statements import Authorship, Replay, Timestamp, read_authorship, read_replay
 from benchseal.verifier.checks import open_evidence
 from benchseal.verifier.results import Verification
 from benchseal.verifier.summaries import Run, RunnerOutcome
+from benchseal_site.build.signed_checks import NO_CHECKS, CheckFiles, read_timestamps
 from benchseal_site.build.staging import Place
 from benchseal_site.html.markup import clip
 from benchseal_site.pages.section import moment
@@ -38,6 +39,9 @@ class Published:
     created: int
     replays: Mapping[Replay, Path]
     """Each replay of this bundle with its signed file, oldest first."""
+    authorships: Sequence[tuple[Authorship, Path]] = ()
+    """The same for its checks of authorship."""
+    timestamp: tuple[Timestamp, Path] | None = None
 
     @property
     def name(self) -> str:
@@ -84,8 +88,32 @@ def machines_of(outcome: RunnerOutcome) -> list[Machine]:
     return outcome.evidence.machines if outcome.evidence else []
 
 
+def _with_checks(runs: Sequence[Published], checks: CheckFiles, keys: Sequence[str]) -> list[Published]:
+    """Give each run its checks of authorship and its timestamp. One that is about no run is an error."""
+    signed = [(read_authorship(path, keys), path) for path in checks.authorships]
+    signed.sort(key=lambda pair: (pair[0].outcome.checked, pair[0].signer.fingerprint))
+    for check, path in signed:
+        if all(check.outcome.manifest_sha256 != run.manifest_sha256 for run in runs):
+            raise BadEvidence(f"{path} is about another bundle.", "Add that bundle, or leave it out.")
+    stamps = read_timestamps(checks, [run.verification for run in runs])
+    return [
+        replace(
+            run,
+            authorships=[
+                (own, path) for check, path in signed for own in run.verification.authorships([check])
+            ],
+            timestamp=stamps.get(run.manifest_sha256),
+        )
+        for run in runs
+    ]
+
+
 def open_bundles(
-    stack: ExitStack, bundles: Iterable[Path], keys: Sequence[str], replays: Iterable[Path]
+    stack: ExitStack,
+    bundles: Iterable[Path],
+    keys: Sequence[str],
+    replays: Iterable[Path],
+    checks: CheckFiles = NO_CHECKS,
 ) -> tuple[list[Published], list[Verification]]:
     """Verify and open bundles, without duplicates. They can be read until `stack` closes.
 
@@ -118,4 +146,6 @@ def open_bundles(
         if all(replay.outcome.manifest_sha256 != run.manifest_sha256 for run in runs.values()):
             raise BadEvidence(f"{file} is the replay of another bundle.", "Add that bundle, or leave it out.")
     ordered = sorted(runs.values(), key=lambda run: (run.created, run.name if run.created else ""))
-    return ordered, sorted(own_files.values(), key=lambda found: str(found.manifest_sha256))
+    return _with_checks(ordered, checks, keys), sorted(
+        own_files.values(), key=lambda found: str(found.manifest_sha256)
+    )

@@ -31,6 +31,7 @@ from benchseal_site.html.markup import (
     tag,
 )
 from benchseal_site.html.tables import Cell, Row, size, table
+from benchseal_site.pages.checkers import further_checks
 from benchseal_site.pages.section import DECLARED, WITHHELD, hashes, moment
 from benchseal_site.pages.suite import deviation_rows, stage_runner
 from benchseal_site.pages.suite_result import (
@@ -72,6 +73,7 @@ def stage_run(run: Published, staging: Staging, *, has_like: bool) -> None:
         _remarks(run),
         heading("Its chain of evidence", "chain"),
         facts(*((run.suite(one.runner).title, chain_line(one.chain)) for one in suite_results(run))),
+        further_checks(run, staging),
         heading("What it proves, and what it does not", "proves"),
         table(
             ("Suite", "Shows", "Does not show", "Only declared"),

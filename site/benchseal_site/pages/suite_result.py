@@ -8,7 +8,9 @@ from benchseal.analysis.ranking.entrants import Entrant
 from benchseal.analysis.views import view_of
 from benchseal.format.claims import CLAIMS, Claim
 from benchseal.format.run_folder import RunnerName
+from benchseal.format.text import day
 from benchseal.signing.statements import Replay
+from benchseal.verifier.links import authorship_status
 from benchseal.verifier.summaries import RunnerOutcome
 from benchseal_site.build.published import FRONT, Published
 from benchseal_site.html.markup import Content, Tone, chip, clip, html, joined, link, muted, notice, tag
@@ -18,7 +20,7 @@ from benchseal_site.protocols import HeadlineScore, pages_of
 
 ONE_SAMPLE = "One round is one sample: the same run, done again, can score differently."
 NO_PROOF = (
-    "No check proves that a named model wrote an answer, that a timing is true, "
+    "Only a check of authorship shows which model wrote an answer. No check proves that a timing is true, "
     "or that no worse run was thrown away."
 )
 CLAIM_MEANINGS: dict[Claim, str] = {
@@ -34,6 +36,13 @@ _CLAIM_TONES: dict[Claim, Tone] = {
     "executed": "plain",
     "real-data": "good",
     "local-benchmark": "good",
+}
+_AUTHORSHIP_TONES: dict[str, Tone] = {
+    "declared": "declared",
+    "own": "declared",
+    "unknown": "warn",
+    "trusted": "good",
+    "contradicted": "bad",
 }
 
 
@@ -133,6 +142,10 @@ class SuiteResult:
     @property
     def authorship(self) -> Mark | None:
         """None without a model."""
+        status = authorship_status(self.outcome.evidence, [check for check, _ in self.published.authorships])
+        if status:
+            return Mark("authorship", str(status), _AUTHORSHIP_TONES[status.level])
+        # An imported run names its model, but holds nothing that could be checked.
         view = self.published.side.runners.get(self.runner)
         return (
             Mark("authorship", "authorship only declared", "declared") if view and view.model_name else None
@@ -149,7 +162,9 @@ class SuiteResult:
 
     @property
     def stamped(self) -> Mark:
-        return Mark("timestamp", "no timestamp", "absent")
+        if self.published.timestamp is None:
+            return Mark("timestamp", "no timestamp", "absent")
+        return Mark("timestamp", f"existed by {day(self.published.timestamp[0].time)}", "good")
 
     @property
     def chain(self) -> list[Mark]:

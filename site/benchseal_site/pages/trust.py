@@ -23,6 +23,7 @@ _MEANINGS: dict[Link, str] = {
     "authorship": "Whether the named model wrote the replies. Declared means that only the publisher says so."
     " Checked means that someone ran the replies through the model's weights, and signed the outcome.",
     "timestamp": "A timestamp authority's word that the bundle existed by some time. "
+    "The site's builder chose the authority. "
     "Without one, every date is the publisher's own word.",
 }
 

@@ -105,7 +105,8 @@ addEventListener("DOMContentLoaded", () => {
     const choices = runs.filter(({ works }) => works.length);
     const now = newName ? named(newName) : choices.findLast((run) => !named(oldName) || alike(run, named(oldName)));
     const like = now ? choices.filter((run) => alike(run, now)) : [];
-    const old = oldName ? named(oldName) : (like.findLast((run) => runs.indexOf(run) < runs.indexOf(now)) ?? like[0]);
+    const closest = like.filter(({ works }) => works.includes(now.works[0]));
+    const old = oldName ? named(oldName) : (closest.findLast((run) => runs.indexOf(run) < runs.indexOf(now)) ?? closest[0]);
     fill(after, choices, now);
     fill(before, like, old);
     if (old && now) {
@@ -121,7 +122,11 @@ addEventListener("DOMContentLoaded", () => {
   }
 
   before.onchange = () => show(before.value, after.value);
-  after.onchange = () => show(before.value && alike(named(before.value), named(after.value)) ? before.value : null, after.value);
+  after.onchange = () => {
+    // Choosing the other side's run swaps the two.
+    const kept = before.value === after.value ? new URLSearchParams(location.search).get("after") : before.value;
+    show(named(kept) && alike(named(kept), named(after.value)) ? kept : null, after.value);
+  };
   const asked = new URLSearchParams(location.search);
   show(asked.get("before"), asked.get("after"));
 });
