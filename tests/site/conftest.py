@@ -88,11 +88,16 @@ def page(browser, site, served):
         if not request.url.startswith((site.as_uri(), served)):
             faults.append(request.url)
 
+    def keep_errors(message):
+        # For a raw file, which names no icon, the browser asks the server's root for one.
+        if message.type == "error" and not message.location["url"].endswith("/favicon.ico"):
+            faults.append(message.text)
+
     with browser.new_context() as context:
         # Routing would turn off the cache, and send every style sheet and script through Python.
         context.on("request", keep_inside)
         opened = context.new_page()
-        opened.on("console", lambda message: message.type == "error" and faults.append(message.text))
+        opened.on("console", keep_errors)
         opened.on("pageerror", faults.append)
         yield opened
     assert not faults
