@@ -71,6 +71,12 @@ def test_an_imported_run_shows_no_machine_or_time(page, site, bundles):
     assert 'id="environment"' not in (site / folder_of(bundles["imported"]) / "index.html").read_text()
 
 
+def test_no_model_is_named_beside_a_score_that_is_not_its_own(site):
+    rows = re.findall("<tr>.*?</tr>", (site / "index.html").read_text())
+    named = [row for row in rows if "HYPERLINK" in row and 'data-column="Run"' in row]
+    assert named and all("/polyglot/index.html" in row for row in named)
+
+
 def golden_bundle(name, folder):
     with tarfile.open(FROZEN / "v1-golden/runs.tar.xz") as archive:
         archive.extractall(folder, [one for one in archive if one.name.startswith(f"{name}/")], filter="data")

@@ -73,9 +73,9 @@ def _row(suite_result: SuiteResult) -> Row:
     headline = outcome.meaning.headline
     text = score.text if score else outcome.summary.status
     result = (link(suite.path, tag("strong", text)), under(clip(headline, 200)))
-    name = (link(run.place.path, run.label), under(run.date))
+    name = (link(run.place.path, suite_result.run_label), under(run.date))
     return (
-        Cell(f"{run.label}, {run.date}, {run.name}", name, run.created),
+        Cell(f"{suite_result.run_label}, {run.date}, {run.name}", name, run.created),
         suite_result.title,
         Cell(f"{text}; {headline}", result, score.value if score else -1),
         suite_result.claim,

@@ -42,7 +42,7 @@ def _section(group: Sequence[Result], staging: Staging) -> Content:
         rows.append(
             (
                 index + 1,
-                linked(run.label, run.place.path),
+                linked(result.suite_result.run_label, run.place.path),
                 run.date,
                 linked(total.text, run.suite(result.entrant.runner).path),
                 Cell("", link(compared, f"with round {index}") if index else None),

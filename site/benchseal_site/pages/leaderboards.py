@@ -52,7 +52,7 @@ def _board(board: Leaderboard, runs: Mapping[str, Published], staging: Staging) 
     results = [
         [SuiteResult(runs[str(run.manifest_sha256)], row.runner) for run in row.runs] for row in board.rows
     ]
-    labels = [row.name or own[0].published.label for row, own in zip(board.rows, results, strict=True)]
+    labels = [row.name or own[0].run_label for row, own in zip(board.rows, results, strict=True)]
     cells = [_cells(board, *each) for each in zip(board.rows, labels, results, strict=True)]
     columns = [name for name in cells[0] if any(row[name] is not None for row in cells)]
     table = Table(columns, [[row[name] for name in columns] for row in cells])

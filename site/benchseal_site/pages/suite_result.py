@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from markupsafe import Markup
 
 from benchseal.analysis.ranking.entrants import Entrant
+from benchseal.analysis.sides import run_name
 from benchseal.analysis.views import view_of
 from benchseal.format.claims import CLAIMS, Claim
 from benchseal.format.run_folder import RunnerName
@@ -70,6 +71,13 @@ class SuiteResult:
     def title(self) -> str:
         """What its score is a score of."""
         return self.ranked.benchmark.title if self.ranked else self.published.suite(self.runner).title
+
+    @property
+    def run_label(self) -> str:
+        """The run's label, but never its model's name beside a score that is not the model's."""
+        run = self.published
+        is_models = self.ranked is None or self.ranked.model is not None
+        return run.label if is_models or run_name(run.run) else f"Run {run.name[:6]}"
 
     @property
     def basis(self) -> str:
