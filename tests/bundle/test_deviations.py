@@ -69,7 +69,7 @@ def test_verify_prints_the_sentence(tmp_path, capsys):
     for name, data in RUNS["v1-golden/anchors-resumed"].items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_bytes(data)
-    show_report(verify(tmp_path))
+    show_report(verify(tmp_path), details=True)
     printed = capsys.readouterr().out
     assert "it took 2 sessions. (resumed; no effect on the claim)" in printed
     assert "sitting" not in printed

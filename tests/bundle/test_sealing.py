@@ -109,7 +109,7 @@ def test_withheld_attachments_are_listed_and_can_be_checked_later(run, tmp_path)
     place = f"data/{log.relative_to(run)}"
     report = benchseal.verify(bag, keys=PUBLIC, require="executed", disclosed=[log])
     assert (report.verdict, len(report.withheld), report.disclosed) == ("verified", 3, {str(log): (place,)})
-    assert place in cli("verify", bag, "--key", PUBLIC).stdout
+    assert place in cli("verify", bag, "--key", PUBLIC, "--details").stdout
     log.write_text("another story")
     assert problems(bag, disclosed=[log]) == {("disclosed", str(log))}
     shutil.copy(log, bag / place)
