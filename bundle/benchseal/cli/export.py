@@ -49,7 +49,7 @@ def command(source: Path, form: str, runner: str | None, output: Path | None, ke
                 f"{source} holds no finished task of {view.evidence.runner}.", "Finish the run with --resume."
             )
         if not view.evidence.finished:
-            done, planned = len(view.evidence.units), len(view.evidence.plan.units)
+            done, planned = len(view.evidence.units), view.evidence.planned
             say(f"Warning: the run is not finished: only {done:,} of the {planned:,} tasks are done.")
         for warning in run.runners[view.evidence.runner].meaning.warnings():
             say(f"Warning: {warning}")

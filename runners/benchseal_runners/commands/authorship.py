@@ -7,14 +7,12 @@ import click
 from benchseal.cli import DONE, NOT_DONE, WRONG
 from benchseal.cli.options import json_option, private_key_option, public_keys_option
 from benchseal.console import say, show, show_json
-from benchseal.errors import CannotProceed
 from benchseal.format.authorship import AuthorshipOutcome
 from benchseal.format.text import counted, one_line
 from benchseal.signing.keys import PrivateKey, fingerprint
 from benchseal.signing.statements import sign_authorship
-from benchseal.verifier.checks import open_evidence
 from benchseal_runners.authorship.checking import Options, check_authorship
-from benchseal_runners.engine.pipeline import interrupted_by_signals
+from benchseal_runners.commands.signed_checks import opened_to_check
 from benchseal_runners.host.atomic import write_atomically
 
 EXIT_CODES = {"consistent": DONE, "contradicted": WRONG, "inconclusive": NOT_DONE}
@@ -73,16 +71,7 @@ def command(
     The exit code is 0 if every checked reply is consistent with the weights, 1 if one is contradicted, and 2
     if the check is inconclusive.
     """
-    if (sign is None) != (output is None):
-        raise click.UsageError("--sign and -o go together.")
-    if output and output.exists():
-        raise CannotProceed(f"{output} exists, and is never overwritten.", "Choose another -o.")
-    with open_evidence(bundle, keys) as found, interrupted_by_signals():
-        found.sound_run()
-        if sign and not found.sealed:
-            raise CannotProceed(f"{bundle} is not sealed, so a finding has no manifest to be bound to.")
-        if not found.trusted:
-            say("Warning: no key that you gave has sealed this, so anyone could have made it.")
+    with opened_to_check(bundle, keys, sign, output) as found:
         outcome = check_authorship(found, Options(weights, sample, seed, device, dtype, resume))
     if as_json:
         show_json(outcome)

@@ -8,15 +8,13 @@ import click
 from benchseal.cli import DONE, NOT_DONE, WRONG
 from benchseal.cli.options import json_option, private_key_option, public_keys_option
 from benchseal.console import say, show, show_json
-from benchseal.errors import CannotProceed
 from benchseal.format.replay import ReplayOutcome
 from benchseal.format.text import counted, one_line
 from benchseal.signing.keys import PrivateKey, fingerprint
 from benchseal.signing.statements import sign_replay
-from benchseal.verifier.checks import open_evidence
 from benchseal.verifier.links import link_tally
 from benchseal_runners.commands.options import settings_options
-from benchseal_runners.engine.pipeline import interrupted_by_signals
+from benchseal_runners.commands.signed_checks import opened_to_check
 from benchseal_runners.engine.replay import replay
 from benchseal_runners.host.atomic import write_atomically
 from benchseal_runners.registry import kinds
@@ -61,16 +59,7 @@ def command(
     A model's conversations are checked too: that each request is the protocol's, and that what was scored is
     the reply. The exit code is 1 on a disagreement, and 2 if nothing could be replayed.
     """
-    if (sign is None) != (output is None):
-        raise click.UsageError("--sign and -o go together.")
-    if output and output.exists():
-        raise CannotProceed(f"{output} exists, and is never overwritten.", "Choose another -o.")
-    with open_evidence(bundle, keys) as found, interrupted_by_signals():
-        found.sound_run()
-        if sign and not found.sealed:
-            raise CannotProceed(f"{bundle} is not sealed, so a replay has no manifest to be bound to.")
-        if not found.trusted:
-            say("Warning: no key that you gave has sealed this, so anyone could have made it.")
+    with opened_to_check(bundle, keys, sign, output) as found:
         outcome = replay(found, settings, runners, sample, seed or secrets.token_hex(8), retrain)
     replayed = outcome.count("agreed") + outcome.count("disagreed")
     if as_json:

@@ -1,0 +1,32 @@
+"""What `replay` and `authorship` do alike before they check a bundle and sign what they found."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import click
+
+from benchseal.console import say
+from benchseal.errors import CannotProceed
+from benchseal.signing.keys import PrivateKey
+from benchseal.verifier.checks import open_evidence
+from benchseal.verifier.results import Verification
+from benchseal_runners.engine.pipeline import interrupted_by_signals
+
+
+@contextmanager
+def opened_to_check(
+    bundle: Path, keys: Sequence[str], sign: PrivateKey | None, output: Path | None
+) -> Iterator[Verification]:
+    """Verify a bundle, and refuse at once what could not be signed after a long check."""
+    if (sign is None) != (output is None):
+        raise click.UsageError("--sign and -o go together.")
+    if output and output.exists():
+        raise CannotProceed(f"{output} exists, and is never overwritten.", "Choose another -o.")
+    with open_evidence(bundle, keys) as found, interrupted_by_signals():
+        found.sound_run()
+        if sign and not found.sealed:
+            raise CannotProceed(f"{bundle} is not sealed, so a signed check has no manifest to be bound to.")
+        if not found.trusted:
+            say("Warning: no key that you gave has sealed this, so anyone could have made it.")
+        yield found
