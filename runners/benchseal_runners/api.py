@@ -168,6 +168,9 @@ class Runner(ABC):
     def prepare(self) -> None:  # noqa: B027
         """Fetch and install, so that the run needs no network but its model. Quick when all is there."""
 
+    def continue_from(self, recorded: Plan[Any]) -> None:  # noqa: B027
+        """Read the inputs as this plan did. A resume and a Dask worker call it just before `plan`."""
+
     @abstractmethod
     def outline(self) -> Outline:
         """Say what would run, without running or installing anything."""
