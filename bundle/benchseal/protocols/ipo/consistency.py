@@ -49,7 +49,7 @@ def check(evidence: IpoEvidence) -> Iterator[Problem]:
         if type(result) is not kinds.get(unit, Extraction):
             faults = ["is the record of another stage"]
         elif isinstance(result, Extraction):
-            faults = list(_extraction_faults(result, programs.get(unit), problems[unit]))
+            faults = list(extraction_faults(result, programs.get(unit), problems[unit]))
         elif isinstance(result, Answer):
             faults = list(_answer_faults(result, asked, unit))
         else:
@@ -98,7 +98,7 @@ def _program_faults(written: Written) -> Iterator[str]:
         yield "has a program, but the endpoint refused its request"
 
 
-def _extraction_faults(found: Extraction, program: str | None, problem: IpoProblem) -> Iterator[str]:
+def extraction_faults(found: Extraction, program: str | None, problem: IpoProblem) -> Iterator[str]:
     if found.program != program:
         yield "is about another program than the one that the run had for this problem"
     if problem.function_name not in (None, found.function_name):

@@ -2,8 +2,9 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import zip_longest
+from typing import Protocol
 
 from benchseal.format.records import sha256
 from benchseal.protocols.ipo.grading import Abduction, Deduction, Induction, Truth, has_tags
@@ -50,6 +51,19 @@ Write the function. It will be tested on other inputs.
 """ + _FORM.format("the code")
 
 
+class TaskRules(Protocol):
+    """The part of a plan that decides which tasks the triples give."""
+
+    @property
+    def seed(self) -> int: ...
+
+    @property
+    def tasks_per_kind(self) -> int: ...
+
+    @property
+    def programs(self) -> str: ...
+
+
 @dataclass(frozen=True)
 class IpoTask:
     id: str
@@ -61,6 +75,8 @@ class IpoTask:
     """One answer that is right."""
     by_constant: bool
     by_copy: bool
+    input: str = ""
+    """The arguments that a deduction shows."""
 
     @property
     def trivial(self) -> bool:
@@ -75,7 +91,7 @@ class IpoTask:
         return "test" if int(sha256(self.problem.encode()), 16) % 100 < TEST_PERCENT else "train"
 
 
-def make_tasks(spec: IpoSpec, found: Mapping[str, Extraction]) -> list[IpoTask]:
+def make_tasks(spec: TaskRules, found: Mapping[str, Extraction]) -> list[IpoTask]:
     """Build the deduction, abduction and induction tasks from the triples.
 
     A problem gives equally many tasks of each kind that it allows, and no prompt is given twice.
@@ -133,7 +149,7 @@ def _copied_from(triple: Triple) -> set[int]:
 
 
 class _TaskMaker:
-    def __init__(self, spec: IpoSpec, problem: str, found: Extraction) -> None:
+    def __init__(self, spec: TaskRules, problem: str, found: Extraction) -> None:
         self.spec, self.problem, self.found = spec, problem, found
         self.name, self.program = found.function_name, found.shown_program
         usable: dict[str, Triple] = {}
@@ -166,9 +182,10 @@ class _TaskMaker:
             output = triple.actual_output
             prompt = _DEDUCTION.format(program=self.program, name=self.name, input=triple.input)
             constant, copy = output in CONSTANTS or self._is_usual(output), bool(_copied_from(triple))
-            yield self._task(
+            task = self._task(
                 "deduction", number, prompt, Deduction(output), output, constant=constant, copy=copy
             )
+            yield replace(task, input=triple.input)
 
     def abductions(self) -> Iterator[IpoTask]:
         for number, triple in enumerate(self.triples[: len(self.outputs)]):
