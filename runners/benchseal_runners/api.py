@@ -158,6 +158,10 @@ class Runner(ABC):
         """List what `doctor` reports, and what is checked before a run starts. Each takes seconds at most."""
         return ()
 
+    def trials(self) -> Iterable[Check]:
+        """List the checks that take up to a minute. Only `doctor` runs them, once `checks` have passed."""
+        return ()
+
     def downloads(self) -> Iterable[Download]:
         """List what `prepare` would fetch."""
         return ()

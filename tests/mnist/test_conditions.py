@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from benchseal import verify
 from benchseal.format.files import FolderFiles
-from benchseal.protocols.mnist import pins, summarise
+from benchseal.protocols.mnist import check, pins, summarise
 from benchseal.protocols.mnist.records import ARTIFACTS, CHECKPOINT, SAMPLES, Epoch, PlannedLesson
 from benchseal.verifier.summaries import recompute
 from tests.forgery import PUBLIC, edit_result, sign
@@ -139,6 +139,20 @@ def test_a_cuda_run_used_cuda_memory(peak, lacks):
 
     units = {unit: replace(entry, result=moved(entry.result)) for unit, entry in whole().units.items()}
     assert lacking(with_fields(with_spec(device="cuda"), units=units))[1] == lacks
+
+
+def test_the_precision_is_on_record_and_less_than_full_is_noted():
+    config = whole().units["mlp/42"].result.config
+    assert (config.precision, summarise(whole()).deviations) == ("full", ())
+    summary = summarise(with_run("mlp/42", config=replace(config, precision="reduced")))
+    assert [(one.code, one.actual) for one in summary.deviations] == [("reduced-precision", "1")]
+    assert summary.claim == "real-data"
+
+
+def test_version_1_records_no_precision():
+    small = recompute(FolderFiles(shared_run("mnist")), sealed=False).runners["mnist"].evidence
+    problems = check(with_fields(small, plan=replace(small.plan, protocol=pins.V1)))
+    assert ["gives a precision" in problem.message for problem in problems] == [True, True]
 
 
 @pytest.mark.parametrize(

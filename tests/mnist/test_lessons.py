@@ -1,4 +1,6 @@
 import os
+import subprocess
+import sys
 from functools import cache
 
 import pytest
@@ -123,7 +125,8 @@ def test_the_split_is_the_protocols(name):
 
 @pytest.fixture
 def deterministic(monkeypatch):
-    monkeypatch.setenv("CUBLAS_WORKSPACE_CONFIG", "")
+    for name in loop._ENVIRONMENT:
+        monkeypatch.setenv(name, "1")
     loop.make_deterministic()
     yield
     torch.set_flush_denormal(False)
@@ -135,6 +138,54 @@ def test_the_deterministic_settings(deterministic):
     assert not torch.backends.cudnn.benchmark
     assert torch.backends.cudnn.conv.fp32_precision == torch.backends.cuda.matmul.fp32_precision == "ieee"
     assert os.environ["CUBLAS_WORKSPACE_CONFIG"] == ":4096:8"
+    assert os.environ["NVIDIA_TF32_OVERRIDE"] == "0"
+    assert loop.measured_precision(CPU) == "full"
+
+
+class RoundedToTf32(TorchFunctionMode):
+    def __init__(self, name):
+        super().__init__()
+        self.name = name
+
+    def __torch_function__(self, function, types, args=(), kwargs=None):
+        if self.name in function.__name__:
+            args = [(factor.view(torch.int32) + 2**12 & -(2**13)).view(torch.float32) for factor in args]
+        return function(*args, **(kwargs or {}))
+
+
+@pytest.mark.parametrize("operation", ["matmul", "conv2d"])
+def test_tf32_in_either_operation_is_measured(operation):
+    with RoundedToTf32(operation):
+        assert loop.measured_precision(CPU) == "reduced"
+
+
+@pytest.mark.parametrize(
+    "device",
+    [
+        "cpu",
+        pytest.param(
+            "cuda",
+            marks=[
+                pytest.mark.cuda,
+                pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU"),
+            ],
+        ),
+    ],
+)
+def test_no_variable_turns_tf32_on(device):
+    # torch reads its variable at import. `allow_tf32` raises if torch's two settings differ.
+    script = f"""
+import torch
+from benchseal_runners.mnist import loop
+matmul = torch.backends.cuda.matmul
+print(matmul.fp32_precision)
+loop.make_deterministic()
+print(matmul.fp32_precision, matmul.allow_tf32, loop.measured_precision(loop.open_device("{device}")))
+"""
+    asking = {"TORCH_ALLOW_TF32_CUBLAS_OVERRIDE": "1", "NVIDIA_TF32_OVERRIDE": "1"}
+    env = {**os.environ, **asking, "ONEDNN_DEFAULT_FPMATH_MODE": "BF16"}
+    said = subprocess.check_output([sys.executable, "-c", script], env=env, text=True)
+    assert said.split() == ["tf32", "ieee", "False", "full"]
 
 
 @pytest.mark.cuda

@@ -33,6 +33,10 @@ _SENTENCES = {
         "out of time: (.*)",
         "Reference solutions ran out of time: {0}. The protocol expects {expected}.",
     ),
+    "reduced-precision": (
+        r"(\d+)",
+        "The device multiplied with less than float32's precision, as TF32 does, in {0} of the runs.",
+    ),
     "restarted": ("started again: (.*)", "These were interrupted and started again: {0}."),
     "resumed": (r"(\d+) sittings", "The run was stopped and resumed: it took {0} sessions."),
     "sandbox": (_ANY, "The sandbox was {0}; the protocol uses {expected}."),

@@ -1,12 +1,13 @@
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import click
 
 from benchseal.cli import DONE, NOT_DONE, load_command
 from benchseal.cli.options import json_option
-from benchseal.console import show, show_json
+from benchseal.console import say, show, show_json
 from benchseal.signing.keys import fingerprint, load_private_key
-from benchseal_runners.api import Check
+from benchseal_runners.api import Check, Runner
 from benchseal_runners.commands.default_key import default_key_path
 from benchseal_runners.commands.options import runners_argument, settings_options
 from benchseal_runners.engine.pipeline import chosen_runners, with_prerequisites
@@ -28,6 +29,7 @@ def command(runners: tuple[str, ...], key: str | None, out: Path, as_json: bool,
     active = with_prerequisites([runner for runner in asked if runner not in left_out])
     own = [Check("machine", _machine), Check("signing key", lambda: _key(key)), Check("site", _site)]
     found = diagnose([*own, *all_checks(active, out)])
+    found += diagnose(_trials(active, found))
     found += (Diagnosis(runner.name, False, why.cause, why.next_step) for runner, why in left_out.items())
     downloads = pending_downloads(active)
     ready = all(diagnosis.ok for diagnosis in found)
@@ -43,6 +45,16 @@ def command(runners: tuple[str, ...], key: str | None, out: Path, as_json: bool,
             else "ok       toolchains and data: nothing is left to fetch"
         )
     return DONE if ready else NOT_DONE
+
+
+def _trials(runners: Sequence[Runner], found: Sequence[Diagnosis]) -> Iterator[Check]:
+    """Yield the trials of each runner whose checks passed. Any other's would only repeat what is missing."""
+    missing = {diagnosis.subject for diagnosis in found if not diagnosis.ok}
+    for runner in runners:
+        if not missing or missing.isdisjoint(check.subject for check in runner.checks()):
+            for trial in runner.trials():
+                say(f"Trying {trial.subject}, which can take a minute.")
+                yield trial
 
 
 def _machine() -> str:

@@ -10,6 +10,7 @@ from benchseal.errors import CannotProceed
 from benchseal.protocols.mnist.records import Device
 from benchseal_runners.host.children import Children
 from benchseal_runners.host.provenance import this_machine
+from benchseal_runners.mnist.faults import gpu_full, last_error
 
 VISIBLE = "CUDA_VISIBLE_DEVICES"
 DRIVER_FILES = Path("/dev")
@@ -47,6 +48,8 @@ def unusable(reason: str) -> CannotProceed:
     )
     if _is_hidden():
         return CannotProceed(f"CUDA is asked for, but {VISIBLE} hides every GPU.", f"Unset it. {otherwise}")
+    if full := gpu_full(reason):
+        return CannotProceed(full.cause, f"{full.next_step} {otherwise}")
     if not _has_gpu():
         return CannotProceed(
             f"CUDA is asked for, but no NVIDIA GPU was found ({reason}).",
@@ -68,8 +71,7 @@ def usable_gpus(python: str) -> tuple[str, ...]:
     if ended.exit_code is None:
         raise unusable("it gave no answer in five minutes")
     if ended.exit_code or not names:
-        errors = [line for line in lines if "Error: " in line] or lines or ["it sees none"]
-        raise unusable(errors[-1])
+        raise unusable(last_error(ended.log) or (lines[-1] if lines else "it sees none"))
     return names
 
 

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 from benchseal.errors import CannotProceed
 from benchseal.protocols.mnist.records import Device
+from benchseal_runners.host.children import Children
 
 # A traceback's last line, perhaps with torchrun's prefix; or what C++ prints before it aborts.
 _EXCEPTION = re.compile(r"^(?:\[rank\d+\]: )?((?:[\w.]*(?:Error|Exception)| +what\(\)): .*)", re.MULTILINE)
@@ -22,6 +23,11 @@ _CUDA = re.compile(
     r"|CUDA driver initialization failed|Unexpected error from cudaGetDeviceCount|NVML_SUCCESS"
     r"|No CUDA GPUs are available|Found no NVIDIA driver|NVIDIA driver on your system is too old"
     r"|Unable to find a valid cuDNN algorithm|unable to find an engine to execute"
+)
+# The last words are those for a GPU in exclusive mode, which takes one process at a time.
+_GPU_FULL = re.compile(
+    r"CUDA out of memory|CUDA (?:driver |runtime )?error: out of memory|CUDA_ERROR_OUT_OF_MEMORY"
+    r"|_STATUS_ALLOC_FAILED|_DEVICE_ALLOCATION_FAILED|busy or unavailable"
 )
 _NO_GPU = re.compile(r"No CUDA GPUs|no NVIDIA driver|no CUDA-capable device|CUDA_ERROR_NO_DEVICE")
 _SCRIPTS_BUG = re.compile(r"device-side assert|invalid device ordinal")
@@ -40,8 +46,36 @@ def _last_exceptions(log: str) -> Iterator[str]:
         later = found.start()
 
 
+def last_error(log: str) -> str | None:
+    """Give the first line of the exception that ended the process that wrote `log`."""
+    return next(_last_exceptions(log), None)
+
+
+def gpu_full(reason: str) -> CannotProceed | None:
+    """Make the error for a GPU that has no memory left, or return None if `reason` is another fault."""
+    if not _GPU_FULL.search(reason):
+        return None
+    return CannotProceed(f"The GPU is full, or another process holds it: {reason}", _full_gpu_advice())
+
+
+def _full_gpu_advice() -> str:
+    query = ["nvidia-smi", "--query-gpu=index,memory.used,memory.total", "--format=csv,noheader,nounits"]
+    with Children() as children:
+        rows = re.findall(r"^(\d+), (\d+), (\d+)\s*$", children.run(query, timeout=20).log, re.MULTILINE)
+    in_use = [f"GPU {index} has {int(used):,} of {int(total):,} MiB in use." for index, used, total in rows]
+    fix = (
+        "`nvidia-smi` lists the processes on it. Stop them, choose a free GPU with CUDA_VISIBLE_DEVICES,"
+        " or lower --jobs."
+    )
+    return " ".join([*in_use, fix])
+
+
 def _fault(unit: str, exception: str, next_step: str) -> CannotProceed:
     return CannotProceed(f"{unit} hit a hardware or disk error, so it was not scored: {exception}", next_step)
+
+
+def _gpu_advice(exception: str, otherwise: str) -> str:
+    return f"The GPU is full. {_full_gpu_advice()}" if _GPU_FULL.search(exception) else otherwise
 
 
 def refuse_machine_faults(unit: str, log: str, own_script_on: Device | None = None) -> None:
@@ -51,15 +85,15 @@ def refuse_machine_faults(unit: str, log: str, own_script_on: Device | None = No
     an index out of range in a kernel, or asking for a GPU that the run does not give it.
     """
     exceptions = list(_last_exceptions(log))
-    next_step = _GPU_ADVICE
+    more = ""
     if own_script_on:
-        next_step += " If only this lesson fails, fix it or leave it out of `lessons`, and use a new --out."
+        more = " If only this lesson fails, fix it or leave it out of `lessons`, and use a new --out."
         for exception in exceptions:
             if _SCRIPTS_BUG.search(exception) or (own_script_on == "cpu" and _NO_GPU.search(exception)):
                 return
     for exception in exceptions:
         if _CUDA.search(exception):
-            raise _fault(unit, exception, next_step)
+            raise _fault(unit, exception, _gpu_advice(exception, _GPU_ADVICE) + more)
         if _NO_SPACE.search(exception):
             raise _fault(unit, exception, "Free some space; `df -h` and `df -i` show what is left.")
 
@@ -68,4 +102,6 @@ def refuse_cuda_fault(unit: str, error: Exception) -> None:
     """Raise `CannotProceed` if an exception of this process is a CUDA fault."""
     exception = f"{type(error).__name__}: {error}".partition("\n")[0]
     if _CUDA.search(exception):
-        raise _fault(unit, exception, "Free the GPU, or set mnist.device=cpu.") from None
+        raise _fault(
+            unit, exception, _gpu_advice(exception, "Free the GPU, or set mnist.device=cpu.")
+        ) from None

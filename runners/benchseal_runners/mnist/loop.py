@@ -5,6 +5,7 @@ import os
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 
@@ -16,7 +17,7 @@ from torchvision.datasets import MNIST
 from torchvision.utils import make_grid
 
 from benchseal.protocols.mnist import pins
-from benchseal.protocols.mnist.records import Budget, Device, Epoch, LessonName, Metrics
+from benchseal.protocols.mnist.records import Budget, Device, Epoch, LessonName, Metrics, Precision
 from benchseal_runners.mnist.device import unusable
 from benchseal_runners.mnist.lessons.classifier import SCORES
 from benchseal_runners.mnist.lessons.lesson import Digits, Generative, Lesson, Measures, Noise
@@ -30,9 +31,18 @@ class Evaluation:
     """A classifier's ten scores for each image, on the CPU."""
 
 
+_ENVIRONMENT = {
+    "CUBLAS_WORKSPACE_CONFIG": ":4096:8",
+    # With these, cuBLAS, cuDNN and oneDNN can change the precision of float32 whatever torch asks for.
+    "NVIDIA_TF32_OVERRIDE": "0",
+    "CUBLAS_EMULATE_SINGLE_PRECISION": "0",
+    "ONEDNN_DEFAULT_FPMATH_MODE": "STRICT",
+}
+
+
 def make_deterministic() -> None:
-    """To be called before CUDA starts."""
-    os.environ["CUBLAS_WORKSPACE_CONFIG"] = ":4096:8"
+    """Make training repeatable, in full float32. To be called before CUDA starts."""
+    os.environ.update(_ENVIRONMENT)
     torch.set_num_threads(pins.THREADS)
     torch.use_deterministic_algorithms(True)
     # No lesson reads memory before writing it, so it need not be filled first.
@@ -41,8 +51,19 @@ def make_deterministic() -> None:
     # Convolutions have a default of their own, TF32, which keeps ten bits of each factor.
     for backend in (torch.backends, torch.backends.cudnn.conv):  # type: ignore[attr-defined]
         backend.fp32_precision = "ieee"  # type: ignore[union-attr]
+    # TORCH_ALLOW_TF32_CUBLAS_OVERRIDE=1 turns TF32 on for matrix products, in two of torch's settings.
+    # This resets both. `cuda.matmul.fp32_precision` resets one, and torch raises when it finds them unequal.
+    torch.set_float32_matmul_precision("highest")
     # The optimiser's averages for pixels that are always blank decay to denormals, which are slow.
     torch.set_flush_denormal(True)
+
+
+def measured_precision(device: torch.device) -> Precision:
+    """Find out whether a matrix product and a convolution keep a bit that TF32 and bfloat16 round away."""
+    bit = 2**-12
+    images, ones = torch.full((8, 64, 16, 16), 1 + bit, device=device), partial(torch.ones, device=device)
+    means = (images.view(-1, 256) @ ones(256, 256) / 256, torch.conv2d(images, ones(64, 64, 3, 3)) / 576)
+    return "full" if all((mean - 1 - bit).abs().max() < bit / 2 for mean in means) else "reduced"
 
 
 def open_device(name: Device) -> torch.device:

@@ -73,6 +73,8 @@ def _differences(theirs: Config, machine: Machine, ours: Config) -> Iterator[str
         "torch": (theirs.torch, ours.torch),
         "source": (theirs.source_sha256, ours.source_sha256),
     }
+    if theirs.precision:
+        pairs["precision"] = (theirs.precision, ours.precision)
     if ours.device == "cuda":
         pairs["driver"] = ({gpu.driver for gpu in machine.gpus}, {gpu.driver for gpu in here.gpus})
     yield from (name for name, (there, at_hand) in pairs.items() if there != at_hand)

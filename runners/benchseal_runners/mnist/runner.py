@@ -1,5 +1,6 @@
 """The built-in lessons, each run in a process of its own."""
 
+import re
 import shlex
 import signal
 import tempfile
@@ -52,6 +53,7 @@ from benchseal_runners.mnist.settings import MnistSettings
 from benchseal_runners.mnist.sources import source_sha256
 from benchseal_runners.mnist.train import COULD_NOT_TRAIN, PEAK_MEMORY, PREDICTIONS, changed_budget, option
 from benchseal_runners.mnist.training import TrainingRunner
+from benchseal_runners.mnist.trial import try_lessons
 from benchseal_runners.settings import Settings
 
 OLDEST_TORCH = (2, 11)
@@ -89,6 +91,11 @@ class LessonsRunner(TrainingRunner):
         yield from super().checks()
         if self.chosen.dataset == "mnist":
             yield Check("MNIST data", data.check_mnist)
+
+    def trials(self) -> Iterable[Check]:
+        if self.device == "cuda" and not self.settings.dask.scheduler:
+            budgets = {name: lesson.budget for name, lesson in self.spec.lessons.items()}
+            yield Check("training on the GPU", partial(try_lessons, budgets, self.device, self.gpus))
 
     def downloads(self) -> Iterable[Download]:
         if self.chosen.dataset == "mnist" and not all(map(data.is_here, pins.MNIST_SHA256)):
@@ -185,7 +192,8 @@ def _arguments(spec: MnistSpec, lesson: LessonName, seed: int) -> list[str]:
 def _refuse_faults_of_the_machine(unit: str, ended: Ended) -> None:
     """They say nothing about the lesson, so they leave no record and the run can be resumed."""
     if ended.exit_code == COULD_NOT_TRAIN:
-        raise CannotProceed(f"{unit}: {ended.log.rpartition('Error: ')[2].strip()}")
+        said = re.split("^Error: ", ended.log, flags=re.MULTILINE)[-1]
+        raise CannotProceed(f"{unit}: {said.strip()}")
     if ended.exit_code in (-signal.SIGKILL, -signal.SIGTERM):
         raise CannotProceed(f"{unit} was killed from outside.", "If memory ran out, lower --jobs.")
     if ended.exit_code:

@@ -30,6 +30,7 @@ from benchseal.protocols.mnist.records import (
 from benchseal_runners.host.atomic import write_atomically
 from benchseal_runners.mnist import data
 from benchseal_runners.mnist.device import chosen_device
+from benchseal_runners.mnist.faults import gpu_full
 from benchseal_runners.mnist.sources import source_sha256
 
 COULD_NOT_TRAIN = NOT_DONE
@@ -78,6 +79,7 @@ def run_lesson(
         threads=torch.get_num_threads(),
         instruction_set=torch.backends.cpu.get_cpu_capability(),
         torch=str(torch.__version__),
+        precision=loop.measured_precision(where),
     )
     write_atomically(out / CONFIG, encode(config))
 
@@ -131,8 +133,7 @@ def main(lesson: LessonName, dataset: Dataset, seed: int, device: str, out: Path
         run_lesson(lesson, dataset, seed, chosen_device(device), changed_budget(lesson, overrides), out)
     except Exception as error:
         # Another program's use of the GPU says nothing about the lesson.
-        is_full = type(error).__name__ == "OutOfMemoryError"
-        known = CannotProceed(str(error), "Free the GPU, or lower --jobs.") if is_full else explain(error)
+        known = explain(error) or gpu_full(str(error).partition("\n")[0])
         if known is None:
             raise
         say(f"Error: {known}")

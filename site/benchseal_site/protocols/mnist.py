@@ -154,6 +154,7 @@ def _run_page(
                 ", ".join(f"{name.replace('_', ' ')} {value}" for name, value in budget.items()) or None,
             ),
             ("Device", f"{config.gpu or config.instruction_set}, torch {config.torch}" if config else None),
+            ("Precision of float32", config.precision if config else None),
         ),
         [heading("Metrics", "metrics"), epochs.html()] if run.epochs else None,
         _confusion(section, entry),

@@ -1,7 +1,8 @@
 """`mnist-real-v1` and `-v2`: seven lessons with three seeds each.
 
 It keeps three questions apart: whether the code runs, whether it used real data, and whether it reached a
-paper's benchmark. No run answers the last. In version 2 a resumed run may continue with a changed source.
+paper's benchmark. No run answers the last. Version 2 records the precision of float32, and lets a resumed run
+continue with a changed source.
 """
 
 import dataclasses
@@ -52,6 +53,9 @@ def summarise(evidence: MnistEvidence) -> MnistSummary:
     ]
     if changed := sum(entry.result.source_sha256 is not None for entry in evidence.units.values()):
         deviations.append(Deviation("source-changed", "noted", "0", str(changed)))
+    configs = [entry.result.config for entry in evidence.units.values() if entry.result.config]
+    if reduced := sum(config.precision == "reduced" for config in configs):
+        deviations.append(Deviation("reduced-precision", "noted", "0", str(reduced)))
     return MnistSummary(
         **conclude(evidence, earned(unmet, "real-data"), failed=not passed(unmet), deviations=deviations),
         runs=len(evidence.plan.units),

@@ -39,6 +39,8 @@ def _against_plan(evidence: MnistEvidence, entry: Entry[LessonRun]) -> Iterator[
         if run.exit_code == 0:
             yield "passed without recording its settings"
         return
+    if run.config.precision and evidence.plan.protocol == pins.V1:
+        yield "gives a precision, which this protocol does not record"
     planned = {
         "lesson": run.lesson,
         "seed": run.seed,

@@ -10,6 +10,8 @@ from benchseal.format.records import Count, Record, Sha256
 LessonName = Literal["lenet", "mlp", "alexnet", "vae", "gan", "diffusion", "consistency"]
 Dataset = Literal["mnist", "fake"]
 Device = Literal["cpu", "cuda"]
+Precision = Literal["full", "reduced"]
+"""Of float32 products: all their bits, or fewer, as with TF32."""
 Seed = Annotated[int, msgspec.Meta(ge=0, lt=2**32)]
 Positive = Annotated[int, msgspec.Meta(ge=1, le=10**6)]
 Metrics = dict[str, float | None]
@@ -53,7 +55,7 @@ class MnistSpec(Record, frozen=True):
     """The parts of the budget that the user set, even to the protocol's own value."""
 
 
-class Config(Record, frozen=True):
+class Config(Record, frozen=True, omit_defaults=True):
     """What the training process found and was told. It is also `config.json`."""
 
     lesson: LessonName
@@ -67,6 +69,8 @@ class Config(Record, frozen=True):
     threads: Count
     instruction_set: str
     torch: str
+    precision: Precision | None = None
+    """From version 2: measured on the device, before training."""
 
 
 class Epoch(Record, frozen=True):
