@@ -193,7 +193,7 @@ def test_no_reply_stops_the_run(harness, text):
 
 def test_a_reply_that_hangs_aider_is_a_timeout_and_the_next_task_runs(harness, monkeypatch):
     monkeypatch.setattr(aider_process, "GRACE_SECONDS", 0)
-    many = whole({f"module_{number}.py": "x = 1" for number in range(300)})
+    many = whole({f"module_{number}.py": "x = 1" for number in range(1000)})
     run = harness.solve(TASK, many, task_seconds=3)
     assert (cause_of(run), run.attempts[0].edit.crash) == ("timeout", "Aider did not finish with a reply.")
     assert harness.solve(TASK).passed

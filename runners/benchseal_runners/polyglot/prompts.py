@@ -23,7 +23,8 @@ _MISSING = {
 
 def chosen_prompts(settings: PolyglotSettings) -> dict[str, str]:
     own = {name: text for name in PROMPTS if (text := getattr(settings, name)) is not None}
-    return {name: own[name] if name in own else upstream_prompts()[name] for name in PROMPTS}
+    known = own if len(own) == len(PROMPTS) else upstream_prompts() | own
+    return {name: known[name] for name in PROMPTS}
 
 
 def _filled(prompt: str, task: Task) -> str:

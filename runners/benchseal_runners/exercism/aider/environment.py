@@ -137,7 +137,8 @@ class AiderEnvironment:
 
     def packages(self) -> dict[str, str]:
         """The version of Python, and of all that is installed."""
-        found = {item.name.lower(): item.version for item in distributions(path=[str(self.folder)])}
+        described = [item.metadata for item in distributions(path=[str(self.folder)])]
+        found = {item["Name"].lower(): item["Version"] for item in described}
         return {"python": _PYTHON.version("python"), **dict(sorted(found.items()))}
 
     def source_sha256(self) -> str:
@@ -171,7 +172,8 @@ def upstream_prompts() -> dict[str, str]:
         urls = [package["sdist"]["url"] for package in tomllib.loads(lock)["packages"] if "sdist" in package]
         archive = fetch_pinned(dataclasses.replace(_SOURCE, urls=tuple(urls)))
     with tarfile.open(archive) as source:
-        member = source.extractfile(_PROMPTS)
+        # By its name, the member would be found only after unpacking the whole archive.
+        member = source.extractfile(next(item for item in source if item.name == _PROMPTS))
         assert member
         statements = ast.parse(member.read()).body
     return {

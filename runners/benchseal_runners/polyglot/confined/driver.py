@@ -5,6 +5,7 @@ input and output. `polyglot/aider_process.py` is the other end. Written for Pyth
 """
 
 import errno
+import gc
 import io
 import json
 import os
@@ -14,7 +15,8 @@ import subprocess
 import sys
 import traceback
 from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager, redirect_stdout, suppress
+from importlib import import_module
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -22,11 +24,13 @@ from typing import Any
 # Whatever a library prints goes to standard error, so that it cannot be taken for a message.
 OUTBOX = os.fdopen(os.dup(1), "wb")
 os.dup2(2, 1)
+# Collections would take a quarter of the start. `Forks` turns them on again.
+gc.disable()
 
 import aider.linter  # noqa: E402
+import flake8.main.cli  # noqa: E402
 import httpx  # noqa: E402
 import litellm  # noqa: E402
-import openai.resources  # noqa: E402, F401 - or each fork would import it at its first request
 from aider import models  # noqa: E402
 from aider.coders import Coder  # noqa: E402
 from aider.history import ChatSummary  # noqa: E402
@@ -34,6 +38,7 @@ from aider.io import InputOutput  # noqa: E402
 from aider.repomap import RepoMap  # noqa: E402
 from forks import Forks  # noqa: E402
 from grep_ast.parsers import PARSERS  # noqa: E402
+from openai.types.chat import ChatCompletion  # noqa: E402
 
 Message = dict[str, Any]
 
@@ -93,9 +98,17 @@ class SortedSet(set[str]):
 
 
 def run_flake8(command: list[str], **options: Any) -> Any:
-    """`python -m flake8` would run a `flake8.py` from a reply, and take a file's name for an option."""
+    """Lint one file in this process, and again in a new one unless it is clean.
+
+    The model reads the report, where a traceback must be that of a new process. `python -m flake8` would run
+    a `flake8.py` from a reply, and take a file's name for an option.
+    """
+    flags, file = command[3:-1], command[-1]
+    with suppress(Exception):
+        if not flake8.main.cli.main([*flags, "--output-file", os.devnull, str(Path(options["cwd"], file))]):
+            return subprocess.CompletedProcess(command, 0, "", "")
     start = "import sys; del sys.path[0]; from flake8.main.cli import main; sys.exit(main())"
-    return subprocess.run([sys.executable, "-s", "-c", start, *command[3:-1], "--", command[-1]], **options)
+    return subprocess.run([sys.executable, "-s", "-c", start, *flags, "--", file], **options)
 
 
 class Model(models.Model):  # type: ignore[misc]
@@ -294,6 +307,15 @@ def configure(rules: Message) -> Model:
     return model
 
 
+def warm_up() -> None:
+    """Load once what each fork would load at its first request, reply and lint. It starts no thread."""
+    import_module("openai.resources")
+    choice = {"index": 0, "message": {"role": "assistant", "content": ""}, "finish_reason": "stop"}
+    usage = {"prompt_tokens": 0, "completion_tokens": 0, "total_tokens": 0}
+    litellm.ModelResponse(**ChatCompletion.construct(choices=[choice], usage=usage).model_dump()).model_dump()
+    flake8.main.cli.main(["--isolated", os.devnull])
+
+
 @contextmanager
 def reporting_errors() -> Iterator[None]:
     try:
@@ -317,6 +339,7 @@ def converse(model: Model, rules: Message) -> None:
 def serve() -> None:
     rules = listen()
     model = configure(rules)
+    warm_up()
     tell(event="ready")
     Forks(OUTBOX, lambda: converse(model, rules)).serve()
 

@@ -39,6 +39,7 @@ class Forks:
     def serve(self) -> None:
         """Relay until standard input ends."""
         gc.freeze()  # A collection in a fork would copy every page that holds an object.
+        gc.enable()
         self._selector.register(sys.stdin, selectors.EVENT_READ, (None, Lines()))
         while True:
             key, _ = self._selector.select()[0]
