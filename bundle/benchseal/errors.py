@@ -17,6 +17,10 @@ class CannotProceed(BenchsealError):
     """The work could not be done: settings, unreadable input, a missing tool, an endpoint that refuses."""
 
 
+class MachineFault(CannotProceed):
+    """This machine failed in the middle of the work, as when its disk filled up."""
+
+
 class NeedsUpgrade(CannotProceed):
     """The evidence uses something that this release does not know. That says nothing against it."""
 

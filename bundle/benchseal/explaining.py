@@ -3,7 +3,7 @@
 import errno
 from collections.abc import Collection, Sequence
 
-from benchseal.errors import BenchsealError, CannotProceed
+from benchseal.errors import BenchsealError, CannotProceed, MachineFault
 
 _PACKAGES = {
     "run": ("docker", "httpx", "pooch", "psutil", "rattler", "requests", "rich", "uv"),
@@ -22,10 +22,11 @@ def explain(error: Exception, arguments: Sequence[str] = ()) -> BenchsealError |
     if isinstance(error, BenchsealError):
         return error
     if isinstance(error, OSError):
-        full = error.errno in (errno.ENOSPC, errno.EDQUOT)
-        next_step = "Free some disk space. Then continue the run with --resume." if full else ""
         place = f"{error.filename}: " if error.filename else ""
-        return CannotProceed(f"{place}{error.strerror or error}", next_step)
+        cause = f"{place}{error.strerror or error}"
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            return MachineFault(cause, "Free some disk space. Then continue the run with --resume.")
+        return CannotProceed(cause)
     if isinstance(error, ModuleNotFoundError):
         return missing_package(error, arguments)
     return None

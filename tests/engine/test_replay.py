@@ -1,5 +1,6 @@
 """The command around the replayers. Each runner's own tests show that a forgery is caught."""
 
+import errno
 import json
 import os
 import shutil
@@ -7,7 +8,10 @@ import shutil
 import pytest
 
 from benchseal import verify
+from benchseal.cli import invoke
+from benchseal.errors import MachineFault
 from benchseal.signing.keys import private_pem
+from benchseal_runners.engine.links import with_link
 from tests.cli import benchseal, sets
 from tests.forgery import KEY, OTHER_KEY, OTHER_PUBLIC, PUBLIC, edit_result, rederive, sign
 from tests.runs import copied_run, shared_run
@@ -97,6 +101,24 @@ def test_nothing_is_replayed_without_a_sandbox_or_from_a_bundle_that_does_not_ve
     assert "3 not replayed" in said
     assert "No Docker engine answers" in said
     assert "another signer" in benchseal("replay", bundle, "--key", OTHER_PUBLIC, expect=1).stderr
+
+
+def fill_disk():
+    raise OSError(errno.ENOSPC, "No space left on device")
+
+
+def lose_aider():
+    raise MachineFault("Aider ended.")
+
+
+@pytest.mark.parametrize("first", [fill_disk, lambda: with_link(("agreed", ""), "conversation", lose_aider)])
+def test_a_fault_that_stops_one_unit_or_link_exits_2(bundle, monkeypatch, capsys, first):
+    steps = [first, *[lambda: ("agreed", "")] * 2]
+    monkeypatch.setattr("benchseal_runners.ipo.replay.compare", lambda *_: steps.pop(0)())
+    assert invoke(["replay", str(bundle), "--key", PUBLIC, *sets("sandbox=bubblewrap", "jobs=1")]) == 2
+    said = capsys.readouterr().out
+    assert "Sample/1: stopped by a fault here: " in said
+    assert "INCOMPLETE: a fault here stopped 1 task." in said
 
 
 def test_anchors_are_never_replayed(tmp_path):

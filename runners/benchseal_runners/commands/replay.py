@@ -15,7 +15,7 @@ from benchseal.signing.statements import sign_replay
 from benchseal.verifier.links import link_tally
 from benchseal_runners.commands.options import settings_options
 from benchseal_runners.commands.signed_checks import opened_to_check
-from benchseal_runners.engine.replay import replay
+from benchseal_runners.engine.replay import replay, stopped_units
 from benchseal_runners.host.atomic import write_atomically
 from benchseal_runners.registry import kinds
 from benchseal_runners.settings import Settings
@@ -57,7 +57,8 @@ def command(
     """Verify a bundle, then rerun its tests and evaluations on this machine, with no model or API key.
 
     A model's conversations are checked too: that each request is the protocol's, and that what was scored is
-    the reply. The exit code is 1 on a disagreement, and 2 if nothing could be replayed.
+    the reply. The exit code is 1 on a disagreement, and 2 if nothing could be replayed, or if a fault such as
+    a full disk stopped a task.
     """
     with opened_to_check(bundle, keys, sign, output) as found:
         outcome = replay(found, settings, runners, sample, seed or secrets.token_hex(8), retrain)
@@ -69,7 +70,9 @@ def command(
     if sign and output and replayed:
         write_atomically(output, sign_replay(outcome, sign))
         say(f"Signed by {fingerprint(sign)}: {output}")
-    return NOT_DONE if not replayed else WRONG if outcome.count("disagreed") else DONE
+    if outcome.count("disagreed"):
+        return WRONG
+    return NOT_DONE if not replayed or stopped_units(outcome) else DONE
 
 
 def _show(outcome: ReplayOutcome, replayed: int) -> None:
@@ -86,6 +89,8 @@ def _show(outcome: ReplayOutcome, replayed: int) -> None:
         show("Nothing could be replayed.")
     elif disagreed := outcome.count("disagreed"):
         show(f"DISAGREED: {disagreed} of {replayed} replayed tasks, on {outcome.machine}.")
+    elif stopped := stopped_units(outcome):
+        show(f"INCOMPLETE: a fault here stopped {counted(stopped, 'task')}. Fix it, and replay again.")
     else:
         show(f"AGREED: all {replayed} replayed tasks, on {outcome.machine}.")
     unchecked = sum(link.verdict == "not-replayed" for finding in outcome.findings for link in finding.links)

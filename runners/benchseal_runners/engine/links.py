@@ -1,10 +1,19 @@
-"""Add a further link of the chain to the replay of a unit."""
+"""Add a further link of the chain to the replay of a unit, and mark what this machine failed to check."""
 
 from collections.abc import Callable
 
-from benchseal.errors import BadEvidence, CannotProceed
+from benchseal.errors import BadEvidence, BenchsealError, CannotProceed, MachineFault
 from benchseal.format.replay import Link
 from benchseal_runners.api import Replayed
+
+STOPPED = "stopped by a fault here: "
+"""Starts the detail of a unit or link that this machine began to check, and could not finish."""
+
+
+def why_not(error: BenchsealError, *, had_begun: bool = False) -> str:
+    """Say in one line why something was not replayed. Any error after a unit `had_begun` is a fault."""
+    line = " ".join(str(error).split())
+    return STOPPED + line if had_begun or isinstance(error, MachineFault) else line
 
 
 def with_link(replayed: Replayed, name: str, check: Callable[[], str]) -> Replayed:
@@ -18,7 +27,7 @@ def with_link(replayed: Replayed, name: str, check: Callable[[], str]) -> Replay
     try:
         link = Link(name, "agreed", check())
     except CannotProceed as error:
-        link = Link(name, "not-replayed", " ".join(str(error).split()))
+        link = Link(name, "not-replayed", why_not(error))
     except BadEvidence as error:
         link = Link(name, "disagreed", error.cause)
         verdict, detail = link.verdict, link.detail

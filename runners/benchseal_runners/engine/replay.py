@@ -22,6 +22,7 @@ from benchseal.verifier.checks import open_evidence
 from benchseal.verifier.results import Verification
 from benchseal_runners.api import Replayed, Replayer, ReplayUnit, Stage, UnitReport
 from benchseal_runners.engine.dispatch import Workers, dispatch, local_workers
+from benchseal_runners.engine.links import STOPPED, why_not
 from benchseal_runners.engine.live_view import live_view
 from benchseal_runners.engine.solo_retry import SoloRetry
 from benchseal_runners.host.provenance import now, this_machine
@@ -33,10 +34,16 @@ WHOLE_RUNNER = "*"
 UNSEALED = "0" * 64
 
 
-def _declined(error: Exception) -> tuple[ReplayVerdict, str]:
+def _declined(error: Exception, *, had_begun: bool) -> tuple[ReplayVerdict, str]:
     if (known := explain(error)) is None:
         raise error
-    return "not-replayed", " ".join(str(known).split())
+    return "not-replayed", why_not(known, had_begun=had_begun)
+
+
+def stopped_units(outcome: ReplayOutcome) -> int:
+    """Count the units that a fault of this machine left unchecked, in whole or in part."""
+    details = ([found.detail, *(link.detail for link in found.links)] for found in outcome.findings)
+    return sum(any(detail.startswith(STOPPED) for detail in own) for own in details)
 
 
 def _attempt(do: ReplayUnit, retry: SoloRetry, unit: str) -> Replayed:
@@ -45,7 +52,7 @@ def _attempt(do: ReplayUnit, retry: SoloRetry, unit: str) -> Replayed:
             partial(do, unit), lambda found: found[0] == "disagreed"
         )
     except Exception as error:
-        return _declined(error)
+        return _declined(error, had_begun=True)
     if crowded and verdict == "agreed":
         detail += " (at a second try, alone)"
     return verdict, detail, *links
@@ -171,7 +178,7 @@ class _Replay:
 
                 dispatch(units, workers, view.start, commit)
         except Exception as error:
-            done = dict.fromkeys(wanted, _declined(error)) | done
+            done = dict.fromkeys(wanted, _declined(error, had_begun=bool(done))) | done
         yield from ((unit, done[unit]) for unit in wanted)
 
 

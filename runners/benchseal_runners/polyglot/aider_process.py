@@ -12,7 +12,7 @@ from typing import Any, Self
 
 import msgspec
 
-from benchseal.errors import CannotProceed
+from benchseal.errors import CannotProceed, MachineFault
 from benchseal.format.records import Record, encode_line
 from benchseal.protocols.polyglot.records import Edit, Rules
 from benchseal_runners.exercism.aider.environment import AiderEnvironment
@@ -114,10 +114,10 @@ class _Driver:
         hint = "This is not scored. Check polyglot.aider, and the machine's memory."
         if not line.endswith(b"\n"):
             code = self._process.wait(10)
-            raise CannotProceed(f"Aider ended with exit code {code}:\n{self._process.errors()[-2000:]}", hint)
+            raise MachineFault(f"Aider ended with exit code {code}:\n{self._process.errors()[-2000:]}", hint)
         event: _Event = msgspec.json.decode(line, type=_Ready | _Request | _Fault | Edited)
         if isinstance(event, _Fault):
-            raise CannotProceed(f"Aider failed: {event.cause[-2000:]}", hint)
+            raise MachineFault(f"Aider failed: {event.cause[-2000:]}", hint)
         return event
 
 
@@ -142,7 +142,7 @@ class Chat:
             self._tell(_answer(ask(event.body, event.purpose)))
             asked = True
         if not asked:
-            raise CannotProceed("Aider hung before it asked the model anything.", "This is not scored.")
+            raise MachineFault("Aider hung before it asked the model anything.", "This is not scored.")
         # The same reply would hang it again, so a run that stopped here could never be finished.
         self.close()
         return STUCK
@@ -206,7 +206,7 @@ class AiderProcess:
             }
             driver.write(encode_line(msgspec.structs.asdict(rules) | limits))
             if driver.listen(b"", START_SECONDS) is None:
-                raise CannotProceed(f"Aider did not start in {START_SECONDS} s.", process.errors())
+                raise MachineFault(f"Aider did not start in {START_SECONDS} s.", process.errors())
             self._stack.push(stack.pop_all())
         self._drivers.append(driver)
         return driver

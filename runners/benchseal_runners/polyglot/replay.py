@@ -6,7 +6,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from benchseal.errors import CannotProceed
+from benchseal.errors import CannotProceed, MachineFault
 from benchseal.format.records import sha256
 from benchseal.format.replay import ReplayVerdict
 from benchseal.format.text import counted
@@ -129,7 +129,7 @@ class _Replay:
         with self._aider.chat(task.name) as chat:
             requests = conversation.check_requests(chat, here)
         if unjudged:
-            raise unjudged[0]
+            raise max(unjudged, key=lambda error: isinstance(error, MachineFault))
         logs = (
             f", and the tests print the {counted(len(here) - 1, 'log')} that the model read"
             if here[1:]
