@@ -43,6 +43,25 @@ def test_an_honest_run_with_thinking_agrees(honest):
     assert [[verdict for verdict, _ in links(run)] for run in honest.values()] == [["agreed"], ["agreed"]]
 
 
+def test_empty_thinking_that_the_server_dropped_is_put_back_if_the_tokens_show_it(tmp_path):
+    starts = [["<think>", "\n\n", "</think>", "\n\n"], ["\n", "</", "think>"], []]
+
+    def script(_body):
+        sent, tokens = reply("<answer>1</answer>"), [*starts.pop(0), "<answer>", "1", "</answer>", ""]
+        sent["choices"][0]["logprobs"] = {"content": [{"token": token} for token in tokens]}
+        return sent
+
+    with ModelDouble(script) as double:
+        run = small_run(
+            tmp_path / "run", *double.settings, "sandbox=bubblewrap", "ipo.ids=1", "ipo.answers=3"
+        )
+    with open_evidence(run) as found:
+        units = found.sound_run().runners["ipo"].evidence.units
+    grades = [units[f"answer:{number}"].result.grade for number in (1, 2, 3)]
+    assert [grade == "malformed" for grade in grades] == [False, False, True]
+    assert [verdict for verdict, _ in links(run)] == ["agreed"] * 3
+
+
 @pytest.mark.parametrize("kind", ["answer:1", "program"])
 @pytest.mark.parametrize(
     ("change", "said"),

@@ -10,6 +10,7 @@ import msgspec
 
 from benchseal.protocols.shared.model import Outcome, Usage
 from benchseal.protocols.shared.replies import Message, split_thinking
+from benchseal_runners.model.tokens import with_empty_thinking
 
 _EXHAUSTED = re.compile(
     "|".join(
@@ -112,7 +113,8 @@ def _completion(body: str) -> Reading | None:
         return Reading("content-filter", _NOTHING, choice.finish_reason, usage, completion.model)
     if choice.message is None or not isinstance(choice.message.get("content"), str | list | None):
         return None
-    return Reading("reply", split_thinking(choice.message), choice.finish_reason, usage, completion.model)
+    message = with_empty_thinking(split_thinking(choice.message), body)
+    return Reading("reply", message, choice.finish_reason, usage, completion.model)
 
 
 def _usage(stated: object) -> Usage | None:

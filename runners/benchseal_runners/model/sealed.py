@@ -12,7 +12,7 @@ from benchseal.format.run_folder import Entry
 from benchseal.protocols.shared.model import FINAL, OUTPUT_LIMITS, OWN_PURPOSES, TRANSCRIPT, Bodies, Exchange
 from benchseal.protocols.shared.replies import Message, bodies_in, content_of, message_in, split_thinking
 from benchseal_runners.model.responses import read_response
-from benchseal_runners.model.tokens import TOKEN_FIELDS
+from benchseal_runners.model.tokens import TOKEN_FIELDS, with_empty_thinking
 
 _HOME = r"(?<![\w.)\]~^-])~(?![\w~^=(-])"
 _SECRET = r"(?<![\w)\]])\[(?:[A-Z][A-Z0-9]*_[A-Z0-9_]+|(?:API)?KEY|TOKEN|SECRET|PASSWORD|API key)\]"
@@ -68,7 +68,7 @@ class SealedCall:
         """The reply as its runner read it. Version 1 of the protocols split no thinking off."""
         found = message_in(self.bodies.response) if self.exchange.outcome == "reply" else None
         if found and self.exchange.thinking_split:
-            return split_thinking(found)
+            return with_empty_thinking(split_thinking(found), self.bodies.response)
         return Message(None, content_of(found or {}))
 
     @property
