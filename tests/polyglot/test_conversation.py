@@ -1,5 +1,7 @@
 """Forged conversations, each of which verifies, and passes its tests when they run again."""
 
+import re
+
 import pytest
 
 from benchseal import verify
@@ -51,27 +53,31 @@ def paste_into_log(run, text):
     edit_exchange(run, "polyglot", FAILED, -1, change)
 
 
+def replay_command(bundle, expect):
+    assert verify(bundle, keys=PUBLIC)
+    options = ("--key", PUBLIC, "--runner", "polyglot", *sets("sandbox=bubblewrap", "jobs=1"))
+    return benchseal("replay", bundle, *options, expect=expect).stdout
+
+
 def test_a_wrong_reply_and_a_log_with_the_solution_are_named(run, tmp_path):
     wrong = whole({"shelf_label.py": "def label(*_):\n    return ''"})
     edit_exchange(
         run, "polyglot", PASSED, 0, lambda _, sent: sent["choices"][0]["message"].update(content=wrong)
     )
     paste_into_log(run, reference(FAILED).strip())
-    bundle = sign(run, tmp_path / "forged.zip")
-    assert verify(bundle, keys=PUBLIC)
-    options = ("--key", PUBLIC, "--runner", "polyglot", *sets("sandbox=bubblewrap", "jobs=1"))
-    said = benchseal("replay", bundle, *options, expect=1).stdout
+    said = replay_command(sign(run, tmp_path / "forged.zip"), expect=1)
     assert f"{PASSED}: shelf_label.py of attempt 1 is not what the reply wrote" in said
     assert f"{FAILED}: test-1.log quotes the reference solution" in said
 
 
-def test_a_request_with_the_reference_pasted_in_disagrees(run):
+def test_a_request_with_the_reference_pasted_in_is_named(run, tmp_path):
     def change(request, _):
         request["messages"][-1]["content"] += reference(PASSED)
 
     edit_exchange(run, "polyglot", PASSED, 0, change)
-    verdict, _, detail = conversation(run, PASSED)
-    assert (verdict, "of request 1 has" in detail) == ("disagreed", True)
+    said = replay_command(sign(run, tmp_path / "forged.zip"), expect=1)
+    assert re.search(rf"disagreed: {PASSED}: message \d+ of request 1 has ", said)
+    assert f"  agreed: {FAILED}\n" in said
 
 
 def test_a_hint_in_the_log_disagrees(run):
@@ -90,9 +96,7 @@ def test_a_request_must_quote_the_sealed_log(run):
 
 def test_a_withheld_transcript_is_reported_as_not_checked(run, tmp_path):
     withheld = [f"{unit_folder('polyglot', PASSED)}/exchanges.jsonl"]
-    bundle = sign(run, tmp_path / "b.zip", withhold=withheld)
-    options = ("--key", PUBLIC, "--runner", "polyglot", *sets("sandbox=bubblewrap"))
-    said = benchseal("replay", bundle, *options).stdout
+    said = replay_command(sign(run, tmp_path / "b.zip", withhold=withheld), expect=0)
     assert f"agreed: {FAILED}, {PASSED}" in said
     assert "conversation: 1 agreed, 0 disagreed, 1 not checked" in said
     assert f"not checked: {PASSED}: its transcript is withheld" in said
