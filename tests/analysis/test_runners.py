@@ -83,7 +83,8 @@ def test_the_triples_that_differ(tmp_path):
     changed = []
     edit_json(unit, change)
     rederive(after)
-    assert compared(shared_run("ipo"), after)["runners"]["ipo"]["ipo"] == {"triples": changed, "answers": []}
+    found = compared(shared_run("ipo"), after)["runners"]["ipo"]["ipo"]
+    assert found == {"triples": changed, "answers": [], "kinds": {}}
 
 
 def by_exercise(name, before, after):

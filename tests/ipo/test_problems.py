@@ -1,5 +1,6 @@
 import gzip
 import json
+from pathlib import Path
 
 import pytest
 
@@ -41,7 +42,7 @@ def test_a_file_gives_the_same_problems_however_it_is_saved(tmp_path, form):
     found = load_problems(path)
     assert found == load_problems(write_rows(tmp_path / "clean.jsonl", ROWS))
     assert [(name, problem.reference) for name, problem in found.problems.items()] == [
-        ("Mbpp/1", DOUBLE),
+        ("1", DOUBLE),
         ("mine/2", DOUBLE),
     ]
 
@@ -54,7 +55,7 @@ def test_a_bad_row_is_reported_with_its_line_and_the_others_go_on(tmp_path):
         '{"task_id": 3, "code": "x"}': "test_list",
         json.dumps({**mbpp_row(3), "test_list": "assert f(1)"}): "Expected `array`",
         json.dumps(mbpp_row(3, tests=[" "])): "has no tests",
-        json.dumps(mbpp_row(1)): "repeats the id Mbpp/1 of line 1",
+        json.dumps(mbpp_row(1)): "repeats the id 1 of line 1",
         json.dumps(mbpp_row("answer:1")): "which are taken",
         json.dumps(mbpp_row("a\nb")): "printable",
         json.dumps(mbpp_row(3, "'\ud800'")): "surrogate",
@@ -64,7 +65,7 @@ def test_a_bad_row_is_reported_with_its_line_and_the_others_go_on(tmp_path):
     }
     (path := tmp_path / "p.jsonl").write_text("\n".join([json.dumps(ROWS[0]), *bad, json.dumps(HUMANEVAL)]))
     found = load_problems(path, lambda text: text.encode(errors="replace").decode().replace("hush", "[KEY]"))
-    assert list(found.problems) == ["Mbpp/1", "HumanEval/7"]
+    assert list(found.problems) == ["1", "HumanEval/7"]
     for line, (row, words) in enumerate(zip(found.skipped, bad.values(), strict=True), 2):
         assert str(row).startswith(f"p.jsonl:{line}: ")
         assert words in row.reason
@@ -106,7 +107,7 @@ def test_samples_are_whole_programs_or_go_on_from_the_prompt(tmp_path):
         {"task_id": 1},
     ]
     samples, skipped = load_samples(write_rows(tmp_path / "s", rows), problems, str)
-    assert samples == {"Mbpp/1": "a", "mine/2": "b", "HumanEval/7": "def f(x):\n    return 1"}
+    assert samples == {"1": "a", "mine/2": "b", "HumanEval/7": "def f(x):\n    return 1"}
     assert [row.line for row in skipped] == [4, 5, 6]
 
 
@@ -117,6 +118,22 @@ def test_ids_are_chosen_by_name_or_number():
         chosen_ids(available, ["mbpp/2"], "")
     with pytest.raises(CannotProceed, match="The nearest is humaneval"):
         problems_file("HumanEvals")
+
+
+def test_a_number_is_kept_and_still_answers_to_its_name_in_mbpp(tmp_path):
+    rows = [mbpp_row(12), mbpp_row("007"), mbpp_row(0), mbpp_row(3), mbpp_row("Mbpp/3")]
+    problems = load_problems(write_rows(tmp_path / "p", rows)).problems
+    assert list(problems) == ["12", "007", "0", "3", "Mbpp/3"]
+    assert chosen_ids(problems, ["Mbpp/12", 7, 0, 3], "") == ("12", "007", "0", "3")
+    assert chosen_ids(problems, ["Mbpp/3"], "") == ("Mbpp/3",)
+
+
+def test_the_row_in_the_manual_is_a_problem_that_passes(tmp_path, worker):
+    manual = (Path(__file__).parents[2] / "docs/ipo.md").read_text()
+    (tmp_path / "p").write_text(manual.partition("```json\n")[2].partition("```")[0])
+    problem = load_problems(tmp_path / "p").problems["12"]
+    found = extract(worker, SPEC, problem, problem.reference, lambda _: None)
+    assert program_passed(found, is_reference=True)
 
 
 AWKWARD = {

@@ -99,7 +99,7 @@ def test_own_problems_with_samples_and_a_bad_row(tmp_path):
         for row in rows_of(run, "tasks.jsonl")
         if row["data_source"] == "ipo/induction"
     }
-    assert induced == {"Mbpp/1"}
+    assert induced == {"1"}
     assert set(replayed(run).values()) == {"agreed"}
 
 

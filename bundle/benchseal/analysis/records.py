@@ -94,6 +94,10 @@ class Pair(Record, frozen=True):
 class Details(Record, frozen=True):
     """What scores leave out. A view that has any subclasses this."""
 
+    def leading(self, scores: Sequence[Paired]) -> Paired:
+        """Choose the score that stands under the verdict: by default, the main one."""
+        return scores[0]
+
     def blocks(self, scores: Sequence[Paired]) -> Iterable[Block]:
         """Put it into words, to stand below these scores."""
         return ()

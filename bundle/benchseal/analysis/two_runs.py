@@ -197,6 +197,8 @@ def compare(
         gaps += own_gaps
     if not runners and not allow_unshared:
         raise CannotProceed(f"{before.source.name} and {after.source.name} share no finished task.")
+    # Unlike work explains the missing and new tasks, of which there can be hundreds.
+    gaps.sort(key=lambda gap: gap.cause != "unlike")
     accepted = tuple(gap for gap in gaps if gate.is_accepted(gap, accept))
     not_judged = tuple(gap for gap in gaps if not gate.is_accepted(gap, accept))
     regression = any(found.regressions for found in runners.values())

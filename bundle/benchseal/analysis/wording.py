@@ -155,11 +155,12 @@ def _verdict(comparison: Comparison) -> Iterator[Block]:
     yield Heading(comparison.headline + accepted)
     old_label, new_label = comparison.labels
     for name, found in comparison.runners.items():
-        _, before, after, *_ = _score_row(found)
+        leading = found.details.leading((found, *found.other_scores)) if found.details else found
+        score, before, after, *_ = _score_row(leading)
         if comparison.labels == ("before", "after"):
-            yield f"{name}, {found.score}: {before} before, {after} after."
+            yield f"{name}, {score}: {before} before, {after} after."
         else:
-            yield f"{name}, {found.score}: {before} with {old_label}, {after} with {new_label}."
+            yield f"{name}, {score}: {before} with {old_label}, {after} with {new_label}."
     regressed = [
         f"{name}: {text}" for name, found in comparison.runners.items() for text in found.regressions
     ]

@@ -3,16 +3,17 @@
 import difflib
 import json
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
+from msgspec.structs import replace
 
 from benchseal.errors import CannotProceed
-from benchseal.protocols.ipo.pins import PINNED_SETS
-from benchseal.protocols.ipo.records import ANSWER_UNIT, PROGRAM_UNIT, IpoProblem, SkippedRow
+from benchseal.protocols.ipo.pins import PINNED_SETS, encode_problems, pinned_name
+from benchseal.protocols.ipo.records import ANSWER_UNIT, PROGRAM_UNIT, IpoProblem, SkippedRow, mbpp_id
 from benchseal_runners.host.downloads import PinnedFile, fetch_pinned
 from benchseal_runners.ipo.row_files import BadRow, read_rows
 
@@ -37,6 +38,10 @@ Redact = Callable[[str], str]
 
 class _Row(msgspec.Struct):
     task_id: int | str
+
+    @property
+    def id(self) -> str:
+        return str(self.task_id).strip()
 
 
 class _Mbpp(_Row):
@@ -70,10 +75,10 @@ class Loaded:
     skipped: tuple[SkippedRow, ...]
 
 
-def problem_id(given: int | str) -> str:
-    """Normalise a problem's id. MBPP numbers its problems, and EvalPlus calls number 2 `Mbpp/2`."""
-    text = str(given).strip()
-    return f"Mbpp/{int(text)}" if re.fullmatch("[0-9]{1,18}", text) else text
+def _finder(ids: Collection[str]) -> Callable[[str], str | None]:
+    """Make a function that finds a problem by its id. Failing that, `12` and `Mbpp/12` are the same."""
+    aliases = {mbpp_id(name): name for name in ids}
+    return lambda given: given if given in ids else aliases.get(mbpp_id(given))
 
 
 def _code(text: str) -> str:
@@ -95,7 +100,7 @@ def _problem(row: dict[str, Any]) -> IpoProblem:
             raise BadRow("has no tests")
         pieces = [*(mbpp.test_imports or ()), mbpp.test_setup_code or "", *mbpp.test_list]
         tests = tuple(_code(piece).strip() for piece in pieces if piece.strip())
-        return IpoProblem(problem_id(mbpp.task_id), mbpp.text or mbpp.prompt or "", _code(mbpp.code), tests)
+        return IpoProblem(mbpp.id, mbpp.text or mbpp.prompt or "", _code(mbpp.code), tests)
     if "entry_point" not in row and "canonical_solution" not in row:
         raise BadRow("has neither `code` and `test_list`, nor `entry_point` and `canonical_solution`")
     found = _shaped(row, _HumanEval)
@@ -106,7 +111,7 @@ def _problem(row: dict[str, Any]) -> IpoProblem:
     if not found.entry_point.strip().isidentifier():
         raise BadRow(f"has the entry point {found.entry_point[:40]!r}, which is no name of a function")
     return IpoProblem(
-        problem_id(found.task_id),
+        found.id,
         _code(found.prompt),
         _code(found.prompt + found.canonical_solution),
         # The `assertion` of Mbpp/120 uses math without importing it.
@@ -167,11 +172,18 @@ def existing_file(setting: str, given: str, names: list[str]) -> Path:
     )
 
 
-def load_problems(path: Path, redact: Redact | None = None) -> Loaded:
-    """Read a file of problems. A row that cannot be used is skipped, and listed with its reason."""
+def _as_mbpp(problem: IpoProblem) -> IpoProblem:
+    return replace(problem, id=mbpp_id(problem.id))
+
+
+def load_problems(path: Path, redact: Redact | None = None, *, as_mbpp: bool = False) -> Loaded:
+    """Read a file of problems. A row that cannot be used is skipped, and listed with its reason.
+
+    Ids stay as they are. Only in MBPP itself, or with `as_mbpp`, does the number 2 become `Mbpp/2`.
+    """
 
     def convert(row: dict[str, Any]) -> tuple[str, IpoProblem]:
-        problem = _problem(row)
+        problem = _as_mbpp(_problem(row)) if as_mbpp else _problem(row)
         name = problem.id
         if not 0 < len(name) <= MAX_ID_CHARACTERS or not name.isprintable():
             raise BadRow(f"needs an id of 1 to {MAX_ID_CHARACTERS} printable characters")
@@ -184,6 +196,9 @@ def load_problems(path: Path, redact: Redact | None = None) -> Loaded:
         return name, problem
 
     problems, skipped = _by_id(path, convert)
+    renamed = list(map(_as_mbpp, problems.values()))
+    if pinned_name(encode_problems(renamed)):
+        problems = {problem.id: problem for problem in renamed}
     return Loaded(problems, tuple(skipped))
 
 
@@ -194,11 +209,13 @@ def load_samples(
 
     A `solution` is a whole program. A `completion` goes on from a prompt that is code.
     """
+    find = _finder(problems)
 
     def convert(row: dict[str, Any]) -> tuple[str, str]:
         sample = _shaped(row, _Sample)
-        if (problem := problems.get(name := problem_id(sample.task_id))) is None:
-            raise BadRow(f"is for {name[:MAX_ID_CHARACTERS]!r}, which is not among the problems")
+        if (name := find(sample.id)) is None:
+            raise BadRow(f"is for {sample.id[:MAX_ID_CHARACTERS]!r}, which is not among the problems")
+        problem = problems[name]
         if (program := sample.solution) is None:
             if sample.completion is None:
                 raise BadRow("has neither `solution` nor `completion`")
@@ -212,11 +229,12 @@ def load_samples(
 def chosen_ids(available: Mapping[str, object], wanted: Iterable[int | str], lacking: str) -> tuple[str, ...]:
     """Resolve `ipo.ids`, in the file's order. A bare number also matches an id such as HumanEval/7."""
     by_number = {name.rpartition("/")[2]: name for name in available}
+    find = _finder(available)
     chosen = set()
-    for given in wanted:
-        name = problem_id(given)
-        if name not in available and (name := by_number.get(str(given), name)) not in available:
-            nearest = difflib.get_close_matches(name, list(available), 1, 0)
+    for given in (str(one).strip() for one in wanted):
+        name = find(given) or by_number.get(given)
+        if name is None:
+            nearest = difflib.get_close_matches(given, list(available), 1, 0)
             raise CannotProceed(f"ipo.ids names {given}, {lacking}.", f"The nearest is {nearest[0]}.")
         chosen.add(name)
     return tuple(name for name in available if name in chosen)

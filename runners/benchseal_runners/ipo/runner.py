@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager, contextmanager
 from functools import cached_property, partial
 from typing import Any, Literal
 
+from msgspec import UNSET
 from msgspec.structs import asdict, replace
 
 from benchseal.console import say
@@ -29,7 +30,7 @@ from benchseal.protocols.ipo.records import (
     program_passed,
     refused_units,
 )
-from benchseal.protocols.ipo.tasks import make_tasks, sample_tasks
+from benchseal.protocols.ipo.tasks import make_tasks, sample_tasks, split_of
 from benchseal.protocols.shared.model import refusal_in
 from benchseal.sealing.redaction import Redactor
 from benchseal.verifier.summaries import RunnerOutcome
@@ -64,11 +65,13 @@ SAMPLING_FIELDS = ("temperature", "max_tokens")
 class IpoRunner(Runner):
     name = "ipo"
     protocol = PROTOCOL.name
+    may_change = ("spec.skipped*.reason",)
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
         self.ipo = settings.of(IpoSettings)
         self.answers = self.ipo.answers if settings.model.configured else 0
+        self.split = UNSET if self.ipo.split == "all" or not self.answers else self.ipo.split
         self.model = (
             Model(settings.model, SAMPLING_FIELDS) if self.answers or self.ipo.programs == "model" else None
         )
@@ -80,12 +83,24 @@ class IpoRunner(Runner):
             return "reference"
         return "model" if self.ipo.programs == "model" else "samples"
 
+    def _load(self, *, as_mbpp: bool = False) -> problems.Loaded:
+        redact = None if self.ipo.problems in PINNED_SETS else self.redact
+        return problems.load_problems(problems.problems_file(self.ipo.problems), redact, as_mbpp=as_mbpp)
+
     @cached_property
     def loaded(self) -> problems.Loaded:
-        is_pinned = self.ipo.problems in PINNED_SETS
-        return problems.load_problems(
-            problems.problems_file(self.ipo.problems), None if is_pinned else self.redact
-        )
+        return self._load()
+
+    def continue_from(self, recorded: Plan[IpoSpec]) -> None:
+        """Keep the ids of a run that version 1 began, which called a user's problem 12 `Mbpp/12`."""
+        wanted = recorded.carried.get(PROBLEMS)
+        if sha256(self.carried[PROBLEMS]) == wanted:
+            return
+        renamed = self._load(as_mbpp=True)
+        if sha256(encode_problems(renamed.problems.values())) == wanted:
+            self.loaded = renamed
+            for derived in ("samples", "chosen", "carried"):
+                vars(self).pop(derived, None)
 
     @cached_property
     def samples(self) -> tuple[dict[str, str], list[SkippedRow]]:
@@ -126,6 +141,11 @@ class IpoRunner(Runner):
             return f"{PINNED_SETS[self.ipo.problems].title}, not fetched yet"
         if not self.chosen:
             raise CannotProceed("ipo.ids is empty.", "Name some problems, or leave it out for all.")
+        if self.split and self.split not in map(split_of, self.chosen):
+            raise CannotProceed(
+                f"ipo.split is {self.split}, but no chosen problem of {self.ipo.problems} is in that split.",
+                "About one problem in ten is held out, by its id. Use more problems, or ipo.split=all.",
+            )
         skipped = f", {len(self.skipped):,} rows skipped" if self.skipped else ""
         return (
             f"{len(self.chosen):,} of {len(self.loaded.problems):,} problems of {self.ipo.problems}{skipped}"
@@ -150,7 +170,8 @@ class IpoRunner(Runner):
             self.model.prepare()
 
     def outline(self) -> Outline:
-        asked = f"; {self.answers:,} tasks put to the model" if self.answers else ""
+        tasks = f"tasks of the {self.split} split" if self.split else "tasks"
+        asked = f"; {self.answers:,} {tasks} put to the model" if self.answers else ""
         headline = f"{self._describe()}; programs: {self.ipo.programs}{asked}"
         if self._is_to_fetch():
             return Outline(headline)
@@ -159,7 +180,7 @@ class IpoRunner(Runner):
         return Outline(headline, commands=commands)
 
     def _command(self, problem: str) -> str:
-        chosen, usual = asdict(replace(self.ipo, ids=(problem,))), asdict(IpoSettings())
+        chosen, usual = asdict(replace(self.ipo, ids=(problem,), split="all")), asdict(IpoSettings())
         changed = (
             f"ipo.{key}={encode_line(value).decode().strip()}"
             for key, value in chosen.items()
@@ -192,6 +213,7 @@ class IpoRunner(Runner):
             sandbox=sandbox_record(self.settings.sandbox),
             python=python_record(),
             skipped=self.skipped,
+            split=self.split,
         )
         stages = (
             Stage("programs", spec.program_units, self.settings.model.concurrency),

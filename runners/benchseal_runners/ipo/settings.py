@@ -1,6 +1,6 @@
 """The IPO pipeline."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from benchseal_runners.api import RunnerKind
 from benchseal_runners.settings import Settings
@@ -29,6 +29,10 @@ class IpoSettings(Section, frozen=True):
     answers: Annotated[
         int, about("How many tasks to ask the model, if one is configured.", ge=0, le=100_000)
     ] = 150
+    split: Annotated[
+        Literal["all", "train", "test"],
+        about("Where the tasks put to the model come from. `test` is the held-out tenth of the problems."),
+    ] = "all"
     max_tokens: Annotated[int, about("The longest reply that the model may give.", ge=1, le=10**6)] = 2048
 
 

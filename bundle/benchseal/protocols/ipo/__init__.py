@@ -1,7 +1,8 @@
 """Triples from running programs, tasks from triples, and a model's answers to a sample of them.
 
-`ipo-v2` records each completion in one form, wherever the server put the thinking, and has the outcomes of
-refused requests. Both versions grade a recorded completion alike, so records of `ipo-v1` stay valid.
+`ipo-v2` records each completion in one form, wherever the server put the thinking. It has the outcomes of
+refused requests, and can ask one split only. Both versions grade a recorded completion alike, so records of
+`ipo-v1` stay valid.
 """
 
 from dataclasses import replace

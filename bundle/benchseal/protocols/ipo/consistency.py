@@ -68,6 +68,8 @@ def check(evidence: IpoEvidence) -> Iterator[Problem]:
 def _plan_faults(evidence: IpoEvidence, problems: Mapping[str, IpoProblem]) -> Iterator[str]:
     spec = evidence.plan.spec
     yield from v1_contradictions(evidence)
+    if spec.split and is_v1(evidence):
+        yield "has ipo.split, which version 1 of the protocol lacks"
     pinned = pinned_name(evidence.inputs[PROBLEMS])
     if spec.source not in ((pinned,) if pinned else ("samples", "own")):
         actual = PINNED_SETS[pinned].title if pinned else "no pinned set"

@@ -1,5 +1,6 @@
 """What the IPO pipeline records. A value is always the text that `values.write` gives it."""
 
+import re
 from collections.abc import Mapping
 from typing import Annotated, Literal, get_args
 
@@ -53,6 +54,8 @@ Reason = Literal[
 
 Grade = Literal["correct", "wrong", "malformed"]
 
+Split = Literal["train", "test"]
+
 
 class IpoProblem(Record, frozen=True):
     """A problem in the one shape into which every file format is read."""
@@ -97,6 +100,8 @@ class IpoSpec(Record, frozen=True):
     sandbox: SandboxRecord
     python: Toolchain
     skipped: tuple[SkippedRow, ...]
+    split: Split | UnsetType = UNSET
+    """Where the tasks that are put to the model come from. Absent for all tasks, and in version 1."""
 
     @property
     def program_units(self) -> tuple[str, ...]:
@@ -217,6 +222,13 @@ class IpoSummary(Summary, frozen=True):
     """By the finished units alone. This and `refusals` are absent in version 1, and without a model."""
     refusals: dict[Refusal, tuple[str, ...]] | UnsetType = UNSET
     """The programs and answers that the endpoint refused, by unit."""
+    split: Split | UnsetType = UNSET
+    """The split that `accuracy` is about. Absent for all tasks."""
+
+
+def mbpp_id(problem: str) -> str:
+    """Give a bare number the name that EvalPlus has for MBPP's problem, such as `Mbpp/2`. Other ids stay."""
+    return f"Mbpp/{int(problem)}" if re.fullmatch("[0-9]{1,18}", problem) else problem
 
 
 def triple_id(problem: str, number: int) -> str:

@@ -153,7 +153,7 @@ def summarise(evidence: IpoEvidence) -> IpoSummary:
     use = task_use(evidence)
     if model.is_v1(evidence) or use is None:
         return summary
-    return replace(summary, use=use, refusals=_refusals(evidence))
+    return replace(summary, use=use, refusals=_refusals(evidence), split=spec.split)
 
 
 def _refusals(evidence: IpoEvidence) -> dict[model.Refusal, tuple[str, ...]]:

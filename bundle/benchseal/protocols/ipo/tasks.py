@@ -8,7 +8,16 @@ from typing import Protocol
 
 from benchseal.format.records import sha256
 from benchseal.protocols.ipo.grading import Abduction, Deduction, Induction, Truth, has_tags
-from benchseal.protocols.ipo.records import KINDS, Extraction, IpoSpec, TaskKind, Triple, program_passed
+from benchseal.protocols.ipo.records import (
+    KINDS,
+    Extraction,
+    IpoSpec,
+    Split,
+    TaskKind,
+    Triple,
+    mbpp_id,
+    program_passed,
+)
 from benchseal.protocols.ipo.values import MAX_READ_CHARACTERS, read, read_arguments, same
 
 MAX_PAIR_CHARACTERS = 1000
@@ -83,12 +92,17 @@ class IpoTask:
         return self.by_constant or self.by_copy
 
     @property
-    def split(self) -> str:
-        """Give `train` or `test`.
+    def split(self) -> Split:
+        return split_of(self.problem)
 
-        It follows from the problem's id alone, so that no other run or subset moves the problem.
-        """
-        return "test" if int(sha256(self.problem.encode()), 16) % 100 < TEST_PERCENT else "train"
+
+def split_of(problem: str) -> Split:
+    """Say whether a problem is for training or held out.
+
+    It follows from the id alone, so that no other run or subset moves the problem. `12` goes where `Mbpp/12`
+    does, which is what version 1 called it: nothing that it exported for training is held out now.
+    """
+    return "test" if int(sha256(mbpp_id(problem).encode()), 16) % 100 < TEST_PERCENT else "train"
 
 
 def make_tasks(spec: TaskRules, found: Mapping[str, Extraction]) -> list[IpoTask]:
@@ -120,8 +134,9 @@ def _fresh(candidates: Iterable[IpoTask], seen: set[str], wanted: int) -> list[I
 
 
 def sample_tasks(spec: IpoSpec, tasks: Sequence[IpoTask]) -> list[IpoTask]:
-    """Pick the tasks to ask the model: the kinds in turn, in a seeded order, with trivial tasks last."""
-    shuffled = sorted(tasks, key=lambda task: (task.trivial, sha256(f"{spec.seed}/{task.id}".encode())))
+    """Pick the tasks to ask, from the plan's split: the kinds in turn, seeded, with trivial tasks last."""
+    wanted = [task for task in tasks if not spec.split or task.split == spec.split]
+    shuffled = sorted(wanted, key=lambda task: (task.trivial, sha256(f"{spec.seed}/{task.id}".encode())))
     by_kind = [[task for task in shuffled if task.kind == kind] for kind in KINDS]
     return [task for turn in zip_longest(*by_kind) for task in turn if task][: spec.answers]
 

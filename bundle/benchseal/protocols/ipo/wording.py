@@ -15,6 +15,11 @@ def source_title(spec: IpoSpec) -> str:
     return "benchseal's sample problems" if spec.source == "samples" else "the publisher's own file"
 
 
+def on_split(spec: IpoSpec) -> str:
+    """Give ` on the test split`, to follow a score; nothing for all tasks."""
+    return f" on the {spec.split} split" if spec.split else ""
+
+
 def _understated(evidence: IpoEvidence) -> str:
     units = misread_answers(evidence)
     if not units:
@@ -43,9 +48,9 @@ def describe(evidence: IpoEvidence, summary: IpoSummary) -> Meaning:
     if summary.accuracy:
         scores = summary.accuracy.items()
         correct, asked = sum(score.correct for _, score in scores), sum(score.asked for _, score in scores)
-        own.append(f"{correct:,}/{asked:,} answers correct")
+        own.append(f"{correct:,}/{asked:,} answers correct{on_split(spec)}")
         by_kind = ", ".join(f"{kind} {score.correct}/{score.asked}" for kind, score in scores)
-        shows.append(f"Correct answers to a seeded sample of the tasks: {by_kind}.")
+        shows.append(f"Correct answers to a seeded sample of the tasks{on_split(spec)}: {by_kind}.")
     if refused := refused_units(evidence.units):
         own.append(f"{len(refused):,} refused by the endpoint")
         shows.append(

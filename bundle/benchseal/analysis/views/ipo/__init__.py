@@ -4,10 +4,9 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Self
 
-from benchseal.analysis.blocks import Block, some
-from benchseal.analysis.records import Details, Paired
 from benchseal.analysis.transcripts import Conversation, Part
 from benchseal.analysis.view import Benchmark, Score, Setup, TaskRow, View
+from benchseal.analysis.views.ipo.changes import IpoChanges, changes_between
 from benchseal.analysis.views.ipo.parquet import write_parquet
 from benchseal.format.records import digest
 from benchseal.format.text import counted
@@ -23,24 +22,12 @@ from benchseal.protocols.ipo.records import (
     answers,
     extractions,
     program_passed,
-    triple_id,
 )
 from benchseal.protocols.ipo.summary import task_use
 from benchseal.protocols.ipo.tasks import IpoTask, make_tasks
-from benchseal.protocols.ipo.wording import source_title
+from benchseal.protocols.ipo.wording import on_split, source_title
 from benchseal.protocols.shared import model
 from benchseal.protocols.shared.model import api_ms
-
-
-class IpoChanges(Details, frozen=True):
-    triples: tuple[str, ...]
-    """The ids of those that differ, or that only one run has, in the problems that both finished."""
-    answers: tuple[str, ...]
-
-    def blocks(self, scores: Sequence[Paired]) -> Iterator[Block]:
-        yield f"Triples that differ: {some(self.triples) or 'none'}"
-        if len(scores) > 1:
-            yield f"Answers that differ: {some(self.answers) or 'none'}"
 
 
 class IpoView(View[IpoEvidence, IpoSummary]):
@@ -94,7 +81,7 @@ class IpoView(View[IpoEvidence, IpoSummary]):
         use = model.task_use(spec.model, exchanges) if spec.model and not is_check else None
         return Benchmark(
             suite=f"ipo {score.name}",
-            title=f"IPO {score.name}",
+            title=f"IPO {score.name}{on_split(spec) if score.name == 'answers' else ''}",
             scores=(score,),
             work=work,
             units=units,
@@ -168,6 +155,7 @@ class IpoView(View[IpoEvidence, IpoSummary]):
 
     def setup(self, other: Self) -> Setup:
         found = super().setup(other)
+        found["protocol"]["split"] = self._split
         problems = decode_problems(self.evidence.inputs[PROBLEMS])
         hashes = {name: digest(problem) for name, problem in problems.items()}
         found["inputs"]["hash of"] = {**hashes, SAMPLES: self.evidence.plan.carried.get(SAMPLES)}
@@ -182,21 +170,15 @@ class IpoView(View[IpoEvidence, IpoSummary]):
                     found[task.id] = digest(task.prompt)
         return found
 
+    @property
+    def _split(self) -> str:
+        return self.evidence.plan.spec.split or "all"
+
+    def terms(self, other: Self) -> Mapping[str, object]:
+        return {**super().terms(other), "split": self._split}
+
     def details(self, after: Self) -> IpoChanges:
-        old, new = extractions(self.evidence), extractions(after.evidence)
-        triples = []
-        for problem in (problem for problem in old if problem in new):
-            one, other = old[problem], new[problem]
-            for number in range(max(len(one.triples), len(other.triples))):
-                at = slice(number, number + 1)
-                if (one.program, one.triples[at]) != (other.program, other.triples[at]):
-                    triples.append(triple_id(problem, number))
-        was, now = (
-            {str(one.task): one.completion for one in answers(side.evidence)} for side in (self, after)
-        )
-        return IpoChanges(
-            tuple(triples), tuple(task for task in was if now.get(task, was[task]) != was[task])
-        )
+        return changes_between(self.evidence, after.evidence)
 
 
 def _triple_lines(found: Extraction) -> Iterator[str]:
