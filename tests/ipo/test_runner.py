@@ -126,6 +126,13 @@ def test_the_model_writes_the_programs_and_a_refusal_loses_none(tmp_path):
     )
 
 
+def test_a_problem_without_text_is_named_if_the_model_must_write_it(tmp_path):
+    problems = write_rows(tmp_path / "p", [mbpp_row(1), {**mbpp_row(2), "text": None}])
+    with ModelDouble() as double:
+        chosen = sets(f"ipo.problems={problems}", "ipo.programs=model", *double.settings)
+        assert "which have no `text`: 2\n" in benchseal("plan", "ipo", *chosen).stderr
+
+
 @pytest.mark.parametrize(
     "reply",
     [

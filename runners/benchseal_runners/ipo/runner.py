@@ -9,6 +9,7 @@ from typing import Any, Literal
 from msgspec import UNSET
 from msgspec.structs import asdict, replace
 
+from benchseal.analysis.blocks import some
 from benchseal.console import say
 from benchseal.errors import CannotProceed
 from benchseal.format.evidence import Evidence
@@ -175,7 +176,7 @@ class IpoRunner(Runner):
         headline = f"{self._describe()}; programs: {self.ipo.programs}{asked}"
         if self._is_to_fetch():
             return Outline(headline)
-        self._say_skipped()
+        self._warn_of_rows()
         commands = tuple(self._command(name) for name in self.chosen)
         return Outline(headline, commands=commands)
 
@@ -189,15 +190,18 @@ class IpoRunner(Runner):
         options = [part for setting in changed for part in ("--set", setting)]
         return shlex.join(["benchseal", "run", "ipo", *options, "--out", f"out/ipo-{slug(problem)}"])
 
-    def _say_skipped(self) -> None:
+    def _warn_of_rows(self) -> None:
         for row in self.skipped[:MAX_SKIPPED_SHOWN]:
             say(f"Skipped {row}")
         if len(self.skipped) > MAX_SKIPPED_SHOWN:
             more = len(self.skipped) - MAX_SKIPPED_SHOWN
             say(f"Skipped {more:,} more rows. A run lists all in ipo/plan.json.")
+        wordless = [name for name in self.chosen if not self.loaded.problems[name].prompt.strip()]
+        if wordless and self.programs == "model":
+            say(f"The model sees only a test of these problems, which have no `text`: {some(wordless)}")
 
     def plan(self, earlier: Mapping[RunnerName, RunnerOutcome]) -> Planned:
-        self._say_skipped()
+        self._warn_of_rows()
         built_in = self.ipo.problems == problems.BUILT_IN
         spec = IpoSpec(
             source=pinned_name(self.carried[PROBLEMS]) or (problems.BUILT_IN if built_in else "own"),
