@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import shutil
 from pathlib import Path
 from unittest import mock
 
@@ -16,10 +17,11 @@ from benchseal.sealing.leaks import SOME_KEY, LeakFinder
 from benchseal.sealing.redaction import Redactor
 from benchseal.signing.keys import PrivateKey, private_pem
 from benchseal_runners.exercism.corpus import load_corpus
+from tests.anchors.small_run import write_task
 from tests.bundle.test_sealing import refusal
 from tests.cli import benchseal as cli
 from tests.cli import sets
-from tests.forgery import KEY, PUBLIC
+from tests.forgery import KEY, PUBLIC, edit_json, rederive
 from tests.ipo.cases import mbpp_row, write_rows
 from tests.model_double import ModelDouble
 from tests.polyglot.replies import References, whole
@@ -58,13 +60,41 @@ def test_a_made_up_key_in_programs_values_and_answers(ipo_run, tmp_path):
     assert_seals_unchanged(ipo_run, tmp_path / "bag")
 
 
-def test_a_made_up_key_in_a_solution_and_its_test_log(tmp_path):
+@pytest.fixture(scope="module")
+def polyglot_run(tmp_path_factory):
+    run = tmp_path_factory.mktemp("raised") / "run"
     wrong = {"python/bus-fare": whole({"bus_fare.py": f"raise ValueError({MADE_UP!r})"})}
     with ModelDouble(References(load_corpus("samples").select().values(), wrong), context=32768) as double:
         chosen = sets(*SMALL, *double.settings, "polyglot.tasks=python/bus-fare", "polyglot.preflight=0")
-        cli("run", "polyglot", "--out", tmp_path / "run", *chosen)
-    assert {"record.json", "test-1.log", "changes-1.diff"} <= holding_a_key(tmp_path / "run")
-    assert_seals_unchanged(tmp_path / "run", tmp_path / "bag")
+        cli("run", "polyglot", "--out", run, *chosen)
+    return run
+
+
+def test_a_made_up_key_in_a_solution_and_its_test_log(polyglot_run, tmp_path):
+    assert {"record.json", "test-1.log", "changes-1.diff"} <= holding_a_key(polyglot_run)
+    assert_seals_unchanged(polyglot_run, tmp_path / "bag")
+
+
+def test_without_a_sandbox_every_attachment_with_a_key_must_be_withheld(polyglot_run, tmp_path):
+    """The test log is also in the next attempt's prompt."""
+    run = shutil.copytree(polyglot_run, tmp_path / "run")
+    edit_json(run / "polyglot/plan.json", lambda plan: plan["spec"]["sandbox"].update(backend="none"))
+    rederive(run)
+    with pytest.raises(benchseal.CannotProceed, match=r"exchanges\.jsonl: holds a private key"):
+        benchseal.seal(run, tmp_path / "bag", key=KEY, withhold="*.log")
+    benchseal.seal(run, tmp_path / "bag", key=KEY, withhold=holding_a_key(run) - {"record.json"})
+    assert holding_a_key(tmp_path / "bag/data") == {"record.json"}
+
+
+def test_an_anchors_log_is_withheld_for_a_private_key_but_not_for_a_made_up_api_key(tmp_path):
+    write_task(tmp_path / "tree/anchors", "private", "cat id")
+    write_task(tmp_path / "tree/anchors", "api", f"echo OPENAI_API_KEY=sk-{'x7' * 24}")
+    (tmp_path / "tree/id").write_text(MADE_UP)
+    cli("run", "anchors", "--out", tmp_path / "run", *sets("anchors.dir=anchors"), cwd=tmp_path / "tree")
+    said = refusal(tmp_path / "run")
+    assert (said.count("holds a private key"), "--withhold" in said) == (1, True)
+    benchseal.seal(tmp_path / "run", tmp_path / "bag", key=KEY, withhold="private*/*.log")
+    assert any("sk-x7x7" in log.read_text() for log in (tmp_path / "bag").rglob("*.log"))
 
 
 def test_real_secrets_in_a_reply_still_stop_the_seal(ipo_run, tmp_path, monkeypatch):

@@ -1,8 +1,8 @@
 """Follow each suite over several rounds. A suite is a runner's score on one set of tasks."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
 from benchseal.analysis import factors, gate
@@ -12,6 +12,9 @@ from benchseal.analysis.sides import Side
 from benchseal.analysis.two_runs import total
 from benchseal.analysis.view import AnyView, Score
 from benchseal.errors import CannotProceed
+
+_CONTENT = "\0\0"
+"""Stands between a task's id and the hash of its content."""
 
 
 @dataclass
@@ -28,15 +31,28 @@ class _Track:
         return max(sets, key=lambda tasks: (len(tasks), sets[tasks]))
 
 
+def _told_apart(scores: Iterable[tuple[int, AnyView, Score]]) -> Iterator[tuple[int, AnyView, Score]]:
+    """Rename each task that has an earlier one's id, but other content. Without content, the id decides."""
+    first: dict[tuple[str | None, str], str] = {}
+    for index, view, score in scores:
+        values = {}
+        for task, value in score.values.items():
+            content = view.content_of(task)
+            is_other = content and first.setdefault((score.suite, task), content) != content
+            values[f"{task}{_CONTENT}{content}" if is_other else task] = value
+        yield index, view, replace(score, values=values)
+
+
 def _tracks(sides: Sequence[Side]) -> list[_Track]:
     """Rounds of a runner that share no task are different suites."""
-    scores = [
+    finished = (
         (index, view, score)
         for index, side in enumerate(sides)
         for view in side.runners.values()
         for score in view.scores()
         if score.suite and score.values and view.evidence.finished
-    ]
+    )
+    scores = list(_told_apart(finished))
     tracks: list[_Track] = []
     track_of = {}
     # The largest go first, so that two parts of one suite both find it.
@@ -70,7 +86,7 @@ def _flips(track: _Track, sides: Sequence[Side]) -> Iterator[Flip]:
                 changes = factors.changes([(track.views[earlier], view)])
                 changed[earlier] = tuple(change.factor for change in changes)
             yield Flip(
-                task=task,
+                task=task.partition(_CONTENT)[0],
                 round=index + 1,
                 passed=bool(passed),
                 diff_sha256=repository.diff_sha256 if repository else None,

@@ -16,7 +16,6 @@ from benchseal.format.claims import Claim, Status
 from benchseal.format.records import Record
 from benchseal.format.run_folder import Opened, Started
 from benchseal.format.text import counted, duration
-from benchseal.verifier.links import ONLY_DECLARED
 from benchseal.verifier.summaries import Run, RunnerOutcome
 
 
@@ -35,6 +34,7 @@ class RunnerTasks(Record, frozen=True):
     """The units that a live run is working on."""
     left: int = 0
     """The units that are not finished, with those that are running."""
+    authorship_note: str | None = None
 
 
 class RunTasks(Record, frozen=True):
@@ -92,6 +92,7 @@ def _runner_tasks(outcome: RunnerOutcome, is_live: bool) -> RunnerTasks:
         live=is_live,
         running=_running(view) if is_live else (),
         left=view.evidence.planned - len(view.evidence.units),
+        authorship_note=view.authorship_note,
     )
 
 
@@ -155,7 +156,8 @@ def tasks_blocks(found: RunTasks, *, everything: bool = False) -> Iterator[Block
 def _facts(runner: RunnerTasks) -> Iterator[str]:
     if runner.model:
         yield f"Model: {runner.model}"
-        yield ONLY_DECLARED
+    if runner.authorship_note:
+        yield runner.authorship_note
     if str(runner.tokens_per_second):
         shared = f" (not comparable: {runner.concurrency} tasks at once)" if runner.concurrency > 1 else ""
         yield f"Speed: {runner.tokens_per_second}{shared}"

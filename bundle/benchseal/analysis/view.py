@@ -14,9 +14,12 @@ from benchseal.format.evidence import Evidence
 from benchseal.format.records import Record, plain
 from benchseal.protocols.shared.model import TRANSCRIPT, ModelIdentity, concurrency_of
 from benchseal.protocols.shared.rates import ALPHA
+from benchseal.verifier.links import ONLY_DECLARED
 
 EvidenceT = TypeVar("EvidenceT", bound=Evidence[Any, Any, Any], covariant=True)
 SummaryT = TypeVar("SummaryT", bound=Summary, covariant=True)
+
+NAMED_BY_FILES = "The model is as the imported files name it. Who wrote their replies cannot be checked."
 
 FACTORS = ("protocol", "model", "machine", "software", "inputs")
 Setup = dict[str, dict[str, object]]
@@ -124,6 +127,13 @@ class View(ABC, Generic[EvidenceT, SummaryT]):
         return str(self.model) if self.model else None
 
     @property
+    def authorship_note(self) -> str | None:
+        """The line that goes under a model's scores, where no signed check is given."""
+        if self.model:
+            return ONLY_DECLARED
+        return NAMED_BY_FILES if self.model_name else None
+
+    @property
     def is_test_double(self) -> bool:
         return self.model is not None and self.model.test_double
 
@@ -186,6 +196,10 @@ class View(ABC, Generic[EvidenceT, SummaryT]):
     def units_by_task(self) -> Mapping[str, str]:
         """Give the finished unit that decided each task."""
         return {unit: unit for unit in self.evidence.units}
+
+    def content_of(self, task: str) -> str | None:
+        """Give the hash of a task's content, if its id alone does not say which task it is."""
+        return None
 
     def task_diff_sha256(self, task: str) -> str | None:
         """Give the hash of what a task changed, if the protocol records one."""

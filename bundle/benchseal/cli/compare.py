@@ -15,7 +15,6 @@ from benchseal.cli.options import json_option, public_keys_option
 from benchseal.console import say, show_json
 from benchseal.errors import CannotProceed
 from benchseal.verifier.checks import open_evidence
-from benchseal.verifier.links import ONLY_DECLARED
 from benchseal.verifier.results import Verification
 
 EVIDENCE = click.Path(exists=True, path_type=Path)
@@ -48,9 +47,9 @@ def _side(found: Verification, keys: Sequence[str]) -> Side:
 
 
 def authorship_note(sides: Iterable[Side]) -> list[str]:
-    """Give the line that goes under a model's scores, or none if no side names a model."""
-    has_model = any(view.model_name for side in sides for view in side.runners.values())
-    return [ONLY_DECLARED] if has_model else []
+    """Give the lines that go under the models' scores, or none if no side names a model."""
+    notes = (view.authorship_note for side in sides for view in side.runners.values())
+    return list(dict.fromkeys(filter(None, notes)))
 
 
 @click.command("compare")

@@ -114,7 +114,10 @@ def _lines(report: Report, details: bool) -> Iterator[str]:
 
 
 def _still_declared(report: Report) -> str:
-    if any(runner.model for runner in report.runners.values()) and not report.authorships:
+    named = [runner for runner in report.runners.values() if runner.model]
+    if named and all(runner.meaning.checked for runner in named):
+        return "Timings are only declared. So is who wrote the replies: imported files cannot show that."
+    if named and not report.authorships:
         return "Timings are only declared. So is who wrote the replies: benchseal authorship checks that."
     return "Timings and the machine are only declared."
 

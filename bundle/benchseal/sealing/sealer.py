@@ -171,7 +171,8 @@ def _to_withhold(names: Collection[str], globs: Iterable[str], run: Run | None) 
 def _is_output_under_test(name: str, run: Run) -> bool:
     """Whether a file records what a model or sandboxed code wrote. Neither can read the user's keys.
 
-    Plans, inputs and stray files are the user's own. So is the log of code that ran without a sandbox.
+    Plans, inputs and stray files are the user's own. Code without a sandbox can read a real key, and what it
+    prints reaches logs, diffs and the next prompt. So then only records count, which cannot be withheld.
     """
     runner, _, path = name.partition("/")
     evidence = next((found.evidence for owner, found in run.runners.items() if owner == runner), None)
@@ -180,7 +181,7 @@ def _is_output_under_test(name: str, run: Run) -> bool:
         return False
     if path == PLAN or path.startswith("inputs/") or name in run.strays:
         return False
-    return sandbox.backend != "none" or not path.endswith(".log")
+    return sandbox.backend != "none" or name not in run.attachments
 
 
 def _stop_leaks(

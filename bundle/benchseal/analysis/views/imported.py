@@ -90,8 +90,9 @@ class ImportedView(View[ImportedEvidence, ImportedSummary]):
         theirs = other.evidence.plan.inputs
         return {unit: own for unit, own in self.evidence.plan.inputs.items() if unit in theirs}
 
-    def terms(self, other: Self) -> Mapping[str, object]:
-        return {"mock-model": self.is_test_double}
+    def content_of(self, task: str) -> str | None:
+        """Samples are often just numbered, so two data sets have the same ids."""
+        return self.evidence.plan.inputs.get(task)
 
     def differing(self, score: str) -> Number | None:
         """Find the number that the harness states for this score, if its samples give another."""
