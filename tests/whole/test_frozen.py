@@ -1,29 +1,32 @@
 """What users stored with a release opens in every later one. Nothing in tests/frozen may ever be changed.
 
-Each folder there holds one format version: bundles, a half-finished run of each protocol, the project and
-settings that made them, and the public key. Transcripts are left out, since they hold Aider's prompts.
+A release's folder there holds bundles of its new protocols, signed replays and the public key. v1 also has a
+half-finished run of each protocol, and the project and settings that made them. Polyglot's transcripts are
+left out, since they hold Aider's prompts.
 """
 
 import json
 import shutil
 import zipfile
-from pathlib import Path
 
 import msgspec
 import pytest
 
 from benchseal import seal, verify
-from benchseal.protocols import all_protocols, family_of
+from benchseal.signing.statements import read_replay
 from benchseal_runners.exercism.corpus import load_corpus
 from benchseal_runners.mnist.sources import source_sha256
 from benchseal_runners.sandbox import sandbox_record
 from tests.cli import benchseal, sets
 from tests.forgery import edit_json
+from tests.goldens import FROZEN, stored_runs, summaries_in
 from tests.model_double import ModelDouble
 from tests.polyglot.replies import References
 
-V1 = Path(__file__).parents[1] / "frozen/v1"
+V1 = FROZEN / "v1"
 KEY = V1 / "signer.pub"
+RELEASES = sorted(key.parent.name for key in FROZEN.glob("*/signer.pub"))
+REPLAYS = sorted(str(path.relative_to(FROZEN)) for path in FROZEN.glob("*/replay*.json"))
 RUNNER_OF = {name: name for name in ("selfcheck", "polyglot", "mnist", "ipo", "anchors")} | {
     "course": "mnist"
 }
@@ -49,11 +52,18 @@ def go_on(project, kind, run, *options):
         benchseal("run", RUNNER_OF[kind], "--out", run, *chosen, *options, cwd=project)
 
 
-def test_every_released_protocol_is_still_known():
-    known = {protocol.name for protocol in all_protocols()}
-    released = {runner.protocol for name in CLAIMS for runner in verify(V1 / name).runners.values()}
-    assert released <= known
-    assert set(map(family_of, released)) == set(RUNNER_OF)
+def bundles_of(release):
+    return sorted(path for path in (FROZEN / release).glob("*.zip") if path.name != "unfinished.zip")
+
+
+def test_every_frozen_protocol_has_a_bundle_that_verifies():
+    bundled = set()
+    for release in RELEASES:
+        for bundle in bundles_of(release):
+            report = verify(bundle, keys=FROZEN / release / "signer.pub")
+            assert report, (bundle, report.verdict, report.problems)
+            bundled |= {runner.protocol for runner in report.runners.values()}
+    assert bundled == {summary["protocol"] for summary in summaries_in(stored_runs().values())}
 
 
 @pytest.mark.parametrize("name", CLAIMS)
@@ -63,16 +73,27 @@ def test_a_bundle_verifies_with_its_claims(name):
     assert {runner: found.claim for runner, found in report.runners.items()} == CLAIMS[name]
 
 
-def test_bundles_and_a_signed_replay_render(tmp_path):
-    bundles = [V1 / name for name in CLAIMS]
-    benchseal("site", *bundles, "--key", KEY, "--replay", V1 / "replay.json", "-o", tmp_path / "site")
+@pytest.mark.parametrize("release", RELEASES)
+def test_bundles_and_a_signed_replay_render(release, tmp_path):
+    replays = [part for path in (FROZEN / release).glob("replay*.json") for part in ("--replay", path)]
+    key = FROZEN / release / "signer.pub"
+    benchseal("site", *bundles_of(release), "--key", key, *replays, "-o", tmp_path / "site")
     assert "double" in (tmp_path / "site/index.html").read_text()
 
 
-def test_a_bundle_replays():
-    replayed = benchseal("replay", V1 / "bundle.zip", "--key", KEY, "--json", cwd=V1 / "project")
-    agreed = {one["runner"] for one in json.loads(replayed.stdout)["findings"] if one["verdict"] == "agreed"}
-    assert agreed == {"selfcheck", "polyglot", "ipo"}
+@pytest.mark.parametrize("replay", REPLAYS)
+def test_a_bundle_replays_as_it_did_at_its_release(replay):
+    """All releases use the tasks in v1's project."""
+    signed = FROZEN / replay
+    bundle = signed.with_name(signed.stem.replace("replay", "bundle") + ".zip")
+    key = signed.with_name("signer.pub")
+    now = json.loads(benchseal("replay", bundle, "--key", key, "--json", cwd=V1 / "project").stdout)
+    then = msgspec.to_builtins(read_replay(signed).outcome)
+    assert agreed(now) >= agreed(then) != set()
+
+
+def agreed(outcome):
+    return {(one["runner"], one["unit"]) for one in outcome["findings"] if one["verdict"] == "agreed"}
 
 
 @pytest.mark.parametrize("kind", RUNNER_OF)
