@@ -1,8 +1,11 @@
+import random
+import sys
 from contextlib import closing
 
 import pytest
 
 from benchseal.errors import CannotProceed
+from benchseal_runners.host.seccomp import libseccomp
 from benchseal_runners.ipo import calls
 from benchseal_runners.ipo.calls import Program, Returned
 from benchseal_runners.ipo.workers import GIVEN_UP, TIMEOUT, Pool
@@ -172,3 +175,27 @@ def test_a_worker_that_dies_is_an_error_and_is_replaced(pool):
         once(worker, function("return 1"))
     with pool.worker() as worker:
         assert once(worker, function("return 1")).value == "1"
+
+
+def test_a_job_holds_no_descriptor_but_its_own(worker):
+    source = function(
+        "import os",
+        "def is_open(number):",
+        "    try: return bool(os.fstat(number))",
+        "    except OSError: return False",
+        "return list(filter(is_open, range(200)))",
+    )
+    assert {once(worker, source, seed=seed).value for seed in (0, 1, 5)} == {"[0, 1, 2, 3]"}
+
+
+def test_every_job_of_a_seed_draws_the_same_random_numbers(worker):
+    source = function("import random", "return random.random()")
+    drawn = [once(worker, source, seed=seed).value for seed in (0, 0, 1)]
+    assert drawn == [repr(random.Random(seed).random()) for seed in (0, 0, 1)]
+
+
+def test_a_missing_libseccomp_is_named(monkeypatch):
+    monkeypatch.delitem(sys.modules, "pyseccomp", raising=False)
+    monkeypatch.setattr("ctypes.util.find_library", lambda _name: None)
+    with pytest.raises(CannotProceed, match="apt install libseccomp2"):
+        libseccomp()

@@ -1,7 +1,7 @@
 """What a program really returns: a value on which fresh processes agree, and that reads back as written."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import takewhile
@@ -47,24 +47,7 @@ class Program:
         self, inputs: Sequence[str], *, seed: int = 0, enforce_steps: bool = False, seconds: int = CPU_SECONDS
     ) -> dict[str, Outcome]:
         """Run each input once, under one hash seed. Seed 0 runs the source and counts steps."""
-        job = {
-            "job": "calls",
-            "program": self._shown if seed else self._source,
-            "name": self._name,
-            "steps": 0 if seed else STEPS,
-            "enforce_steps": enforce_steps,
-        }
-        outcomes: list[Outcome] = []
-        while batch := list(inputs[len(outcomes) : len(outcomes) + BATCH]):
-            if self._timeouts >= TIMEOUTS:
-                outcomes.append(GIVEN_UP)
-                continue
-            report = self._worker.run({**job, "inputs": batch}, seed, seconds)
-            # Only the first call of a process has all of its time and memory, so only that can run out.
-            first, *others = [*map(_outcome, report.events[: len(batch)])] or [report.exit_failure]
-            self._timeouts += first == TIMEOUT and seconds >= CPU_SECONDS
-            outcomes += [first, *takewhile(_had_memory, others)]
-        return dict(zip(inputs, outcomes, strict=True))
+        return dict(zip(inputs, self._outcomes(inputs, seed, enforce_steps, seconds), strict=True))
 
     def settle(
         self, inputs: Iterable[str], *, enforce_steps: bool = False, seconds: int = CPU_SECONDS
@@ -75,17 +58,56 @@ class Program:
         """
         first = self.execute(list(dict.fromkeys(inputs)), enforce_steps=enforce_steps, seconds=seconds)
         settled = {arguments: _read_back(outcome) for arguments, outcome in first.items()}
+        return settled | dict(self._unsteady(settled, seconds))
+
+    def gives(self, pairs: Sequence[tuple[str, str]]) -> bool:
+        """Say whether each input settles on its output. No process is started after the first that fails."""
+        first: dict[str, Outcome] = {}
+        outcomes = self._outcomes([arguments for arguments, _ in pairs], 0, False, CPU_SECONDS)
+        for (arguments, output), outcome in zip(pairs, map(_read_back, outcomes), strict=True):
+            if isinstance(outcome, Failure) or not same_text(output, outcome.value):
+                return False
+            first[arguments] = outcome
+        return next(self._unsteady(first, CPU_SECONDS), None) is None
+
+    def _outcomes(
+        self, inputs: Sequence[str], seed: int, enforce_steps: bool, seconds: int
+    ) -> Iterator[Outcome]:
+        """Yield each input's outcome. A process is started only when the next one is asked for."""
+        job = {
+            "job": "calls",
+            "program": self._shown if seed else self._source,
+            "name": self._name,
+            "steps": 0 if seed else STEPS,
+            "enforce_steps": enforce_steps,
+        }
+        done = 0
+        while batch := list(inputs[done : done + BATCH]):
+            outcomes: list[Outcome] = [GIVEN_UP]
+            if self._timeouts < TIMEOUTS:
+                report = self._worker.run({**job, "inputs": batch}, seed, seconds)
+                # Only the first call of a process has all of its time and memory, so only that can run out.
+                first, *others = [*map(_outcome, report.events[: len(batch)])] or [report.exit_failure]
+                self._timeouts += first == TIMEOUT and seconds >= CPU_SECONDS
+                outcomes = [first, *takewhile(_had_memory, others)]
+            done += len(outcomes)
+            yield from outcomes
+
+    def _unsteady(self, first: dict[str, Outcome], seconds: int) -> Iterator[tuple[str, Failure]]:
+        """Yield each input whose value another hash seed does not confirm, with the reason."""
+        doubted = {
+            arguments: outcome
+            for arguments, outcome in reversed(first.items())
+            if isinstance(outcome, Returned)
+        }
         for seed in range(1, MANY_SEEDS):
-            doubted = {
-                arguments: outcome
-                for arguments, outcome in reversed(settled.items())
-                if isinstance(outcome, Returned) and seed < self._seeds(arguments, outcome)
-            }
-            if not doubted:
-                break
-            for arguments, other in self.execute(list(doubted), seed=seed, seconds=seconds).items():
-                settled[arguments] = _agreed(doubted[arguments], other)
-        return settled
+            inputs = [arguments for arguments, one in doubted.items() if seed < self._seeds(arguments, one)]
+            if not inputs:
+                return
+            for arguments, other in zip(inputs, self._outcomes(inputs, seed, False, seconds), strict=True):
+                if isinstance(agreed := _agreed(doubted[arguments], other), Failure):
+                    del doubted[arguments]
+                    yield arguments, agreed
 
     def _seeds(self, arguments: str, first: Returned) -> int:
         """Many for a quick call that chance, the clock or the order of a set of strings may affect."""

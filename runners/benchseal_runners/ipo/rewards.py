@@ -3,17 +3,17 @@
 import atexit
 import os
 import threading
-from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack
 from typing import Any
 
 from benchseal.errors import CannotProceed
-from benchseal.protocols.ipo.grading import REWARDS, Call, grade
+from benchseal.protocols.ipo.grading import REWARDS
 from benchseal.protocols.ipo.rows import read_truth
 from benchseal.protocols.shared.replies import split_thinking
-from benchseal_runners.ipo.calls import returns
-from benchseal_runners.ipo.workers import Pool, default_jobs, open_pool
+from benchseal_runners.host.provenance import cores
+from benchseal_runners.ipo.answers import grade_batch
+from benchseal_runners.ipo.workers import Pool, Worker, open_pool
 from benchseal_runners.settings.loading import load_settings
 
 Completion = str | Sequence[Mapping[str, Any]]
@@ -27,11 +27,18 @@ class _Workers:
         self._pool: Pool | None = None
         self._life = ExitStack()
 
-    def pool(self) -> Pool:
+    @property
+    def size(self) -> int:
+        return self._opened().size
+
+    def worker(self) -> AbstractContextManager[Worker]:
+        return self._opened().worker()
+
+    def _opened(self) -> Pool:
         with self._lock:
             if self._pool is None:
                 settings = load_settings()
-                opening = open_pool(settings.sandbox, settings.jobs or default_jobs())
+                opening = open_pool(settings.sandbox, settings.jobs or cores())
                 self._pool = self._life.enter_context(opening)
             return self._pool
 
@@ -50,9 +57,10 @@ def _workers() -> _Workers:
 atexit.register(lambda: _workers().close())
 
 
-def _returns(call: Call) -> str | None:
-    with _workers().pool().worker() as worker:
-        return returns(worker, call)
+def _rewards(rows: Iterable[tuple[str, str, str]]) -> list[float]:
+    """Give the reward for each row of a data source, a completion and a ground truth."""
+    answers = [(read_truth(source, truth), split_thinking(text).completion) for source, text, truth in rows]
+    return [REWARDS[earned] for earned in grade_batch(_workers(), answers)]
 
 
 def compute_score(
@@ -62,22 +70,18 @@ def compute_score(
 
     A sandbox that fails is an exception, never a reward.
     """
-    completion = split_thinking(solution_str).completion
-    return REWARDS[grade(read_truth(data_source, ground_truth), completion, _returns)]
+    return _rewards([(data_source, solution_str, ground_truth)])[0]
 
 
 def reward(prompts: Sequence[object], completions: Sequence[Completion], **columns: Any) -> list[float]:
-    """TRL's reward, for a batch. It reads the columns `data_source` and `reward_model`."""
+    """TRL's reward, for a batch, on all cores. It reads the columns `data_source` and `reward_model`."""
     if missing := [name for name in ("data_source", "reward_model") if name not in columns]:
         raise CannotProceed(
             f"The data set has no column {missing[0]}.",
             "Keep the columns of the exported tasks, and leave remove_unused_columns off.",
         )
-    rows = list(zip(columns["data_source"], completions, columns["reward_model"], strict=True))
-    with ThreadPoolExecutor(default_jobs()) as threads:
-        return list(
-            threads.map(lambda row: compute_score(row[0], _text(row[1]), row[2]["ground_truth"]), rows)
-        )
+    rows = zip(columns["data_source"], completions, columns["reward_model"], strict=True)
+    return _rewards((source, _text(completion), model["ground_truth"]) for source, completion, model in rows)
 
 
 def _text(completion: Completion) -> str:

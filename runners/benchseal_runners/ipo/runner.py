@@ -52,6 +52,7 @@ from benchseal_runners.ipo import problems
 from benchseal_runners.ipo.asking import answer_task, write_program
 from benchseal_runners.ipo.extraction import extract, publishable
 from benchseal_runners.ipo.settings import IpoSettings
+from benchseal_runners.ipo.system_calls import check_filter
 from benchseal_runners.ipo.workers import default_jobs, open_pool, python_record
 from benchseal_runners.model import Calls, Model, RefusalLimit
 from benchseal_runners.model.troubles import trouble_in
@@ -154,7 +155,8 @@ class IpoRunner(Runner):
 
     def checks(self) -> Iterable[Check]:
         model = self.model.checks() if self.model else ()
-        return (*sandbox_checks(self.settings.sandbox), Check("IPO problems", self._describe), *model)
+        own = Check("IPO's system call filter", check_filter), Check("IPO problems", self._describe)
+        return (*sandbox_checks(self.settings.sandbox), *own, *model)
 
     def downloads(self) -> Iterable[Download]:
         yield from sandbox_downloads(self.settings.sandbox)

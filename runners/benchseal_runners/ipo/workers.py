@@ -1,6 +1,6 @@
 """Warm workers in the sandbox. What one reports comes from code under test, so it is only ever data."""
 
-import json
+import marshal
 import os
 import queue
 import select
@@ -20,6 +20,7 @@ from benchseal.protocols.ipo.records import Reason
 from benchseal.protocols.shared.testbed import Toolchain
 from benchseal_runners.host.provenance import cores
 from benchseal_runners.ipo.confined import server
+from benchseal_runners.ipo.system_calls import job_filter
 from benchseal_runners.sandbox import Sandbox, SandboxProcess, open_sandbox
 from benchseal_runners.sandbox.python import INTERPRETER, PYTHON, python_command
 from benchseal_runners.settings import SandboxChoice
@@ -27,6 +28,8 @@ from benchseal_runners.settings import SandboxChoice
 MAX_EVENTS = 50_000
 SILENCE_SECONDS = 600
 """The last-resort timeout. It stops the run and is never a result: it points to the machine, not the job."""
+_MARSHAL_VERSION = 4
+"""The newest that the sandbox's Python reads. Only jobs travel so, never what a job reports."""
 
 
 class Failure(NamedTuple):
@@ -103,7 +106,7 @@ class Worker:
         self._readable.register(process.stdout, select.POLLIN)
 
     def run(self, job: Mapping[str, object], seed: int = 0, seconds: int = budgets.CPU_SECONDS) -> JobResult:
-        request = json.dumps(job).encode()
+        request = marshal.dumps(dict(job), _MARSHAL_VERSION)
         with suppress(BrokenPipeError):  # Reading then tells why.
             self._process.stdin.write(server.REQUEST.pack(seed, seconds, len(request)) + request)
             self._process.stdin.flush()
@@ -145,7 +148,7 @@ def _started(sandbox: Sandbox) -> Iterator[Worker]:
     with sandbox.folder("ipo") as folder:
         for name, path in files.items():
             folder.write(name, path.read_bytes())
-        line = server.command(INTERPRETER, "dispatch", budgets.MEMORY_MIB)
+        line = server.command(INTERPRETER, "dispatch", budgets.MEMORY_MIB, job_filter().hex())
         with sandbox.start(python_command(folder, line)) as process:
             yield Worker(process)
 
@@ -154,6 +157,7 @@ class Pool:
     """Any thread may borrow a worker. Each is started when it is first needed."""
 
     def __init__(self, sandbox: Sandbox, size: int) -> None:
+        self.size = size
         self._sandbox = sandbox
         self._slots = threading.Semaphore(size)
         self._idle: queue.LifoQueue[tuple[Worker, ExitStack]] = queue.LifoQueue()

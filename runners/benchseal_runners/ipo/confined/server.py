@@ -25,54 +25,63 @@ def command(python: str, role: str, *arguments: object) -> list[str]:
     return [python, "-s", "-c", f"from {__name__} import {role}; {call}"]
 
 
-def dispatch(memory_mib: int) -> None:
+def dispatch(memory_mib: int, filter_hex: str) -> None:
     """Hand each request to the parent for its hash seed, and wait until that has replied."""
+    # A parent that compiled these itself would be larger, and slower to fork.
+    import_module(f"{__package__}.jobs")
+    import_module(f"{__package__}.restraints")
     parents: dict[int, tuple[int, int]] = {}
     while header := os.read(0, REQUEST.size):
         seed = REQUEST.unpack(header)[0]
         if seed not in parents:
-            parents[seed] = _start_parent(seed, memory_mib)
+            parents[seed] = _start_parent(seed, memory_mib, filter_hex)
         asking, answered = parents[seed]
         os.write(asking, header)
         if not os.read(answered, 1):
             sys.exit(f"The parent for hash seed {seed} ended.")
 
 
-def _start_parent(seed: int, memory_mib: int) -> tuple[int, int]:
+def _start_parent(seed: int, memory_mib: int, filter_hex: str) -> tuple[int, int]:
     (asked, asking), (answered, answering) = os.pipe(), os.pipe()
     for end in (asked, answering):
         os.set_inheritable(end, True)
-    line = command(sys.executable, "serve", seed, memory_mib, asked, answering)
+    line = command(sys.executable, "serve", seed, memory_mib, filter_hex, asked, answering)
     os.posix_spawn(sys.executable, line, {**os.environ, "PYTHONHASHSEED": str(seed)})
     for end in (asked, answering):
         os.close(end)
     return asking, answered
 
 
-def serve(seed: int, memory_mib: int, asked: int, answering: int) -> None:
+def serve(seed: int, memory_mib: int, filter_hex: str, asked: int, answering: int) -> None:
     from benchseal_runners.ipo.confined import jobs, programs, restraints
 
     for name in programs.PLAIN_MODULES:
         import_module(name)
-    restrain = restraints.prepare(seed, memory_mib)
+    restrain = restraints.prepare(seed, memory_mib, bytes.fromhex(filter_hex), max(asked, answering))
+    jobs.warm_up()
     signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGCHLD])
     gc.freeze()
     while header := os.read(asked, REQUEST.size):
         _, seconds, size = REQUEST.unpack(header)
         report = restraints.file_in_memory()
-        if not (child := os.fork()):
+        os.lseek(report, REPLY.size, os.SEEK_SET)
+        if not (child := restraints.fork()):
             try:
                 job = _read(size)
                 jobs.run(job, restrain(seconds, report))
             finally:
                 os._exit(1)
-        code, timed_out = _await(child, seconds)
-        size, sent = os.fstat(report).st_size, 0
-        os.write(1, REPLY.pack(code, timed_out, size))
-        while sent < size:
-            sent += os.sendfile(1, report, sent, size - sent)
-        os.close(report)
+        _reply(report, *_await(child, seconds))
         os.write(answering, b".")
+
+
+def _reply(report: int, code: int, timed_out: bool) -> None:
+    """Send the reply in one piece, which wakes its reader once. The report's file has room for `REPLY`."""
+    size, sent = max(os.lseek(report, 0, os.SEEK_END), REPLY.size), 0
+    os.pwrite(report, REPLY.pack(code, timed_out, size - REPLY.size), 0)
+    while sent < size:
+        sent += os.sendfile(1, report, sent, size - sent)
+    os.close(report)
 
 
 def _read(size: int) -> bytes:
