@@ -1,4 +1,4 @@
-"""`benchseal verify` beside `bagit.py --validate`, on the same bags, and the start-up time."""
+"""`benchseal verify` beside `bagit.py --validate` and a bare hashing loop, and the start-up time."""
 
 import argparse
 import os
@@ -14,6 +14,17 @@ from pathlib import Path
 BENCHSEAL = (sys.executable, "-m", "benchseal")
 BAGIT = (sys.executable, "-m", "bagit", "--validate", "--quiet")
 ROUNDS = 7
+GOAL_BESIDE_THE_LOOP = 1.5
+
+# It checks no signature, name or size, and would miss an added file.
+_LOOP = """
+import hashlib, os, sys
+os.chdir(sys.argv[1])
+for line in open("manifest-sha256.txt"):
+    with open(line[66:-1], "rb", buffering=0) as file:
+        assert hashlib.sha256(file.read()).hexdigest() == line[:64]
+"""
+LOOP = (sys.executable, "-c", _LOOP)
 
 
 @dataclass(frozen=True)
@@ -63,7 +74,9 @@ def main() -> int:
         small, fewer = (make_bag(scratch, count, 10_750) for count in (options.files, options.files // 10))
         large = make_bag(scratch, 4, options.megabytes * 10**6)
         os.sync()
-        ours, theirs, tenth = side_by_side((*verify, small), (*BAGIT, small), (*verify, fewer))
+        ours, theirs, loop, tenth = side_by_side(
+            (*verify, small), (*BAGIT, small), (*LOOP, small), (*verify, fewer)
+        )
         ours_large, theirs_large = side_by_side((*verify, large), (*BAGIT, large))
         start, bare = side_by_side((*BENCHSEAL, "--help"), (sys.executable, "-c", ""))
 
@@ -71,6 +84,7 @@ def main() -> int:
     rows = {
         f"{options.files:,} files, benchseal": ours,
         f"{options.files:,} files, bagit": theirs,
+        f"{options.files:,} files, bare loop": loop,
         f"{options.files // 10:,} files, benchseal": tenth,
         f"4 x {options.megabytes} MB, benchseal": ours_large,
         f"4 x {options.megabytes} MB, bagit": theirs_large,
@@ -90,6 +104,8 @@ def main() -> int:
     }
     for text, met in targets.items():
         print("met   " if met else "MISSED", text)
+    beside = ours.seconds / loop.seconds
+    print(f"small files: {beside:.2f}x the bare loop's time (the goal is {GOAL_BESIDE_THE_LOOP})")
     return 0 if all(targets.values()) else 1
 
 

@@ -3,7 +3,6 @@
 import hashlib
 import os
 from collections.abc import Iterable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
 
 from benchseal.errors import BadEvidence
 from benchseal.format.files import Store, chunks_sha256
@@ -59,9 +58,17 @@ def hash_files(store: Store, names: Iterable[str]) -> dict[str, str | BadEvidenc
             return error
 
     sizes = store.names
-    wanted = list(names)
-    hashes = {name: attempt(name) for name in wanted if sizes[name] < _WORTH_A_THREAD}
-    large = sorted((name for name in wanted if name not in hashes), key=lambda name: -sizes[name])
-    with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
-        hashes.update(zip(large, pool.map(attempt, large), strict=True))
+    hashes = {}
+    large = []
+    for name in names:
+        if sizes[name] < _WORTH_A_THREAD:
+            hashes[name] = attempt(name)
+        else:
+            large.append(name)
+    if large:
+        from concurrent.futures import ThreadPoolExecutor  # Slow to import.
+
+        large.sort(key=lambda name: -sizes[name])
+        with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
+            hashes.update(zip(large, pool.map(attempt, large), strict=True))
     return hashes

@@ -1,5 +1,6 @@
 """The command line. Each command is an entry point, and is imported only when it is called."""
 
+import gc
 import io
 import sys
 from collections.abc import Sequence
@@ -47,6 +48,12 @@ _SECTIONS = {
 
 
 def load_command(name: str) -> click.Command | None:
+    # Finding an entry point takes as long as verifying two thousand files.
+    if name == "verify":
+        from benchseal.cli import verify
+
+        return verify.command
+
     from importlib.metadata import entry_points
 
     for entry in entry_points(group="benchseal.commands", name=name):
@@ -109,4 +116,8 @@ def _set_encodings() -> None:
 
 def main() -> None:
     _set_encodings()
-    sys.exit(invoke(sys.argv[1:]))
+    # Importing and reading a manifest make many objects and no garbage, so collect less often.
+    gc.set_threshold(50_000)
+    code = invoke(sys.argv[1:])
+    gc.freeze()  # Python would otherwise search them all once more as it exits.
+    sys.exit(code)

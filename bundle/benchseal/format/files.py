@@ -102,11 +102,14 @@ class FolderFiles:
         descriptor = os.open(self._path(name), _READ_ONLY)
         try:
             left = self.names[name]
-            while chunk := os.read(descriptor, min(left + 1, CHUNK)):
+            # The last read asks for one byte too many. If that does not come, the file has not grown.
+            while chunk := os.read(descriptor, left + 1 if left <= CHUNK else CHUNK):
                 left -= len(chunk)
                 if left < 0:
                     break
                 yield chunk
+                if not left:
+                    break
             if left:
                 raise BadEvidence("changed while it was being read")
         finally:
