@@ -71,7 +71,7 @@ def command(
     from benchseal_site.build.style import load_style
 
     # Most objects live until the site is built, so frequent collections would find nothing.
-    gc.set_threshold(50_000)
+    gc.set_threshold(200_000)
     look = load_style(style, notes)
     if look.ignored:
         say(f"Warning: the site does not use these keys of the style: {', '.join(look.ignored)}.")

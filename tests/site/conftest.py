@@ -1,50 +1,100 @@
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from threading import Thread
 
 import pytest
+from msgspec import structs
 from playwright.sync_api import sync_playwright
 
+from benchseal import verify
+from benchseal.format.replay import Finding
+from benchseal.signing.statements import read_replay, sign_replay
 from benchseal_runners.exercism.corpus import load_corpus
+from benchseal_site.build.builder import build_site
+from benchseal_site.build.style import Style
 from tests.anchors.small_run import write_task
 from tests.cli import benchseal, sets
-from tests.forgery import PUBLIC, sign
+from tests.forgery import OTHER_KEY, PUBLIC, sign
 from tests.model_double import ModelDouble
 from tests.once import built_once
 from tests.polyglot.replies import References, whole
 from tests.polyglot.small_run import SMALL
 from tests.runs import SMALL_RUNS, shared_run
-from tests.site.hostile import CJK, HOSTILE, MODEL
+from tests.site.hostile import CJK, HOSTILE, LONG, MODEL, NAME
+from tests.site.reading import FROZEN, folder_of, golden_run
+
+NOTE = """\
+---
+template: base.html
+title: <img src=x onerror=pwned=1>
+---
+# Why it failed
+
+A guess about [this run](/{run}/) and [its failures](../{run}/polyglot/index.html?tasks.Final=failed#tasks).
+
+|x|
+|-:|
+|1|
+"""
+HIDING = "#bs-commentary { display: none !important; font-size: 0 !important; opacity: 0 }"
 
 
-def seal_bundles(scratch):
-    for name in SMALL_RUNS:
-        sign(shared_run(name), scratch / f"{name}.zip")
+def hostile_run(scratch):
+    bundle("polyglot")  # The tests take this run for the later of the two.
     folder = scratch / "project"
-    task = write_task(folder / "anchors", "<img src=x onerror=pwned=1>", "cat anchors/*/said; seq 40000")
+    task = write_task(folder / "anchors", "<img src=x onerror=pwned=1>", "cat anchors/*/said; seq 20000")
     (task / "said").write_text(f"{HOSTILE}\n{CJK}")
-    said = f"{HOSTILE}\n{CJK}\n\n" + whole({"shelf_label.py": f"print({HOSTILE!r})"})
+    said = f"{HOSTILE}\n{CJK}\n{LONG}\n\n" + whole({"shelf_label.py": f"print({HOSTILE!r}, {CJK!r})"})
     script = References(load_corpus("samples").select().values(), {"python/shelf-label": said})
     with ModelDouble(script, context=32768) as double:
         chosen = sets(*SMALL, *double.settings, f"model.name={MODEL}", "anchors.dir=anchors")
-        benchseal("run", "polyglot", "anchors", "--out", scratch / "run", *chosen, cwd=folder)
-    sign(scratch / "run", scratch / "hostile.zip")
+        benchseal("run", "polyglot", "anchors", "--name", NAME, "--out", scratch / "run", *chosen, cwd=folder)
+    return scratch / "run"
+
+
+def bundle(name):
+    def seal(scratch):
+        makers = {"hostile": hostile_run, "answers": partial(golden_run, "ipo-answers")}
+        sign(makers[name](scratch) if name in makers else shared_run(name), scratch / f"{name}.zip")
+
+    return built_once(seal, "the site's bundle", name) / f"{name}.zip"
 
 
 @pytest.fixture(scope="session")
 def bundles():
-    """One for each protocol, and one in which a model, a log and names try to take over the page."""
-    folder = built_once(seal_bundles, "the site's bundles")
-    return {name: folder / f"{name}.zip" for name in (*SMALL_RUNS, "hostile")}
+    """One for each protocol, one with a model's IPO answers, and one that tries to take over the page."""
+    names = (*SMALL_RUNS, "hostile", "answers")
+    # Each run is another process, or one that the other worker is making.
+    with ThreadPoolExecutor(2) as pool:
+        return dict(zip(names, pool.map(bundle, names), strict=True))
+
+
+def replay_of(bundle, verdict, path):
+    """Write a stranger's signed replay of one Polyglot task."""
+    finding = Finding("polyglot", "python/bus-fare", verdict, "its tests ended otherwise")
+    outcome = structs.replace(
+        read_replay(FROZEN / "v1/replay.json").outcome,
+        manifest_sha256=verify(bundle).manifest_sha256,
+        findings=(finding,),
+    )
+    path.write_bytes(sign_replay(outcome, OTHER_KEY))
+    return path
 
 
 @pytest.fixture(scope="session")
 def site(bundles):
     def render(folder):
         (notes := folder / "notes").mkdir()
-        (notes / "why.md").write_text("# Why it failed\n\nA guess.\n")
-        benchseal("site", *bundles.values(), "--key", PUBLIC, "--notes", notes, "-o", folder / "sub path")
+        (notes / "why.md").write_text(NOTE.format(run=folder_of(bundles["hostile"])))
+        (folder / "hide.css").write_text(HIDING)
+        style = Style({"extra_css": ["hide.css"]}, assets={"hide.css": folder / "hide.css"}, notes=notes)
+        replays = [
+            replay_of(bundles["polyglot"], "agreed", folder / "agreed.json"),
+            replay_of(bundles["hostile"], "disagreed", folder / "disagreed.json"),
+        ]
+        build_site(list(bundles.values()), [PUBLIC], replays, style, folder / "sub path")
 
     return built_once(render, "the site") / "sub path"
 
@@ -85,7 +135,7 @@ def page(browser, site, served):
     faults = []
 
     def keep_inside(request):
-        if not request.url.startswith((site.as_uri(), served)):
+        if not request.url.startswith((site.as_uri(), served, "blob:")):
             faults.append(request.url)
 
     def keep_errors(message):

@@ -5,12 +5,12 @@ from tests.site.hostile import CJK, HOSTILE, MODEL
 from tests.site.reading import folder_of
 
 
-def test_a_number_leads_to_its_record_in_two_clicks(page, served, bundles):
-    page.goto(f"{served}/index.html")
+def test_a_number_leads_to_its_record_in_two_clicks(page, root, bundles):
+    page.goto(f"{root}/index.html")
     page.locator(f"table a[href*='{folder_of(bundles['polyglot'])}/polyglot']").first.click()
     page.locator("table[data-filter=tasks] tr", has_text="shelf-label").locator("a[href$='.json']").click()
     page.wait_for_url(re.compile("record.json$"))
-    record = json.loads(page.locator("pre").inner_text())
+    record = json.loads(page.locator("pre").text_content())
     assert (record["id"], record["result"]["attempts"][0]["test"]["exit_code"]) == ("python/shelf-label", 0)
 
 

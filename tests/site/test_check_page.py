@@ -77,8 +77,8 @@ def test_each_dropped_zip_gets_the_verdict_that_verify_gives(page, root, bundles
     expect(page.locator("#bs-key")).to_have_value(PUBLIC)
 
 
-def test_a_key_is_known_by_its_content_and_another_key_hashes_no_file_again(page, site, bundles):
-    page.goto(f"{site.as_uri()}/check.html")
+def test_a_key_is_known_by_its_content_and_another_key_hashes_no_file_again(page, root, bundles):
+    page.goto(f"{root}/check.html")
     page.evaluate("""() => {
       const digest = crypto.subtle.digest.bind(crypto.subtle);
       window.hashed = 0;
@@ -93,20 +93,16 @@ def test_a_key_is_known_by_its_content_and_another_key_hashes_no_file_again(page
     assert page.evaluate("hashed") - first == 3 < first / 3
 
 
-def test_a_private_key_is_warned_of_and_not_shown(page, site):
+def test_the_keyboard_focus_is_seen_and_a_private_key_is_warned_of(page, root):
     secret = KEY.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())
-    page.goto(f"{site.as_uri()}/check.html")
+    page.goto(f"{root}/check.html")
+    page.focus("#bs-zip")
+    for field in ("#bs-folder", "#bs-key-file", "#bs-key"):
+        page.keyboard.press("Tab")
+        expect(page.locator(field)).to_have_css("outline-style", "solid")
     for give in (lambda: drop(page, {"key": secret}), lambda: page.fill("#bs-key", secret.decode())):
         page.fill("#bs-key", PUBLIC)
         expect(page.get_by_text("That is a private key")).to_be_hidden()
         give()
         expect(page.get_by_text("That is a private key")).to_be_visible()
         assert "PRIVATE" not in page.input_value("#bs-key")
-
-
-def test_the_keyboard_focus_is_seen(page, site):
-    page.goto(f"{site.as_uri()}/check.html")
-    page.focus("#bs-zip")
-    for field in ("#bs-folder", "#bs-key-file", "#bs-key"):
-        page.keyboard.press("Tab")
-        expect(page.locator(field)).to_have_css("outline-style", "solid")

@@ -1,10 +1,10 @@
-import csv
 import html
-import io
 import re
 import shutil
 import subprocess
 import sys
+import zipfile
+from contextlib import ExitStack
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
@@ -12,14 +12,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchseal import verify
+from benchseal import BadEvidence, verify
 from benchseal.cli import invoke
 from benchseal_site import command
+from benchseal_site.build.published import open_bundles
 from benchseal_site.build.raw_files import served_name
 from benchseal_site.html.markup import tag, visible
 from tests.cli import benchseal
 from tests.forgery import OTHER_PUBLIC, PUBLIC, edit_json, sign
 from tests.runs import copied_run, shared_run
+from tests.site.reading import folder_of
 
 ROOT = Path(__file__).parents[2]
 
@@ -49,27 +51,63 @@ def test_several_runs_get_comparisons_and_notes_are_marked(site):
     assert "Commentary. The site" in (site / "notes/why.html").read_text()
 
 
-def test_csv_and_pictures_run_nothing(site):
-    cells = [
-        cell
-        for path in site.rglob("*.csv")
-        for row in csv.reader(io.StringIO(path.read_bytes().decode("utf-8-sig"), newline=""))
-        for cell in row
-    ]
-    assert [cell for cell in cells if "HYPERLINK" in cell]
-    assert not [cell for cell in cells if cell.startswith(("=", "@"))]
+def test_pictures_run_nothing(site):
     assert not [path for path in site.rglob("*.svg") if re.search("<(script|img)", path.read_text())]
 
 
 def test_a_third_party_builds_the_same_site_and_its_download_verifies(bundles, tmp_path):
-    benchseal("site", bundles["mnist"], "--key", PUBLIC, "-o", tmp_path / "ours")
+    assert invoke(["site", str(bundles["mnist"]), "--key", PUBLIC, "-o", str(tmp_path / "ours")]) == 0
     (download,) = (tmp_path / "ours").rglob("*.zip")
     benchseal("site", download, "--key", PUBLIC, "-o", tmp_path / "theirs")
     assert contents(tmp_path / "ours") == contents(tmp_path / "theirs")
 
 
+def test_beside_the_zips_lie_only_files_that_a_page_links_to_and_does_not_hold(site, bundles):
+    assert not list(site.rglob("*.csv"))
+    raw = {path.name for path in site.glob(f"{folder_of(bundles['hostile'])}/raw/polyglot/units/*")}
+    assert [name.rpartition("_")[2] for name in raw] == ["record.json"] * 2
+    assert not list(site.glob("runs/*/raw/ipo/units/*log*"))
+    (task,) = site.glob(f"{folder_of(bundles['polyglot'])}/polyglot/python-shelf-label-*.html")
+    assert "exactly as in the reply above" in task.read_text()
+    (problem, *_) = sorted(site.glob(f"{folder_of(bundles['ipo'])}/ipo/*1-*.html"))
+    assert problem.read_text().count("(the program above)") > 1
+
+
+@pytest.mark.parametrize("extra", ["nothing", "comment", "litter"])
+def test_the_download_holds_only_what_was_signed(bundles, tmp_path, extra):
+    given = Path(shutil.copy(bundles["anchors"], tmp_path))
+    with zipfile.ZipFile(given, "a") as archive:
+        if extra == "comment":
+            archive.comment = b"unsigned"
+        if extra == "litter":
+            archive.writestr(f"{archive.namelist()[0].partition('/')[0]}/.DS_Store", "unsigned")
+    with ExitStack() as stack:
+        (run,), _ = open_bundles(stack, [given], [], [])
+        run.download.write(tmp_path / "offered.zip")
+    assert (tmp_path / "offered.zip").read_bytes() == bundles["anchors"].read_bytes()
+
+
+def test_a_zip_that_changes_after_it_was_verified_is_not_offered(bundles, tmp_path):
+    given = Path(shutil.copy(bundles["anchors"], tmp_path))
+    with ExitStack() as stack:
+        (run,), _ = open_bundles(stack, [given], [], [])
+        data = bytearray(given.read_bytes())
+        data[80] ^= 1
+        given.write_bytes(data)
+        with pytest.raises(BadEvidence, match="was changed while the site was built"):
+            run.download.write(tmp_path / "offered.zip")
+
+
 def test_without_a_trusted_key_every_page_says_so(bundles, site, tmp_path):
-    benchseal("site", bundles["anchors"], "-o", tmp_path / "site")
+    (tmp_path / "notes").mkdir()
+    (tmp_path / "notes/mine.md").write_text("# Mine")
+    assert (
+        invoke(
+            ["site", *map(str, (bundles["anchors"], "--notes", tmp_path / "notes", "-o", tmp_path / "site"))]
+        )
+        == 0
+    )
+    assert (tmp_path / "site/notes/mine.html").exists()
     pages = [page.read_text() for page in (tmp_path / "site").rglob("*.html")]
     assert {"No trusted key was given" in page for page in pages} == {True}
     assert "No trusted key was given" not in (site / "index.html").read_text()
@@ -89,8 +127,7 @@ def test_only_a_bundle_that_verifies_is_rendered(bundles, tmp_path):
 
 def test_only_a_folder_that_benchseal_made_is_replaced(bundles, tmp_path):
     build = ("site", bundles["anchors"], "-o", tmp_path / "site")
-    benchseal(*build)
-    benchseal(*build)
+    assert [invoke([*map(str, build)]) for _ in range(2)] == [0, 0]
     (tmp_path / "site/CNAME").write_text("mine")
     assert "CNAME" in benchseal(*build, expect=2).stderr
     assert "not a site that benchseal made" in benchseal(*build[:-1], tmp_path, expect=2).stderr

@@ -5,24 +5,41 @@ from benchseal_site.build.commentary import stage_commentary
 from benchseal_site.build.run_mkdocs import run_mkdocs
 from benchseal_site.build.staging import Place, Staging
 from benchseal_site.build.style import Style, load_style
-from tests.site.reading import expect
+from tests.site.hostile import NAME
+from tests.site.reading import expect, first_cells, folder_of
 
 
-def search(page, words):
+def test_search_finds_models_runs_and_parts_of_ids_and_marks_notes(page, root, bundles):
+    page.goto(f"{root}/index.html")
     is_phone = page.viewport_size["width"] < 600
     page.locator(".md-header__button[for=__search]" if is_phone else ".md-search__input").click()
     expect(page.locator(".md-search-result__meta")).to_contain_text("Type to start")
-    page.get_by_placeholder("Search").press_sequentially(words)
-    return page.locator(".md-search-result__link")
+    run = folder_of(bundles["hostile"])
+    for words, address in [
+        ("Tiny2.5-coder", f"{run}/index.html"),
+        ("fare", f"{run}/polyglot/python-bus-fare"),
+        ("q8_0", f"{run}/index.html"),
+        ("guess", "notes/why.html"),
+    ]:
+        page.get_by_placeholder("Search").fill(words)
+        page.keyboard.press("End")
+        found = page.locator(f".md-search-result__link[href*='{address}']").first
+        expect(found).to_be_visible()
+    expect(found).to_contain_text("Commentary: ")
+    found.click()
+    expect(page.locator("h1")).to_have_text("Why it failed")
 
 
-@pytest.mark.parametrize(
-    ("words", "found"), [("fare", "python/bus-fare"), ("guess", "Commentary: Why it failed")]
-)
-def test_search_finds_parts_of_ids_and_marks_notes(page, root, words, found):
-    page.goto(f"{root}/index.html")
-    search(page, words).filter(has_text=found).first.click()
-    expect(page.locator("h1")).to_contain_text(found.removeprefix("Commentary: "))
+def test_a_note_keeps_its_mark_and_links_to_the_site(page, root):
+    page.goto(f"{root}/notes/why.html")
+    expect(page.get_by_text("Commentary. The site's publisher")).to_be_visible()
+    expect(page.locator("#bs-commentary")).to_have_css("opacity", "1")
+    assert page.evaluate("window.pwned") is None
+    page.get_by_role("link", name="this run").click()
+    expect(page.locator("h1")).to_have_text(NAME)
+    page.go_back()
+    page.get_by_role("link", name="its failures").click()
+    expect(first_cells(page, "tasks")).to_have_text(["python/shelf-label"])
 
 
 def built(tmp_path, note, style=None):
@@ -37,22 +54,9 @@ def built(tmp_path, note, style=None):
     return tmp_path / "site"
 
 
-def test_a_note_keeps_its_mark_and_links_to_the_site(browser, tmp_path):
-    sheet = tmp_path / "hide.css"
-    sheet.write_text("#bs-commentary { display: none !important; font-size: 0 !important; opacity: 0 }")
-    note = (
-        "---\ntemplate: base.html\ntitle: <img src=x onerror=pwned=1>\n---\n# Mine\n\n"
-        "[a](../runs/abc/index.html?t.find=x#t) [b](/runs/abc/) [c](../runs/abc/bundle.zip)\n\n"
-        "|x|\n|-:|\n|1|\n"
-    )
-    site = built(tmp_path, note, Style({"extra_css": ["hide.css"]}, assets={"hide.css": sheet}))
-    with browser.new_page() as page:
-        page.goto((site / "notes/a.html").as_uri())
-        expect(page.get_by_text("Commentary. The site's publisher")).to_be_visible()
-        expect(page.locator("#bs-commentary")).to_have_css("opacity", "1")
-        links = page.locator("article p a").evaluate_all("all => all.map((a) => a.getAttribute('href'))")
-        assert page.evaluate("window.pwned") is None
-    assert links == ["../runs/abc/index.html?t.find=x#t", "../runs/abc/index.html", "../runs/abc/bundle.zip"]
+def test_a_note_links_to_a_download_and_without_an_address_there_is_no_sitemap(tmp_path):
+    site = built(tmp_path, "[c](/runs/abc/bundle.zip)")
+    assert 'href="../runs/abc/bundle.zip"' in (site / "notes/a.html").read_text()
     assert not (site / "sitemap.xml").exists()
 
 
@@ -74,6 +78,7 @@ def test_with_an_address_the_sitemap_and_canonical_links_are_filled_in(tmp_path)
     site = built(tmp_path, "# Mine", Style({"site_url": "https://example.org/e/"}))
     address = "https://example.org/e/runs/abc/index.html"
     assert f"<loc>{address}</loc>" in (site / "sitemap.xml").read_text()
+    assert "<loc>https://example.org/e/notes/a.html</loc>" in (site / "sitemap.xml").read_text()
     assert f'rel="canonical" href="{address}"' in (site / "runs/abc/index.html").read_text()
 
 

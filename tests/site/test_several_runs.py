@@ -2,10 +2,8 @@
 
 import json
 import re
-import tarfile
 from contextlib import ExitStack
 from dataclasses import replace
-from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
@@ -13,6 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec import structs
 
+from benchseal import verify
 from benchseal.analysis.two_runs import paired
 from benchseal.analysis.view import Score
 from benchseal.cli.rank import read_ranking
@@ -24,9 +23,8 @@ from benchseal_site.build.run_mkdocs import THEME
 from benchseal_site.html.badge import MOST_WIDTH, badge
 from benchseal_site.pages.suite_result import SuiteResult
 from tests.forgery import PUBLIC, sign
-from tests.site.reading import expect, folder_of
-
-FROZEN = Path(__file__).parents[1] / "frozen"
+from tests.site.hostile import NAME
+from tests.site.reading import FROZEN, expect, folder_of, golden_run
 
 
 def name_of(bundle):
@@ -63,35 +61,50 @@ def test_trust_is_explained_at_the_top_and_each_mark_leads_to_its_meaning(page, 
     expect(page.locator(":target")).to_have_text("Timestamp")
 
 
-def test_an_imported_run_shows_no_machine_or_time(page, site, bundles):
+def test_bad_news_reaches_the_chain_and_a_badge_that_fits(page, root, bundles):
+    page.goto(f"{root}/index.html")
+    expect(page.locator(".bs-leaderboard").get_by_text("1 of 2 replayed by an unknown key")).to_be_visible()
+    page.locator(".bs-leaderboard tr", has_text="a replay disagrees").get_by_role("link", name=NAME).click()
+    page.get_by_role("link", name="on 1 task.").click()
+    expect(page.locator(".bs-notice.bs-bad")).to_contain_text("python/bus-fare: its tests ended otherwise")
+    picture = page.locator("img[src$='badge-polyglot.svg']")
+    page.wait_for_load_state()
+    assert picture.evaluate("(image) => image.width > 0 && image.width === image.naturalWidth")
+    page.goto(picture.evaluate("(image) => image.src"))
+    expect(page.locator("rect").first).to_have_css("fill", "rgb(194, 31, 18)")
+
+
+def test_an_imported_run_shows_no_time_and_offers_no_check_that_cannot_be_made(page, site, bundles):
     page.goto(f"{site.as_uri()}/index.html")
     board = page.locator(".bs-leaderboard", has_text="imported; grading was not checked").first
     expect(board.locator("td[data-column=Score]")).to_have_count(1)
     expect(board.locator("td[data-column=Seconds]")).to_have_count(0)
-    assert 'id="environment"' not in (site / folder_of(bundles["imported"]) / "index.html").read_text()
+    board.get_by_role("link", name="grading and model not checked").click()
+    expect(page.locator(":target")).to_have_text("Imported")
+    pages = "".join(path.read_text() for path in (site / folder_of(bundles["imported"])).rglob("*.html"))
+    assert pages and not re.search('(?i)id="environment"|authorship|replay', pages)
 
 
-def test_no_model_is_named_beside_a_score_that_is_not_its_own(site):
-    rows = re.findall("<tr>.*?</tr>", (site / "index.html").read_text())
-    named = [row for row in rows if "HYPERLINK" in row and 'data-column="Run"' in row]
-    assert named and all("/polyglot/index.html" in row for row in named)
-
-
-def golden_bundle(name, folder):
-    with tarfile.open(FROZEN / "v1-golden/runs.tar.xz") as archive:
-        archive.extractall(folder, [one for one in archive if one.name.startswith(f"{name}/")], filter="data")
-    return sign(folder / name, folder / "bundle.zip")
-
-
-def test_the_number_beside_a_model_is_its_own_score(tmp_path):
-    with ExitStack() as stack:
-        (run,), _ = open_bundles(stack, [golden_bundle("ipo-answers", tmp_path)], [], [])
-        summary = run.run.runners["ipo"].summary
-        card = SuiteResult(run, "ipo").card()
-    correct = sum(kind.correct for kind in summary.accuracy.values())
-    asked = sum(kind.asked for kind in summary.accuracy.values())
-    assert (correct, asked) != (summary.references_passed, summary.problems)
-    assert f'class="bs-value">{correct} / {asked}<' in card
+def test_the_number_beside_a_model_is_its_own_score(page, root, bundles):
+    summary = verify(bundles["answers"]).runners["ipo"].summary
+    correct, asked = (
+        sum(kind[count] for kind in summary["accuracy"].values()) for count in ("correct", "asked")
+    )
+    assert correct / asked != summary["references_passed"] / summary["problems"]
+    run = folder_of(bundles["answers"])
+    page.goto(f"{root}/index.html?runs.sort=-Result")
+    results = page.locator("table[data-name=runs] td[data-column=Result]")
+    own = results.filter(has=page.locator(f"a[href*='{run}']"))
+    expect(own.locator("strong")).to_have_text(f"{correct} / {asked}")
+    assert float(own.get_attribute("data-rank")) == correct / asked
+    ranks = results.evaluate_all("all => all.map((cell) => +cell.dataset.rank)")
+    assert ranks == sorted(ranks, reverse=True)
+    # That model also took part in a run of anchor tasks, which are not its score.
+    expect(page.locator("tr:has(a[href*='/anchors/'])", has_text="HYPERLINK")).to_have_count(0)
+    page.goto(f"{root}/{run}/index.html")
+    expect(page.locator(".bs-cards .bs-value")).to_have_text(f"{correct} / {asked}")
+    page.goto(f"{root}/{run}/badge-ipo.svg")
+    expect(page.locator("text").first).to_contain_text(f"{correct} / {asked}")
 
 
 def test_two_like_runs_are_compared_and_each_flip_agrees_with_its_page(page, root, bundles):
@@ -115,12 +128,11 @@ def test_two_like_runs_are_compared_and_each_flip_agrees_with_its_page(page, roo
         page.go_back()
 
 
-@pytest.mark.parametrize(("other", "cause"), [("mnist", "did not do the same tasks"), (None, "no such run")])
-def test_unlike_runs_are_never_compared(page, site, bundles, other, cause):
-    before = name_of(bundles[other]) if other else "gone"
-    page.goto(f"{site.as_uri()}/compare/index.html?before={before}&after={name_of(bundles['polyglot'])}")
-    expect(page.locator("#bs-comparison")).to_contain_text(cause)
-    expect(page.locator("#bs-comparison table")).to_have_count(0)
+def test_unlike_runs_are_never_compared(page, root, bundles):
+    for before, cause in (("gone", "no such run"), (name_of(bundles["mnist"]), "did not do the same tasks")):
+        page.goto(f"{root}/compare/index.html?before={before}&after={name_of(bundles['polyglot'])}")
+        expect(page.locator("#bs-comparison")).to_contain_text(cause)
+        expect(page.locator("#bs-comparison table")).to_have_count(0)
     offered = page.locator("#bs-before option").evaluate_all("all => all.map((option) => option.value)")
     assert name_of(bundles["hostile"]) in offered and name_of(bundles["mnist"]) not in offered
 
@@ -169,7 +181,7 @@ def test_a_badge_fits_a_phone_and_bad_news_colours_it(texts, is_bad):
 
 
 def test_a_replay_is_counted_over_the_scored_tasks_without_the_preflight(tmp_path):
-    bundle = golden_bundle("polyglot-local-benchmark", tmp_path)
+    bundle = sign(golden_run("polyglot-local-benchmark", tmp_path), tmp_path / "bundle.zip")
     replay = read_replay(FROZEN / "v1/replay.json").judged([])
     with ExitStack() as stack:
         (run,), _ = open_bundles(stack, [bundle], [], [])

@@ -1,17 +1,16 @@
-import csv
-import io
+import itertools
 import json
 import re
 
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchseal_site.build.run_mkdocs import THEME
-from benchseal_site.html.markup import ROOT, code, data, link
-from benchseal_site.html.tables import MOST_DRAWN, Cell, Table
+from benchseal.analysis.spreadsheet import to_csv
+from benchseal_site.html.markup import ROOT, code, data, link, visible
+from benchseal_site.html.tables import MOST_DRAWN, Cell, Table, csv_link
 from benchseal_site.protocols.ipo_units import value
-from tests.site.hostile import HOSTILE
-from tests.site.reading import expect, first_cells, folder_of
+from tests.site.hostile import CJK, HOSTILE, LONG, MODEL
+from tests.site.reading import downloaded, expect, first_cells, folder_of, rows_in
 
 BOTH = ["python/bus-fare", "python/shelf-label"]
 
@@ -32,11 +31,14 @@ def test_filter_and_sort_live_in_the_address(page, root, bundles):
     expect(tasks).to_have_text(BOTH[:1])
     expect(page.get_by_label("Filter the rows")).to_have_value("BUS")
     expect(page.get_by_label("Language", exact=True).locator(":checked")).to_have_text("Language: python")
-    expect(page.get_by_text("Download all 2 rows as CSV, whatever the filter")).to_be_visible()
+    name, file = downloaded(
+        page, page.get_by_text("Download all 2 rows as CSV, whatever the filter").locator("button")
+    )
+    assert (name, [row[0] for row in rows_in(file)]) == ("tasks.csv", ["Task", *BOTH])
 
 
-def test_a_tile_leads_to_the_failures_and_an_old_link_still_filters(page, site, bundles):
-    address = f"{site.as_uri()}/{folder_of(bundles['hostile'])}/polyglot/index.html"
+def test_a_tile_leads_to_the_failures_and_an_old_link_still_filters(page, root, bundles):
+    address = f"{root}/{folder_of(bundles['hostile'])}/polyglot/index.html"
     page.goto(address)
     page.locator(".bs-tile", has_text="Failed").click()
     expect(first_cells(page, "tasks")).to_have_text(BOTH[1:])
@@ -44,22 +46,28 @@ def test_a_tile_leads_to_the_failures_and_an_old_link_still_filters(page, site, 
     expect(first_cells(page, "tasks")).to_have_text(BOTH[:1])
 
 
-def test_a_phone_is_told_that_a_table_scrolls(page, site, bundles):
-    page.goto(f"{site.as_uri()}/{folder_of(bundles['polyglot'])}/polyglot/index.html")
+def test_a_phone_is_told_that_a_table_scrolls(page, root, bundles):
+    page.goto(f"{root}/{folder_of(bundles['polyglot'])}/polyglot/index.html")
     hint = page.locator(".bs-scroll-hint:has(+ * > table[data-name=tasks])")
-    expect(hint).to_be_hidden()
-    page.set_viewport_size({"width": 375, "height": 700})
-    expect(hint).to_have_text("This table scrolls sideways →")
+    expect(hint).to_have_text(
+        "This table scrolls sideways →" if page.viewport_size["width"] < 600 else "This table scrolls"
+    )
+    expect(hint).to_be_visible(visible=page.viewport_size["width"] < 600)
 
 
-def test_a_long_table_is_drawn_in_batches_and_filtered_whole(page, site):
+def show(page, root, table, name=None):
+    """Put a table and its download button on a page of the site."""
+    page.goto(f"{root}/check.html")
+    content = str(table.html(name=name) + csv_link("table.csv", table)).replace(ROOT, "up/")
+    page.locator("article").evaluate(
+        "(box, content) => { box.innerHTML = content; enhanceTables(box) }", content
+    )
+
+
+def test_a_long_table_is_drawn_in_batches_and_filtered_whole(page, root):
     texts = [f"row {number}" for number in range(MOST_DRAWN)] + ["a      b", HOSTILE, "</script><!-- $& x"]
     rows = [(Cell(n, link("x.html", n)), Cell(text, code(text))) for n, text in enumerate(texts)]
-    table = str(Table(("Number", "Text"), rows).html(name="long")).replace(ROOT, "up/")
-    page.goto(f"{site.as_uri()}/assets/benchseal/tables.js")
-    page.set_content(f"<div class=md-typeset>{table}</div>")
-    page.add_style_tag(path=THEME / "assets/benchseal/site.css")
-    page.add_script_tag(path=THEME / "assets/benchseal/tables.js")
+    show(page, root, Table(("Number", "Text"), rows), "long")
     expect(page.locator("output")).to_have_text("403 of 403; the first 200 are shown")
     page.get_by_role("button", name="Show more (203 left)").click()
     assert page.locator("td code").all_inner_texts() == texts
@@ -67,6 +75,8 @@ def test_a_long_table_is_drawn_in_batches_and_filtered_whole(page, site):
     page.get_by_label("Filter the rows").fill("399")
     expect(first_cells(page, "long")).to_have_text(["399"])
     assert page.evaluate("window.pwned") is None
+    _, file = downloaded(page, page.locator(".bs-csv"))
+    assert file.removeprefix(b"\xef\xbb\xbf") == to_csv(("Number", "Text"), enumerate(texts))
 
 
 @given(st.lists(st.sampled_from(["</script>", "</SCRIPT", "<!--", "<script>", '"', "\\", "a"])).map("".join))
@@ -76,20 +86,32 @@ def test_embedded_data_cannot_end_its_element(text):
     assert json.loads(inner) == [text]
 
 
-def test_a_cut_value_says_so_and_the_csv_has_it_whole():
-    table = Table(("Value",), [(value("x" * 200),), (value("-1"),)])
-    assert "40 more characters" in table.html()
-    assert list(csv.reader(io.StringIO(table.csv().decode("utf-8-sig"))))[1:] == [["x" * 200], ["-1"]]
+def test_the_csv_is_what_export_would_write_with_cut_values_whole(page, root):
+    texts = [
+        "".join(signs)
+        for signs in itertools.product(["=", "-", "1", ";", "\t", "\n", " ", '"', ","], repeat=3)
+    ]
+    texts += [MODEL, CJK, "x" * 200, "-1", "-1.5e-07", "a      b", "\x1b"]
+    numbers = itertools.cycle([-1, 0.25, None, 12345, -1e-09])
+    rows = list(zip(texts, numbers, strict=False))
+    show(page, root, Table(("=Text", "Number"), [(value(text), number) for text, number in rows]))
+    expect(page.get_by_text("and 40 more characters")).to_be_attached()
+    due = to_csv(("=Text", "Number"), [(visible(text), number) for text, number in rows])
+    assert downloaded(page, page.locator(".bs-csv")) == ("table.csv", b"\xef\xbb\xbf" + due)
 
 
-def test_a_raw_text_file_opens_as_utf8(page, served, site, bundles):
-    raw = site / folder_of(bundles["hostile"]) / "raw"
-    log = next(path for path in raw.rglob("*.txt") if "汉字".encode() in path.read_bytes())
-    page.goto(f"{served}/{log.relative_to(site)}")
-    assert "汉字" in page.locator("pre").inner_text()
-
-
-def test_a_file_that_a_page_shows_whole_is_not_copied(site, bundles):
-    run = site / folder_of(bundles["polyglot"])
-    assert list(run.glob("raw/polyglot/units/*/record.json"))
-    assert not [path for kind in ("test", "chat") for path in run.glob(f"raw/polyglot/units/*/{kind}-*")]
+def test_a_long_text_unfolds_and_a_huge_one_opens_whole_as_utf8(page, root, site, bundles):
+    run = site / folder_of(bundles["hostile"])
+    (task,), (trial,) = run.glob("polyglot/python-shelf-label-*.html"), run.glob("anchors/img-*.html")
+    page.goto(f"{root}/{task.relative_to(site)}")
+    reply = page.locator("pre:visible", has_text="The middle.").first
+    assert "The middle." not in reply.inner_text()
+    reply.get_by_text("more characters").click()
+    assert "The middle." in reply.inner_text()
+    assert LONG in re.sub("Show [0-9,]+ more characters", "", reply.text_content())
+    page.get_by_role("link", name="Raw record").click()
+    expect(page.locator("pre")).to_contain_text(CJK)
+    page.goto(f"{root}/{trial.relative_to(site)}")
+    page.get_by_role("link", name="Open the whole file").click()
+    page.wait_for_url(re.compile(r"\.txt$"))
+    assert re.search(f"(?s){CJK}.*\n10000\n", page.locator("pre").text_content())

@@ -49,14 +49,14 @@ def build_site(
     )
     with ExitStack() as stack:
         runs, own_files = open_bundles(stack, bundles, keys, replays, checks)
-        every = [*(run.verification for run in runs), *own_files]
+        every = [run.verification for run in runs] + [one.verification for one in own_files]
         names = {str(found.manifest_sha256)[:12] for found in every}
         dropped = tuple(name for name in runs_in(output) if name not in names)
         trusted = all(found.trusted for found in every)
         scratch, built = stack.enter_context(replacing(output))
         staging = Staging(scratch)
         notes = stage_commentary(style.notes, staging) if style.notes else []
-        others = {str(found.manifest_sha256): stage_own_files(found, staging) for found in own_files}
+        others = {str(one.verification.manifest_sha256): stage_own_files(one, staging) for one in own_files}
         navigation = _stage(runs, every, list(others.values()), staging) + (
             [{"Commentary": notes}] if notes else []
         )

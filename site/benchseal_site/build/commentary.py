@@ -104,7 +104,7 @@ class Commentary(BasePlugin[LegacyConfig]):  # type: ignore[no-untyped-call]
         path = posixpath.normpath(posixpath.join(folder, unquote(parts.path))).lstrip("/")
         for target in (path, posixpath.normpath(posixpath.join(path, "index.html"))):
             is_staged = not target.startswith("..") and (self.staging.files / target).is_file()
-            if target in built or is_staged:
+            if target in built or target in self.staging.pages or is_staged:
                 relative = quote(posixpath.relpath(target, folder))
                 return str(html(parts._replace(path=relative).geturl()))
         raise PluginError(f"{page.file.src_uri} links to {written}, which is not on this site.")

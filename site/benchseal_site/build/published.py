@@ -10,12 +10,14 @@ from benchseal.analysis.ranking.entrants import Entrant, entrants_of
 from benchseal.analysis.sides import Side, run_name, side_of
 from benchseal.analysis.views import view_of, view_type
 from benchseal.errors import BadEvidence, CannotProceed
+from benchseal.format.files import file_sha256
 from benchseal.format.provenance import Machine
 from benchseal.format.run_folder import RunnerName
 from benchseal.signing.statements import Authorship, Replay, Timestamp, read_authorship, read_replay
 from benchseal.verifier.checks import open_evidence
 from benchseal.verifier.results import Verification
 from benchseal.verifier.summaries import Run, RunnerOutcome
+from benchseal_site.build.downloads import Download
 from benchseal_site.build.signed_checks import NO_CHECKS, CheckFiles, read_timestamps
 from benchseal_site.build.staging import Place
 from benchseal_site.html.markup import clip
@@ -33,7 +35,7 @@ def compare_address(before: str | None, after: str) -> str:
 
 @dataclass(frozen=True)
 class Published:
-    verification: Verification
+    download: Download
     run: Run
     manifest_sha256: str
     created: int
@@ -42,6 +44,10 @@ class Published:
     authorships: Sequence[tuple[Authorship, Path]] = ()
     """The same for its checks of authorship."""
     timestamp: tuple[Timestamp, Path] | None = None
+
+    @property
+    def verification(self) -> Verification:
+        return self.download.verification
 
     @property
     def name(self) -> str:
@@ -114,19 +120,21 @@ def open_bundles(
     keys: Sequence[str],
     replays: Iterable[Path],
     checks: CheckFiles = NO_CHECKS,
-) -> tuple[list[Published], list[Verification]]:
+) -> tuple[list[Published], list[Download]]:
     """Verify and open bundles, without duplicates. They can be read until `stack` closes.
 
     Gives the runs, oldest first, and then the bundles of plain files. Undated runs keep the order given.
     """
     signed = {read_replay(path, keys): path for path in replays}
     runs: dict[str, Published] = {}
-    own_files: dict[str | None, Verification] = {}
+    own_files: dict[str | None, Download] = {}
     for path in bundles:
+        zip_sha256 = file_sha256(path) if path.is_file() else None
         found = stack.enter_context(open_evidence(path, keys))
+        download = Download(found, zip_sha256)
         if found.kind == "files":
             found.raise_problems()
-            own_files.setdefault(found.manifest_sha256, found)
+            own_files.setdefault(found.manifest_sha256, download)
             continue
         run = found.sound_run()
         if not (found.manifest_sha256 and run.manifest):
@@ -136,7 +144,7 @@ def open_bundles(
             )
         own = [(replay, file) for one, file in signed.items() for replay in found.replays([one])]
         own.sort(key=lambda pair: (pair[0].outcome.replayed, pair[0].signer.fingerprint))
-        shown = Published(found, run, found.manifest_sha256, run.manifest.created, dict(own))
+        shown = Published(download, run, found.manifest_sha256, run.manifest.created, dict(own))
         if (first := runs.setdefault(shown.name, shown)).manifest_sha256 != shown.manifest_sha256:
             raise CannotProceed(
                 f"{first.verification.path} and {path} differ, but would both be named {shown.name}.",
@@ -147,5 +155,5 @@ def open_bundles(
             raise BadEvidence(f"{file} is the replay of another bundle.", "Add that bundle, or leave it out.")
     ordered = sorted(runs.values(), key=lambda run: (run.created, run.name if run.created else ""))
     return _with_checks(ordered, checks, keys), sorted(
-        own_files.values(), key=lambda found: str(found.manifest_sha256)
+        own_files.values(), key=lambda one: str(one.verification.manifest_sha256)
     )

@@ -14,7 +14,8 @@ _PNG = b"\x89PNG\r\n\x1a\n"
 def served_name(path: str, data: bytes) -> str:
     """Give the name under which a raw file is served.
 
-    It has one dot, since servers also act on inner extensions, and no two paths get the same name.
+    It has one dot, since servers also act on inner extensions, and no two paths get the same name. Its
+    innermost folder becomes part of it: a folder for each task would take as much disk as the task's record.
     """
     *folders, name = path.split("/")
     stem, _, extension = name.rpartition(".")
@@ -24,7 +25,7 @@ def served_name(path: str, data: bytes) -> str:
         name = f"{_part(stem)}.json"
     else:
         name = f"{slug(name)}.{'bin' if 0 in data[:8000] and extension != 'log' else 'txt'}"
-    return "/".join((*map(_part, folders), name))
+    return "_".join(filter(None, ("/".join(map(_part, folders)), name)))
 
 
 def _part(name: str) -> str:
@@ -32,7 +33,10 @@ def _part(name: str) -> str:
 
 
 class RawFiles:
-    """Gives out addresses, and copies the files that a page links to. The rest are only in the bundle."""
+    """Gives out addresses, and copies the files that a page links to. The rest are only in the bundle.
+
+    A link cannot lead into the zip, because a page that is opened from disk may not read another file.
+    """
 
     def __init__(self, files: Files, staging: Staging, folder: str) -> None:
         self._files = files

@@ -14,7 +14,7 @@ from mkdocs.exceptions import MkDocsException
 
 from benchseal.errors import CannotProceed
 from benchseal_site.build.commentary import Commentary
-from benchseal_site.build.ready_pages import Navigation, ReadyPages
+from benchseal_site.build.ready_pages import ICONS, Navigation, ReadyPages
 from benchseal_site.build.staging import Staging
 from benchseal_site.build.style import Style
 
@@ -60,7 +60,7 @@ def configuration(style: Style, navigation: Navigation, *, trusted: bool) -> dic
         },
         "plugins": [{"search": _SEARCH}, "offline"],
         "markdown_extensions": ["admonition"],
-        "extra_css": [f"{ASSETS}/site.css", *style.settings.get("extra_css", ())],
+        "extra_css": [f"{ASSETS}/site.css", ICONS, *style.settings.get("extra_css", ())],
         "extra_javascript": [f"{ASSETS}/tables.js"],
         # Unless a polyfill's path holds "iframe-worker", the offline plugin adds one from a public server.
         "extra": {"polyfills": [f"{ASSETS}/iframe-worker.js"], "trusted": trusted, "generator": False},

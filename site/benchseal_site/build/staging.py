@@ -60,7 +60,7 @@ class Staging:
         self.sources.mkdir(parents=True)
         self.files.mkdir()
         self.pages: dict[str, Staged] = {}
-        """By `Place.source`."""
+        """By `Place.path`."""
         self.linked: set[str] = set()
         """Every address that a page leads to."""
         self._folders: set[str] = set()
@@ -70,7 +70,7 @@ class Staging:
         whole = str(_body(place, body, trail))
         self.linked.update(_TARGET.findall(whole))
         whole = whole.replace(ROOT, "../" * place.path.count("/"))
-        self.pages[place.source] = Staged(title, _searched(searched, trail), whole)
+        self.pages[place.path] = Staged(title, _searched(searched, trail), whole)
         return place
 
     def file(self, path: str, data: bytes) -> str:

@@ -15,7 +15,6 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from benchseal_site.build.staging import Staging
 from benchseal_site.html.markup import clip, folded, paragraph, tag, visible
 from benchseal_site.html.tables import Cell, Table, csv_link
 
@@ -171,13 +170,13 @@ def _label(text: str) -> str:
     return re.sub("^_", "\u200b_", short)
 
 
-def figure(staging: Staging, path: str, chart: Chart) -> Markup:
-    """The chart, with its numbers as a table and as the CSV file `path`."""
+def figure(path: str, chart: Chart) -> Markup:
+    """The chart, with its numbers as a table and as a CSV download that `path` names."""
     return tag(
         "figure",
         tag("figcaption", chart.title),
         tag("div", _svg(chart, path), role="img", aria_label=f"{chart.title}. Its numbers follow."),
-        folded("Numbers", chart.numbers.html(), paragraph(csv_link(staging, path, chart.numbers))),
+        folded("Numbers", chart.numbers.html(), paragraph(csv_link(path, chart.numbers))),
         class_="bs-figure",
     )
 

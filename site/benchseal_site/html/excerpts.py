@@ -1,13 +1,16 @@
-"""Logs, replies and diffs on a page: cut to a size that a phone can show, and linked whole."""
+"""Logs, replies and diffs on a page: folded to a size that a phone can show."""
 
 import difflib
 import re
 
 from markupsafe import Markup
 
+from benchseal.format.text import counted
 from benchseal_site.html.markup import Content, aside, html, link, muted, tag
 
 SHOWN_CHARACTERS = 16_000
+HELD_CHARACTERS = 100_000
+"""A page holds a text up to this long whole, so that the site needs no second copy of it."""
 DIFFED_LINES = 2_000
 """Comparing takes quadratic time, so longer files are shown without it."""
 
@@ -16,13 +19,20 @@ _LINE_KINDS = {"+": "ins", "-": "del", "@": "i"}
 
 
 def excerpt(text: str, whole: str, *, limit: int = SHOWN_CHARACTERS) -> Markup:
-    """Show the start and the end of a text. `whole` is the address of all of it."""
+    """Show the start and the end of a text, with the rest folded or, if it is huge, left out.
+
+    `whole` is the address of all of it.
+    """
     if not text.strip():
         return aside("Empty.")
     if len(text) <= limit:
         return _block(_readable(text))
-    gap = tag("span", f"{len(text) - limit:,} characters left out here. ", _whole(whole), class_="bs-gap")
-    return _block(_readable(text[: limit // 2]), gap, _readable(text[-(limit - limit // 2) :]))
+    start, end = limit // 2, len(text) - (limit - limit // 2)
+    if len(text) <= HELD_CHARACTERS:
+        rest = _rest(end - start, _readable(text[start:end]))
+    else:
+        rest = tag("span", f"{end - start:,} characters left out here. ", _whole(whole), class_="bs-gap")
+    return _block(_readable(text[:start]), rest, _readable(text[end:]))
 
 
 def diff(before: str, after: str, whole: str) -> Markup:
@@ -38,10 +48,15 @@ def diff(before: str, after: str, whole: str) -> Markup:
 
 def patch(text: str, whole: str) -> Markup:
     """A unified diff, with its added and removed lines marked."""
-    lines = _readable(text[:SHOWN_CHARACTERS]).split("\n")
+    lines = _readable(text[:HELD_CHARACTERS]).split("\n")
     marked = (tag(_LINE_KINDS[line[0]], line) if line[:1] in _LINE_KINDS else f"{line}\n" for line in lines)
-    cut = len(text) > SHOWN_CHARACTERS
+    cut = len(text) > HELD_CHARACTERS
     return _block(marked, tag("span", muted("Cut here. "), _whole(whole), class_="bs-gap") if cut else None)
+
+
+def _rest(count: int, text: str) -> Markup:
+    title = tag("summary", f"Show {counted(count, 'more character')}", class_="bs-gap")
+    return tag("details", title, text, class_="bs-fold")
 
 
 def _whole(target: str) -> Markup:

@@ -2,7 +2,8 @@
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import cache, lru_cache, partial
 from typing import Literal, TypeAlias
 
 from markupsafe import Markup, escape
@@ -16,9 +17,14 @@ ROOT = "\x00"
 _UNSEEN = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 _NOT_PLAIN = re.compile(f"[&<>'\"{_UNSEEN.pattern[1:]}")
 
+_as_markup: Callable[[str], Markup] = partial(str.__new__, Markup)
+"""What `Markup(text)` gives, in a third of the time. A site has millions of elements."""
+
 
 def visible(text: str) -> str:
     """Text with each character that could hide or reorder its neighbours spelled out."""
+    if text.replace("\n", "").isprintable():
+        return text
     return _UNSEEN.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
@@ -27,25 +33,31 @@ def clip(text: str, limit: int) -> str:
 
 
 def html(*content: Content) -> Markup:
-    return Markup("".join(map(_piece, content)))
+    return _as_markup("".join(map(_piece, content)))
 
 
 def _piece(content: Content) -> str:
-    if isinstance(content, str):
-        plain = isinstance(content, Markup) or not _NOT_PLAIN.search(content)
-        return content if plain else escape(visible(content))
+    if isinstance(content, Markup):
+        return content
     if content is None:
         return ""
+    if isinstance(content, str):
+        return escape(visible(content)) if _NOT_PLAIN.search(content) else content
     if isinstance(content, int):
         return f"{content:,}"
     return "".join(map(_piece, content))
+
+
+@cache
+def _attribute(key: str) -> str:
+    return key.rstrip("_").replace("_", "-")
 
 
 def _opening(name: str, attributes: dict[str, str | bool | None]) -> str:
     opening = f"<{name}"
     for key, value in attributes.items():
         if value is not None and value is not False:
-            opening += f' {key.rstrip("_").replace("_", "-")}="{"" if value is True else _piece(value)}"'
+            opening += f' {_attribute(key)}="{"" if value is True else _piece(value)}"'
     return f"{opening}>"
 
 
@@ -54,7 +66,9 @@ def tag(name: str, /, *content: Content, **attributes: str | bool | None) -> Mar
 
     `class_` is `class` and `data_x` is `data-x`. An attribute that is None or False is left out.
     """
-    return Markup(f"{_opening(name, attributes)}{''.join(map(_piece, content))}</{name}>")
+    opening = _opening(name, attributes) if attributes else f"<{name}>"
+    inner = _piece(content[0]) if len(content) == 1 else "".join(map(_piece, content))
+    return _as_markup(f"{opening}{inner}</{name}>")
 
 
 def void(name: str, /, **attributes: str | bool | None) -> Markup:
@@ -63,7 +77,7 @@ def void(name: str, /, **attributes: str | bool | None) -> Markup:
 
 def _address(target: str) -> Markup:
     """`target` is a path from the site's root, or a place on this page: never another site or a script."""
-    return Markup(("" if target.startswith(("#", "?")) else ROOT) + _piece(target))
+    return _as_markup(f"{'' if target.startswith(('#', '?')) else ROOT}{_piece(target)}")
 
 
 def link(target: str, *content: Content, **attributes: str | bool | None) -> Markup:
@@ -88,7 +102,7 @@ def data(value: object, name: str | None = None) -> Markup:
 
 
 def joined(items: Iterable[Content], separator: str = ", ") -> Markup:
-    return html(separator).join(html(item) for item in items)
+    return _as_markup(str.join(_piece(separator), map(_piece, items)))
 
 
 def code(text: str) -> Markup:
@@ -104,6 +118,7 @@ def under(content: Content) -> Markup | None:
     return tag("span", content, class_="bs-line bs-muted") if content else None
 
 
+@lru_cache(maxsize=256, typed=True)
 def chip(text: str, tone: Tone) -> Markup:
     """Make a small label for a state. Each tone has its own sign or outline, so none relies on colour."""
     return tag("span", text, class_=f"bs-chip bs-{tone}")

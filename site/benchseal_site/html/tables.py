@@ -1,17 +1,15 @@
 """Tables that a reader can sort, filter and take away as CSV."""
 
-import posixpath
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from markupsafe import Markup
 
-from benchseal.analysis.spreadsheet import to_csv
 from benchseal.format.text import duration as duration
 from benchseal.format.text import percent
 from benchseal.protocols.shared.rates import wilson
-from benchseal_site.build.staging import Staging
 from benchseal_site.html.markup import Content, Tone, aside, chip, data, html, link, muted, tag, visible
 
 MOST_DRAWN = 400
@@ -41,10 +39,6 @@ class Table:
     columns: Sequence[str]
     rows: Sequence[Row]
 
-    def csv(self) -> bytes:
-        # Without this mark, Excel reads UTF-8 as the local code page.
-        return b"\xef\xbb\xbf" + to_csv(self.columns, ([_value(cell) for cell in row] for row in self.rows))
-
     def html(
         self, *, name: str | None = None, search: bool = True, choose: Collection[str] = (), kind: str = ""
     ) -> Markup:
@@ -52,50 +46,77 @@ class Table:
 
         With `search` it can also be filtered: by text, and by the columns in `choose`.
         """
-        numeric = [self._is_numeric(index) for index in range(len(self.columns))]
-        classes = ["bs-number" if is_numeric else None for is_numeric in numeric]
-        head = (
-            tag("th", title, scope="col", class_=style, data_choose=title in choose)
-            for title, style in zip(self.columns, classes, strict=True)
-        )
-        labels = [title if "stacked" in kind else None for title in self.columns]
         name = name if len(self.rows) > 1 else None
         is_packed = name is not None and len(self.rows) > MOST_DRAWN and "stacked" not in kind
         drawn = self.rows[:FIRST_ROWS] if is_packed else self.rows
-        table = tag(
-            "table",
-            tag("thead", tag("tr", head)),
-            tag("tbody", (tag("tr", map(_cell, row, classes, labels)) for row in drawn)),
-            class_="bs-table",
-            data_name=name,
-            data_filter=name if search else None,
-        )
         cut = f"Without JavaScript, only the first {FIRST_ROWS} of {len(self.rows):,} rows are shown."
-        return tag(
-            "div",
-            table,
+        return _box(
+            kind,
+            self._element(drawn, _cell, kind, choose, data_name=name, data_filter=name if search else None),
             (data(_packed(self.rows)), tag("noscript", aside(cut))) if is_packed else None,
-            class_=" ".join(f"bs-{one}" for one in ("scroll", *kind.split())),
-            tabindex="0",
+        )
+
+    def _element(
+        self,
+        rows: Iterable[Row],
+        draw: Callable[[Cell | Value, str | None, str | None], Markup],
+        kind: str,
+        choose: Collection[str] = (),
+        **attributes: str | None,
+    ) -> Markup:
+        styles = ["bs-number" if self._is_numeric(index) else None for index in range(len(self.columns))]
+        labels = [title if "stacked" in kind else None for title in self.columns]
+        head = (
+            _header(title, style, title in choose) for title, style in zip(self.columns, styles, strict=True)
+        )
+        body = (tag("tr", map(draw, row, styles, labels)) for row in rows)
+        return tag(
+            "table", tag("thead", tag("tr", head)), tag("tbody", body), class_="bs-table", **attributes
         )
 
     def _is_numeric(self, index: int) -> bool:
-        values = [value for row in self.rows if (value := _value(row[index])) is not None]
-        return bool(values) and all(isinstance(value, int | float) for value in values)
+        found = False
+        for row in self.rows:
+            value = _value(row[index])
+            if isinstance(value, str):
+                return False
+            found = found or value is not None
+        return found
+
+
+def _box(kind: str, *content: Content) -> Markup:
+    return tag("div", *content, class_=" bs-".join(("bs-scroll", *kind.split())), tabindex="0")
+
+
+@lru_cache(maxsize=256, typed=True)
+def _header(title: str, style: str | None, is_choice: bool) -> Markup:
+    return tag("th", title, scope="col", class_=style, data_choose=is_choice)
 
 
 def _value(cell: Cell | Value) -> Value:
     return cell.value if isinstance(cell, Cell) else cell
 
 
+def _shown(cell: Cell | Value) -> Content:
+    if isinstance(cell, Cell):
+        return cell.shown
+    return cell if isinstance(cell, str) else number(cell)
+
+
+def _plain_cell(cell: Cell | Value, style: str | None, label: str | None) -> Markup:
+    if style or label:
+        return tag("td", _shown(cell), class_=style, data_column=label)
+    return tag("td", _shown(cell))
+
+
 def _cell(cell: Cell | Value, style: str | None, label: str | None) -> Markup:
+    """Draw a cell with its value and rank, for `tables.js` to sort, filter and write as CSV."""
     if isinstance(cell, str):
-        return tag("td", cell, data_column=label)
+        return _plain_cell(cell, style, label)
     value = _value(cell)
-    shown = cell.shown if isinstance(cell, Cell) else number(cell)
     rank = str(cell.rank) if isinstance(cell, Cell) and cell.rank is not None else None
     text = "" if value is None else str(value)
-    inner = html(shown)
+    inner = html(_shown(cell))
     is_evident = _TAG.sub("", inner) == str(html(text))
     return tag(
         "td", inner, class_=style, data_value=None if is_evident else text, data_rank=rank, data_column=label
@@ -113,7 +134,7 @@ def _packed(rows: Iterable[Row]) -> dict[str, object]:
 
     def numbered(cell: Cell | Value) -> int:
         if not isinstance(cell, Cell):
-            cell = Cell(cell, cell if isinstance(cell, str) else number(cell))
+            cell = Cell(cell, _shown(cell))
         text = "" if cell.value is None else visible(str(cell.value))
         shown, escaped = str(html(cell.shown)), str(html(text))
         shape = "\x01" if shown == escaped else shown.replace(f">{escaped}<", ">\x01<", 1)
@@ -167,21 +188,25 @@ def linked(value: str | int, target: str) -> Cell:
 
 
 def table(columns: Sequence[str], rows: Iterable[Row], *, kind: str = "") -> Markup:
-    return Table(columns, list(rows)).html(kind=kind)
+    """Draw a table that is only read: it cannot be sorted or downloaded."""
+    whole = Table(columns, list(rows))
+    return _box(kind, whole._element(whole.rows, _plain_cell, kind))
 
 
-def csv_link(staging: Staging, path: str, numbers: Table) -> Markup:
+def csv_link(path: str, numbers: Table) -> Markup:
+    """Make the button that downloads `numbers`, which must be the last table drawn before it.
+
+    The browser writes the file from the page's table, and names it as `path` ends.
+    """
     count = len(numbers.rows)
     words = "Download its one row as CSV" if count == 1 else f"Download all {count:,} rows as CSV"
-    return link(staging.file(path, numbers.csv()), words, download=True)
+    return tag("button", words, type="button", class_="bs-csv", value=path.rpartition("/")[2])
 
 
-def listing(
-    staging: Staging, folder: str, name: str, rows: Table, choose: Collection[str] = (), kind: str = "long"
-) -> Markup:
+def listing(folder: str, name: str, rows: Table, choose: Collection[str] = (), kind: str = "long") -> Markup:
     """A long table under the heading whose anchor is `name`."""
     unfiltered = ", whatever the filter" if len(rows.rows) > 1 else None
     return html(
         rows.html(name=name, choose=choose, kind=kind),
-        aside(csv_link(staging, posixpath.normpath(f"{folder}/{name}.csv"), rows), unfiltered),
+        aside(csv_link(f"{folder}/{name}.csv", rows), unfiltered),
     )

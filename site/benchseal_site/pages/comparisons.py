@@ -41,7 +41,7 @@ def stage_comparisons(
     for group in groups:
         for earlier, result in pairwise([None, *group]):
             assert result
-            results[result.run.name].append(_result(result, earlier))
+            results[result.run.name].append(_result(result, earlier, staging))
     for name, own in results.items():
         text = json.dumps(own, separators=(",", ":"))
         staging.file(f"compare/{name}.js", f'resultsOf["{name}"] = {text};\n'.encode())
@@ -73,7 +73,7 @@ def stage_comparisons(
     )
 
 
-def _result(result: Result, earlier: Result | None) -> dict[str, object]:
+def _result(result: Result, earlier: Result | None, staging: Staging) -> dict[str, object]:
     entrant = result.entrant
     scores = [
         {
@@ -93,7 +93,7 @@ def _result(result: Result, earlier: Result | None) -> dict[str, object]:
             name: [_setting_text(value), digest(value)[:8]] for name, value in entrant.settings.items()
         },
         "scores": scores,
-        "pages": result.task_pages(),
+        "pages": result.task_pages(staging),
         "reports": {earlier.run.name: _embedded(_report(earlier, result))} if earlier else {},
     }
 

@@ -1,5 +1,6 @@
 """Requests to a model and its replies, as they crossed the wire."""
 
+import re
 from collections.abc import Sequence
 from typing import Any, TypeVar
 
@@ -11,13 +12,15 @@ from benchseal.format.run_folder import Entry
 from benchseal.format.text import counted
 from benchseal.protocols.shared.model import TRANSCRIPT, Exchange, ModelIdentity, ModelUse, dollars
 from benchseal.protocols.shared.replies import bodies_in, message_in, split_thinking
-from benchseal_site.html.excerpts import excerpt
+from benchseal_site.html.excerpts import HELD_CHARACTERS, excerpt
 from benchseal_site.html.markup import Content, aside, chip, clip, folded, link, muted, notice, tag
 from benchseal_site.html.tables import duration
 from benchseal_site.pages.section import DECLARED, SuiteSection
 
 MAX_REQUESTS = 12
 MAX_EARLIER = 12
+
+_FENCE = re.compile(r"(?m)^```.*\n?")
 
 T = TypeVar("T")
 
@@ -59,6 +62,13 @@ class Conversation:
             [self._exchange(index, one) for index, one in enumerate(exchanges[:MAX_REQUESTS], start)],
             self._rest(counted(more, "more request")) if more > 0 else None,
         )
+
+    def gave(self, code: str) -> bool:
+        """Say whether a reply that is shown so far has exactly this text as a code block."""
+        replies = (
+            text for role, text in self._seen if role == "assistant" and text and len(text) <= HELD_CHARACTERS
+        )
+        return any(code in _FENCE.split(reply)[1::2] for reply in replies)
 
     def _rest(self, what: str) -> Content:
         return aside(

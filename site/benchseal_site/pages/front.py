@@ -41,8 +41,8 @@ def stage_front_page(
     return staging.page(
         FRONT,
         trust_notice(bundles),
-        leaderboards(runs, staging),
-        [heading("All runs", "runs"), listing(staging, ".", "runs", rows, ("Suite", "Claim"), "stacked runs")]
+        leaderboards(runs),
+        [heading("All runs", "runs"), listing(".", "runs", rows, ("Suite", "Claim"), "stacked runs")]
         if runs
         else None,
         [
@@ -53,7 +53,7 @@ def stage_front_page(
         if others
         else None,
         heading("What the marks mean", "marks"),
-        meanings(),
+        meanings(mark for run in runs for result in suite_results(run) for mark in result.chain),
         heading("What the claims mean", "claims"),
         paragraph(
             "The verifier derives each claim from the records; nobody sets it. From weakest to strongest:"

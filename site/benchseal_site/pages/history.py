@@ -55,8 +55,8 @@ def _section(group: Sequence[Result], staging: Staging) -> Content:
         rates = [(number, 100 * overall(score).value) for number, score in enumerate(scores, 1)]
         numbers = Table(("Round", "% of tasks passed"), rates)
         drawn = lines("Passes by round", numbers, "round", "% of tasks passed", {main.name: rates})
-        chart = side_by_side(figure(staging, f"{name}.csv", drawn))
-    flips = Table(("Task", "Flip", "Round", "Before", "After", "What changed"), list(_flips(rounds)))
+        chart = side_by_side(figure(f"{name}.csv", drawn))
+    flips = Table(("Task", "Flip", "Round", "Before", "After", "What changed"), list(_flips(rounds, staging)))
     flipped = f"flips-{rounds[0].work}"
     return (
         heading(rounds[0].title, name),
@@ -65,20 +65,20 @@ def _section(group: Sequence[Result], staging: Staging) -> Content:
         chart,
         (
             tag("h3", f"Tasks that flipped in {main.name}, against the round before", id=flipped),
-            listing(staging, "history", flipped, flips, ("Flip", "Round")),
+            listing("history", flipped, flips, ("Flip", "Round")),
         )
         if flips.rows
         else None,
     )
 
 
-def _flips(rounds: Sequence[Result]) -> Iterator[Row]:
+def _flips(rounds: Sequence[Result], staging: Staging) -> Iterator[Row]:
     try:
         found = history([result.side for result in rounds])
     except CannotProceed:
         # None of its scores is followed over rounds.
         return
-    pages = [result.task_pages() for result in rounds]
+    pages = [result.task_pages(staging) for result in rounds]
     own = rounds[0].entrant.benchmark.scores[0].suite
     for flip in (flip for suite in found.suites if suite.name == own for flip in suite.flips):
         was, now = ("failed", "passed") if flip.passed else ("passed", "failed")

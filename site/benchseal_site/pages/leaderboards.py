@@ -10,7 +10,6 @@ from benchseal.format.claims import CLAIMS
 from benchseal.format.text import counted
 from benchseal.protocols.shared.model import dollars
 from benchseal_site.build.published import Published, compare_address
-from benchseal_site.build.staging import Staging
 from benchseal_site.html.charts import Point, figure, points
 from benchseal_site.html.markup import (
     Content,
@@ -29,7 +28,7 @@ from benchseal_site.pages.suite_result import SuiteResult, claim_mark
 from benchseal_site.pages.trust import chain_line
 
 
-def leaderboards(runs: Sequence[Published], staging: Staging) -> Content:
+def leaderboards(runs: Sequence[Published]) -> Content:
     """Draw a table for each set of like work: those of models first, and then the strongest claims."""
     by_manifest = {run.manifest_sha256: run for run in runs}
     boards = sorted(
@@ -44,11 +43,11 @@ def leaderboards(runs: Sequence[Published], staging: Staging) -> Content:
     apart = "Do not compare across tables: their tasks or scoring differ, or one holds test doubles."
     return (
         aside(apart) if len(set(suites)) < len(suites) else None,
-        [_board(board, by_manifest, staging) for board in boards],
+        [_board(board, by_manifest) for board in boards],
     )
 
 
-def _board(board: Leaderboard, runs: Mapping[str, Published], staging: Staging) -> Content:
+def _board(board: Leaderboard, runs: Mapping[str, Published]) -> Content:
     results = [
         [SuiteResult(runs[str(run.manifest_sha256)], row.runner) for run in row.runs] for row in board.rows
     ]
@@ -70,9 +69,9 @@ def _board(board: Leaderboard, runs: Mapping[str, Published], staging: Staging) 
             (link(compare_address(*reversed(first_two)), "Compare the first two"), " · ")
             if len(labels) > 1
             else None,
-            csv_link(staging, f"{name}.csv", table),
+            csv_link(f"{name}.csv", table),
         ),
-        _plot(board, labels, staging, f"{name}-plot.csv"),
+        _plot(board, labels, f"{name}-plot.csv"),
         class_="bs-leaderboard",
     )
 
@@ -121,7 +120,7 @@ def _bar(score: RowScore) -> Content:
     return tag("span", class_="bs-interval", style=places)
 
 
-def _plot(board: Leaderboard, labels: Sequence[str], staging: Staging, path: str) -> Content:
+def _plot(board: Leaderboard, labels: Sequence[str], path: str) -> Content:
     """Plot score against cost if every row has one, and else against the times that can be compared."""
     by_cost = all(row.cost_microusd for row in board.rows)
     main = board.rows[0].scores[0]
@@ -139,4 +138,4 @@ def _plot(board: Leaderboard, labels: Sequence[str], staging: Staging, path: str
     if len(drawn) < len(labels):
         title += f" ({counted(len(labels) - len(drawn), 'row')} without a comparable time left out)"
     axes = "dollars" if by_cost else "seconds", "% of tasks" if main.is_verdict else main.name
-    return figure(staging, path, points(title, *axes, drawn))
+    return figure(path, points(title, *axes, drawn))

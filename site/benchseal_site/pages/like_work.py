@@ -9,6 +9,7 @@ from benchseal.analysis.sides import Side
 from benchseal.format.run_folder import slug
 from benchseal.format.text import counted
 from benchseal_site.build.published import Published
+from benchseal_site.build.staging import Staging
 from benchseal_site.pages.suite_result import SuiteResult
 from benchseal_site.protocols import pages_of
 
@@ -39,17 +40,22 @@ class Result:
         whole, runner = self.run.side, self.entrant.runner
         return Side(whole.source, {runner: whole.runners[runner]})
 
-    def task_pages(self) -> Mapping[str, str]:
+    def task_pages(self, staging: Staging) -> Mapping[str, str]:
+        """Give each task's address. Call it once the run's pages are staged."""
         runner = self.entrant.runner
         view = self.run.side.runners[runner]
         units = view.units_by_task()
-        tasks = [task for score in self.entrant.benchmark.scores for task in score.values]
+        tasks = dict.fromkeys(task for score in self.entrant.benchmark.scores for task in score.values)
         page = self.run.suite(runner).path
-        own_address = pages_of(view.summary.protocol).task_address
-        if own_address:
-            return {task: own_address(page, task) for task in tasks}
+        pages = pages_of(view.summary.protocol)
+        if pages.task_address:
+            return {task: pages.task_address(page, task) for task in tasks}
         folder = page.rpartition("/")[0]
-        return {task: f"{folder}/{slug(units[task])}.html" if task in units else page for task in tasks}
+        own = {task: f"{folder}/{slug(units[task])}.html" for task in tasks if task in units}
+        return {
+            task: own[task] if own.get(task) in staging.pages else pages.row_address(page, task)
+            for task in tasks
+        }
 
 
 def comparable(runs: Sequence[Published]) -> list[list[Result]]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from benchseal.format.files import Files
 from benchseal.format.text import counted
-from benchseal.verifier.results import Verification
+from benchseal_site.build.downloads import Download
 from benchseal_site.build.published import CHECK, FRONT
 from benchseal_site.build.staging import Place, Staging
 from benchseal_site.html.markup import aside, code, commands, facts, heading, link, notice, paragraph
@@ -21,13 +21,14 @@ def _rows(files: Files) -> Iterator[Row]:
         yield Cell(name, (name, " ", WITHHELD)), None, Cell(digest, code(digest))
 
 
-def stage_own_files(found: Verification, staging: Staging) -> Place:
+def stage_own_files(given: Download, staging: Staging) -> Place:
     """Stage the page of a verified bundle that holds no run, with the bundle itself to download."""
+    found = given.verification
     assert found.manifest_sha256 and found.files
     name = found.manifest_sha256[:12]
     folder, archive = f"files/{name}", f"bundle-{name}.zip"
     packed = staging.room_for(f"{folder}/{archive}")
-    found.write_zip(packed)
+    given.write(packed)
     signer = min(found.signers, key=lambda signer: not signer.trusted)
     rows = Table(("File", "Size", "SHA-256"), list(_rows(found.files)))
     download = f"Download the bundle ({size(packed.stat().st_size)})"
@@ -42,7 +43,7 @@ def stage_own_files(found: Verification, staging: Staging) -> Place:
             ("Signed by", map(signer_line, found.signers)), ("Manifest SHA-256", code(found.manifest_sha256))
         ),
         heading(counted(len(rows.rows), "file"), "files"),
-        listing(staging, folder, "files", rows),
+        listing(folder, "files", rows),
         heading("Check it yourself", "check"),
         paragraph(
             link(f"{folder}/{archive}", download, download=True, class_="md-button"),

@@ -83,8 +83,7 @@ def stage_run(run: Published, staging: Staging, *, has_like: bool) -> None:
         aside(ONE_SAMPLE, " ", NO_PROOF),
         heading("Check it yourself", "check"),
         check,
-        heading("Replays", "replays"),
-        _replays(run, staging),
+        [heading("Replays", "replays"), _replays(run, staging)] if run.run.processes or run.replays else None,
         heading("Protocols and deviations", "protocols"),
         facts(
             *(
@@ -151,7 +150,7 @@ def _replay_name(run: Published, replay: Replay) -> str:
 def _check(run: Published, staging: Staging) -> Content:
     name = f"bundle-{run.name}.zip"
     archive = staging.room_for(f"{run.folder}/{name}")
-    run.verification.write_zip(archive)
+    run.download.write(archive)
     signer = min(run.verification.signers, key=lambda signer: not signer.trusted)
     replays = "".join(f" --replay {_replay_name(run, replay)}" for replay in run.replays)
     # An imported run has no process, and nothing that benchseal could run again.

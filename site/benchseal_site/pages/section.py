@@ -176,6 +176,8 @@ class SuiteSection(Generic[EvidenceT]):
     def file(self, entry: Entry[Any], name: str, *, is_repeat: bool = False) -> Content:
         if self.is_withheld(entry, name):
             return name, " ", WITHHELD
+        if not entry.attachments[name].size:
+            return name
         if self.evidence.attachment_path(entry, name) in self.raw.shown:
             return name, muted(" (shown above)")
         if is_repeat or self.is_bundle_only(entry, name):
@@ -189,7 +191,7 @@ class SuiteSection(Generic[EvidenceT]):
         return link(self.raw.address(path), name)
 
     def chart(self, name: str, chart: Chart) -> Markup:
-        return figure(self.staging, f"{self.folder}/{name}.csv", chart)
+        return figure(f"{self.folder}/{name}.csv", chart)
 
     def listing(
         self,
@@ -201,6 +203,4 @@ class SuiteSection(Generic[EvidenceT]):
     ) -> Markup:
         """A row that is shorter than the rest, as that of a unit which was not run, is filled with dashes."""
         filled = [(*row, *[None] * (len(columns) - len(row))) for row in rows]
-        return html(
-            heading(title, name), listing(self.staging, self.folder, name, Table(columns, filled), choose)
-        )
+        return html(heading(title, name), listing(self.folder, name, Table(columns, filled), choose))

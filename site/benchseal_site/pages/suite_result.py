@@ -20,10 +20,7 @@ from benchseal_site.pages.trust import Mark, chain_line
 from benchseal_site.protocols import HeadlineScore, pages_of
 
 ONE_SAMPLE = "One round is one sample: the same run, done again, can score differently."
-NO_PROOF = (
-    "Only a check of authorship shows which model wrote an answer. No check proves that a timing is true, "
-    "or that no worse run was thrown away."
-)
+NO_PROOF = "No check proves that a timing is true, or that no worse run was thrown away."
 CLAIM_MEANINGS: dict[Claim, str] = {
     "none": "The work was planned, is unfinished or failed. Nothing is claimed.",
     "smoke": "The pipeline works, on samples, a subset, a changed budget or a test double. Not a score.",
@@ -149,15 +146,16 @@ class SuiteResult:
 
     @property
     def authorship(self) -> Mark | None:
-        """None without a model."""
+        """None unless benchseal asked a model itself: only then are there replies to check."""
         status = authorship_status(self.outcome.evidence, [check for check, _ in self.published.authorships])
-        if status:
-            return Mark("authorship", str(status), _AUTHORSHIP_TONES[status.level])
-        # An imported run names its model, but holds nothing that could be checked.
-        view = self.published.side.runners.get(self.runner)
-        return (
-            Mark("authorship", "authorship only declared", "declared") if view and view.model_name else None
-        )
+        return Mark("authorship", str(status), _AUTHORSHIP_TONES[status.level]) if status else None
+
+    @property
+    def rechecked(self) -> list[Mark]:
+        """Its replay and authorship; or that it is imported, and can have neither."""
+        if self.outcome.evidence and not self.published.run.processes:
+            return [Mark("imported", "imported: grading and model not checked", "declared")]
+        return list(filter(None, (self.replayed, self.authorship)))
 
     @property
     def differs(self) -> Mark | None:
@@ -178,17 +176,13 @@ class SuiteResult:
     def chain(self) -> list[Mark]:
         """Every link, in order."""
         recomputed = Mark("recomputed", "recomputed", "good") if self.outcome.evidence else None
-        return list(
-            filter(
-                None, (self.signed, self.differs or recomputed, self.replayed, self.authorship, self.stamped)
-            )
-        )
+        return list(filter(None, (self.signed, self.differs or recomputed, *self.rechecked, self.stamped)))
 
     @property
     def doubts(self) -> list[Mark]:
         """The links that stand beside every score."""
         unknown = None if self.published.verification.trusted else self.signed
-        return list(filter(None, (unknown, self.differs, self.replayed, self.authorship)))
+        return list(filter(None, (unknown, self.differs, *self.rechecked)))
 
     def line(self, *, whole: bool = False) -> Markup:
         """Show the claim, the doubts or the `whole` chain, and the model or device."""

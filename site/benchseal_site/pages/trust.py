@@ -11,13 +11,13 @@ from benchseal.verifier.results import Verification
 from benchseal_site.build.published import CHECK, FRONT
 from benchseal_site.html.markup import Content, Tone, chip, clip, code, joined, link, paragraph, tag
 
-Link = Literal["signed", "recomputed", "replayed", "authorship", "timestamp", "claims"]
+Link = Literal["signed", "recomputed", "replayed", "authorship", "timestamp", "imported", "claims"]
 
 _MEANINGS: dict[Link, str] = {
     "signed": "No file has changed since the holder of a key signed the bundle. That does not say who holds "
     "the key. The builder's key is one that whoever built this site chose to accept.",
     "recomputed": "Every score was derived again from the bundle's raw records when this site was built. "
-    "That does not show that the records are true. For an imported run, they are another harness's logs.",
+    "That does not show that the records are true.",
     "replayed": "Someone ran the sealed solutions through the tests again, and signed the outcome. "
     "It counts for more when the key is not the publisher's.",
     "authorship": "Whether the named model wrote the replies. Declared means that only the publisher says so."
@@ -25,6 +25,8 @@ _MEANINGS: dict[Link, str] = {
     "timestamp": "A timestamp authority's word that the bundle existed by some time. "
     "The site's builder chose the authority. "
     "Without one, every date is the publisher's own word.",
+    "imported": "The scores were recomputed from another harness's logs. benchseal cannot rerun that work, "
+    "so nothing checks how it was graded, or that the model which the logs name wrote the replies.",
 }
 
 
@@ -80,6 +82,12 @@ def trust_notice(bundles: Sequence[Verification]) -> Content:
     )
 
 
-def meanings() -> Markup:
-    rows = ((tag("dt", name.capitalize(), id=name), tag("dd", text)) for name, text in _MEANINGS.items())
+def meanings(marks: Iterable[Mark]) -> Markup:
+    """Explain the marks that the site uses."""
+    used = {"signed", *(mark.link for mark in marks)}
+    rows = (
+        (tag("dt", name.capitalize(), id=name), tag("dd", text))
+        for name, text in _MEANINGS.items()
+        if name in used
+    )
     return tag("dl", rows, class_="bs-facts")

@@ -43,6 +43,8 @@ class Pages:
     """Stages the units' pages, and returns the middle of the runner's page."""
     task_address: Callable[[str, str], str] | None = None
     """From the address of the runner's page and a task, where that is not the page of its unit."""
+    row_address: Callable[[str, str], str] = lambda page, _: page
+    """The same for a task whose unit got no page."""
 
 
 def pages_of(protocol: str) -> Pages:

@@ -1,13 +1,14 @@
-"""Imported results: stated and recomputed numbers, the originals, and a page for each sample."""
+"""Imported results: stated and recomputed numbers, the originals, and the samples."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sized
+from itertools import islice, zip_longest
 
 from benchseal.analysis.view import Score
 from benchseal.analysis.views.imported import ImportedView
 from benchseal.format.evidence import original_path
 from benchseal.format.text import counted
-from benchseal.protocols.imported import wording
+from benchseal.protocols.imported import formats, wording
 from benchseal.protocols.imported.evidence import ImportedEvidence, ImportedSummary, within
 from benchseal.protocols.imported.results import Number, Verdict
 from benchseal_site.build.staging import Place
@@ -27,12 +28,13 @@ from benchseal_site.html.markup import (
     tile,
     tiles,
 )
-from benchseal_site.html.tables import Cell, Row, number, rate, size, state, verdict
+from benchseal_site.html.tables import Cell, Row, Table, listing, number, rate, size, state, verdict
 from benchseal_site.pages.section import LARGEST_LINKED, WITHHELD, SuiteSection, rows_where
 from benchseal_site.protocols import HeadlineScore, Pages, overall
 
 MOST_TILES = 12
 MOST_COLUMNS = 12
+MOST_PAGES = 2_000
 
 Section = SuiteSection[ImportedEvidence]
 _TONES: dict[Verdict, Tone] = {
@@ -72,21 +74,24 @@ def _cell(value: bool | float | None) -> Cell:
     return verdict(value) if isinstance(value, bool) else Cell(value, number(value))
 
 
-def _samples(section: Section) -> Content:
-    """Stage each sample's page, and list them."""
+def _with_pages(evidence: ImportedEvidence) -> set[str]:
+    """Choose the samples that get a page: the first of each task, then the second of each, and so on."""
+    by_task = ([within(task.name, one.id) for one in task.samples] for task in evidence.results.tasks)
+    in_turn = (unit for turn in zip_longest(*by_task) for unit in turn if unit is not None)
+    return set(islice(in_turn, MOST_PAGES))
+
+
+def _sample_pages(section: Section, chosen: set[str]) -> None:
     evidence = section.evidence
     originals = f"{section.trail[-1].path}#originals"
     texts: dict[str, list[Content]] = defaultdict(list)
     for text in evidence.texts():
-        texts[within(text.task, text.sample)].append(html(heading(text.title), excerpt(text.text, originals)))
-    names = list(dict.fromkeys(name for task in evidence.results.tasks for name in task.scores))[
-        :MOST_COLUMNS
-    ]
-    has_tasks = len(evidence.results.tasks) > 1
-    rows: list[Row] = []
+        if (unit := within(text.task, text.sample)) in chosen:
+            texts[unit].append(html(heading(text.title), excerpt(text.text, originals)))
     for task in evidence.results.tasks:
-        for sample in task.samples:
-            unit = within(task.name, sample.id)
+        for unit in (within(task.name, sample.id) for sample in task.samples):
+            if unit not in chosen:
+                continue
             scores = evidence.units[unit].result.scores
             section.staging.page(
                 Place(unit, section.unit_address(unit)),
@@ -95,11 +100,48 @@ def _samples(section: Section) -> Content:
                 texts.pop(unit, None) or aside("The files hold no input or output for this sample."),
                 trail=section.trail,
             )
-            cells = (_cell(scores.get(name)) for name in names)
-            rows.append((section.unit(unit), *([task.name] if has_tasks else []), *cells))
+
+
+def _samples(section: Section) -> Content:
+    """Stage the samples' pages, and list every sample."""
+    evidence = section.evidence
+    chosen = _with_pages(evidence)
+    _sample_pages(section, chosen)
+    every = list(dict.fromkeys(name for task in evidence.results.tasks for name in task.scores))
+    names = every[:MOST_COLUMNS]
+    has_tasks = len(evidence.results.tasks) > 1
+    rows: list[Row] = []
+    for task in evidence.results.tasks:
+        for unit in (within(task.name, sample.id) for sample in task.samples):
+            cells = (_cell(evidence.units[unit].result.scores.get(name)) for name in names)
+            rows.append(
+                (section.unit(unit) if unit in chosen else unit, *([task.name] if has_tasks else []), *cells)
+            )
     verdicts = {name for kinds in evidence.types.values() for name, kind in kinds.items() if kind.is_verdict}
     columns = ("Sample", *(["Task"] if has_tasks else []), *names)
-    return section.listing("Samples", "samples", columns, rows, {"Task", *verdicts})
+    return (
+        heading("Samples", "samples"),
+        notice(
+            "warn",
+            f"Only {len(chosen):,} of the {len(rows):,} samples have a page:",
+            "the first of each task. " if has_tasks else "the first ones. ",
+            "The table lists them all, and ",
+            code("benchseal show BUNDLE SAMPLE"),
+            " prints any of them.",
+        )
+        if len(chosen) < len(rows)
+        else None,
+        _first_of(names, every, "scores; benchseal export writes them all"),
+        listing(section.folder, "samples", Table(columns, rows), {"Task", *verdicts}),
+    )
+
+
+def _first_of(shown: Sized, every: Sized, what: str) -> Content:
+    return (
+        aside(f"These are the first {len(shown)} of {len(every):,} {what}.")
+        if len(shown) < len(every)
+        else None
+    )
 
 
 def _originals(section: Section) -> Iterator[Row]:
@@ -112,7 +154,8 @@ def _originals(section: Section) -> Iterator[Row]:
             continue
         length = evidence.files.size(path)
         # An archive has no use in a browser, and would be served under another extension.
-        stays = length > LARGEST_LINKED or name.lower().endswith(".eval")
+        is_archive = name.lower().endswith(".eval")
+        stays = length > LARGEST_LINKED or is_archive or formats.is_for_display(spec.format, name)
         shown = f"{name} (in the bundle)" if stays else link(section.raw.address(path), name)
         yield Cell(name, shown), Cell(length, size(length)), Cell(sha256, code(sha256))
 
@@ -127,16 +170,21 @@ def _redactions(evidence: ImportedEvidence) -> Content:
 
 def _body(section: Section, summary: ImportedSummary) -> Content:
     view = ImportedView(section.evidence, summary)
+    scores = view.scores()
     differing = [f"{wording.difference(one)}." for one in summary.numbers if one.verdict == "differs"]
     numbers = [_number_row(one, summary) for one in summary.numbers]
     columns = ("Number", "Stated", "Recomputed", "Verdict", "Remark")
     return (
         notice(
-            "warn", "The harness states other values than its samples give.", bullets(differing[:MOST_TILES])
+            "warn",
+            "The harness states other values than its samples give.",
+            bullets(differing[:MOST_TILES]),
+            _first_of(differing[:MOST_TILES], differing, "such numbers"),
         )
         if differing
         else None,
-        tiles(*(_tile(view, score) for score in view.scores()[:MOST_TILES])),
+        tiles(*(_tile(view, score) for score in scores[:MOST_TILES])),
+        _first_of(scores[:MOST_TILES], scores, "scores"),
         paragraph(f"Imported from {wording.harness(summary)}. ", wording.GRADING_UNCHECKED),
         section.listing("Stated numbers", "numbers", columns, numbers, ("Verdict",)) if numbers else None,
         _samples(section) if section.evidence.units else None,
@@ -154,4 +202,4 @@ def _score(view: ImportedView) -> HeadlineScore:
     return HeadlineScore(f"{score.text} ({stated})", score.value) if stated else score
 
 
-PAGES = Pages(_score, _body)
+PAGES = Pages(_score, _body, row_address=lambda page, task: page + rows_where("samples", find=task))

@@ -5,7 +5,7 @@ from typing import Any
 
 from benchseal.format.run_folder import Entry
 from benchseal.format.text import counted
-from benchseal.protocols.ipo.records import PROGRAM_UNIT, Answer, Extraction, IpoEvidence
+from benchseal.protocols.ipo.records import LOG, PROGRAM_UNIT, Answer, Extraction, IpoEvidence
 from benchseal.protocols.ipo.tasks import IpoTask
 from benchseal.protocols.shared.model import REFUSALS
 from benchseal_site.html.excerpts import excerpt
@@ -57,6 +57,7 @@ def problem_page(
     rejections = [
         (one.reason, one.origin, one.of, value(one.input), value(one.detail)) for one in found.rejections
     ]
+    program = f"```python\n{found.shown_program}\n```"
     prompts = [
         folded(
             (
@@ -64,7 +65,7 @@ def problem_page(
                 muted(f" {task.split} "),
                 chip(f"trivial {shortcut(task)}", "warn") if task.trivial else None,
             ),
-            excerpt(task.prompt, record),
+            excerpt(task.prompt.replace(program, "```python\n(the program above)\n```"), record),
             aside("One answer that is right:"),
             excerpt(task.answer, record),
         )
@@ -98,6 +99,7 @@ def problem_page(
         prompts or aside("None."),
         searched=found.function_name,
         title=f"Problem {entry.id}",
+        repeats=(LOG,),
     )
 
 

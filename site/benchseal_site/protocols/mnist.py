@@ -80,7 +80,7 @@ def _body(section: MnistSection, summary: MnistSummary) -> Content:
         matrix.html(),
         aside(
             "Accuracy is counted again from the sealed predictions; losses are as reported. ",
-            csv_link(section.staging, f"{section.folder}/matrix.csv", matrix),
+            csv_link(f"{section.folder}/matrix.csv", matrix),
         ),
         [heading("Curves", "curves"), side_by_side(curves)] if curves else None,
         [heading("Samples", "samples"), tag("div", grids, class_="bs-gallery")] if grids else None,
@@ -192,9 +192,7 @@ def _confusion(section: MnistSection, entry: Entry[LessonRun]) -> Content:
     return (
         heading("Confusion matrix", "confusion"),
         tag("figure", numbers.html(kind="matrix"), class_="bs-figure"),
-        aside(
-            "A row is the true digit, a column the predicted one. ", csv_link(section.staging, path, numbers)
-        ),
+        aside("A row is the true digit, a column the predicted one. ", csv_link(path, numbers)),
     )
 
 

@@ -50,7 +50,7 @@ def task_page(section: SuiteSection[PolyglotEvidence], entry: Entry[TaskRun], re
             conversation.show(attempt.exchanges, asked),
             None if conversation.available else section.attachment(entry, f"chat-{number}.md"),
             tag("h3", "Changes"),
-            _changes(section, entry, number, attempt, before),
+            _changes(section, entry, number, attempt, before, conversation),
             tag("h3", "Test log"),
             test_facts(attempt.test),
             section.attachment(entry, f"test-{number}.log"),
@@ -96,6 +96,7 @@ def _changes(
     number: int,
     attempt: Attempt,
     before: Mapping[str, str],
+    conversation: Conversation,
 ) -> Content:
     """The record holds whole files, on which a score rests. Only the attached diff knows the stubs."""
     files, record = list(attempt.edit.files.items()), section.record_address(entry)
@@ -108,7 +109,10 @@ def _changes(
     )
     if attached := section.attachment(entry, f"changes-{number}.diff", patch):
         whole = [
-            folded(("As tested: ", code(path)), excerpt(text, record)) for path, text in files[:MAX_FILES]
+            aside("As tested: ", code(path), ", exactly as in the reply above.")
+            if conversation.gave(text)
+            else folded(("As tested: ", code(path)), excerpt(text, record))
+            for path, text in files[:MAX_FILES]
         ]
         return attached, whole, more
     return [

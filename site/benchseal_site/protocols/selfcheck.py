@@ -99,7 +99,7 @@ def _body(section: SelfcheckSection, summary: SelfcheckSummary) -> Content:
         ),
         heading("By language", "languages"),
         languages.html(name="languages", search=False),
-        aside(csv_link(section.staging, f"{section.folder}/languages.csv", languages)),
+        aside(csv_link(f"{section.folder}/languages.csv", languages)),
         heading("Findings", "findings"),
         facts(
             ("References that fail", named(summary.reference_failed)),

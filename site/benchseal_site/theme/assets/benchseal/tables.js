@@ -1,4 +1,4 @@
-// Sort and filter tables. Their state lives in the address: ?tasks.Language=go&tasks.find=two&tasks.sort=-Seconds
+// Sort, filter and download tables. Their state lives in the address: ?tasks.Language=go&tasks.find=two&tasks.sort=-Seconds
 const enhanceTables = (() => {
   const BATCH = 200;
   const collator = new Intl.Collator("en", { numeric: true });
@@ -44,11 +44,37 @@ const enhanceTables = (() => {
     );
   }
 
+  // Every row of a table in its first order, also after a filter took some off the page.
+  const known = new WeakMap();
+  const dataOf = (table) => table.parentElement.querySelector("script[type='application/json']");
+  function rowsOf(table) {
+    const data = dataOf(table);
+    if (!known.has(table)) known.set(table, data ? rowsInData(table, JSON.parse(data.textContent)) : rowsOnPage(table));
+    return known.get(table);
+  }
+
+  // As in benchseal/analysis/spreadsheet.py: text that would be read as a formula gets an apostrophe in front.
+  function csvField(value) {
+    const isNumber = /^-[0-9]+(\.[0-9]+)?([eE][+-]?[0-9]+)?$/.test(value);
+    const inert = isNumber ? value : value.replace(/(^|[;\t\n])(?=[ "]*[=+\-@\uff1d\uff0b\uff0d\uff20])/g, "$&'").replace(/^\t/, "'\t");
+    return /[",\n]/.test(inert) ? `"${inert.replaceAll('"', '""')}"` : inert;
+  }
+
+  // A button belongs to the last table before it.
+  function download(button) {
+    const isBefore = (table) => button.compareDocumentPosition(table) & Node.DOCUMENT_POSITION_PRECEDING;
+    const table = [...document.querySelectorAll(".bs-table")].findLast(isBefore);
+    const titles = [...table.tHead.rows[0].cells].map((header) => header.textContent);
+    const lines = [titles, ...rowsOf(table).map(({ values }) => values)].map((row) => `${row.map(csvField).join(",")}\r\n`);
+    // Without the byte-order mark, Excel reads UTF-8 as the local code page.
+    const file = new Blob(["\ufeff", ...lines], { type: "text/csv" });
+    make("a", { href: URL.createObjectURL(file), download: button.value }).click();
+  }
+
   function enhance(table) {
     const name = table.dataset.name;
     const box = table.parentElement;
-    const data = box.querySelector("script[type='application/json']");
-    const rows = data ? rowsInData(table, JSON.parse(data.textContent)) : rowsOnPage(table);
+    const rows = rowsOf(table);
     const headers = [...table.tHead.rows[0].cells];
     const titles = headers.map((header) => header.textContent);
     const read = (key) => new URLSearchParams(location.search).get(`${name}.${key}`) ?? "";
@@ -105,7 +131,7 @@ const enhanceTables = (() => {
     }
 
     function restore() {
-      limit = data ? BATCH : Infinity;
+      limit = dataOf(table) ? BATCH : Infinity;
       if (search.value !== read("find")) search.value = read("find");
       for (const { select, column } of choices) select.value = read(titles[column]);
       show();
@@ -158,6 +184,7 @@ const enhanceTables = (() => {
   return (parent) => {
     parent.querySelectorAll("table[data-name]").forEach(enhance);
     parent.querySelectorAll(".bs-scroll").forEach(hintAtScrolling);
+    for (const button of parent.querySelectorAll(".bs-csv")) button.onclick = () => download(button);
   };
 })();
 enhanceTables(document);
