@@ -5,7 +5,7 @@ import pytest
 from benchseal.errors import CannotProceed
 from benchseal_runners.sandbox import open_sandbox, sandbox_record
 
-BACKENDS = ("docker", "bubblewrap")
+BACKENDS = ("docker", "bubblewrap", "landlock")
 
 
 def require(name):

@@ -6,7 +6,18 @@ from collections.abc import Collection, Sequence
 from benchseal.errors import BenchsealError, CannotProceed, MachineFault
 
 _PACKAGES = {
-    "run": ("docker", "httpx", "pooch", "psutil", "pyseccomp", "rattler", "requests", "rich", "uv"),
+    "run": (
+        "docker",
+        "httpx",
+        "landlockpy",
+        "pooch",
+        "psutil",
+        "pyseccomp",
+        "rattler",
+        "requests",
+        "rich",
+        "uv",
+    ),
     "mnist": ("numpy", "PIL", "safetensors", "torch", "torchvision"),
     "serve": ("accelerate", "fastapi", "huggingface_hub", "transformers", "uvicorn"),
     "authorship": ("gguf", "tokenizers"),

@@ -1,4 +1,6 @@
+import tempfile
 import uuid
+from pathlib import Path
 
 import psutil
 import pytest
@@ -12,6 +14,21 @@ def shell(sandbox, script, *, folder=None, mounts=(), **options):  # noqa: F811
         return sandbox.run(Command(["bash", "-c", script], folder, mounts), **options)
     with sandbox.folder("task") as fresh:
         return shell(sandbox, script, folder=fresh, mounts=mounts, **options)
+
+
+def script(sandbox, text, **options):  # noqa: F811
+    """Run a script from a file, so that a back end without mounts renames no path in it."""
+    with sandbox.folder("task") as folder:
+        folder.write("script", text.encode())
+        return shell(sandbox, "bash script", folder=folder, **options)
+
+
+@pytest.fixture
+def open_to_all():
+    """A folder of the host that any user may reach and write, so that only the sandbox keeps code out."""
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as name:
+        Path(name).chmod(0o777)
+        yield Path(name)
 
 
 class Sleeper:

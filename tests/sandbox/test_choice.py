@@ -37,14 +37,31 @@ def test_docker_by_name_is_never_replaced(no_engine):
         sandbox_record("docker")
 
 
-def test_with_neither_it_says_how_to_get_one(no_engine, monkeypatch, tmp_path):
+@pytest.fixture
+def no_namespaces(no_engine, monkeypatch, tmp_path):
     refusing = tmp_path / "bwrap"
     refusing.write_text("#!/bin/sh\necho 'setting up uid map: Permission denied' >&2; exit 1\n")
     refusing.chmod(0o755)
-    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+
+
+def test_auto_takes_landlock_last(no_namespaces):
+    require("landlock")
+    assert sandbox_record("auto").backend == "landlock"
+    assert "files and network are closed" in str(diagnose(sandbox_checks("auto"))[0])
+
+
+def test_with_none_of_them_it_says_how_to_get_one(no_namespaces, monkeypatch):
+    monkeypatch.setattr("landlockpy.abi_version", lambda: 0)
     with pytest.raises(CannotProceed) as refusal:
         sandbox_record("auto")
-    for advice in ("apt install docker.io", "Permission denied", "Ubuntu 24.04", "rented GPU container"):
+    for advice in (
+        "apt install docker.io",
+        "Permission denied",
+        "Ubuntu 24.04",
+        "5.13",
+        "rented GPU container",
+    ):
         assert advice in str(refusal.value)
 
 

@@ -2,13 +2,16 @@
 
 import os
 import socket
+import subprocess
 from pathlib import Path
 
 import pytest
 
 from benchseal.protocols.shared.testbed import sandbox_deviations
 from benchseal_runners.sandbox import Command, Limits, Mount, open_sandbox
-from tests.sandbox.conftest import shell
+from benchseal_runners.sandbox.folder import Space
+from tests.sandbox.conftest import script, shell
+from tests.waiting import until
 
 SMALL = Limits(cpus=1, memory_mib=64, processes=24, tmp_mib=4)
 
@@ -40,47 +43,47 @@ def test_a_process_can_be_spoken_to(sandbox):
 
 def test_the_hosts_loopback_is_out_of_reach(sandbox):
     with socket.create_server(("127.0.0.1", 0)) as listener:
-        script = f"exec 3<>/dev/tcp/127.0.0.1/{listener.getsockname()[1]}"
+        connect = f"exec 3<>/dev/tcp/127.0.0.1/{listener.getsockname()[1]}"
         with open_sandbox("none") as unconfined:
-            assert shell(unconfined, script).exit_code == 0
-        assert "Connection refused" in shell(sandbox, script).text
+            assert shell(unconfined, connect).exit_code == 0
+        refusal = "Permission denied" if sandbox.record.backend == "landlock" else "Connection refused"
+        assert refusal in shell(sandbox, connect).text
 
 
-def test_the_code_is_not_root_and_cannot_become_it(sandbox):
-    done = shell(sandbox, "id -u; cat /proc/self/status").text
-    assert int(done.splitlines()[0]) != 0
-    assert "CapEff:\t0000000000000000" in done
-    assert "NoNewPrivs:\t1" in done
+def test_the_code_is_not_root_and_cannot_become_it(sandbox, sleeper):
+    with sandbox.folder("task") as folder, sandbox.start(Command(str(sleeper).split(), folder)):
+        until(sleeper.running)
+        status = Path(f"/proc/{sleeper.running()[0].pid}/status").read_text()
+    fields = dict(line.split(":", 1) for line in status.splitlines())
+    assert "0" not in fields["Uid"].split()
+    assert [int(fields[name], 16) for name in ("CapEff", "CapPrm", "NoNewPrivs")] == [0, 0, 1]
 
 
-def test_only_harmless_devices_are_there(sandbox):
-    harmless = {
-        "core",
-        "fd",
-        "full",
-        "mqueue",
-        "null",
-        "ptmx",
-        "pts",
-        "random",
-        "shm",
-        "tty",
-        "urandom",
-        "zero",
-    }
-    found = set(shell(sandbox, "ls /dev").text.split())
-    assert "null" in found
-    assert found <= harmless | {"stdin", "stdout", "stderr"}
+def test_only_harmless_devices_can_be_opened(sandbox):
+    harmless = "core fd full mqueue null ptmx pts random shm stderr stdin stdout tty urandom zero"
+    assert set(shell(sandbox, "ls /dev 2>/dev/null").text.split()) <= set(harmless.split())
+    assert shell(sandbox, ": <>/dev/null").exit_code == 0
+    if sandbox.record.backend == "landlock":  # Its /dev is the host's, where anyone may open this one.
+        assert "Permission denied" in shell(sandbox, ": </dev/ptmx").text
 
 
-def test_only_the_task_folder_and_tmp_can_be_written(sandbox, tmp_path):
-    (cache := tmp_path / "cache").mkdir()
-    cache.chmod(0o777)
-    script = (
-        "for place in / /usr /etc /work /cache /tmp .; do touch $place/x 2>/dev/null && echo $place; done"
+def test_only_the_task_folder_and_tmp_can_be_written(sandbox, open_to_all):
+    places = "for place in / /usr /etc .. /cache /tmp .; do touch $place/x 2>/dev/null && echo $place; done"
+    assert shell(sandbox, places, mounts=[Mount(open_to_all, "/cache")]).text.split() == ["/tmp", "."]
+    assert not list(open_to_all.iterdir())
+
+
+def test_a_read_only_file_keeps_its_content_mode_and_time(sandbox, open_to_all):
+    (kept := open_to_all / "kept").write_text("kept")
+    kept.chmod(0o666)
+    before = kept.stat()
+    changes = "chmod 600 $f; touch -c $f; truncate -s 0 $f; rm -f $f"
+    text = (
+        f"cat /cache/kept; ln -s /cache/kept link; for f in link /cache/kept; do {changes}; done 2>/dev/null"
     )
-    assert shell(sandbox, script, mounts=[Mount(cache, "/cache")]).text.split() == ["/tmp", "."]
-    assert not list(cache.iterdir())
+    assert shell(sandbox, text, mounts=[Mount(open_to_all, "/cache")]).text == "kept"
+    assert kept.stat().st_ctime_ns == before.st_ctime_ns
+    assert shell(sandbox, "touch -d @5 own; chmod 751 own; stat -c '%a %Y' own").text == "751 5\n"
 
 
 def test_nothing_in_tmp_reaches_the_next_command(sandbox):
@@ -89,14 +92,25 @@ def test_nothing_in_tmp_reaches_the_next_command(sandbox):
         assert shell(sandbox, "ls /tmp/left kept 2>/dev/null", folder=folder).text == "kept\n"
 
 
-def test_home_and_environment_are_not_shown(sandbox, monkeypatch, tmp_path):
-    monkeypatch.setenv("SOME_API_KEY", "a-value-that-must-stay-outside")
-    (key := tmp_path / "signing-key").write_text("private")
-    script = f"env; cat /proc/*/environ {key}; ls -d {Path.home()}/. {Path(__file__)}"
-    seen = shell(sandbox, f"({script}) 2>/dev/null").text
+def test_the_hosts_files_and_secrets_are_not_shown(sandbox, monkeypatch, open_to_all):
+    monkeypatch.setenv("SOME_API_KEY", "in-a-variable")
+    (key := open_to_all / "signing-key").write_text("in-a-file")
+    key.chmod(0o644)
+    with subprocess.Popen(["bash", "-c", "read", "in-an-argument"], stdin=subprocess.PIPE) as other:
+        text = f"env; cat /proc/{other.pid}/{{environ,cmdline}} {key}; ls {open_to_all}"
+        with open_sandbox("none") as unconfined:
+            shown = script(unconfined, text).text
+        seen = script(sandbox, f"({text}) 2>/dev/null").text
     assert "LANG=C.UTF-8" in seen
-    for hidden in ("a-value-that-must-stay-outside", "private", str(Path.home()), __file__):
+    for hidden in ("in-a-variable", "in-a-file", "in-an-argument", "signing-key"):
+        assert hidden in shown
         assert hidden not in seen
+
+
+def test_no_process_outside_can_be_signalled(sandbox):
+    with subprocess.Popen(["bash", "-c", "read"], stdin=subprocess.PIPE) as other:
+        reached = shell(sandbox, f"kill -0 {other.pid}").exit_code == 0
+    assert reached == (sandbox.record.backend == "landlock" and "signals" not in sandbox.record.enforced)
 
 
 def test_memory_is_capped(small):
@@ -107,10 +121,12 @@ def test_memory_is_capped(small):
 
 
 def test_processes_are_capped(small):
-    assert "processes" in small.record.enforced
+    is_capped = small.record.backend != "landlock" or not os.geteuid()
+    assert ("processes" in small.record.enforced) == is_capped
     spawn = "for i in $(seq {}); do sleep 60 & done; echo all started"
     assert "all started" in shell(small, spawn.format(5)).text
-    assert "Resource temporarily unavailable" in shell(small, spawn.format(40), timeout=3).text
+    many = shell(small, spawn.format(40), timeout=3 if is_capped else 60).text
+    assert ("Resource temporarily unavailable" in many) == is_capped
 
 
 def test_cpus_are_capped(small):
@@ -124,7 +140,11 @@ def test_cpus_are_capped(small):
 
 
 def test_tmp_is_capped(small):
-    assert "No space left" in shell(small, "head -c 8M /dev/zero >/tmp/big").text
+    fill = "head -c 8M /dev/zero >/tmp/a; head -c 8M /dev/zero >/tmp/b"
+    if small.record.backend == "landlock":  # Its /tmp is on the disk, and counts towards the quota.
+        assert shell(small, fill, quota=Space(12 * 2**20, 100)).over_quota
+    else:
+        assert "No space left" in shell(small, fill).text
 
 
 def test_a_flood_of_output_keeps_its_start_and_end(sandbox):
@@ -137,7 +157,7 @@ def test_a_flood_of_output_keeps_its_start_and_end(sandbox):
 
 def test_the_record_says_how_it_differs_from_the_protocol(sandbox):
     found = {deviation.code: deviation.effect for deviation in sandbox_deviations(sandbox.record)}
-    assert ("sandbox" in found) == ("limits" in found) == (sandbox.record.backend == "bubblewrap")
+    assert ("sandbox" in found) == ("limits" in found) == (sandbox.record.backend != "docker")
     assert ("cpus" in found) == (len(os.sched_getaffinity(0)) < 4)
     assert "lowering" not in found.values()
     assert "bash" in sandbox.record.image

@@ -1,6 +1,11 @@
-"""`selfcheck-v1`: each task's reference must pass its tests; its untouched stub is the negative control."""
+"""Each task's reference must pass its tests; its untouched stub is the negative control.
+
+`selfcheck-v2` adds the sandbox `landlock`, and marks tests that passed their disk quota. Every record of
+`selfcheck-v1` is valid under it.
+"""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Literal
 
 from benchseal.format.claims import Deviation, Meaning, Summary
@@ -175,6 +180,6 @@ def describe(evidence: SelfcheckEvidence, summary: SelfcheckSummary) -> Meaning:
 
 
 PROTOCOL = Protocol(
-    "selfcheck-v1", "selfcheck", SelfcheckSpec, TaskCheck, None, SelfcheckSummary, check, summarise, describe
+    "selfcheck-v2", "selfcheck", SelfcheckSpec, TaskCheck, None, SelfcheckSummary, check, summarise, describe
 )
-PROTOCOLS = (PROTOCOL,)
+PROTOCOLS = (replace(PROTOCOL, name="selfcheck-v1"), PROTOCOL)

@@ -181,7 +181,7 @@ def _is_output_under_test(name: str, run: Run) -> bool:
         return False
     if path == PLAN or path.startswith("inputs/") or name in run.strays:
         return False
-    return sandbox.backend != "none" or name not in run.attachments
+    return sandbox.is_closed or name not in run.attachments
 
 
 def _stop_leaks(

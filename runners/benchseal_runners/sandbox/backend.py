@@ -1,8 +1,10 @@
 """What is asked of a back end, and what it gives back."""
 
 import os
+import subprocess
 import threading
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field
@@ -15,6 +17,7 @@ from benchseal_runners.api import Download
 from benchseal_runners.sandbox.folder import TaskFolder
 
 NOBODY = 65534
+STACK_MIB = 8
 ENVIRONMENT = {"PATH": "/usr/bin", "HOME": "/tmp", "TMPDIR": "/tmp", "LANG": "C.UTF-8"}
 
 
@@ -24,6 +27,29 @@ def sandbox_user() -> tuple[int, int]:
     They are the user's own, who can then read and remove what a task wrote; but never root's.
     """
     return (os.geteuid(), os.getegid()) if os.geteuid() else (NOBODY, NOBODY)
+
+
+def give_to(user: int, *folders: Path) -> None:
+    """Make a user the owner of folders and all that they hold. No link is followed."""
+    subprocess.run(["chown", "-RPh", f"{user}:{user}", "--", *folders], capture_output=True)
+
+
+class Cores:
+    """Hands out the least busy cores, for a back end that limits CPUs by affinity."""
+
+    def __init__(self) -> None:
+        self._busy: Counter[int] = Counter()
+        self._lock = threading.Lock()
+
+    def take(self, count: int) -> list[int]:
+        with self._lock:
+            cpus = sorted(os.sched_getaffinity(0), key=lambda cpu: self._busy[cpu])[:count]
+            self._busy.update(cpus)
+            return cpus
+
+    def give_back(self, cpus: list[int]) -> None:
+        with self._lock:
+            self._busy.subtract(cpus)
 
 
 @dataclass(frozen=True)
@@ -50,6 +76,14 @@ class Command:
     env: Mapping[str, str] = field(default_factory=dict)
     threads: int = 0
     """Allowed on top of the limit of processes."""
+    loopback: bool = False
+    """Whether its processes connect to each other. Landlock allows that only on request."""
+    watches_children: bool = False
+    """Whether it reads /proc/CHILD/stat. Landlock allows that only on request."""
+
+    def data_mib(self, limits: Limits) -> int:
+        """Give the limit for one process's data, which counts a thread's whole stack, used or not."""
+        return limits.memory_mib + STACK_MIB * self.threads
 
     @property
     def every_mount(self) -> list[Mount]:
@@ -75,6 +109,8 @@ class Running:
     kill: Callable[[], None]
     tmp: Path | None = None
     """The command's /tmp, if that is a folder on the host's disk. The session removes it."""
+    as_inside: Callable[[str], str] = str
+    """Replaces the host's paths in the command's output with those that a mount would have shown."""
 
 
 def in_background(wait: Callable[[], int]) -> Future[int]:
@@ -99,6 +135,10 @@ class Backend(ABC):
 
     passed_over: UnfitEngine | None = None
     """Why `auto` took this back end although an engine answers."""
+    relocates = False
+    """Whether commands use copies of the toolchains at real paths, as `relocation.py` makes them."""
+    scratch_parent: Path | None = None
+    """Where task folders go, if not into the cache."""
 
     @abstractmethod
     def describe(self) -> str: ...

@@ -7,8 +7,6 @@ import re
 import shutil
 import signal
 import subprocess
-import threading
-from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from functools import cache
@@ -20,11 +18,10 @@ from benchseal_runners.api import Download
 from benchseal_runners.host.conda import Environment
 from benchseal_runners.host.provenance import cores
 from benchseal_runners.sandbox import root
-from benchseal_runners.sandbox.backend import NOBODY, Backend, Command, Limits, Running, in_background
+from benchseal_runners.sandbox.backend import NOBODY, Backend, Command, Cores, Limits, Running, in_background
 
 FROM_CONDA = Environment(Path(__file__).with_name("bubblewrap.lock.json"))
 
-_STACK_MIB = 8
 _NAMESPACES = ("--unshare-all", "--unshare-user")
 _ADVICE = (
     "bubblewrap needs user namespaces, which Ubuntu 24.04 restricts: "
@@ -56,8 +53,7 @@ def _counts_processes_apart() -> bool:
 
 class Bubblewrap(Backend):
     def __init__(self) -> None:
-        self._busy: Counter[int] = Counter()
-        self._lock = threading.Lock()
+        self._cores = Cores()
         self._system = shutil.which("bwrap")
         refusal = _refusal(self._system) if self._system else None
         if refusal and "--size" in refusal:
@@ -129,7 +125,7 @@ class Bubblewrap(Backend):
                     .result()
                 )
             assert process.stdin and process.stdout
-            cpus = self._take_cpus(limits.cpus)
+            cpus = self._cores.take(limits.cpus)
             # If any of this fails, bubblewrap has ended or is about to, and says why.
             with suppress(OSError, ValueError), open(info, "rb", closefd=False) as told:
                 first = json.load(told)["child-pid"]
@@ -140,14 +136,14 @@ class Bubblewrap(Backend):
 
         if (said := os.read(process.stdout.fileno(), 1)) != b".":
             said += b"".join(filter(None, process.communicate()))
-            self._give_back(cpus)
+            self._cores.give_back(cpus)
             raise CannotProceed(
                 f"bubblewrap could not start a sandbox: {said.decode(errors='replace').strip()}"
             )
 
         def wait() -> int:
             code = process.wait()
-            self._give_back(cpus)
+            self._cores.give_back(cpus)
             if code < 0:
                 raise CannotProceed(f"bubblewrap was ended from outside, by signal {-code}.")
             return code
@@ -158,16 +154,6 @@ class Bubblewrap(Backend):
                     os.kill(first, signal.SIGKILL)
 
         return Running(process.stdin, process.stdout, process.stderr, in_background(wait), kill)
-
-    def _take_cpus(self, count: int) -> list[int]:
-        with self._lock:
-            cpus = sorted(os.sched_getaffinity(0), key=lambda cpu: self._busy[cpu])[:count]
-            self._busy.update(cpus)
-            return cpus
-
-    def _give_back(self, cpus: list[int]) -> None:
-        with self._lock:
-            self._busy.subtract(cpus)
 
 
 def _keep_all_ids(pid: int) -> None:
@@ -195,8 +181,7 @@ def _arguments(command: Command, limits: Limits) -> list[str]:
     if not os.geteuid():
         line += ["--cap-add", "CAP_SETUID", "--cap-add", "CAP_SETGID", "--cap-add", "CAP_SYS_CHROOT"]
         step_down = ["/usr/bin/chroot", f"--userspec={NOBODY}:{NOBODY}", "--groups=", "--skip-chdir", "/"]
-    # This limit counts a thread's whole stack, used or not.
-    ulimit = f"-c 0 -d {(limits.memory_mib + _STACK_MIB * command.threads) * 1024}"
+    ulimit = f"-c 0 -d {command.data_mib(limits) * 1024}"
     if _counts_processes_apart():
         ulimit += f" -u {limits.processes + command.threads}"
     return [

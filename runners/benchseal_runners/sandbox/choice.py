@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import cache
 
 from benchseal.errors import CannotProceed
@@ -26,9 +26,15 @@ def _docker() -> Backend:
     return Docker()
 
 
+def _landlock() -> Backend:
+    from benchseal_runners.sandbox.landlock.backend import Landlock
+
+    return Landlock()
+
+
 def _first_available() -> Backend:
     refusals: list[CannotProceed] = []
-    for make in (_docker, Bubblewrap):
+    for make in (_docker, Bubblewrap, _landlock):
         try:
             backend = make()
         except CannotProceed as refusal:
@@ -37,7 +43,7 @@ def _first_available() -> Backend:
         backend.passed_over = next((found for found in refusals if isinstance(found, UnfitEngine)), None)
         return backend
     last_resort = (
-        "A rented GPU container often allows neither. If it is thrown away afterwards and holds no secret, "
+        "If this is a rented GPU container that is thrown away afterwards and holds no secret, "
         "set sandbox = none; the claim is then lower."
     )
     raise CannotProceed(
@@ -50,7 +56,13 @@ def _first_available() -> Backend:
 def _chosen(choice: SandboxChoice, *_found_through: str | None) -> Backend:
     """Chosen once, so that an engine which dies stops the run and is not replaced without a word."""
     supported_platform()
-    backends = {"auto": _first_available, "docker": _docker, "bubblewrap": Bubblewrap, "none": Unconfined}
+    backends = {
+        "auto": _first_available,
+        "docker": _docker,
+        "bubblewrap": Bubblewrap,
+        "landlock": _landlock,
+        "none": Unconfined,
+    }
     return backends[choice]()
 
 
@@ -101,6 +113,11 @@ def open_sandbox(choice: SandboxChoice, limits: Limits = PROTOCOL_LIMITS) -> Ite
     """
     backend = _backend(choice)
     backend.prepare()
-    with session_folder() as scratch, closing(Sandbox(backend, limits, scratch)) as sandbox:
+    with ExitStack() as stack:
+        # The one in the cache also tells `benchseal cache` that the cache is in use.
+        scratch = stack.enter_context(session_folder())
+        if backend.scratch_parent:
+            scratch = stack.enter_context(session_folder(backend.scratch_parent, "benchseal-"))
+        sandbox = stack.enter_context(closing(Sandbox(backend, limits, scratch)))
         backend.sweep()
         yield sandbox

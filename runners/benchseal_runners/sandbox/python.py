@@ -14,4 +14,4 @@ INTERPRETER = f"{PYTHON.inside}/bin/python"
 
 def python_command(folder: TaskFolder, line: list[str]) -> Command:
     """Make a command that can call `INTERPRETER`."""
-    return Command(line, folder, [Mount(PYTHON.install(), str(PYTHON.inside))])
+    return Command(line, folder, [Mount(PYTHON.install(), str(PYTHON.inside))], watches_children=True)

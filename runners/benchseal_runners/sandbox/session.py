@@ -3,7 +3,6 @@
 import os
 import select
 import stat
-import subprocess
 import tempfile
 import threading
 import time
@@ -18,7 +17,7 @@ from benchseal.errors import CannotProceed
 from benchseal.locations import cache_folder
 from benchseal.protocols.shared.testbed import TIMEOUT_SECONDS
 from benchseal_runners.host.conda import open_to_all
-from benchseal_runners.sandbox.backend import NOBODY, Backend, Command, Limits, Running
+from benchseal_runners.sandbox.backend import NOBODY, Backend, Command, Limits, Running, give_to
 from benchseal_runners.sandbox.folder import Space, TaskFolder, is_relative_name, remove_tree
 from benchseal_runners.sandbox.space import OVER_QUOTA, SpaceWatch, quota_notice, with_file_limit
 
@@ -92,6 +91,12 @@ class SandboxProcess:
             with self._running.stderr as source:
                 self._errors.fill(source)
 
+    def as_inside(self, output: bytes) -> bytes:
+        """Give the command's output with the same paths under every sandbox. `Sandbox.run` does so itself."""
+        return self._running.as_inside(output.decode(errors="surrogateescape")).encode(
+            errors="surrogateescape"
+        )
+
     def errors(self) -> str:
         if self._running.ended.done():
             self._reader.join(5)
@@ -129,6 +134,7 @@ class Sandbox:
 
     def __init__(self, backend: Backend, limits: Limits, scratch: Path) -> None:
         self.record = backend.record(limits)
+        self.relocates = backend.relocates
         self._backend = backend
         self._limits = limits
         self._scratch = scratch
@@ -177,7 +183,7 @@ class Sandbox:
     ) -> Finished:
         """Run a command to its end. It fails if its writable folders together pass `quota`.
 
-        A disk that is full under it raises `CannotProceed`, whatever the exit code.
+        A disk that is full under it raises `MachineFault`, whatever the exit code.
         """
         output = CappedOutput(output_limit)
         writable = [mount.host for mount in command.every_mount if mount.writable]
@@ -191,14 +197,15 @@ class Sandbox:
             watch.look()
         if exit_code is None:
             process.wait(0)  # An engine that failed is not a task that ran out of time.
-        watch.refuse_a_full_disk(bytes(output))
+        printed = process.as_inside(bytes(output))
+        watch.refuse_a_full_disk(printed)
         if quota and watch.is_over_quota:
-            return Finished(OVER_QUOTA, bytes(output) + quota_notice(quota), output.dropped, took_ms, True)
-        return Finished(exit_code, bytes(output), output.dropped, took_ms)
+            return Finished(OVER_QUOTA, printed + quota_notice(quota), output.dropped, took_ms, True)
+        return Finished(exit_code, printed, output.dropped, took_ms)
 
     def _start(self, command: Command, *, merged: bool) -> SandboxProcess:
         with self._while_open():
-            if self.record.backend != "none" and not os.geteuid():
+            if self.record.backend in ("docker", "bubblewrap") and not os.geteuid():
                 _give_to_nobody(command)
             running = self._backend.launch(command, self._limits, self._scratch, merged=merged)
             self._running.add(running)
@@ -232,6 +239,6 @@ def _give_to_nobody(command: Command) -> None:
     """Under root the command runs as nobody, who must own what it writes and may read the cache."""
     for mount in command.every_mount:
         if mount.writable:
-            subprocess.run(["chown", "-RPh", f"{NOBODY}:{NOBODY}", "--", mount.host], capture_output=True)
+            give_to(NOBODY, mount.host)
         elif mount.host.is_relative_to(cache_folder()) and not mount.host.stat().st_mode & stat.S_IROTH:
             open_to_all(mount.host)

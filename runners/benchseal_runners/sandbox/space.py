@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from benchseal.errors import CannotProceed
+from benchseal.errors import MachineFault
 from benchseal_runners.host.disk import MIN_FREE_BYTES, can_allocate, has_room
 from benchseal_runners.sandbox.backend import Command
 from benchseal_runners.sandbox.folder import Space, TaskFolder
@@ -56,7 +56,7 @@ class SpaceWatch:
         return not (self.is_over_quota or self._full)
 
     def refuse_a_full_disk(self, output: bytes) -> None:
-        """Raise `CannotProceed` if the disk failed a command that kept to its quota.
+        """Raise `MachineFault` if the disk failed a command that kept to its quota.
 
         A tool may fill the disk and clean up between two looks, so its own word counts too, but only if
         the disk lacked room for the quota. On a disk with that room, nothing that is printed matters.
@@ -68,7 +68,7 @@ class SpaceWatch:
         ran_out = self._was_low_on_space and _NO_SPACE.search(output)
         if self._full or ran_out or not can_allocate(self.scratch, max(wanted, MIN_FREE_BYTES)):
             place = self._full if self._full and not self._full.is_relative_to(self.scratch) else self.scratch
-            raise CannotProceed(
+            raise MachineFault(
                 f"The disk that holds {place.parent} is full, so nothing was scored.",
                 f"Free some space there: each task that runs at once may need {quota}.",
             )

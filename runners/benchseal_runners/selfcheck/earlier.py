@@ -13,7 +13,7 @@ from benchseal.errors import BenchsealError
 from benchseal.format.files import FolderFiles
 from benchseal.format.run_folder import PLAN, RUN, Carried, Plan, process_path
 from benchseal.locations import cache_folder
-from benchseal.protocols.selfcheck import PROTOCOL, SelfcheckEvidence, SelfcheckSpec
+from benchseal.protocols.selfcheck import PROTOCOLS, SelfcheckEvidence, SelfcheckSpec
 from benchseal.verifier.summaries import recompute
 from benchseal_runners.host.provenance import this_machine
 
@@ -58,7 +58,7 @@ def _kept() -> Iterator[tuple[Path, SelfcheckSpec]]:
     for path in _machine_cache().glob(f"*/selfcheck/{PLAN}"):
         with suppress(OSError, msgspec.DecodeError):
             plan = msgspec.json.decode(path.read_bytes(), type=Plan[SelfcheckSpec])
-            if plan.protocol == PROTOCOL.name:
+            if any(plan.protocol == protocol.name for protocol in PROTOCOLS):
                 plans.append((path.stat().st_mtime, path.parents[1], plan.spec))
     return (found[1:] for found in sorted(plans, key=lambda found: found[0], reverse=True))
 

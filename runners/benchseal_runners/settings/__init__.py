@@ -11,7 +11,7 @@ from benchseal_runners.settings.section import Section, about
 PROFILES = ("quick", "full")
 
 SectionT = TypeVar("SectionT", bound=Section)
-SandboxChoice = Literal["auto", "docker", "bubblewrap", "none"]
+SandboxChoice = Literal["auto", "docker", "bubblewrap", "landlock", "none"]
 
 
 class DaskSettings(Section, frozen=True):

@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Iterator
 from typing import Literal, get_args
 
+from msgspec import UNSET, UnsetType
+
 from benchseal.format.claims import Deviation
 from benchseal.format.records import Count, Record, Sha256
 
@@ -16,13 +18,19 @@ TEST_THREADS = {"cpp/bank-account": 1000, "java/bank-account": 1000}
 Linux counts threads as processes, so without this a right solution would fail the more often the faster the
 machine starts them.
 """
+LOOPBACK_LANGUAGES = ("java",)
+"""Gradle talks to the JVM that runs the tests over TCP."""
 
-Backend = Literal["docker", "bubblewrap", "none"]
+Backend = Literal["docker", "bubblewrap", "landlock", "none"]
 BACKENDS: tuple[Backend, ...] = get_args(Backend)
 
 ProtocolLimit = Literal["network", "user", "gpu", "read-only", "cpus", "memory", "processes"]
-Limit = Literal[ProtocolLimit, "cpu-affinity", "memory-per-process"]
-"""The last two are what bubblewrap, which has no control groups, sets in place of `cpus` and `memory`."""
+Limit = Literal[ProtocolLimit, "cpu-affinity", "memory-per-process", "files", "signals", "own-user"]
+"""Without control groups, `cpu-affinity` and `memory-per-process` stand in for `cpus` and `memory`.
+
+The last three are Landlock's, for what the others get from namespaces: no file outside can be read, no
+process outside can be signalled, and no other task has the same user.
+"""
 
 PROTOCOL_VERSIONS = {
     "python": "3.10.12",
@@ -40,6 +48,15 @@ PROTOCOL_VERSIONS = {
 }
 
 
+class LandlockRecord(Record, frozen=True):
+    abi: Count
+    """The version of Landlock that the kernel offered."""
+    glibc: str
+    """The host's, which the toolchains used."""
+    loopback: tuple[str, ...]
+    """The languages whose tests could connect to ports that they had opened. The others had no socket."""
+
+
 class SandboxRecord(Record, frozen=True):
     """The three amounts are those asked for. They held only as far as `enforced` says."""
 
@@ -51,6 +68,14 @@ class SandboxRecord(Record, frozen=True):
     memory_mib: Count
     processes: Count
     enforced: tuple[Limit, ...]
+    landlock: LandlockRecord | UnsetType = UNSET
+
+    @property
+    def is_closed(self) -> bool:
+        """Whether code under test was kept from the host's files and the network."""
+        if self.backend == "landlock":
+            return {"files", "read-only", "network"} <= set(self.enforced)
+        return self.backend != "none"
 
     def __str__(self) -> str:
         return "no sandbox" if self.backend == "none" else self.backend
@@ -76,13 +101,15 @@ class TestInventory(Record, frozen=True):
         return len(self.passed) + len(self.failed)
 
 
-class TestRun(Record, frozen=True):
+class TestRun(Record, frozen=True, omit_defaults=True):
     __test__ = False
 
     exit_code: int | None
     """None if the time ran out."""
     duration_ms: Count
     tests: TestInventory
+    over_quota: bool = False
+    """Whether benchseal failed the tests for their use of the disk. No exit code can claim that."""
 
     @property
     def passed(self) -> bool:
@@ -90,6 +117,8 @@ class TestRun(Record, frozen=True):
 
     @property
     def outcome(self) -> str:
+        if self.over_quota:
+            return "exceeded the disk quota"
         return "passed" if self.passed else "timed out" if self.exit_code is None else "failed"
 
 
@@ -98,8 +127,11 @@ def sandbox_deviations(sandbox: SandboxRecord) -> Iterator[Deviation]:
         yield Deviation("sandbox", "lowering", "docker", "none")
         return
     if sandbox.backend != "docker":
-        yield Deviation("sandbox", "noted", "docker", sandbox.backend)
-    if missing := [limit for limit in get_args(ProtocolLimit) if limit not in sandbox.enforced]:
+        yield Deviation("sandbox", "noted" if sandbox.is_closed else "lowering", "docker", sandbox.backend)
+    expected = get_args(ProtocolLimit)
+    if sandbox.backend == "landlock":
+        expected += ("files", "signals")
+    if missing := [limit for limit in expected if limit not in sandbox.enforced]:
         yield Deviation("limits", "noted", "all enforced", f"not enforced: {', '.join(missing)}")
     if sandbox.cpus != CPUS:
         yield Deviation("cpus", "noted" if sandbox.cpus < CPUS else "lowering", str(CPUS), str(sandbox.cpus))

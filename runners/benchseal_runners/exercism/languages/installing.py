@@ -11,11 +11,12 @@ from benchseal.errors import CannotProceed
 from benchseal.format.files import file_sha256
 from benchseal.format.records import digest
 from benchseal.locations import cache_folder
-from benchseal.protocols.shared.testbed import Toolchain
+from benchseal.protocols.shared.testbed import LOOPBACK_LANGUAGES, Toolchain
 from benchseal_runners.api import Download
 from benchseal_runners.exercism.corpus import Task
 from benchseal_runners.exercism.corpus.task import content_sha256
 from benchseal_runners.exercism.languages.language import CACHE, LIBRARIES, REPORT, SEEDED, Language
+from benchseal_runners.exercism.languages.relocating import relocated_kit, relocated_mounts
 from benchseal_runners.exercism.languages.table import language_named
 from benchseal_runners.host.conda import open_to_all
 from benchseal_runners.sandbox import Command, Mount, Sandbox, TaskFolder
@@ -59,6 +60,20 @@ def _once(folder: Path, fill: Callable[[Path], None]) -> Path:
     return folder
 
 
+def _once_in_place(folder: Path, fill: Callable[[Path], None]) -> Path:
+    """Like `_once`, for a cache into which its real path is written, so that it cannot be renamed."""
+
+    def refill(_mark: Path) -> None:
+        remove_tree(folder)
+        folder.mkdir()
+        fill(folder)
+        open_to_all(folder)
+        folder.chmod(0o555)  # A kit asks whether it may write, and Landlock has no part in the answer.
+
+    _once(folder.with_name(f"{folder.name}-built"), refill)
+    return folder
+
+
 def _libraries_folder(language: Language) -> Path:
     assert language.libraries
     name = f"{language.name}-libraries-{file_sha256(language.libraries.lock)[:12]}"
@@ -93,6 +108,7 @@ def command_for(
         folder,
         mounts=(*mounts, Mount(report.path, REPORT, writable=True)),
         env=variables if plain else {**variables, **language.tuning},
+        loopback=language.name in LOOPBACK_LANGUAGES,
     )
 
 
@@ -103,10 +119,13 @@ def mounts_for(sandbox: Sandbox, task: Task) -> list[Mount]:
     """
     language = language_named(task.language)
     mounts = _installed(language)
+    top = None
+    if sandbox.relocates:
+        top, mounts = relocated_mounts(language, mounts)
 
     def build(script: str, inside: str, seed: Mapping[str, bytes], cache: Path) -> None:
         if inside == CACHE:
-            for path, data in language.kit.items():
+            for path, data in (relocated_kit(language, top) if top else language.kit).items():
                 TaskFolder(cache, CACHE).write(path, data, executable=data.startswith(b"#!"))
         if script not in language.kit:
             return
@@ -126,8 +145,12 @@ def mounts_for(sandbox: Sandbox, task: Task) -> list[Mount]:
 
     def add(script: str, inside: str, seed: Mapping[str, bytes]) -> None:
         key = digest([language.toolchain, content_sha256(seed)])
-        folder = cache_folder() / "toolchains" / f"{language.name}-{Path(inside).name}-{key[:12]}"
-        mounts.append(Mount(_once(folder, partial(build, script, inside, seed)), inside))
+        name, fill = f"{Path(inside).name}-{key[:12]}", partial(build, script, inside, seed)
+        if top:
+            folder = _once_in_place(top / (name if seed else Path(inside).name), fill)
+        else:
+            folder = _once(cache_folder() / "toolchains" / f"{language.name}-{name}", fill)
+        mounts.append(Mount(folder, inside))
 
     add("warm.sh", CACHE, {})
     if seed := language.seed(task):

@@ -62,4 +62,4 @@ def run_tests(
         tests = language.inventory(done.text, report)
     if done.over_quota:
         folder.reset()
-    return Tested(TestRun(done.exit_code, done.duration_ms, tests), done.text)
+    return Tested(TestRun(done.exit_code, done.duration_ms, tests, done.over_quota), done.text)

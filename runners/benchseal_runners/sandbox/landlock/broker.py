@@ -1,0 +1,179 @@
+"""Answer the system calls that are safe only for some paths or addresses, which seccomp cannot read.
+
+The broker copies a call's arguments, checks the copy, and does the work itself. A command that changes them
+after the check therefore gains nothing. See seccomp_unotify(2). Only the standard library is imported.
+"""
+# ruff: noqa: PTH101, PTH115, PTH118, PTH123 (pathlib is slow to import)
+
+import ctypes
+import errno
+import fcntl
+import os
+import re
+import socket
+import struct
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from socket import socket as Socket
+
+_RECEIVE, _SEND, _ADD_DESCRIPTOR = 0xC0502100, 0xC0182101, 0x40182103
+_REQUEST = struct.Struct("QIIiIQ6Q")
+_RESPONSE = struct.Struct("QqiI")
+_DESCRIPTOR = struct.Struct("QIIII")
+_CONTINUE = _IN_PLACE = 1
+_AT_CWD, _AT_NO_FOLLOW = -100, 0x100
+_PATH_BYTES = 4096
+_LOOPBACK = "127.0.0.1"
+_MOST_PORTS = 64
+_LIBC = ctypes.CDLL(None, use_errno=True)
+
+
+def _int(argument: int) -> int:
+    return ctypes.c_int(argument).value
+
+
+class Broker:
+    """Serves one command. Each public method but `answer` is the system call of its name."""
+
+    def __init__(self, listener: int, numbers: Mapping[str, int], writable: Sequence[str]) -> None:
+        self._listener = listener
+        self._calls = {number: call for call, number in numbers.items()}
+        self._writable = tuple(f"{os.path.realpath(folder)}/" for folder in writable)
+        self._servers: dict[int, Socket] = {}
+        """By port. They stay open, so that no other program can take a port over."""
+        self._memories: dict[int, int] = {}
+        self._request = self._caller = 0
+
+    def answer(self) -> None:
+        """Answer one waiting call. A caller that has died in the meantime needs no answer."""
+        with suppress(FileNotFoundError):
+            request = bytearray(_REQUEST.size)
+            fcntl.ioctl(self._listener, _RECEIVE, request)
+            self._request, self._caller, _, number, _, _, *arguments = _REQUEST.unpack(request)
+            try:
+                value = getattr(self, self._calls[number])(*arguments)
+                response = (0, 0, _CONTINUE) if value is None else (value, 0, 0)
+            except OSError as error:
+                response = (0, -(error.errno or errno.EINVAL), 0)
+            except (OverflowError, ValueError):
+                response = (0, -errno.EINVAL, 0)
+            fcntl.ioctl(self._listener, _SEND, _RESPONSE.pack(self._request, *response))
+
+    def _read(self, address: int, size: int) -> bytes:
+        with open(f"/proc/{self._caller}/mem", "rb", buffering=0) as memory:
+            return os.pread(memory.fileno(), size, address)
+
+    def _give(self, descriptor: int, flags: int, in_place_of: int | None = None) -> int:
+        """Put a copy of our descriptor into the caller, and return its number there."""
+        place = (0, descriptor, 0) if in_place_of is None else (_IN_PLACE, descriptor, in_place_of)
+        order = bytearray(_DESCRIPTOR.pack(self._request, *place, flags & os.O_CLOEXEC))
+        return int(fcntl.ioctl(self._listener, _ADD_DESCRIPTOR, order))
+
+    # A file's mode and times: only within the command's writable folders.
+
+    @contextmanager
+    def _own_file(self, start: int, path_address: int, flags: int = 0) -> Iterator[str]:
+        """Find a file as the caller would, and give a path that no later rename can redirect."""
+        caller = b"/proc/%d/" % self._caller
+        path = caller + (b"cwd" if _int(start) == _AT_CWD else b"fd/%d" % _int(start))
+        if path_address:
+            name = self._read(path_address, _PATH_BYTES).partition(b"\0")[0]
+            path = os.path.join(path, re.sub(rb"^/proc/self/", caller, name))
+        held = os.open(path, os.O_PATH | (os.O_NOFOLLOW if flags & _AT_NO_FOLLOW else 0))
+        try:
+            if not f"{os.readlink(f'/proc/self/fd/{held}')}/".startswith(self._writable):
+                raise OSError(errno.EROFS, "")
+            yield f"/proc/self/fd/{held}"
+        finally:
+            os.close(held)
+
+    def fchmodat(self, start: int, path_address: int, mode: int, *_: int) -> int:
+        with self._own_file(start, path_address) as path:
+            os.chmod(path, mode & 0o7777)
+        return 0
+
+    def chmod(self, path_address: int, mode: int, *_: int) -> int:
+        return self.fchmodat(_AT_CWD, path_address, mode)
+
+    def fchmod(self, descriptor: int, mode: int, *_: int) -> int:
+        return self.fchmodat(descriptor, 0, mode)
+
+    def utimensat(self, start: int, path_address: int, times_address: int, flags: int, *_: int) -> int:
+        times = self._read(times_address, 32).ljust(32) if times_address else None
+        with self._own_file(start, path_address, flags) as path:
+            if _LIBC.utimensat(_AT_CWD, path.encode(), times, 0):
+                raise OSError(ctypes.get_errno(), "")
+        return 0
+
+    # /proc: only the state of the caller's own children.
+
+    def openat(self, _start: int, path_address: int, flags: int, *_: int) -> int | None:
+        """Open /proc/CHILD/stat. Any other opening goes on to the kernel, where Landlock decides."""
+        with suppress(OSError, OverflowError):
+            name = os.pread(self._kept_memory(), 32, path_address)
+            if found := re.match(rb"(/proc/\d+/stat)\0", name):
+                with open(found[1], "rb", buffering=0) as stat:
+                    parent = os.pread(stat.fileno(), 4096, 0).rpartition(b")")[2].split()[1]
+                    if int(parent) == self._caller:
+                        return self._give(stat.fileno(), flags)
+        return None
+
+    def _kept_memory(self) -> int:
+        """The caller's memory. Once a process turns off core dumps, only an earlier descriptor reads it."""
+        with suppress(PermissionError):
+            fresh = os.open(f"/proc/{self._caller}/mem", os.O_RDONLY)
+            if self._caller in self._memories:
+                os.close(self._memories[self._caller])
+            self._memories[self._caller] = fresh
+        return self._memories.get(self._caller, -1)
+
+    # The loopback: TCP between the command's own processes, and nothing else.
+
+    def socket(self, family: int, kind: int, protocol: int, *_: int) -> int:
+        """Make an IPv4 socket. Gradle wants one for UDP too, and gets one that talks only to itself."""
+        plain = kind & ~(socket.SOCK_CLOEXEC | socket.SOCK_NONBLOCK)
+        if family != socket.AF_INET or plain not in (socket.SOCK_STREAM, socket.SOCK_DGRAM):
+            raise OSError(errno.EAFNOSUPPORT, "")
+        if protocol not in (0, socket.IPPROTO_TCP, socket.IPPROTO_UDP):
+            raise OSError(errno.EPROTONOSUPPORT, "")
+        with Socket(family, plain) as made:
+            if plain == socket.SOCK_DGRAM:
+                made.bind((_LOOPBACK, 0))
+                made.connect(made.getsockname())
+            made.setblocking(not kind & socket.SOCK_NONBLOCK)
+            return self._give(made.fileno(), kind)
+
+    def bind(self, descriptor: int, address: int, *_: int) -> int:
+        """Listen on a free port of the loopback, whichever address was asked for."""
+        if self._address(address)[1] or len(self._servers) >= _MOST_PORTS:
+            raise OSError(errno.EACCES, "")
+        if os.getxattr(f"/proc/{self._caller}/fd/{_int(descriptor)}", "system.sockprotoname") == b"TCP\0":
+            server = socket.create_server((_LOOPBACK, 0))
+            self._servers[server.getsockname()[1]] = server
+            self._replace(descriptor, server)
+        return 0
+
+    def connect(self, descriptor: int, address: int, *_: int) -> int:
+        """Connect to a port that this command opened. Any other address is refused untried."""
+        host, port = self._address(address)
+        if host != _LOOPBACK or port not in self._servers:
+            raise OSError(errno.EACCES, "")
+        if not self._servers[port].getsockopt(socket.SOL_SOCKET, socket.SO_ACCEPTCONN):
+            raise OSError(errno.ECONNREFUSED, "")  # The command shut it down, which frees the port.
+        with Socket() as client:
+            client.connect((host, port))
+            self._replace(descriptor, client)
+        return 0
+
+    def _address(self, address: int) -> tuple[str, int]:
+        data = self._read(address, 8).ljust(8)
+        if int.from_bytes(data[:2], "little") != socket.AF_INET:
+            raise OSError(errno.EAFNOSUPPORT, "")
+        return socket.inet_ntoa(data[4:]), int.from_bytes(data[2:4], "big")
+
+    def _replace(self, descriptor: int, ours: Socket) -> None:
+        with open(f"/proc/{self._caller}/fdinfo/{_int(descriptor)}") as info:
+            flags = int(info.read().split()[3], 8)
+        ours.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        ours.setblocking(not flags & os.O_NONBLOCK)
+        self._give(ours.fileno(), flags, _int(descriptor))
