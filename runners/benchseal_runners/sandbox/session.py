@@ -226,7 +226,9 @@ class Sandbox:
 def _follow(process: SandboxProcess, output: CappedOutput, watch: SpaceWatch, deadline: float) -> int | None:
     """Collect the output and return the exit code; None if the time or the space ran out first."""
     while time.monotonic() < deadline and watch.look():
-        until = min(deadline, time.monotonic() + LOOK_SECONDS)
+        # Measuring Gradle's folders takes long enough to slow its tests, so such a look is repeated later.
+        pause = min(max(LOOK_SECONDS, 30 * watch.seconds_a_look), 5 * LOOK_SECONDS)
+        until = min(deadline, time.monotonic() + pause)
         output.fill(process.stdout, until)
         exit_code = process.wait(max(0, until - time.monotonic()))
         if exit_code is not None:

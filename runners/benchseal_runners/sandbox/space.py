@@ -1,6 +1,7 @@
 """Tell what used up the disk: a command that passed its quota, or a machine whose disk is full."""
 
 import re
+import time
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -37,12 +38,15 @@ class SpaceWatch:
     scratch: Path
     """A folder of benchseal's own, on the task's disk."""
     is_over_quota: bool = False
+    seconds_a_look: float = 0
+    """The CPU time that the last look took."""
     _full: Path | None = None
     _was_low_on_space: bool = False
     _used: Space = Space()  # noqa: RUF009
 
     def look(self) -> bool:
         """Measure once more, and say whether the command may go on."""
+        began = time.thread_time()
         if self.quota:
             self._used = Space()
             for folder in self.folders:
@@ -53,6 +57,7 @@ class SpaceWatch:
             if not has_room(folder):
                 self._full = folder
             self._was_low_on_space |= not has_room(folder, left.size, left.files)
+        self.seconds_a_look = time.thread_time() - began
         return not (self.is_over_quota or self._full)
 
     def refuse_a_full_disk(self, output: bytes) -> None:
