@@ -32,7 +32,8 @@ def test_the_figures_include_earlier_sessions_but_the_time_left_does_not():
     tally.add(asked(False), 30)
     tally.add(asked(None), 60)
     assert tally.status(60) == "2 of 3 passed (66.7%), 50.0 tokens/s end to end, $0.80, about 3 min 0 s left"
-    assert tally.status(9999).endswith("about 2 min 30 s left")
+    assert tally.status(200).endswith("about 2 min 30 s left")
+    assert "left" not in tally.status(9999)
 
 
 @given(st.lists(st.booleans(), max_size=20))

@@ -62,6 +62,9 @@ class Tally:
         if self._done_before < self.done < self.total:
             each = self._last_end / (self.done - self._done_before)
             # It counts down between two units, but no further than to the units that are yet to start.
-            left = each * (self.total - self.done) - min(each, elapsed - self._last_end)
-            parts.append(f"about {duration(round(1000 * left))} left" if left >= 1 else "")
+            waited, expected = elapsed - self._last_end, each * (self.total - self.done)
+            left = expected - min(each, waited)
+            # A unit that has taken longer than all were expected to shows that the estimate is no good.
+            if left >= 1 and waited <= expected:
+                parts.append(f"about {duration(round(1000 * left))} left")
         return ", ".join(filter(None, parts))
