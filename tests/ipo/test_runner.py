@@ -99,7 +99,7 @@ def test_own_problems_with_samples_and_a_bad_row(tmp_path):
         for row in rows_of(run, "tasks.jsonl")
         if row["data_source"] == "ipo/induction"
     }
-    assert induced == {"Mbpp/1"}
+    assert induced == {"1"}
     assert set(replayed(run).values()) == {"agreed"}
 
 
@@ -130,7 +130,7 @@ def test_a_problem_without_text_is_named_if_the_model_must_write_it(tmp_path):
     problems = write_rows(tmp_path / "p", [mbpp_row(1), {**mbpp_row(2), "text": None}])
     with ModelDouble() as double:
         chosen = sets(f"ipo.problems={problems}", "ipo.programs=model", *double.settings)
-        assert "which have no `text`: Mbpp/2\n" in benchseal("plan", "ipo", *chosen).stderr
+        assert "which have no `text`: 2\n" in benchseal("plan", "ipo", *chosen).stderr
 
 
 @pytest.mark.parametrize(

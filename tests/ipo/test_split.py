@@ -62,10 +62,7 @@ def asked_problems(run):
 
 
 def test_only_held_out_tasks_are_asked_and_the_claim_stays(runs, tmp_path):
-    assert (asked_problems(runs / "all"), asked_problems(runs / "base")) == (
-        {"Mbpp/1", "Mbpp/12"},
-        {"Mbpp/12"},
-    )
+    assert (asked_problems(runs / "all"), asked_problems(runs / "base")) == ({"1", "12"}, {"12"})
     whole, held_out = summary_of(runs / "all"), summary_of(runs / "base")
     assert (held_out["claim"], held_out["deviations"]) == ("executed", whole["deviations"])
     assert (held_out["split"], "split" in whole) == ("test", False)

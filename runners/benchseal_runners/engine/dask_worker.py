@@ -44,6 +44,7 @@ def open_stage(
     packer, runner = Packer(settings), runner_named(name, settings)
     runner.skip_model()
     runner.prepare()
+    runner.continue_from(ctx.plan)
     own = packer.encode(plan_record(runner, runner.plan({}), {}))
     if lines := plan_differences(runner, packer.encode(ctx.plan), own, ignoring=_MAY_DIFFER):
         raise CannotProceed("\n".join(["Its inputs or toolchains are not those of the plan:", *lines]))

@@ -34,8 +34,11 @@ def execute(
     with folder.locked():
         refuse_to_overwrite(run, runner.name, resume=resume)
         before = folder.read()
+        evidence = before.runners[runner.name].evidence
         try:
             runner.prepare()
+            if evidence:
+                runner.continue_from(evidence.plan)
             planned = runner.plan(
                 {name: before.runners[name] for name in runner.rests_on if name in before.runners}
             )
@@ -45,7 +48,7 @@ def execute(
                 folder.close("stopped", _reason(error))
             raise
         encoded = folder.packer.encode(plan)
-        if evidence := before.runners[runner.name].evidence:
+        if evidence:
             changes = resume_changes(runner, (folder.path / PLAN).read_bytes(), encoded)
             if changes and _has_results_to_keep(folder, evidence, encoded):
                 raise CannotProceed(

@@ -226,8 +226,10 @@ def load_samples(
     return _by_id(path, convert)
 
 
-def chosen_ids(available: Mapping[str, object], wanted: Iterable[int | str], lacking: str) -> tuple[str, ...]:
-    """Resolve `ipo.ids`, in the file's order. A bare number also matches an id such as HumanEval/7."""
+def chosen_ids(
+    available: Mapping[str, object], wanted: Iterable[int | str], lacking: str, setting: str = "ipo.ids"
+) -> tuple[str, ...]:
+    """Resolve a list of ids, in the file's order. A bare number also matches an id such as HumanEval/7."""
     by_number = {name.rpartition("/")[2]: name for name in available}
     find = _finder(available)
     chosen = set()
@@ -235,6 +237,6 @@ def chosen_ids(available: Mapping[str, object], wanted: Iterable[int | str], lac
         name = find(given) or by_number.get(given)
         if name is None:
             nearest = difflib.get_close_matches(given, list(available), 1, 0)
-            raise CannotProceed(f"ipo.ids names {given}, {lacking}.", f"The nearest is {nearest[0]}.")
+            raise CannotProceed(f"{setting} names {given}, {lacking}.", f"The nearest is {nearest[0]}.")
         chosen.add(name)
     return tuple(name for name in available if name in chosen)

@@ -91,7 +91,7 @@ class IpoRunner(Runner):
 
     @cached_property
     def loaded(self) -> problems.Loaded:
-        return self._load(as_mbpp=True)
+        return self._load()
 
     def continue_from(self, recorded: Plan[IpoSpec]) -> None:
         """Keep the ids of a run that version 1 began, which called a user's problem 12 `Mbpp/12`."""
