@@ -22,7 +22,7 @@ EXTRAS_OF_RUNNERS = {
     path.parent.name: re.findall(r'extra="(\w+)"', path.read_text(encoding="utf-8"))[0]
     for path in sorted(Path("runners").glob("*/*/settings.py"))
 }
-WITH_TORCH = ("all", "mnist", "serve", "authorship")
+WITH_TORCH = ("all", "mnist", "serve", "authorship", "rlvr")
 # transformers needs a newer click than benchseal does, so only an install without it reaches that minimum.
 LOWEST_TESTS = {
     "all": (

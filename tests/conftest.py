@@ -14,6 +14,7 @@ ROOT = Path(__file__).parents[1]
 # These files start first, so that no worker is left alone with one of them at the end.
 LONGEST_FIRST = (
     "tests/exercism/test_languages.py",
+    "tests/rlvr/test_runs.py",
     "tests/whole/test_all.py",
     "tests/polyglot/test_false_passes.py",
     "tests/whole/test_frozen.py",

@@ -22,6 +22,7 @@ STATUSES_AND_CLAIMS = {
     "mnist": f"{_ENDINGS} smoke executed real-data",
     "course": f"{_ENDINGS} smoke executed",
     "ipo": f"{_ENDINGS} smoke executed real-data",
+    "rlvr": f"{_ENDINGS} smoke executed real-data",
     "anchors": f"{_ENDINGS} executed",
     "items": f"{_ENDINGS} smoke executed",
     "imported": "planned failed complete none smoke executed",

@@ -21,11 +21,12 @@ _PACKAGES = {
     "mnist": ("numpy", "PIL", "safetensors", "torch", "torchvision"),
     "serve": ("accelerate", "fastapi", "huggingface_hub", "transformers", "uvicorn"),
     "authorship": ("gguf", "tokenizers"),
+    "rlvr": ("datasets", "peft", "trl"),
     "parquet": ("pyarrow",),
     "dask": ("dask", "distributed"),
     "site": ("jinja2", "markdown", "markupsafe", "material", "matplotlib", "mkdocs"),
 }
-_INCLUDE_RUN = {"mnist", "serve", "authorship", "dask"}
+_INCLUDE_RUN = {"mnist", "serve", "authorship", "rlvr", "dask"}
 
 
 def explain(error: Exception, arguments: Sequence[str] = ()) -> BenchsealError | None:

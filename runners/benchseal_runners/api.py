@@ -260,3 +260,5 @@ class RunnerKind:
     """Takes the replayer's place under `replay --retrain`."""
     not_replayed: str = "its runner has no replay"
     """Why, if there is no replayer."""
+    own_replies: str | None = None
+    """For `authorship`, if its model runs without a server: makes, from `Evidence`, a reader of units."""

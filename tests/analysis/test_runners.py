@@ -26,8 +26,11 @@ from tests.runs import SMALL_RUNS, copied_run, shared_run
 @pytest.mark.parametrize(("name", "runner"), SMALL_RUNS.items())
 def test_a_run_does_not_differ_from_itself(name, runner):
     run = shared_run(name)
-    found = compared(run, run, "--fail-on-regression")
+    # RLVR's tiny model gets no answer right, so the gate cannot show that none was lost.
+    code, gaps = (2, {"too-few"}) if name == "rlvr" else (0, set())
+    found = compared(run, run, "--fail-on-regression", expect=code)
     assert (found["changes"], found["warnings"]) == ([], [])
+    assert {gap["cause"] for gap in found["not_judged"]} == gaps
     assert [found["runners"][runner][key] for key in ("gained", "lost", "p_value")] == [[], [], 1]
     assert "counts once" in benchseal("history", run, run).stdout
 

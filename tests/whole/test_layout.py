@@ -27,8 +27,11 @@ ALLOWED_NAMES = {
     "benchseal.format.deviations": {"selfcheck"},
     # An option of MkDocs.
     "benchseal_site.build.run_mkdocs": {"anchors"},
-    # An extra of pyproject.toml, which has the runner's name.
-    "benchseal.explaining": {"mnist"},
+    # Extras of pyproject.toml, which have the runners' names.
+    "benchseal.explaining": {"mnist", "rlvr"},
+    # The mark of any result that another harness graded, and its anchor.
+    "benchseal_site.pages.suite_result": {"imported"},
+    "benchseal_site.pages.trust": {"imported"},
 }
 
 

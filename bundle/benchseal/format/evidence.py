@@ -117,6 +117,8 @@ class Protocol(Generic[SpecT, ResultT, NoteT, SummaryT]):
     """For a protocol that stores no units: by name, the files from which they are derived."""
     derive_units: Callable[[Evidence[SpecT, ResultT, NoteT]], Evidence[SpecT, ResultT, NoteT]] | None = None
     """Reads those files, and gives the evidence with its units. The other functions see only that."""
+    answered_in_process: Callable[[Evidence[SpecT, ResultT, NoteT]], Iterable[str]] | None = None
+    """For a model that ran without a server, and so left no exchanges: the units with its scored replies."""
 
 
 def original_path(runner: RunnerName, name: str) -> str:

@@ -7,6 +7,7 @@ from typing import Any, Literal
 from benchseal.format.evidence import Evidence
 from benchseal.format.replay import ReplayVerdict
 from benchseal.format.text import day
+from benchseal.protocols import protocol_named
 from benchseal.protocols.shared.model import OWN_PURPOSES, ModelIdentity, exchanges_in
 from benchseal.signing.statements import Authorship, Replay
 from benchseal.verifier.summaries import Run
@@ -23,6 +24,9 @@ def model_of(evidence: Evidence[Any, Any, Any] | None) -> ModelIdentity | None:
 
 def answered_units(evidence: Evidence[Any, Any, Any]) -> list[str]:
     """List the units that hold a reply of the model."""
+    in_process = protocol_named(evidence.plan.protocol).answered_in_process
+    if in_process:
+        return list(in_process(evidence))
 
     def is_answered(result: object) -> bool:
         return any(one.outcome == "reply" and one.purpose not in OWN_PURPOSES for one in exchanges_in(result))

@@ -3,12 +3,13 @@
 import math
 import random
 import secrets
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
 from benchseal.analysis.views import view_of
@@ -18,6 +19,7 @@ from benchseal.format.authorship import AuthorshipOutcome, UnitAuthorship, worst
 from benchseal.format.evidence import Evidence
 from benchseal.format.records import Record, decode, digest, encode
 from benchseal.locations import cache_folder
+from benchseal.protocols import family_of
 from benchseal.protocols.shared.model import ModelIdentity, exchanges_in
 from benchseal.sealing.redaction import Redactor
 from benchseal.verifier.links import answered_units, model_of
@@ -25,13 +27,14 @@ from benchseal.verifier.results import Verification
 from benchseal.verifier.summaries import RunnerOutcome
 from benchseal_runners.authorship.judging import Judgement, judge
 from benchseal_runners.authorship.margins import LIMITS
-from benchseal_runners.authorship.replies import read_reply
+from benchseal_runners.authorship.replies import OwnReplies, SealedReply, read_reply
 from benchseal_runners.authorship.weights import NamedWeights, find_weights
 from benchseal_runners.engine.progress import progress
 from benchseal_runners.engine.replay import UNSEALED
 from benchseal_runners.host.atomic import write_atomically
 from benchseal_runners.host.provenance import now, this_machine
 from benchseal_runners.model.sealed import SealedCall, sealed_calls
+from benchseal_runners.registry import kinds
 
 if TYPE_CHECKING:
     from benchseal_runners.authorship.language_model import LanguageModel
@@ -56,6 +59,8 @@ class _Unit:
     model: ModelIdentity
     id: str
     passed: bool
+    own_replies: Callable[[str], OwnReplies] | None
+    """Reads it, if its replies came from no server."""
 
 
 class _Progress(Record, frozen=True):
@@ -88,7 +93,9 @@ def _units(outcome: RunnerOutcome, sample: int | None, seed: str) -> Iterator[_U
     passed = [unit for unit in answered if unit in passes or unit.removeprefix("program:") in passes]
     others = [unit for unit in answered if unit not in passed]
     chosen = set(answered) if sample is None else drawn(passed, others, sample, seed)
-    yield from (_Unit(evidence, model, unit, unit in passed) for unit in answered if unit in chosen)
+    kind = kinds().get(family_of(outcome.protocol.name))
+    own = resolve_name(kind.own_replies)(evidence) if kind and kind.own_replies else None
+    yield from (_Unit(evidence, model, unit, unit in passed, own) for unit in answered if unit in chosen)
 
 
 class _Checker:
@@ -131,6 +138,8 @@ class _Checker:
         mismatch = self._weights.mismatch(unit.model)
         if mismatch:
             return [Judgement("inconclusive", mismatch)]
+        if unit.own_replies:
+            return self._judge_own(unit.own_replies, unit)
         entry = unit.evidence.units[unit.id]
         try:
             calls = sealed_calls(unit.evidence, entry, list(exchanges_in(entry.result)))
@@ -144,6 +153,20 @@ class _Checker:
                     break
         return judged
 
+    def _judge_own(self, read: Callable[[str], OwnReplies], unit: _Unit) -> list[Judgement]:
+        model, judged = self._model, []
+        with ExitStack() as stack:
+            try:
+                own = read(unit.id)
+                stack.enter_context(model.trained(own.trained))
+            except CannotProceed as error:
+                return [Judgement("inconclusive", error.cause)]
+            for name, reply in own.replies:
+                judged.append(self._judge(reply, unit.model, f"the reply to {name}"))
+                if judged[-1].verdict == "contradicted":
+                    break
+        return judged
+
     def _judge_call(self, call: SealedCall, identity: ModelIdentity) -> Judgement:
         bodies = call.bodies
         try:
@@ -152,6 +175,9 @@ class _Checker:
             )
         except BadEvidence as error:
             return Judgement("inconclusive", f"request {call.number} or its response {error.cause}")
+        return self._judge(reply, identity, f"reply {call.number}")
+
+    def _judge(self, reply: SealedReply, identity: ModelIdentity, name: str) -> Judgement:
         precision = "unmeasured" if self._weights.rounded_further(identity) else self._model.precision
         limits = LIMITS[precision]
         if self._options.dtype != "float32":
@@ -159,14 +185,14 @@ class _Checker:
             limits = replace(limits, contradicted=limits.contradicted + 1)
         found = judge(self._model, reply, limits, self._weights.doubt(identity))
         # Without margins, the reason is one that many units share.
-        detail = f"in reply {call.number}, {found.detail}" if found.margins else found.detail
+        detail = f"in {name}, {found.detail}" if found.margins else found.detail
         return Judgement(found.verdict, detail, found.margins)
 
 
 def _progress_file(found: Verification, weights: NamedWeights, options: Options) -> Path:
     """Name the file after all that a finding depends on, so that a resume never mixes two checks."""
     runs = (outcome.evidence for outcome in found.sound_run().runners.values())
-    asked = [(run.plan.spec.model, list(exchanges_in(run.units))) for run in runs if run and model_of(run)]
+    asked = [(run.plan.spec.model, run.units) for run in runs if run and model_of(run)]
     chosen = (options.sample, options.seed, options.device, options.dtype, version("benchseal"))
     name = digest([found.manifest_sha256, asked, dict(weights.hashes), chosen])
     return cache_folder() / "authorship" / f"{name[:32]}.json"

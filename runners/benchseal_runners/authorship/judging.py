@@ -11,6 +11,7 @@ from benchseal_runners.authorship.margins import Limits, Step, explaining_penalt
 from benchseal_runners.authorship.replies import SealedReply
 from benchseal_runners.authorship.splitting import Split, best_split
 from benchseal_runners.authorship.vocabulary import Placed, Text
+from benchseal_runners.model.prefill import left_to_write
 from benchseal_runners.model.sealed import first_mark
 
 if TYPE_CHECKING:
@@ -70,6 +71,7 @@ def _prompts(model: "LanguageModel", reply: SealedReply) -> Iterator[_Prompt]:
         for hours in _TIME_ZONES
     )
     for text in dict.fromkeys(filter(None, texts)):
+        text += left_to_write(text, reply.prefill)
         tokens = tuple(model.encode(text))
         yield _Prompt(text, tokens)
         if model.start_token is not None and model.start_token != tokens[0]:
@@ -78,11 +80,9 @@ def _prompts(model: "LanguageModel", reply: SealedReply) -> Iterator[_Prompt]:
 
 def _written(prompt: _Prompt, reply: SealedReply) -> str:
     """Return the reply as the model wrote it, with its thinking put back."""
-    opened = prompt.text.rstrip().endswith("<think>")
-    if not reply.thinking:
-        return reply.answer.removeprefix("<think>") if opened else reply.answer
     closing = "</think>" if reply.answer or reply.ended else ""
-    return ("" if opened else "<think>") + reply.thinking + closing + reply.answer
+    thinking = f"<think>{reply.thinking}{closing}" if reply.thinking else ""
+    return left_to_write(prompt.text, thinking + reply.answer)
 
 
 def _first_split(model: "LanguageModel", text: Text, written: str, reply: SealedReply) -> list[Placed] | None:

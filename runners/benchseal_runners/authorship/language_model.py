@@ -3,7 +3,8 @@
 import inspect
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
 from datetime import datetime
 from importlib import import_module
 from pathlib import Path
@@ -16,7 +17,9 @@ from tokenizers import pre_tokenizers
 from transformers.convert_slow_tokenizer import bytes_to_unicode
 
 from benchseal.errors import CannotProceed
+from benchseal_runners.authorship.adapting import adapted
 from benchseal_runners.authorship.margins import Precision, Step
+from benchseal_runners.authorship.replies import TrainedWeights
 from benchseal_runners.authorship.vocabulary import Vocabulary
 
 BEST_TOKENS = 32
@@ -171,6 +174,16 @@ class LanguageModel:
     def encode(self, text: str) -> list[int]:
         tokens: list[int] = self._tokenizer.backend_tokenizer.encode(text, add_special_tokens=False).ids
         return tokens
+
+    @contextmanager
+    def trained(self, weights: TrainedWeights | None) -> Iterator[None]:
+        """Use a run's trained weights within this context. Nothing read under other weights is kept."""
+        self._rewind(0)
+        try:
+            with adapted(self._model, weights) if weights else nullcontext():
+                yield
+        finally:
+            self._rewind(0)
 
     def steps(self, tokens: Sequence[int], start: int) -> list[Step]:
         """Return the step of each token from `start` on. Logits are computed for those positions only."""

@@ -1,6 +1,6 @@
 """Read a sealed request and its response as what the model was given and what it wrote."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Annotated, Any
 
@@ -87,6 +87,26 @@ class SealedReply:
     sent: int = 0
     """Milliseconds since 1970. Some chat templates hold the date."""
     request_redacted: bool = False
+    prefill: str = ""
+    """What the reply was made to begin with. It is no part of `answer`."""
+
+
+@dataclass(frozen=True)
+class TrainedWeights:
+    """What a run trained on top of the weights whose hashes it sealed."""
+
+    safetensors: bytes
+    lora_scale: float | None
+    """None if they replace the base model's."""
+
+
+@dataclass(frozen=True)
+class OwnReplies:
+    """One unit's replies, from a model that its runner held in its own process."""
+
+    replies: Sequence[tuple[str, SealedReply]]
+    """Each with the name of what it answers."""
+    trained: TrainedWeights | None
 
 
 def read_reply(request: str, response: str, sent: int = 0, *, request_redacted: bool = False) -> SealedReply:

@@ -15,6 +15,7 @@ from benchseal_runners.mnist.faults import gpu_full, last_error
 VISIBLE = "CUDA_VISIBLE_DEVICES"
 DRIVER_FILES = Path("/dev")
 
+_CPU_SETTING = "mnist.device=cpu (course.device for `run course`)"
 _MARK = "usable GPU: "
 # A build that lacks kernels for a GPU still calls it available, so one is run on each.
 _PROBE = f"""
@@ -40,12 +41,9 @@ def chosen_device(wanted: str) -> Device:
     return "cuda" if is_cuda else "cpu"
 
 
-def unusable(reason: str) -> CannotProceed:
+def unusable(reason: str, setting: str = _CPU_SETTING) -> CannotProceed:
     """Make the error for a GPU that cannot be used, with the fix that fits this machine."""
-    otherwise = (
-        "To train on the CPU, set mnist.device=cpu (course.device for `run course`); "
-        "a run that has results then needs a new --out."
-    )
+    otherwise = f"To train on the CPU, set {setting}; a run that has results then needs a new --out."
     if _is_hidden():
         return CannotProceed(f"CUDA is asked for, but {VISIBLE} hides every GPU.", f"Unset it. {otherwise}")
     if full := gpu_full(reason):
@@ -62,16 +60,16 @@ def unusable(reason: str) -> CannotProceed:
     )
 
 
-def usable_gpus(python: str) -> tuple[str, ...]:
+def usable_gpus(python: str, setting: str = _CPU_SETTING) -> tuple[str, ...]:
     """Name the GPUs that torch can use. A subprocess checks, so that this one holds no GPU memory."""
     with Children() as children:
         ended = children.run([python, "-c", _PROBE], timeout=300)
     lines = [line for line in ended.log.splitlines() if line.strip()]
     names = tuple(line.removeprefix(_MARK) for line in lines if line.startswith(_MARK))
     if ended.exit_code is None:
-        raise unusable("it gave no answer in five minutes")
+        raise unusable("it gave no answer in five minutes", setting)
     if ended.exit_code or not names:
-        raise unusable(last_error(ended.log) or (lines[-1] if lines else "it sees none"))
+        raise unusable(last_error(ended.log) or (lines[-1] if lines else "it sees none"), setting)
     return names
 
 

@@ -43,7 +43,7 @@ class Weights:
     chosen_revision: str | None
 
     @property
-    def _on_hub(self) -> bool:
+    def on_hub(self) -> bool:
         return not Path(self.source).expanduser().is_dir() and bool(_HUB_ID.fullmatch(self.source))
 
     @property
@@ -52,11 +52,11 @@ class Weights:
 
     @property
     def name(self) -> str:
-        return self.source if self._on_hub else self.folder.name
+        return self.source if self.on_hub else self.folder.name
 
     @property
     def folder(self) -> Path:
-        if self._on_hub:
+        if self.on_hub:
             return cache_folder() / "models" / slug(f"{self.source}@{self._revision}")
         return Path(self.source).expanduser().resolve()
 
@@ -67,7 +67,7 @@ class Weights:
                     f"model.serve needs the package {package}, which is not installed.",
                     install_advice(["serve"]),
                 )
-        if not self._on_hub and not (self.folder / "config.json").is_file():
+        if not self.on_hub and not (self.folder / "config.json").is_file():
             raise CannotProceed(
                 f"model.serve is {self.source!r}: no Hugging Face id, and no folder with config.json.",
                 "Serve a GGUF file with model.command and llama-server.",
@@ -75,7 +75,7 @@ class Weights:
         return f"{self.name}, by transformers serve"
 
     def downloads(self) -> Iterable[Download]:
-        if not self._on_hub or self.folder.is_dir():
+        if not self.on_hub or self.folder.is_dir():
             return ()
         if self.source in _PINNED:
             megabytes = _PINNED[self.source][1]
@@ -92,7 +92,7 @@ class Weights:
 
         The folder gets its name only when it is whole, and is not looked up again after that.
         """
-        if not self._on_hub or self.folder.is_dir():
+        if not self.on_hub or self.folder.is_dir():
             return
         from huggingface_hub import snapshot_download
 

@@ -9,7 +9,11 @@ import json
 import os
 import shutil
 from itertools import cycle
+from pathlib import Path
 
+from msgspec import convert
+
+from benchseal.format.files import FolderFiles
 from benchseal.format.provenance import Machine, Process
 from benchseal.format.records import encode, encode_line, sha256
 from benchseal.format.run_folder import (
@@ -22,15 +26,24 @@ from benchseal.format.run_folder import (
     unit_folder,
 )
 from benchseal.protocols import protocol_named
-from benchseal.verifier.summaries import unplanned_outcome
+from benchseal.protocols.ipo.grading import grade
+from benchseal.protocols.ipo.records import KINDS
+from benchseal.protocols.rlvr.baselines import guesses
+from benchseal.protocols.rlvr.curriculum import Curriculum
+from benchseal.protocols.rlvr.grading import in_form
+from benchseal.protocols.rlvr.records import Answer, Evaluation, RlvrSpec
+from benchseal.protocols.rlvr.schedule import schedule
+from benchseal.verifier.summaries import recompute, unplanned_outcome
 from tests.cli import benchseal, sets
 from tests.course.small_run import RULES, TRAIN, write_course
 from tests.forgery import edit_json, edit_result
+from tests.goldens import PROBLEMS, stored_runs, with_public_data, write_files
 from tests.imported.files import KEY, aider_folder, inspect_log, swe_bench_run, write
 from tests.ipo.cases import formed, mbpp_row, write_rows
 from tests.ipo.small_run import small_run as small_ipo
 from tests.mnist.small_run import small_run as small_mnist
 from tests.model_double import ModelDouble
+from tests.rlvr.small_run import trained_at_test_time
 from tests.selfcheck.small_run import small_run as small_selfcheck
 
 START = 1_790_000_000_000
@@ -243,6 +256,75 @@ def course_over_its_ceiling(run):
         result["attempts"][0]["epochs"][-1]["loss"] = 0.75
 
     edit_result(run, "course", "one/train.py/2", change)
+
+
+def rlvr_on(run, ipo_golden):
+    """Rest the run on a released IPO golden, whose few tasks are all held out."""
+    files = stored_runs()[f"v1-golden/{ipo_golden}"]
+    write_files(run, with_public_data(files, lambda: Path(os.environ["BENCHSEAL_DATA"])))
+    (run / RUN).write_bytes(encode(RunManifest(format_for(["rlvr"]), START, ("ipo", "rlvr"))))
+    edit_spec(run / "rlvr", lambda spec: spec.update(tasks="ipo", kinds=KINDS, held_out_percent=90))
+    spec = convert(json.loads((run / "rlvr/plan.json").read_bytes())["spec"], RlvrSpec)
+    curriculum = Curriculum(spec, recompute(FolderFiles(run), sealed=False).runners["ipo"].evidence)
+    edit_json(run / "rlvr/plan.json", lambda plan: plan["inputs"].update(curriculum.hashes()))
+    if PROBLEMS not in files:
+        (run / PROBLEMS).unlink()
+
+    def graded(task, completion):
+        returned = []
+        return {"grade": grade(task.truth, completion, returned.append), "returned": [None] * len(returned)}
+
+    baselines = {}
+    for guess in guesses(curriculum.held_out):
+        if returned := graded(guess.task, guess.completion)["returned"]:
+            baselines.setdefault(guess.key, {})[guess.task.id] = returned
+    answers = [
+        {"task": task.id, "reply": f"{task.answer}</answer>", **graded(task, in_form(task.answer))}
+        for task in curriculum.held_out
+    ]
+    changed = {
+        "baselines": {"returned": baselines},
+        "warm-start": {"examples": []},
+        "steps": {"weights": None, "steps": []},
+        "evaluation": {"weights": None, "answers": answers},
+    }
+    for path in run.glob("rlvr/units/*/record.json"):
+        edit_json(path, lambda record: record["result"].update(changed[record["result"]["stage"]]))
+        for attachment in set(path.parent.iterdir()) - {path}:
+            detach(path.parent, attachment.name)
+
+
+@case("rlvr-v1")
+def rlvr_on_real_data(run):
+    rlvr_on(run, "ipo-real-data")
+
+
+@case("rlvr-v1")
+def rlvr_on_supplied_programs(run):
+    rlvr_on(run, "ipo-own-programs")
+
+
+@case("rlvr-v1")
+def rlvr_improved(run):
+    """Only the trained arm answers, and it gets every task right."""
+    edit_spec(run / "rlvr", lambda spec: spec.update(eval_tasks=12))
+    spec = convert(json.loads((run / "rlvr/plan.json").read_bytes())["spec"], RlvrSpec)
+    curriculum = Curriculum(spec, None)
+    edit_json(run / "rlvr/plan.json", lambda plan: plan["inputs"].update(curriculum.hashes()))
+    for unit in (unit for unit in schedule(spec) if unit.kind is Evaluation):
+        answers = [
+            Answer(task.id, f"{task.answer}</answer>", (), "correct")
+            if unit.arm == "trained"
+            else Answer(task.id, "", (), "malformed")
+            for task in curriculum.held_out
+        ]
+        edit_result(run, "rlvr", unit.id, lambda result, answers=answers: result.update(answers=answers))
+
+
+@case("rlvr-v1")
+def rlvr_at_test_time(run):
+    shutil.rmtree(run)
+    trained_at_test_time(run)
 
 
 @case("items-v1")

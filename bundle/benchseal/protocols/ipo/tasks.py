@@ -96,13 +96,13 @@ class IpoTask:
         return split_of(self.problem)
 
 
-def split_of(problem: str) -> Split:
+def split_of(problem: str, test_percent: int = TEST_PERCENT) -> Split:
     """Say whether a problem is for training or held out.
 
     It follows from the id alone, so that no other run or subset moves the problem. `12` goes where `Mbpp/12`
     does, which is what version 1 called it: nothing that it exported for training is held out now.
     """
-    return "test" if int(sha256(mbpp_id(problem).encode()), 16) % 100 < TEST_PERCENT else "train"
+    return "test" if int(sha256(mbpp_id(problem).encode()), 16) % 100 < test_percent else "train"
 
 
 def make_tasks(spec: TaskRules, found: Mapping[str, Extraction]) -> list[IpoTask]:

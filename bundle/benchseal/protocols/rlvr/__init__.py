@@ -1,0 +1,24 @@
+"""`rlvr-v1`: a model is trained on IPO tasks in rounds, beside a control arm that gets shuffled rewards."""
+
+from typing import cast
+
+from benchseal.format.evidence import Protocol
+from benchseal.protocols.rlvr.consistency import check
+from benchseal.protocols.rlvr.records import RlvrResult, RlvrSpec, RlvrSummary, evaluations
+from benchseal.protocols.rlvr.summary import summarise
+from benchseal.protocols.rlvr.wording import describe
+
+PROTOCOL: Protocol[RlvrSpec, RlvrResult, None, RlvrSummary] = Protocol(
+    name="rlvr-v1",
+    runner="rlvr",
+    spec=RlvrSpec,
+    result=cast("type[RlvrResult]", RlvrResult),
+    note=None,
+    summary=RlvrSummary,
+    check=check,
+    summarise=summarise,
+    describe=describe,
+    rests_on=("ipo",),
+    answered_in_process=evaluations,
+)
+PROTOCOLS = (PROTOCOL,)

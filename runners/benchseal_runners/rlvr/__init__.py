@@ -1,0 +1,1 @@
+"""Train a model on IPO tasks in rounds, beside a control arm, and evaluate it after each."""
