@@ -52,6 +52,21 @@ def test_a_run_has_the_funnel_the_rows_and_the_logs():
     assert [json.loads(line)["stage"] for line in log] == ["survey", "assert", "listed", "synthetic"]
 
 
+def test_a_reference_that_passes_but_gives_no_triple_is_not_called_failed(tmp_path):
+    rows = [
+        mbpp_row(1, "def f(x):\n    return 1\n", ["assert f(object()) == 1"]),
+        mbpp_row(2, tests=["assert f(1) == 3"]),
+    ]
+    chosen = sets(f"ipo.problems={write_rows(tmp_path / 'own.jsonl', rows)}", "sandbox=bubblewrap", "jobs=1")
+    live = benchseal("run", "ipo", "--out", tmp_path / "run", *chosen).stderr
+    assert "no triple | 1 of 1 passed" in live and "failed | 1 of 2 passed" in live
+    listed = [line.split() for line in benchseal("show", tmp_path / "run").stdout.splitlines()]
+    assert {words[0]: words[1] for words in listed if words[:1] in (["1"], ["2"])} == {
+        "1": "no",
+        "2": "failed",
+    }
+
+
 def test_the_files_are_the_same_at_other_jobs_in_another_sandbox(tmp_path, monkeypatch):
     monkeypatch.setenv("PYTHONHASHSEED", "7")
     again = small_run(tmp_path / "run", "jobs=3", "sandbox=bubblewrap")

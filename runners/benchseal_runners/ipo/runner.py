@@ -28,10 +28,10 @@ from benchseal.protocols.ipo.records import (
     SkippedRow,
     Written,
     extractions,
-    program_passed,
     refused_units,
 )
 from benchseal.protocols.ipo.tasks import make_tasks, sample_tasks, split_of
+from benchseal.protocols.ipo.wording import program_verdict
 from benchseal.protocols.shared.model import refusal_in
 from benchseal.sealing.redaction import Redactor
 from benchseal.verifier.summaries import RunnerOutcome
@@ -295,9 +295,9 @@ class IpoRunner(Runner):
 
     def report(self, plan: Plan[IpoSpec], unit: str, result: Written | Extraction | Answer) -> UnitReport:
         if isinstance(result, Extraction):
-            passed = program_passed(result, is_reference=plan.spec.programs == "reference")
-            verdict = "passed" if passed else "failed: the program did not pass its tests"
-            return UnitReport(verdict, passed, is_listed=not passed or plan.spec.programs == "model")
+            verdict = program_verdict(result, is_reference=plan.spec.programs == "reference")
+            passed = verdict in ("passed", "no triple")
+            return UnitReport(verdict, passed, is_listed=verdict != "passed" or plan.spec.programs == "model")
         prices = plan.spec.model.prices if plan.spec.model else None
         trouble = trouble_in(result.exchanges, "ipo.max_tokens")
         if isinstance(result, Written):

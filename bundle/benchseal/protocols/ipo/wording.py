@@ -3,10 +3,25 @@
 from benchseal.format.claims import Meaning
 from benchseal.format.text import counted
 from benchseal.protocols.ipo.pins import PINNED_SETS
-from benchseal.protocols.ipo.records import IpoEvidence, IpoSpec, IpoSummary, refused_units
+from benchseal.protocols.ipo.records import (
+    Extraction,
+    IpoEvidence,
+    IpoSpec,
+    IpoSummary,
+    program_passed,
+    refused_units,
+)
 from benchseal.protocols.ipo.summary import scope
 from benchseal.protocols.ipo.understated import misread_answers
 from benchseal.protocols.shared import model
+
+
+def program_verdict(found: Extraction, *, is_reference: bool) -> str:
+    """Tell a failure from a right reference whose tests give no triple, as when they pass it objects."""
+    if program_passed(found, is_reference=is_reference):
+        return "passed"
+    has_triple = any(triple.origin != "synthetic" for triple in found.triples)
+    return "no triple" if is_reference and found.reference_passed and not has_triple else "failed"
 
 
 def source_title(spec: IpoSpec) -> str:

@@ -25,7 +25,7 @@ from benchseal.protocols.ipo.records import (
 )
 from benchseal.protocols.ipo.summary import task_use
 from benchseal.protocols.ipo.tasks import IpoTask, make_tasks
-from benchseal.protocols.ipo.wording import on_split, source_title
+from benchseal.protocols.ipo.wording import on_split, program_verdict, source_title
 from benchseal.protocols.shared import model
 from benchseal.protocols.shared.model import api_ms
 
@@ -104,11 +104,11 @@ class IpoView(View[IpoEvidence, IpoSummary]):
             "model": "the model's program",
         }
         for problem, found in extractions(self.evidence).items():
-            passed = program_passed(found, is_reference=source == "reference")
+            verdict = program_verdict(found, is_reference=source == "reference")
             yield TaskRow(
                 task=problem,
-                passed=passed,
-                verdict="passed" if passed else "failed",
+                passed=verdict == "passed",
+                verdict=verdict,
                 detail=f"{whose[source]}, {counted(len(found.triples), 'triple')}",
                 time_ms=times[problem] + times.get(PROGRAM_UNIT + problem, 0),
                 is_check=source != "model",
