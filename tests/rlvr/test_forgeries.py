@@ -6,6 +6,7 @@ from safetensors.torch import load_file, save_file
 from benchseal.cli import invoke
 from benchseal.format.files import file_sha256
 from benchseal.protocols.rlvr.curriculum import curriculum_of
+from tests.cli import benchseal
 from tests.forgery import PUBLIC, edit_json, edit_result, rederive, sign
 from tests.rlvr.reading import ADAPTER, file_of, outcome_of, problems_in, replayed
 from tests.rlvr.small_run import guesser
@@ -128,6 +129,12 @@ def test_right_answers_that_the_model_never_gave_are_contradicted(run, authorshi
     edit_result(run, "rlvr", EVALUATION, script)
     rederive(run)
     assert f"contradicted: {EVALUATION}" in authorship(1)
+
+
+def test_the_command_ends_with_its_verdict_and_no_noise_from_torch(run, tmp_path):
+    said = benchseal("authorship", sign(run, tmp_path / "b.zip"), "--key", PUBLIC, "--weights", guesser())
+    assert "CONSISTENT" in said.stdout
+    assert "leaked" not in said.stderr
 
 
 def test_a_withheld_adapter_is_inconclusive(run, authorship):

@@ -149,6 +149,12 @@ def test_settings_that_cannot_work_are_refused_before_any_training(tmp_path, set
     assert not list(tmp_path.rglob("record.json"))
 
 
+def test_a_crash_of_the_trainer_is_reported_by_its_cause(tmp_path):
+    said = benchseal(*arguments(tmp_path / "run", "rlvr.lora_modules=no_such_proj"), expect=2).stderr
+    (line,) = [line for line in said.splitlines() if "Training stopped" in line]
+    assert "no_such_proj" in line
+
+
 def test_all_includes_rlvr_only_if_its_table_names_a_model():
     def planned(*settings):
         return benchseal("plan", "--profile", "quick", *sets(*settings)).stdout

@@ -119,5 +119,7 @@ def main() -> None:
     # Importing and reading a manifest make many objects and no garbage, so collect less often.
     gc.set_threshold(50_000)
     code = invoke(sys.argv[1:])
-    gc.freeze()  # Python would otherwise search them all once more as it exits.
+    # Python would search them all once more as it exits. Torch's bindings report frozen objects as leaks.
+    if "torch" not in sys.modules:
+        gc.freeze()
     sys.exit(code)

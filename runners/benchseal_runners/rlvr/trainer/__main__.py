@@ -1,5 +1,6 @@
 """Do the runner's jobs until it closes standard input. Standard output carries only the reports."""
 
+import atexit
 import gc
 import os
 import sys
@@ -31,6 +32,7 @@ def main() -> None:
 
     gc.freeze()
     gc.enable()
+    atexit.register(gc.unfreeze)  # Torch's bindings would end the log with a list of leaks.
 
     setup = hear()
     assert isinstance(setup, Setup)
