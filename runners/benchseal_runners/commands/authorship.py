@@ -102,7 +102,7 @@ def _lines(outcome: AuthorshipOutcome) -> Iterator[str]:
     tasks = counted(len(outcome.findings), "checked task")
     if outcome.verdict == "contradicted":
         count = outcome.count("contradicted")
-        yield f"CONTRADICTED: in {count} of {tasks}, {outcome.weights} did not write a reply."
+        yield f"CONTRADICTED: in {count} of {tasks}, a reply is not what {outcome.weights} writes."
     elif outcome.verdict == "inconclusive":
         yield f"INCONCLUSIVE: {outcome.count('inconclusive')} of {tasks} could not be judged."
     else:
