@@ -68,6 +68,10 @@ def pytest_collection():
         gc.enable()
 
 
+def pytest_unconfigure():
+    gc.unfreeze()  # Torch's bindings would report frozen objects as leaks.
+
+
 def pytest_collection_modifyitems(items):
     ranks = {ROOT / name: rank for rank, name in enumerate(LONGEST_FIRST)}
     items.sort(key=lambda item: ranks.get(item.path, len(ranks)))
