@@ -36,3 +36,11 @@ def test_a_solution_that_the_model_wrote_itself_is_no_quotation():
     foreign = [f"# {line}" for line in solution.splitlines()]
     assert quoted_solution(foreign, [solution], []) == "total = zones * 120"
     assert quoted_solution(foreign, [solution], [solution]) is None
+
+
+def test_a_slow_gradle_task_and_a_mocks_address_make_no_difference():
+    quick = "> Task :test FAILED\n\nChangeTest > zero() FAILED\n<MagicMock name='open' id='139916463773952'>"
+    slow = "> Task :test\n\nChangeTest > zero() FAILED\n\n> Task :test FAILED\n"
+    slow += "<MagicMock name='open' id='139657855687248'>"
+    assert steady_lines(slow) == steady_lines(quick)
+    assert steady_lines(f"> Task :return_zero\n{quick}") != steady_lines(quick)

@@ -12,6 +12,8 @@ _VARYING = tuple(
         (r" \(\d:\d\d:\d\d\)", ""),  # pytest, after a minute
         (rf"(?:, estimated| in)? ?\(?(?<![\w.]){_DURATION}\)?", ""),
         (r"\b0x[0-9a-f]{1,16}\b\??", "0x"),
+        (r"(?<= id=')\d{12,15}(?='>)", ""),  # a Python mock's address
+        (r"(?m)^> Task :(?:test|compileJava|compileTestJava)$", ""),  # Gradle's heading, if a task is slow
         (r"\bgoroutine \d+", "goroutine"),
         (r"' \(\d+\) panicked", "' panicked"),  # Rust's thread id
         (r"(?<=-)[0-9a-f]{16}\b", ""),  # Cargo's hash, which follows the folder
