@@ -103,6 +103,8 @@ def test_a_port_is_opened_on_the_loopback_whichever_address_is_asked_for(landloc
 
 def test_calls_that_reach_past_landlock_are_refused(landlock):
     with subprocess.Popen(["bash", "-c", "read"], stdin=subprocess.PIPE) as other:
+        # The child outlives the command, and may complain of a refused call before it is killed.
+        child = 'subprocess.Popen(["sleep", "60"], stderr=subprocess.DEVNULL)'
         attempts = {
             "io_uring": "call(425, 1, ctypes.create_string_buffer(120))",
             "a namespace": "call(272, 0x10000000)",
@@ -110,7 +112,7 @@ def test_calls_that_reach_past_landlock_are_refused(landlock):
             "more cores": "os.sched_setaffinity(0, range(1024))",
             "another's limits": f"call(302, {other.pid}, 0, None, ctypes.create_string_buffer(16))",
             "another's state": f"open('/proc/{other.pid}/stat')",
-            "a child's state": 'open(f\'/proc/{subprocess.Popen(["sleep", "60"]).pid}/stat\').read()',
+            "a child's state": f"open('/proc/%d/stat' % {child}.pid).read()",
         }
         assert working(landlock, attempts) == {"a child's state"}
 
