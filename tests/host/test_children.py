@@ -1,3 +1,4 @@
+import os
 import signal
 import subprocess
 import sys
@@ -69,3 +70,30 @@ def test_a_daemon_is_kept_on_request(tmp_path):
     daemon = psutil.Process(written_pid(tmp_path / "pid"))
     assert daemon.status() != psutil.STATUS_ZOMBIE
     daemon.kill()
+
+
+LEAVES_AS_IT_IS_KILLED = """
+import os, sys
+from benchseal_runners.host import supervisor
+
+def kill(target, number, real=os.kill):
+    if target < 0 and os.path.exists("leave"):
+        with open("leave", "w"):
+            os.remove("leave")
+        open("left").read()
+    real(target, number)
+
+os.kill = kill
+leaver = "(cat leave; exec setsid sh -c ': >left; exec sleep 600') >/dev/null 2>&1 & echo $!"
+supervisor.main(os.pipe()[0], 0, False, ["/bin/sh", "-c", leaver])
+"""
+
+
+def test_a_child_that_leaves_the_group_just_before_the_group_is_killed_dies_too(tmp_path):
+    for name in ("leave", "left"):
+        os.mkfifo(tmp_path / name)
+    pid = int(subprocess.check_output([sys.executable, "-c", LEAVES_AS_IT_IS_KILLED], cwd=tmp_path))
+    survived = psutil.pid_exists(pid)
+    if survived:
+        os.kill(pid, signal.SIGKILL)
+    assert not survived

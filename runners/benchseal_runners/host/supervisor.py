@@ -39,23 +39,30 @@ class _Family:
         return False
 
     def send(self, number: int) -> bool:
-        """Signal the command's group and each child outside it, and say whether any could be reached."""
+        """Signal the command's group and each of our children, and say whether any could be reached.
+
+        A child can change its group at any moment, so it gets the signal by its own id too. Not so SIGTERM:
+        many servers take a second one as an order to skip tidying up.
+        """
+        children = self._groups_of_children()
+        if number == signal.SIGTERM:
+            children = {pid: group for pid, group in children.items() if group != self.first.pid}
         reached = False
-        for target in (-self.first.pid, *self._children_outside_the_group()):
+        for target in (-self.first.pid, *children):
             with suppress(ProcessLookupError, PermissionError):
                 os.kill(target, number)
                 reached = True
         return reached
 
-    def _children_outside_the_group(self) -> list[int]:
+    def _groups_of_children(self) -> dict[int, int]:
         if sys.platform != "linux" or not self.reap():
-            return []
-        found = []
+            return {}
+        found = {}
         for name in filter(str.isdecimal, os.listdir("/proc")):  # noqa: PTH208 (pathlib is slow to import)
             with suppress(OSError), open(f"/proc/{name}/stat", "rb") as stat:  # noqa: PTH123
                 _state, parent, group, *_ = stat.read().rpartition(b")")[2].split()
-                if int(parent) == os.getpid() and int(group) != self.first.pid:
-                    found.append(int(name))
+                if int(parent) == os.getpid():
+                    found[int(name)] = int(group)
         return found
 
     def stop(self, grace_seconds: float) -> None:
