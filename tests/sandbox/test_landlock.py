@@ -103,8 +103,6 @@ def test_a_port_is_opened_on_the_loopback_whichever_address_is_asked_for(landloc
 
 def test_calls_that_reach_past_landlock_are_refused(landlock):
     with subprocess.Popen(["bash", "-c", "read"], stdin=subprocess.PIPE) as other:
-        # The child outlives the command, and may complain of a refused call before it is killed.
-        child = 'subprocess.Popen(["sleep", "60"], stderr=subprocess.DEVNULL)'
         attempts = {
             "io_uring": "call(425, 1, ctypes.create_string_buffer(120))",
             "a namespace": "call(272, 0x10000000)",
@@ -112,7 +110,7 @@ def test_calls_that_reach_past_landlock_are_refused(landlock):
             "more cores": "os.sched_setaffinity(0, range(1024))",
             "another's limits": f"call(302, {other.pid}, 0, None, ctypes.create_string_buffer(16))",
             "another's state": f"open('/proc/{other.pid}/stat')",
-            "a child's state": f"open('/proc/%d/stat' % {child}.pid).read()",
+            "a child's state": "open('/proc/%d/stat' % subprocess.Popen(['sleep', '60']).pid).read()",
         }
         assert working(landlock, attempts) == {"a child's state"}
 
@@ -199,3 +197,12 @@ def test_the_limits_hold_for_another_user_too(landlock, open_to_all):
         text=True,
     )
     assert done.returncode == 0, done.stdout + done.stderr
+
+
+@pytest.mark.parametrize("groups", ["set +m", "set -m"], ids=["in its group", "in another"])
+def test_a_child_that_outlives_its_command_sees_no_call_fail(landlock, groups):
+    asks_the_broker = "while chmod 600 file; do : >running; done"
+    for _ in range(5):
+        child = f"({groups}; bash -c '{asks_the_broker}' &)"
+        text = f": >file; {child}; until [ -e running ]; do :; done; echo ended"
+        assert script(landlock, text).text == "ended\n"

@@ -69,10 +69,10 @@ class Child:
         theirs, ours = os.pipe()
         self._pipe = os.fdopen(ours, "wb", buffering=0)
         rules = (str(theirs), str(grace_seconds), "keep" if keeps_daemons else "kill")
-        options = {"stdin": subprocess.DEVNULL, **options}
+        options = {"stdin": subprocess.DEVNULL, **options, "pass_fds": (theirs, *options.get("pass_fds", ()))}
         try:
             self.process: subprocess.Popen[bytes] = subprocess.Popen(
-                [*_SUPERVISOR, *rules, *command], pass_fds=(theirs,), start_new_session=True, **options
+                [*_SUPERVISOR, *rules, *command], start_new_session=True, **options
             )
             """The supervisor, with the command's streams and exit code. It ends when no process is left."""
         except BaseException:

@@ -2,6 +2,7 @@
 
 It stops the command when the descriptor PIPE becomes readable, which the system sees to however benchseal
 ends, SIGKILL included. It ends as the command did. `children.py` is the other end.
+The command inherits every other descriptor, and each stays open here until all its processes are dead.
 """
 
 import ctypes
@@ -25,7 +26,7 @@ class _Family:
     def __init__(self, command: list[str]) -> None:
         if sys.platform == "linux":
             ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-        self.first = subprocess.Popen(command, process_group=0)
+        self.first = subprocess.Popen(command, process_group=0, close_fds=False)
 
     def reap(self) -> bool:
         """Collect the children that have ended, and say whether any is left."""
@@ -78,6 +79,7 @@ class _Family:
 
 
 def main(pipe: int, grace_seconds: float, keeps_daemons: bool, command: list[str]) -> None:
+    os.set_inheritable(pipe, False)
     signals, wake = os.pipe()
     os.set_blocking(wake, False)
     signal.set_wakeup_fd(wake, warn_on_full_buffer=False)

@@ -182,7 +182,8 @@ class Landlock(Backend):
     ) -> Running:
         layout = lay_out(command, scratch, system)
         asking, allowing, numbers = self._filters(command)
-        with ExitStack() as held:
+        ours, theirs = socket.socketpair()
+        with ours, theirs, ExitStack() as held:
             user = held.enter_context(_own_user())
             cpus = self._cores.take(limits.cpus)
             held.callback(self._cores.give_back, cpus)
@@ -196,6 +197,7 @@ class Landlock(Backend):
                 line=layout.line,
                 folder=str(command.folder.path),
                 links=(str(layout.private), LINKS_DESCRIPTOR),
+                channel=(ours.fileno(), theirs.fileno()),
                 readable=[*_host_files(), *map(str, layout.readable)],
                 writable=list(map(str, layout.writable)),
                 abi=self._abi,
@@ -258,6 +260,7 @@ def _started(order: launcher.Order, scratch: Path, merged: bool) -> Child:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT if merged else subprocess.PIPE,
+            pass_fds=order["channel"],
             # Some builds of Python find their own library through it. The command inherits nothing.
             env={name: value for name, value in os.environ.items() if name == "LD_LIBRARY_PATH"},
         )

@@ -26,6 +26,8 @@ class Order(TypedDict):
     folder: str
     links: tuple[str, int]
     """A folder, and the descriptor under which the command has it."""
+    channel: tuple[int, int]
+    """The descriptors of a socket pair, over which the command gives its filter's listener to the broker."""
     readable: list[str]
     writable: list[str]
     abi: int
@@ -95,18 +97,22 @@ def main(order: Order) -> int:
     sys.path += order["imports"]
     from broker import Broker
 
+    ours, theirs = (socket.socket(fileno=os.dup(end)) for end in order["channel"])
+    for end in order["channel"]:
+        os.close(end)
     links, descriptor = order["links"]
     os.dup2(os.open(links, os.O_PATH), descriptor)
-    ours, theirs = socket.socketpair()
     if not (command := os.fork()):
         _become_the_command(order, theirs)
-    theirs.close()
     ended = os.pidfd_open(command)
     if (user := order["user"]) is not None:
         # As that user we may read the command's memory. Our real user stays root, so it cannot signal us.
         os.setegid(user)
         os.seteuid(user)
-    for listener in socket.recv_fds(ours, 1, 1)[1]:
+    if ours in select.select([ours, ended], [], [])[0]:
+        # A peek leaves the listener in the channel, which the supervisor holds. So a process that outlives
+        # the command waits in its call until it is killed, and has no failure to print.
+        (listener,) = struct.unpack("i", ours.recvmsg(1, socket.CMSG_LEN(4), socket.MSG_PEEK)[1][0][2])
         broker = Broker(listener, order["numbers"], order["writable"])
         events = select.poll()
         events.register(listener, select.POLLIN)
