@@ -3,7 +3,7 @@
 from contextlib import closing, contextmanager
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from benchseal.errors import CannotProceed
@@ -80,6 +80,8 @@ def test_a_machine_that_is_ready_has_room_for_the_quota():
 
 
 @given(st.lists(st.tuples(st.sampled_from(["a", "a/b", "a/b/c", "d"]), st.none() | st.binary(max_size=3))))
+@example([("a", b""), ("a/b", b""), ("a/b", None)])
+@example([("a/b/c", b""), ("a", b""), ("a/b", None)])
 def test_a_reset_gives_back_what_was_written(tmp_path_factory, steps):
     folder = TaskFolder(tmp_path_factory.mktemp("task"), "/work/task")
     for name, data in steps:

@@ -126,8 +126,15 @@ class TaskFolder:
             flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
             with os.fdopen(os.open(last, flags, 0o755 if executable else 0o644, dir_fd=parent), "wb") as file:
                 file.write(data)
-        self._written.pop(name, None)
+        for depth in range(len(folders)):
+            self._written.pop("/".join(folders[: depth + 1]), None)
+        self._forget(name)
         self._written[name] = data, executable
+
+    def _forget(self, name: str) -> None:
+        """Keep `reset` from writing this file again, or any within this folder."""
+        for written in [path for path in self._written if f"{path}/".startswith(f"{name}/")]:
+            del self._written[written]
 
     def read(self, name: str, limit: int = READ_LIMIT) -> bytes | None:
         """Read a file; None unless it is a regular one of at most `limit` bytes, reached through no link."""
@@ -148,8 +155,7 @@ class TaskFolder:
         with self._descend(folders) as parent:
             if parent is not None:
                 _clear(last, parent)
-        for written in [path for path in self._written if f"{path}/".startswith(f"{name}/")]:
-            del self._written[written]
+        self._forget(name)
 
     def reset(self) -> None:
         """Empty the folder of all that commands left in it. What `write` put there is written again."""
