@@ -14,6 +14,17 @@ def test_a_number_leads_to_its_record_in_two_clicks(page, root, bundles):
     assert (record["id"], record["result"]["attempts"][0]["test"]["exit_code"]) == ("python/shelf-label", 0)
 
 
+def test_a_request_links_to_the_test_log_that_it_quotes(page, root, site, bundles):
+    (task,) = site.glob(f"{folder_of(bundles['hostile'])}/polyglot/python-shelf-label-*.html")
+    page.goto(f"{root}/{task.relative_to(site)}")
+    page.locator("a:visible", has_text="the test log of attempt 1").first.click()
+    page.wait_for_url(re.compile("#log-1$"))
+    assert "ImportError" in page.locator("#log-1 ~ pre").first.text_content()
+    requests = "".join(page.locator(".bs-chat").all_text_contents())
+    assert "See the testing errors above" in requests
+    assert "ImportError" not in requests
+
+
 def test_every_page_fits_a_phone_and_hostile_text_has_no_effect(page, site, bundles):
     page.set_viewport_size({"width": 375, "height": 700})
     seen = ""

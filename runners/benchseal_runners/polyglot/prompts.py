@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from pathlib import PurePosixPath
 
 from benchseal.protocols.polyglot.deviations import PROMPTS
+from benchseal.protocols.polyglot.quoting import as_quoted
 from benchseal_runners.exercism.aider.environment import upstream_prompts
 from benchseal_runners.exercism.corpus import Task
 from benchseal_runners.exercism.languages import Tested
@@ -38,10 +39,8 @@ def first_message(prompts: Mapping[str, str], task: Task) -> str:
 def next_message(prompts: Mapping[str, str], task: Task, folder: TaskFolder, tested: Tested) -> str:
     """Build the message after failed tests: all their output, without timings and local paths."""
     output = "Tests timed out!" if tested.run.exit_code is None else tested.log
-    output = re.sub(r"\bin \d+\.\d+s\b", "", output)
-    for place in (str(folder.path), folder.inside):
-        output = output.replace(place, task.name)
-    return "\n".join(output.splitlines()) + _filled(prompts["test_failures"], task)
+    quoted = as_quoted(output, task.name, str(folder.path), folder.inside)
+    return quoted + _filled(prompts["test_failures"], task)
 
 
 def is_missing_dependency(task: Task, tested: Tested) -> bool:

@@ -1,7 +1,7 @@
 """Requests to a model and its replies, as they crossed the wire."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, TypeVar
 
 import msgspec
@@ -19,6 +19,8 @@ from benchseal_site.pages.section import DECLARED, SuiteSection
 
 MAX_REQUESTS = 12
 MAX_EARLIER = 12
+SHORTEST_REPEAT = 1_000
+"""In characters. A shorter text is easier to read again than to look up."""
 
 _FENCE = re.compile(r"(?m)^```.*\n?")
 
@@ -51,6 +53,8 @@ class Conversation:
         self.available = found is not None
         self._seen: set[tuple[str, str | None]] = set()
         """Each request repeats the chat so far, but the page shows a message once."""
+        self._repeatable: dict[str, Content] = {}
+        """Long texts that the page has shown, each with the words that stand for it in a later request."""
         self._lines = data.split(b"\n")
         self._absent = None if self.available else section.attachment(entry, TRANSCRIPT)
 
@@ -62,6 +66,11 @@ class Conversation:
             [self._exchange(index, one) for index, one in enumerate(exchanges[:MAX_REQUESTS], start)],
             self._rest(counted(more, "more request")) if more > 0 else None,
         )
+
+    def remember(self, text: str, *called: Content) -> None:
+        """Take a text as shown. Where a later request repeats it exactly, the page has `called` instead."""
+        if len(text) >= SHORTEST_REPEAT:
+            self._repeatable.setdefault(text, called)
 
     def gave(self, code: str) -> bool:
         """Say whether a reply that is shown so far has exactly this text as a code block."""
@@ -116,14 +125,35 @@ class Conversation:
     def _reply(self, response: str) -> Content:
         message = message_in(response)
         if message is None:
-            return self._message("response", response)
+            return self._message("response", response, is_reply=True)
         reply = split_thinking(message)
-        thinking = self._message("reasoning", reply.thinking) if reply.thinking else None
-        return thinking, self._message("assistant", reply.answer)
+        thinking = self._message("reasoning", reply.thinking, is_reply=True) if reply.thinking else None
+        return thinking, self._message("assistant", reply.answer, is_reply=True)
 
-    def _message(self, role: str, text: str | None) -> Content:
+    def _message(self, role: str, text: str | None, *, is_reply: bool = False) -> Content:
         self._seen.add((role, text))
-        return tag("div", clip(role, 40), class_="bs-role"), excerpt(text or "", self._whole)
+        text = text or ""
+        repeats = [] if is_reply else [one for one in self._repeatable if one in text]
+        shown = list(self._without_repeats(text, sorted(repeats, key=len, reverse=True)[:MAX_EARLIER]))
+        anchor = None
+        if len(text) >= SHORTEST_REPEAT and text not in self._repeatable:
+            anchor = f"message-{len(self._repeatable)}"
+            self.remember(text, link(f"#{anchor}", f"the {clip(role, 40)}'s message above"))
+        return tag("div", clip(role, 40), class_="bs-role", id=anchor), shown
+
+    def _without_repeats(self, text: str, candidates: Sequence[str]) -> Iterator[Content]:
+        """Show a text, with a link in place of the first repeat of each candidate."""
+        for index, repeat in enumerate(candidates):
+            before, found, after = text.partition(repeat)
+            if found:
+                others = candidates[index + 1 :]
+                if before.strip():
+                    yield from self._without_repeats(before, others)
+                yield aside(f"Here it repeats {len(found):,} characters: ", self._repeatable[repeat], ".")
+                if after.strip():
+                    yield from self._without_repeats(after, others)
+                return
+        yield excerpt(text, self._whole)
 
 
 def model_facts(model: ModelIdentity, use: ModelUse, total: ModelUse) -> list[tuple[str, Content]]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from benchseal.format.run_folder import Entry
+from benchseal.protocols.polyglot.quoting import as_quoted
 from benchseal.protocols.polyglot.records import Attempt, Edit, PolyglotEvidence, TaskRun
 from benchseal.protocols.polyglot.summary import TaskResult
 from benchseal_site.html.excerpts import diff, excerpt, patch
@@ -51,10 +52,11 @@ def task_page(section: SuiteSection[PolyglotEvidence], entry: Entry[TaskRun], re
             None if conversation.available else section.attachment(entry, f"chat-{number}.md"),
             tag("h3", "Changes"),
             _changes(section, entry, number, attempt, before, conversation),
-            tag("h3", "Test log"),
+            tag("h3", "Test log", id=f"log-{number}"),
             test_facts(attempt.test),
             section.attachment(entry, f"test-{number}.log"),
         )
+        _remember_log(section, entry, number, conversation)
         before = before | attempt.edit.files
         asked += len(attempt.exchanges)
     numbers = range(1, len(run.attempts) + 1)
@@ -77,6 +79,19 @@ def task_page(section: SuiteSection[PolyglotEvidence], entry: Entry[TaskRun], re
         searched=f"{verdict(result.final_pass).value} {result.cause or ''}",
         repeats=[f"chat-{number}.md" for number in numbers],
     )
+
+
+def _remember_log(
+    section: SuiteSection[PolyglotEvidence], entry: Entry[TaskRun], number: int, conversation: Conversation
+) -> None:
+    """The next attempt's request quotes this one's test log."""
+    if found := section.fetch(entry, f"test-{number}.log"):
+        name = entry.id.rpartition("/")[2]
+        conversation.remember(
+            as_quoted(found[0].decode(errors="replace"), name, f"/work/{name}"),
+            link(f"#log-{number}", f"the test log of attempt {number}"),
+            ", without its timings and with shorter paths",
+        )
 
 
 def _mishaps(edit: Edit) -> Iterator[str]:
