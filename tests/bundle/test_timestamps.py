@@ -1,11 +1,10 @@
 import subprocess
 import time
 import zipfile
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from benchseal import verify
 from benchseal.cli import invoke
@@ -79,16 +78,15 @@ def test_what_is_no_token_or_certificate_is_named(authority):
         read_certificates(authority.folder / "own.key")
 
 
-@settings(max_examples=200, derandomize=True, deadline=None)
-@given(st.integers(0, 10**6), st.integers(1, 255))
-def test_a_damaged_token_is_refused_or_says_the_same(token, authority, place, flip):
-    damaged = bytearray(token)
-    damaged[place % len(token)] ^= flip
-    try:
-        found = checked(bytes(damaged), authority)
-    except BadEvidence:
-        return
-    assert found == checked(token, authority)
+@pytest.mark.filterwarnings("ignore::UserWarning")  # cryptography remarks on a damaged name or serial number.
+@pytest.mark.parametrize("flip", [0x01, 0x20, 0x80])
+def test_a_token_damaged_in_any_byte_is_refused_or_says_the_same(token, authority, flip):
+    whole = checked(token, authority)
+    for place in range(len(token)):
+        damaged = bytearray(token)
+        damaged[place] ^= flip
+        with suppress(BadEvidence):
+            assert checked(bytes(damaged), authority) == whole
 
 
 def test_a_released_bundle_is_stamped_and_checked_by_verify_and_openssl(tmp_path, capsys):

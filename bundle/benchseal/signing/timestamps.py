@@ -29,7 +29,7 @@ def read_certificates(path: Path) -> list[x509.Certificate]:
     """Read the certificates to trust, from a PEM file."""
     try:
         return x509.load_pem_x509_certificates(path.read_bytes())
-    except ValueError:
+    except (ValueError, x509.InvalidVersion):
         raise CannotProceed(
             f"{path} holds no certificate in PEM form.",
             "Give the authority's root certificate. To convert one: openssl x509 -inform DER -in FILE",
@@ -46,7 +46,8 @@ def read_token(data: bytes, stamped: bytes) -> TimeStampResponse:
             said = "; ".join(response.status_string) or f"status {response.status}"
             raise BadEvidence(f"is a refusal, not a timestamp: {said}")
         imprint = response.tst_info.message_imprint
-    except ValueError:
+        _subjects(response)  # Certificates are parsed only when they are asked for.
+    except (ValueError, TypeError, x509.InvalidVersion):
         raise BadEvidence("is not an RFC 3161 timestamp response") from None
     name = _HASHES.get(imprint.hash_algorithm.dotted_string)
     if name is None:
@@ -70,13 +71,17 @@ def check_timestamp(data: bytes, stamped: bytes, trusted: Sequence[x509.Certific
 
 def stated_timestamp(response: TimeStampResponse) -> Timestamp:
     """Return the time and the signer that a token states."""
-    signers = {(signer.issuer, signer.serial_number) for signer in response.signed_data.signer_infos}
-    for data in response.signed_data.certificates:
-        certificate = x509.load_der_x509_certificate(data)
-        if (certificate.issuer, certificate.serial_number) in signers:
-            time = int(response.tst_info.gen_time.timestamp() * 1000)
-            return Timestamp(time, certificate.subject.rfc4514_string())
+    subjects = _subjects(response)
+    for signer in response.signed_data.signer_infos:
+        if (subject := subjects.get((signer.issuer, signer.serial_number))) is not None:
+            return Timestamp(int(response.tst_info.gen_time.timestamp() * 1000), subject)
     raise BadEvidence("does not hold the certificate that signed it")
+
+
+def _subjects(response: TimeStampResponse) -> dict[tuple[x509.Name, int], str]:
+    """Return the subject of each of a token's certificates, by its issuer and serial number."""
+    certificates = map(x509.load_der_x509_certificate, response.signed_data.certificates)
+    return {(one.issuer, one.serial_number): one.subject.rfc4514_string() for one in certificates}
 
 
 def _with_sorted_certificates(data: bytes) -> bytes:
