@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+from hypothesis.internal.conjecture import providers
 
 from tests.once import SHARED_VARIABLE
 
@@ -36,6 +37,7 @@ settings.register_profile(
     max_examples=60,
     suppress_health_check=list(HealthCheck),
 )
+settings.register_profile("search", settings.get_profile("seeded"), derandomize=False, max_examples=2000)
 settings.load_profile("seeded")
 
 # A background job starts with SIGINT ignored, and the processes that get our Ctrl-C would inherit that.
@@ -49,7 +51,11 @@ sys.dont_write_bytecode = False
 os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 
 
+@pytest.hookimpl(trylast=True)
 def pytest_configure(config):
+    if settings().derandomize:
+        # Hypothesis also draws literals from our imported modules, which vary with the tests that ran before.
+        providers.is_local_module_file = lambda _path: False
     if hasattr(config, "workerinput"):
         return
     shared = tempfile.TemporaryDirectory(prefix="benchseal-tests-")

@@ -47,7 +47,7 @@ def forged(honest):
     return replace(honest, answer=f"{honest.answer[:9]}+{honest.answer[10:]}")
 
 
-@settings(max_examples=15, derandomize=True, deadline=None)
+@settings(max_examples=15)
 @given(st.text("abc xyz\n", min_size=1, max_size=30))
 def test_every_greedy_reply_is_consistent(tiny, model, prompt):
     found = judge(model, reply_of(tiny, prompt), EXACT)

@@ -1,7 +1,7 @@
 from typing import get_args, get_type_hints
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from benchseal import verify
@@ -50,7 +50,6 @@ def test_only_a_changed_setting_of_a_release_gets_the_fallback():
     assert not {"aider", "order", "prompts", "sandbox", "selfcheck"} & {one.code for one in quoted}
 
 
-@settings(derandomize=True, max_examples=50, deadline=None)
 @given(st.sampled_from(["sandbox", "toolchain", "limits", "resumed", "new"]), st.text(), st.text())
 def test_a_strangers_text_is_quoted_whole(code, expected, actual):
     assert f"?{actual}" in deviation_sentence(Deviation(code, "noted", expected, f"?{actual}"))

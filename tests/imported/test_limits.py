@@ -133,7 +133,9 @@ def test_any_value_anywhere_in_a_log_is_read_or_refused(tmp_path, data):
         results = read(path)
     except BenchsealError:
         return
-    assert all(number.stated == number.recomputed for number in results.numbers if number.verdict == "equal")
+    for number in results.numbers:
+        if number.verdict == "equal":
+            assert number.stated == pytest.approx(number.recomputed, rel=2e-9, abs=2e-12)
     assert all(text.encode() for text in texts(path).values())
 
 

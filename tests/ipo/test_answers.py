@@ -3,7 +3,7 @@ from contextlib import contextmanager
 from functools import partial
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from benchseal.protocols.ipo.grading import Abduction, Deduction, Induction, grade
@@ -42,7 +42,6 @@ def processes(monkeypatch):
     return started
 
 
-@settings(max_examples=60, deadline=None, derandomize=True)
 @given(st.sampled_from(BODIES), st.lists(st.sampled_from(PAIRS), max_size=4), st.sampled_from("123("))
 def test_the_grades_are_those_of_a_process_for_each_call(pool, body, hidden, arguments):
     program = f"seen = []\ndef f(x):\n    {body}"

@@ -12,7 +12,7 @@ from benchseal_runners.model.tokens import MOST_TOKENS, token_fields, with_token
 SECRET = "sk-0123456789abcdef"
 
 
-@settings(max_examples=100, derandomize=True, deadline=None)
+@settings(max_examples=100)
 @given(
     st.lists(
         st.sampled_from([" a", "\n", " ~x", " ^~~~", f" {SECRET}", " /home/ada/f", " /home/ada ", " [0]"])

@@ -162,7 +162,7 @@ def test_the_browser_compares_as_compare_does(page):
             due.interval and pytest.approx([due.interval.low, due.interval.high], abs=1e-6)
         )
 
-    @settings(max_examples=40, deadline=None)
+    @settings(max_examples=40)
     @given(st.data(), st.booleans(), st.booleans())
     def any_scores(data, is_verdict, lower):
         value = st.booleans() if is_verdict else numbers
