@@ -5,7 +5,7 @@ import os
 import shutil
 
 import markdown
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
@@ -81,6 +81,7 @@ def test_a_prompt_cannot_leave_its_fence_in_markdown(harness):
 
 
 @given(st.lists(st.sampled_from([*"\\`*_[]()<>|~&#!-+=.@1 \na", "https://", "www."])).map("".join))
+@example("1.")
 def test_any_text_stays_text_in_markdown(text):
     tokens = MarkdownIt("commonmark").enable(["table", "strikethrough"]).parse(_escaped(text))
     assert [token.type for token in tokens] in ([], ["paragraph_open", "inline", "paragraph_close"])

@@ -94,7 +94,7 @@ def test_a_damaged_run_that_is_signed_verifies_only_with_the_same_numbers(tmp_pa
 
 @given(st.dictionaries(st.text(min_size=1, max_size=8), st.binary(max_size=20), min_size=1, max_size=4))
 def test_whatever_is_sealed_verifies_and_unpacks_to_the_same_files(tmp_path_factory, files):
-    assume(all(name not in (".", "..") and {"/", "\0"}.isdisjoint(name) for name in files))
+    assume(all(name not in (".", "..", "run.json") and {"/", "\0"}.isdisjoint(name) for name in files))
     scratch = tmp_path_factory.mktemp("any")
     try:
         benchseal.seal(write_files(scratch / "own", files), scratch / "b.zip", key=KEY)

@@ -11,7 +11,7 @@ from benchseal.format.text import one_line
 
 markdown_option = click.option("--markdown", is_flag=True, help="Print Markdown, for a pull request.")
 
-_ACTIVE = re.compile(r"[\\`*_\[\]<>|~&#$!]|\A[-+=]|(?<=\d)[.)](?= )")
+_ACTIVE = re.compile(r"[\\`*_\[\]<>|~&#$!]|\A[-+=]|(?<=\d)[.)](?= |\Z)")
 # Code hosts turn these into mentions and links even when they are escaped.
 _LINKING = re.compile(r"@|#(?=\d)|:(?=//)|www(?=\.)")
 
