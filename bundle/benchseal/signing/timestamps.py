@@ -47,7 +47,7 @@ def read_token(data: bytes, stamped: bytes) -> TimeStampResponse:
             raise BadEvidence(f"is a refusal, not a timestamp: {said}")
         imprint = response.tst_info.message_imprint
         _subjects(response)  # Certificates are parsed only when they are asked for.
-    except (ValueError, TypeError, x509.InvalidVersion):
+    except (ValueError, TypeError, KeyError, x509.InvalidVersion):
         raise BadEvidence("is not an RFC 3161 timestamp response") from None
     name = _HASHES.get(imprint.hash_algorithm.dotted_string)
     if name is None:
