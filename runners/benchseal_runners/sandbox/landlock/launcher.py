@@ -109,7 +109,7 @@ def main(order: Order) -> int:
         # As that user we may read the command's memory. Our real user stays root, so it cannot signal us.
         os.setegid(user)
         os.seteuid(user)
-    if ours in select.select([ours, ended], [], [])[0]:
+    if ours.fileno() in select.select([ours.fileno(), ended], [], [])[0]:
         # A peek leaves the listener in the channel, which the supervisor holds. So a process that outlives
         # the command waits in its call until it is killed, and has no failure to print.
         (listener,) = struct.unpack("i", ours.recvmsg(1, socket.CMSG_LEN(4), socket.MSG_PEEK)[1][0][2])
