@@ -20,7 +20,7 @@ from benchseal_runners.sandbox import Command, Limits, Mount, Sandbox, open_sand
 from benchseal_runners.sandbox.backend import give_to
 from benchseal_runners.sandbox.landlock.backend import Landlock
 from benchseal_runners.sandbox.python import INTERPRETER, PYTHON, python_command
-from benchseal_runners.sandbox.relocation import relocated, relocated_folder
+from benchseal_runners.sandbox.relocation import LINKS_DESCRIPTOR, relocated, relocated_folder
 from benchseal_runners.sandbox.scratch import session_folder
 from tests.sandbox.conftest import script, shell
 from tests.sandboxes import require
@@ -206,3 +206,9 @@ def test_a_child_that_outlives_its_command_sees_no_call_fail(landlock, groups):
         child = f"({groups}; bash -c '{asks_the_broker}' &)"
         text = f": >file; {child}; until [ -e running ]; do :; done; echo ended"
         assert script(landlock, text).text == "ended\n"
+
+
+def test_a_command_inherits_no_descriptor_but_its_streams_and_links(landlock):
+    """With the broker's channel, it could answer its own calls."""
+    attempts = {str(number): f"os.fstat({number})" for number in range(1024)}
+    assert working(landlock, attempts) == {"0", "1", "2", str(LINKS_DESCRIPTOR)}
