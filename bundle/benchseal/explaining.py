@@ -37,7 +37,7 @@ def explain(error: Exception, arguments: Sequence[str] = ()) -> BenchsealError |
         place = f"{error.filename}: " if error.filename else ""
         cause = f"{place}{error.strerror or error}"
         if error.errno in (errno.ENOSPC, errno.EDQUOT):
-            return MachineFault(cause, "Free some disk space. Then continue the run with --resume.")
+            return MachineFault(cause, "Free some disk space, and try again. A run continues with --resume.")
         return CannotProceed(cause)
     if isinstance(error, ModuleNotFoundError):
         return missing_package(error, arguments)

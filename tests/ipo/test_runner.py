@@ -185,7 +185,7 @@ def test_parquet_has_each_task_once_in_its_split(tmp_path):
         shared_run("ipo"), "tasks.jsonl"
     )
     assert (
-        "exists already"
+        "never overwritten"
         in benchseal("export", shared_run("ipo"), "--format", "parquet", "-o", tmp_path, expect=2).stderr
     )
 

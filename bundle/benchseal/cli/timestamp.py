@@ -9,6 +9,7 @@ import click
 from benchseal.cli.options import json_option
 from benchseal.console import show, show_json
 from benchseal.errors import BadEvidence, CannotProceed
+from benchseal.format.atomic import refuse_to_overwrite, write_new
 from benchseal.format.text import one_line
 from benchseal.signing.statements import Timestamp
 from benchseal.verifier.checks import open_evidence
@@ -33,13 +34,11 @@ def command(bundle: Path, authority: str, output: Path, as_json: bool) -> None:
 
     Check the token with `benchseal verify --timestamp`, or with `openssl ts -verify`.
     """
-    if output.exists():
-        raise CannotProceed(f"{output} exists, and is never overwritten.", "Choose another -o.")
+    refuse_to_overwrite(output)
     with open_evidence(bundle) as found:
         stamped = found.stamped_bytes()
     token, stated = _ask(authority, stamped)
-    output.parent.mkdir(parents=True, exist_ok=True)
-    output.write_bytes(token)
+    write_new(output, token)
     if as_json:
         show_json(stated)
         return

@@ -1,9 +1,7 @@
 """Write a bag, as a zip or as a folder. The same files and key give the same bytes."""
 
 import os
-import shutil
 import stat
-import uuid
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Mapping
@@ -14,6 +12,7 @@ from pathlib import Path
 
 from benchseal.bag import layout
 from benchseal.bag.signed_files import SignedFiles
+from benchseal.format.atomic import drafted
 from benchseal.format.limits import expands_too_far
 from benchseal.format.records import sha256
 from benchseal.signing.envelope import SUFFIX
@@ -75,9 +74,7 @@ def _hashes(files: Mapping[str, Member]) -> dict[str, str]:
 @contextmanager
 def staged(bag: Mapping[str, Member], target: Path) -> Iterator[Path]:
     """Write the bag beside `target`, and move it there if the block ends well. A `.zip` name gives a zip."""
-    target.parent.mkdir(parents=True, exist_ok=True)
-    draft = target.with_name(f".{uuid.uuid4().hex}.partial")
-    try:
+    with drafted(target) as draft:
         if target.suffix.lower() == ".zip":
             _write_zip(bag, draft, compress=True)
             if expands_too_far(draft.stat().st_size, sum(file.size for file in bag.values())):
@@ -85,11 +82,6 @@ def staged(bag: Mapping[str, Member], target: Path) -> Iterator[Path]:
         else:
             _write_folder(bag, draft)
         yield draft
-        draft.rename(target)
-    finally:
-        if draft.is_dir():
-            shutil.rmtree(draft)
-        draft.unlink(missing_ok=True)
 
 
 def _write_folder(bag: Mapping[str, Member], folder: Path) -> None:

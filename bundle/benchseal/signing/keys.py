@@ -13,6 +13,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey,
 from cryptography.hazmat.primitives.serialization import Encoding, PrivateFormat, PublicFormat
 
 from benchseal.errors import CannotProceed
+from benchseal.format.atomic import drafted, write_durably, write_new
 from benchseal.format.limits import MAX_TAG_BYTES
 
 PrivateKey = Ed25519PrivateKey
@@ -62,10 +63,9 @@ def generate_key(path: Path, passphrase: str | None = None) -> PrivateKey:
     for taken in filter(os.path.lexists, (path, public_path(path))):
         raise CannotProceed(f"{taken} exists, and a key is never overwritten.", "Choose another path.")
     key = PrivateKey.generate()
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
-        file.write(private_pem(key, passphrase))
-    public_path(path).write_bytes(public_pem(key).encode())
+    with drafted(public_path(path)) as public:
+        write_durably(public, public_pem(key).encode())
+        write_new(path, private_pem(key, passphrase), mode=0o600)
     return key
 
 

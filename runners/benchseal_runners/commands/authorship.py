@@ -7,13 +7,13 @@ import click
 from benchseal.cli import DONE, NOT_DONE, WRONG
 from benchseal.cli.options import json_option, private_key_option, public_keys_option
 from benchseal.console import say, show, show_json
+from benchseal.format.atomic import write_new
 from benchseal.format.authorship import AuthorshipOutcome
 from benchseal.format.text import counted, one_line
 from benchseal.signing.keys import PrivateKey, fingerprint
 from benchseal.signing.statements import sign_authorship
 from benchseal_runners.authorship.checking import Options, check_authorship
 from benchseal_runners.commands.signed_checks import opened_to_check
-from benchseal_runners.host.atomic import write_atomically
 
 EXIT_CODES = {"consistent": DONE, "contradicted": WRONG, "inconclusive": NOT_DONE}
 
@@ -78,7 +78,7 @@ def command(
     else:
         show("\n".join(map(one_line, _lines(outcome))))
     if sign and output:
-        write_atomically(output, sign_authorship(outcome, sign))
+        write_new(output, sign_authorship(outcome, sign))
         say(f"Signed by {fingerprint(sign)}: {output}")
     return EXIT_CODES[outcome.verdict]
 

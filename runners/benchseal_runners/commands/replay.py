@@ -8,6 +8,7 @@ import click
 from benchseal.cli import DONE, NOT_DONE, WRONG
 from benchseal.cli.options import json_option, private_key_option, public_keys_option
 from benchseal.console import say, show, show_json
+from benchseal.format.atomic import write_new
 from benchseal.format.replay import ReplayOutcome
 from benchseal.format.text import counted, one_line
 from benchseal.signing.keys import PrivateKey, fingerprint
@@ -16,7 +17,6 @@ from benchseal.verifier.links import link_tally
 from benchseal_runners.commands.options import settings_options
 from benchseal_runners.commands.signed_checks import opened_to_check
 from benchseal_runners.engine.replay import replay, stopped_units
-from benchseal_runners.host.atomic import write_atomically
 from benchseal_runners.registry import kinds
 from benchseal_runners.settings import Settings
 
@@ -68,7 +68,7 @@ def command(
     else:
         _show(outcome, replayed)
     if sign and output and replayed:
-        write_atomically(output, sign_replay(outcome, sign))
+        write_new(output, sign_replay(outcome, sign))
         say(f"Signed by {fingerprint(sign)}: {output}")
     if outcome.count("disagreed"):
         return WRONG

@@ -8,6 +8,7 @@ import click
 
 from benchseal.console import say
 from benchseal.errors import CannotProceed
+from benchseal.format.atomic import refuse_to_overwrite
 from benchseal.signing.keys import PrivateKey
 from benchseal.verifier.checks import open_evidence
 from benchseal.verifier.results import Verification
@@ -21,8 +22,8 @@ def opened_to_check(
     """Verify a bundle, and refuse at once what could not be signed after a long check."""
     if (sign is None) != (output is None):
         raise click.UsageError("--sign and -o go together.")
-    if output and output.exists():
-        raise CannotProceed(f"{output} exists, and is never overwritten.", "Choose another -o.")
+    if output:
+        refuse_to_overwrite(output)
     with open_evidence(bundle, keys) as found, interrupted_by_signals():
         found.sound_run()
         if sign and not found.sealed:

@@ -1,9 +1,11 @@
 """An IPO run's tasks as Parquet, which veRL and TRL read."""
 
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 from benchseal.errors import CannotProceed
+from benchseal.format.atomic import drafted, refuse_to_overwrite
 from benchseal.protocols.ipo.records import KINDS, IpoEvidence
 from benchseal.protocols.ipo.rows import task_rows
 
@@ -22,9 +24,9 @@ def write_parquet(evidence: IpoEvidence, folder: Path) -> dict[Path, int]:
     if not tables:
         raise CannotProceed("This run has no IPO tasks to export.", "Its ipo/summary.json says why.")
     # A file that an earlier export left would be read as part of this one.
-    if taken := [path for path in paths.values() if path.exists()]:
-        raise CannotProceed(f"{taken[0]} exists already.", "Export into a new folder.")
-    for path, rows in tables.items():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        pyarrow.parquet.write_table(pyarrow.Table.from_pylist(rows), path)
+    for path in paths.values():
+        refuse_to_overwrite(path, "Export into a new folder.")
+    with ExitStack() as drafts:
+        for path, rows in tables.items():
+            pyarrow.parquet.write_table(pyarrow.Table.from_pylist(rows), drafts.enter_context(drafted(path)))
     return {path: len(tables[path]) for path in paths.values() if path in tables}
