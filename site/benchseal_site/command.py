@@ -10,9 +10,7 @@ LARGE_SITE_BYTES = 800 * 10**6
 
 
 @click.command("site")
-@click.argument(
-    "bundles", nargs=-1, required=True, metavar="BUNDLE...", type=click.Path(exists=True, path_type=Path)
-)
+@click.argument("bundles", nargs=-1, metavar="[BUNDLE]...", type=click.Path(exists=True, path_type=Path))
 @public_keys_option
 @click.option(
     "-o",
@@ -20,8 +18,16 @@ LARGE_SITE_BYTES = 800 * 10**6
     required=True,
     metavar="FOLDER",
     type=click.Path(path_type=Path),
-    help="A new folder, or a site that benchseal made, which is replaced.",
+    help="A new folder, or a site that benchseal made. Its runs, findings and timestamps are kept.",
 )
+@click.option(
+    "--drop",
+    multiple=True,
+    metavar="RUN",
+    help="Remove this run from the site, with its findings. RUN is the name of its folder in runs/.",
+)
+# For `all` and `sweep`: an earlier state of a run that was resumed since, and whose bundle they keep.
+@click.option("--superseded", multiple=True, hidden=True)
 @replays_option
 @authorships_option
 @click.option(
@@ -52,6 +58,8 @@ def command(
     bundles: tuple[Path, ...],
     keys: tuple[str, ...],
     output: Path,
+    drop: tuple[str, ...],
+    superseded: tuple[str, ...],
     replays: tuple[Path, ...],
     authorships: tuple[Path, ...],
     timestamps: tuple[Path, ...],
@@ -75,14 +83,10 @@ def command(
     look = load_style(style, notes)
     if look.ignored:
         say(f"Warning: the site does not use these keys of the style: {', '.join(look.ignored)}.")
-    built = build_site(
-        bundles, keys, replays, look, output, CheckFiles(authorships, timestamps, authority_cert)
-    )
-    if built.dropped:
-        say(
-            f"Warning: these runs were on the site, and are gone now: {', '.join(built.dropped)}. "
-            "To keep a run, give its bundle at every build."
-        )
+    checks = CheckFiles(authorships, timestamps, authority_cert)
+    built = build_site(bundles, keys, replays, look, output, checks, drop, superseded)
+    if drop:
+        say(f"Removed from the site: {', '.join(built.dropped)}")
     if built.bytes > LARGE_SITE_BYTES:
         say(
             f"Warning: the site has {built.bytes / 10**6:,.0f} MB, and GitHub Pages takes at most 1,000. "

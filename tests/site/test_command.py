@@ -12,7 +12,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchseal import BadEvidence, verify
+from benchseal import BadEvidence
 from benchseal.cli import invoke
 from benchseal_site import command
 from benchseal_site.build.published import open_bundles
@@ -185,16 +185,7 @@ def test_a_bundle_of_plain_files_gets_a_page(tmp_path):
     assert "scores.csv" in (tmp_path / "site" / address).read_text()
 
 
-def test_a_rebuild_takes_the_old_downloads_and_names_what_it_drops(bundles, tmp_path, monkeypatch, capsys):
-    def build(*given):
-        assert invoke(["site", *map(str, given), "-o", str(tmp_path / "site")]) == 0
-        return capsys.readouterr().err
-
-    build(bundles["anchors"])
-    (download,) = (tmp_path / "site").glob("runs/*/*.zip")
-    said = build(download, bundles["course"])
-    assert "gone now" not in said and "GitHub Pages" not in said
-    assert verify(download, keys=PUBLIC)
+def test_a_large_site_gets_a_warning(tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(command, "LARGE_SITE_BYTES", 10**5)
-    said = build(bundles["course"])
-    assert f"gone now: {download.parent.name}" in said and "GitHub Pages" in said
+    assert invoke(["site", str(ROOT / "tests/frozen/v1/bundle.zip"), "-o", str(tmp_path / "site")]) == 0
+    assert "GitHub Pages" in capsys.readouterr().err

@@ -4,15 +4,17 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
+from benchseal.errors import CannotProceed
 from benchseal.format.records import Record
 from benchseal.format.text import one_line
 from benchseal.verifier.results import Verification
 from benchseal_site.build.commentary import stage_commentary
-from benchseal_site.build.output_folder import check_replaceable, replacing, runs_in, size_of
+from benchseal_site.build.kept import kept_of
+from benchseal_site.build.output_folder import check_replaceable, replacing, size_of, written_files
 from benchseal_site.build.published import Published, open_bundles
 from benchseal_site.build.ready_pages import Navigation
 from benchseal_site.build.run_mkdocs import run_mkdocs
-from benchseal_site.build.signed_checks import NO_CHECKS, CheckFiles
+from benchseal_site.build.signed_checks import NO_CHECKS, CheckFiles, stage_authorities
 from benchseal_site.build.staging import Place, Staging
 from benchseal_site.build.style import Style
 from benchseal_site.pages.check import stage_check_page
@@ -42,29 +44,38 @@ def build_site(
     style: Style,
     output: Path,
     checks: CheckFiles = NO_CHECKS,
+    drop: Sequence[str] = (),
+    superseded: Sequence[str] = (),
 ) -> Built:
-    """Verify the bundles, and render them into `output`. If one does not verify, nothing is written."""
+    """Verify the bundles, and render them into `output`, with all that is signed on the site that is there.
+
+    If one does not verify, nothing is written.
+    """
     check_replaceable(
         output, [*bundles, *replays, *checks.authorships, *checks.timestamps, *filter(None, [style.notes])]
     )
+    before = written_files(output)
+    kept = kept_of(output, before, drop, superseded)
     with ExitStack() as stack:
-        runs, own_files = open_bundles(stack, bundles, keys, replays, checks)
+        runs, own_files = open_bundles(stack, bundles, keys, replays, checks, kept)
         every = [run.verification for run in runs] + [one.verification for one in own_files]
-        names = {str(found.manifest_sha256)[:12] for found in every}
-        dropped = tuple(name for name in runs_in(output) if name not in names)
+        if not every:
+            raise CannotProceed(f"{output} would have no run.", "Give a BUNDLE to show.")
         trusted = all(found.trusted for found in every)
-        scratch, built = stack.enter_context(replacing(output))
+        scratch, built = stack.enter_context(replacing(output, before))
         staging = Staging(scratch)
+        stage_authorities(checks, kept, staging)
         notes = stage_commentary(style.notes, staging) if style.notes else []
         others = {str(one.verification.manifest_sha256): stage_own_files(one, staging) for one in own_files}
         navigation = _stage(runs, every, list(others.values()), staging) + (
             [{"Commentary": notes}] if notes else []
         )
         run_mkdocs(staging, style, navigation, built, trusted=trusted)
+        kept.complete(built)
     pages = {run.manifest_sha256: run.place.path for run in runs}
     pages |= {manifest: place.path for manifest, place in others.items()}
     index = one_line(str(output / "index.html"))
-    return Built(index, len(staging.pages) + len(notes), trusted, pages, size_of(output), dropped)
+    return Built(index, len(staging.pages) + len(notes), trusted, pages, size_of(output), kept.dropped)
 
 
 def _stage(

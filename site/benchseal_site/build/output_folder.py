@@ -1,6 +1,5 @@
 """The folder that `-o` names. Nothing is ever deleted that benchseal did not write."""
 
-import re
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -8,41 +7,32 @@ from pathlib import Path
 
 from benchseal.errors import CannotProceed
 from benchseal.format.files import FolderFiles
+from benchseal_site.build.kept import signed_files
 
 INVENTORY = ".benchseal-site"
 """Lists the files that benchseal wrote, one a line."""
 
 
-def _written(output: Path) -> list[str]:
+def written_files(output: Path) -> list[str]:
     inventory = output / INVENTORY
     return inventory.read_bytes().decode(errors="replace").splitlines() if inventory.is_file() else []
 
 
-def _is_download(source: Path, output: Path) -> bool:
-    """Whether this is a bundle or a signed check that the site offers. The new site will offer it again."""
-    name = source.relative_to(output).as_posix()
-    return bool(re.fullmatch(r"(runs|files)/\w+/\w+-\w+\.\w+", name)) and name in _written(output)
-
-
-def runs_in(output: Path) -> list[str]:
-    """List the runs of the site that is in `output` now."""
-    return re.findall(r"(?m)^(?:runs|files)/(\w+)/index\.html$", "\n".join(_written(output)))
-
-
 def size_of(output: Path) -> int:
     """Add up the bytes of a site."""
-    return sum((output / name).stat().st_size for name in _written(output))
+    return sum((output / name).stat().st_size for name in written_files(output))
 
 
 def check_replaceable(output: Path, inputs: Iterable[Path] = ()) -> None:
     """Raise `CannotProceed` unless `output` is new, empty, or holds only a site that benchseal wrote."""
     target = output.resolve()
+    downloads = {target / file.name for file in signed_files(written_files(target))}
     for source in inputs:
         if target.is_relative_to(source.resolve()):
             raise CannotProceed(
                 f"{output} is inside {source}, from which the site is built.", "Give -o a folder outside it."
             )
-        if source.resolve().is_relative_to(target) and not _is_download(source.resolve(), target):
+        if source.resolve().is_relative_to(target) and source.resolve() not in downloads:
             raise CannotProceed(
                 f"{output} holds {source}, which would be deleted.", "Give -o another folder."
             )
@@ -52,7 +42,7 @@ def check_replaceable(output: Path, inputs: Iterable[Path] = ()) -> None:
         return
     if not target.is_dir():
         raise CannotProceed(f"{output} is a file, not a folder.", "Give -o a new folder.")
-    found = FolderFiles(target)
+    found = FolderFiles(target, skip=None)
     present = {*found.names, *found.irregular}
     if INVENTORY not in found.names:
         if any(target.iterdir()):
@@ -61,7 +51,7 @@ def check_replaceable(output: Path, inputs: Iterable[Path] = ()) -> None:
                 "Give -o a new or empty folder.",
             )
         return
-    written = {INVENTORY, *_written(target)}
+    written = {INVENTORY, *written_files(target)}
     if added := sorted(present - written):
         more = f" and {len(added) - 1} more" if len(added) > 1 else ""
         raise CannotProceed(
@@ -71,8 +61,11 @@ def check_replaceable(output: Path, inputs: Iterable[Path] = ()) -> None:
 
 
 @contextmanager
-def replacing(output: Path) -> Iterator[tuple[Path, Path]]:
-    """Yields a scratch folder and the place for the new site, which replaces `output` if all goes well."""
+def replacing(output: Path, before: list[str]) -> Iterator[tuple[Path, Path]]:
+    """Yields a scratch folder and the place for the new site, which replaces `output` if all goes well.
+
+    `before` lists the files of the site from which the new one was made.
+    """
     target = output.resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=f".{target.name}-", dir=target.parent) as folder:
@@ -81,6 +74,12 @@ def replacing(output: Path) -> Iterator[tuple[Path, Path]]:
         listing = "".join(f"{name}\n" for name in sorted(FolderFiles(built).names))
         (built / INVENTORY).write_bytes(listing.encode())
         check_replaceable(output)
-        if target.exists():
-            target.rename(old)
-        built.rename(target)
+        if written_files(output) != before:
+            raise CannotProceed(f"Another build changed {output} in the meantime.", "Build the site again.")
+        try:
+            if target.exists():
+                target.rename(old)
+            built.rename(target)
+        finally:
+            if not target.exists() and old.exists():
+                old.rename(target)

@@ -1,6 +1,6 @@
 """The bundles that a site shows. A run's name and place follow from its content, never from a file's name."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -18,6 +18,7 @@ from benchseal.verifier.checks import open_evidence
 from benchseal.verifier.results import Verification
 from benchseal.verifier.summaries import Run, RunnerOutcome
 from benchseal_site.build.downloads import Download
+from benchseal_site.build.kept import NOTHING_KEPT, Kept
 from benchseal_site.build.signed_checks import NO_CHECKS, CheckFiles, read_timestamps
 from benchseal_site.build.staging import Place
 from benchseal_site.html.markup import clip
@@ -94,14 +95,18 @@ def machines_of(outcome: RunnerOutcome) -> list[Machine]:
     return outcome.evidence.machines if outcome.evidence else []
 
 
-def _with_checks(runs: Sequence[Published], checks: CheckFiles, keys: Sequence[str]) -> list[Published]:
+def _with_checks(
+    runs: Sequence[Published], checks: CheckFiles, kept: Kept, keys: Sequence[str]
+) -> list[Published]:
     """Give each run its checks of authorship and its timestamp. One that is about no run is an error."""
-    signed = [(read_authorship(path, keys), path) for path in checks.authorships]
+    paths = {path.read_bytes(): path for path in (*checks.authorships, *kept.paths("authorship"))}
+    signed = [(read_authorship(path, keys), path) for path in paths.values()]
+    signed = [pair for pair in signed if not kept.is_dropped(pair[0].outcome.manifest_sha256)]
     signed.sort(key=lambda pair: (pair[0].outcome.checked, pair[0].signer.fingerprint))
     for check, path in signed:
         if all(check.outcome.manifest_sha256 != run.manifest_sha256 for run in runs):
             raise BadEvidence(f"{path} is about another bundle.", "Add that bundle, or leave it out.")
-    stamps = read_timestamps(checks, [run.verification for run in runs])
+    stamps = read_timestamps(checks, kept, [run.verification for run in runs])
     return [
         replace(
             run,
@@ -114,24 +119,49 @@ def _with_checks(runs: Sequence[Published], checks: CheckFiles, keys: Sequence[s
     ]
 
 
+def _opened(stack: ExitStack, bundles: Iterable[Path], keys: Sequence[str], kept: Kept) -> Iterator[Download]:
+    """Open the given bundles, and then those of the old site that are not among them."""
+
+    def download(path: Path) -> Download:
+        zip_sha256 = file_sha256(path) if path.is_file() else None
+        return Download(stack.enter_context(open_evidence(path, keys)), zip_sha256)
+
+    others = kept.bundles()
+    for given in map(download, bundles):
+        others.pop(str(given.verification.manifest_sha256)[:12], None)
+        if not kept.is_dropped(given.verification.manifest_sha256):
+            yield given
+    for name, path in others.items():
+        old = download(path)
+        try:
+            old.verification.raise_problems()
+        except BadEvidence as error:
+            advice = f"A rebuild keeps the site's runs. Add its signer's --key, or remove it: --drop {name}"
+            raise BadEvidence(error.cause, advice) from None
+        yield old
+
+
 def open_bundles(
     stack: ExitStack,
     bundles: Iterable[Path],
     keys: Sequence[str],
     replays: Iterable[Path],
     checks: CheckFiles = NO_CHECKS,
+    kept: Kept = NOTHING_KEPT,
 ) -> tuple[list[Published], list[Download]]:
     """Verify and open bundles, without duplicates. They can be read until `stack` closes.
 
     Gives the runs, oldest first, and then the bundles of plain files. Undated runs keep the order given.
     """
-    signed = {read_replay(path, keys): path for path in replays}
+    signed = {read_replay(path, keys): path for path in (*replays, *kept.paths("replay"))}
+    signed = {
+        replay: path for replay, path in signed.items() if not kept.is_dropped(replay.outcome.manifest_sha256)
+    }
     runs: dict[str, Published] = {}
     own_files: dict[str | None, Download] = {}
-    for path in bundles:
-        zip_sha256 = file_sha256(path) if path.is_file() else None
-        found = stack.enter_context(open_evidence(path, keys))
-        download = Download(found, zip_sha256)
+    for download in _opened(stack, bundles, keys, kept):
+        found = download.verification
+        path = found.path
         if found.kind == "files":
             found.raise_problems()
             own_files.setdefault(found.manifest_sha256, download)
@@ -154,6 +184,6 @@ def open_bundles(
         if all(replay.outcome.manifest_sha256 != run.manifest_sha256 for run in runs.values()):
             raise BadEvidence(f"{file} is the replay of another bundle.", "Add that bundle, or leave it out.")
     ordered = sorted(runs.values(), key=lambda run: (run.created, run.name if run.created else ""))
-    return _with_checks(ordered, checks, keys), sorted(
+    return _with_checks(ordered, checks, kept, keys), sorted(
         own_files.values(), key=lambda one: str(one.verification.manifest_sha256)
     )

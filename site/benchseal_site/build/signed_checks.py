@@ -4,9 +4,16 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from cryptography import x509
+from cryptography.hazmat.primitives.serialization import Encoding
+
+from benchseal.console import say
 from benchseal.errors import BadEvidence, CannotProceed
 from benchseal.signing.statements import Timestamp
+from benchseal.signing.timestamps import MAX_TOKEN_BYTES, check_timestamp, read_certificates, read_token
 from benchseal.verifier.results import Verification
+from benchseal_site.build.kept import AUTHORITIES, Kept
+from benchseal_site.build.staging import Staging
 
 
 @dataclass(frozen=True)
@@ -20,36 +27,52 @@ NO_CHECKS = CheckFiles()
 
 
 def read_timestamps(
-    checks: CheckFiles, bundles: Sequence[Verification]
+    checks: CheckFiles, kept: Kept, bundles: Sequence[Verification]
 ) -> Mapping[str | None, tuple[Timestamp, Path]]:
     """Check each token, and give each bundle's earliest by its manifest's hash."""
-    if not checks.timestamps:
-        return {}
-    if checks.authority_cert is None:
+    certificates = _authorities(checks, kept)
+    if checks.timestamps and not certificates:
         raise CannotProceed("--timestamp needs --authority-cert.", "Give the authority's root certificate.")
-    # Its libraries are slow to load.
-    from benchseal.signing.timestamps import MAX_TOKEN_BYTES, check_timestamp, read_certificates, read_token
-
-    certificates = read_certificates(checks.authority_cert)
-
-    def checked(data: bytes) -> tuple[Verification, Timestamp]:
-        refusal = BadEvidence("is not the timestamp of any of these runs")
-        for found in bundles:
-            try:
-                read_token(data, found.stamped_bytes())
-            except BadEvidence as error:
-                refusal = error
-                continue
-            return found, check_timestamp(data, found.stamped_bytes(), certificates)
-        raise refusal
-
     stamps = []
-    for path in checks.timestamps:
-        with path.open("rb") as file:
-            data = file.read(MAX_TOKEN_BYTES + 1)
+    for path in (*checks.timestamps, *kept.paths("timestamp")):
+        if kept.is_dropped(path.parent.name):
+            continue
         try:
-            stamps.append((*checked(data), path))
+            token, bundle = _stamped(path, bundles)
+            stamps.append((bundle, check_timestamp(token, bundle.stamped_bytes(), certificates), path))
         except BadEvidence as error:
-            raise BadEvidence(f"{path} {error.cause}.") from None
+            if path in checks.timestamps:
+                raise BadEvidence(f"{path} {error.cause}.") from None
+            say(f"Warning: {path} is kept, but no page shows it until --authority-cert gives its root.")
     latest_first = sorted(stamps, key=lambda one: -one[1].time)
-    return {found.manifest_sha256: (stamp, path) for found, stamp, path in latest_first}
+    return {bundle.manifest_sha256: (stamp, path) for bundle, stamp, path in latest_first}
+
+
+def stage_authorities(checks: CheckFiles, kept: Kept, staging: Staging) -> None:
+    """Store the certificates alone: the file that held them may hold a private key too."""
+    certificates = _authorities(checks, kept)
+    if certificates and (checks.timestamps or kept.paths("timestamp")):
+        staging.file(AUTHORITIES, b"".join(root.public_bytes(Encoding.PEM) for root in certificates))
+
+
+def _authorities(checks: CheckFiles, kept: Kept) -> list[x509.Certificate]:
+    """Give the roots that the site's builder has chosen, now and for the tokens that are kept."""
+    files = [checks.authority_cert] if checks.authority_cert else []
+    if kept.paths("timestamp") and (kept.site / AUTHORITIES).is_file():
+        files.insert(0, kept.site / AUTHORITIES)
+    return list(dict.fromkeys(root for file in files for root in read_certificates(file)))
+
+
+def _stamped(path: Path, bundles: Sequence[Verification]) -> tuple[bytes, Verification]:
+    """Read a token, and find the bundle that it is about."""
+    with path.open("rb") as file:
+        token = file.read(MAX_TOKEN_BYTES + 1)
+    refusal = BadEvidence("is not the timestamp of any of these runs")
+    for bundle in bundles:
+        try:
+            read_token(token, bundle.stamped_bytes())
+        except BadEvidence as error:
+            refusal = error
+        else:
+            return token, bundle
+    raise refusal
