@@ -11,7 +11,15 @@ from benchseal.format.claims import Summary
 from benchseal.format.evidence import Evidence
 from benchseal.format.records import Count, Record
 from benchseal.format.run_folder import Entry
-from benchseal.protocols.shared.model import Exchange, ModelIdentity, ModelNote, ModelUse, Refusal, refusal_in
+from benchseal.protocols.shared.model import (
+    Exchange,
+    ModelIdentity,
+    ModelNote,
+    ModelUse,
+    Refusal,
+    Temperature,
+    refusal_in,
+)
 from benchseal.protocols.shared.testbed import SandboxRecord, Toolchain
 
 PROBLEMS = "problems.jsonl"
@@ -102,6 +110,11 @@ class IpoSpec(Record, frozen=True):
     skipped: tuple[SkippedRow, ...]
     split: Split | UnsetType = UNSET
     """Where the tasks that are put to the model come from. Absent for all tasks, and in version 1."""
+    request_seconds: Count | UnsetType = UNSET
+    """How long a request may take. Absent without a model, and before version 3."""
+    temperature: Temperature | UnsetType = UNSET
+    """This and `sampling_seed` are absent at temperature 0."""
+    sampling_seed: Count | UnsetType = UNSET
 
     @property
     def program_units(self) -> tuple[str, ...]:
@@ -116,8 +129,11 @@ class IpoSpec(Record, frozen=True):
         return (*self.program_units, *self.problems, *self.answer_units)
 
     @property
-    def sampling(self) -> dict[str, int]:
-        return {"temperature": 0, "max_tokens": self.max_tokens}
+    def sampling(self) -> dict[str, object]:
+        if not self.temperature:
+            return {"temperature": 0, "max_tokens": self.max_tokens}
+        seed = {} if self.sampling_seed is UNSET else {"seed": self.sampling_seed}
+        return {"temperature": self.temperature, **seed, "max_tokens": self.max_tokens}
 
 
 class Triple(Record, frozen=True):

@@ -19,12 +19,21 @@ OWN_PURPOSES = ("warm-up", "probe")
 
 OUTPUT_LIMITS = ("max_tokens", "max_completion_tokens")
 
+REQUEST_SECONDS = 600
+"""How long a request may take, where a protocol has no limit of its own."""
+
+Temperature = Annotated[float, msgspec.Meta(ge=0, le=10)]
+
 Refusal = Literal["content-filter", "endpoint-refusal"]
 """The endpoint would not let the model answer. That stays in the denominator, apart from wrong answers.
 
 An `endpoint-refusal` is a request that failed the same way each time, although a probe was answered.
 """
 REFUSALS: tuple[Refusal, ...] = get_args(Refusal)
+
+Unanswered = Literal["timeout", "content-filter", "endpoint-refusal"]
+"""Why there is no reply to grade. Each is shown beside the score."""
+UNANSWERED: tuple[Unanswered, ...] = get_args(Unanswered)
 
 Outcome = Literal[
     "reply",
@@ -109,6 +118,10 @@ class Exchange(Record, frozen=True):
     """The model that the response names."""
     thinking_characters: Count | UnsetType = UNSET
     """The length of the thinking that the runner split off the reply. Absent if it split off none."""
+    first_token_ms: Count | UnsetType = UNSET
+    """Absent unless the reply was streamed."""
+    provider: str | UnsetType = UNSET
+    """Who ran the model, if a gateway names them."""
 
     @property
     def thinking_split(self) -> bool:
@@ -252,6 +265,17 @@ def api_ms(exchanges: Iterable[Exchange]) -> int:
 def refusal_in(exchanges: Sequence[Exchange]) -> Refusal | None:
     """Give the refusal in which these requests ended, if any."""
     return next((refusal for refusal in REFUSALS if exchanges and exchanges[-1].outcome == refusal), None)
+
+
+def last_asked(exchanges: Sequence[Exchange]) -> Exchange | None:
+    """Give the last request that is no warm-up or probe."""
+    return next((item for item in reversed(exchanges) if item.purpose not in OWN_PURPOSES), None)
+
+
+def unanswered_in(exchanges: Sequence[Exchange]) -> Unanswered | None:
+    """Say why these requests ended without a reply, if they did."""
+    last = last_asked(exchanges)
+    return next((cause for cause in UNANSWERED if last and last.outcome == cause), None)
 
 
 def mostly_refused(refused: int, units: int) -> bool:
