@@ -28,7 +28,7 @@ def write_course(root: Path, lessons: int) -> Path:
 
 def seconds(course: Path, *options: str) -> float:
     began = time.perf_counter()
-    command = [sys.executable, "-m", "benchseal", "gate", "--set", "mnist.course=.", *options]
+    command = [sys.executable, "-m", "benchseal", "gate", "--set", "course.dir=.", *options]
     subprocess.run(command, cwd=course, check=True, stdout=subprocess.DEVNULL)
     return time.perf_counter() - began
 

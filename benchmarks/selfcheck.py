@@ -11,7 +11,6 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 from benchseal_runners.engine.progress import progress
-from benchseal_runners.engine.solo_retry import SoloRetry
 from benchseal_runners.exercism.corpus import PINNED, Task, load_corpus
 from benchseal_runners.exercism.languages import (
     Tested,
@@ -20,6 +19,7 @@ from benchseal_runners.exercism.languages import (
     reference_files,
     run_tests,
 )
+from benchseal_runners.host.solo_retry import SoloRetry
 from benchseal_runners.sandbox import Sandbox, open_sandbox
 from benchseal_runners.selfcheck.runner import default_jobs
 

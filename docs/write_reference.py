@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from benchseal.cli import benchseal
-from benchseal_runners.settings.reference import every_setting
+from benchseal_runners.config.reference import every_setting
 
 NOTE = "<!-- Written by `nox -s reference`; edit the source instead. -->"
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from tests.once import built_once
 
 _FOLDERS = sorted(path.parent.name for path in Path(__file__).parent.glob("*/small_run.py"))
-SMALL_RUNS = {name: name for name in _FOLDERS} | {"course": "mnist", "items": "katas"}
+SMALL_RUNS = {name: name for name in _FOLDERS} | {"items": "katas"}
 """One for each protocol, with its runner."""
 
 

@@ -18,6 +18,7 @@ from benchseal.format.replay import Link, ReplayVerdict
 from benchseal.format.run_folder import Entry, Plan, RunnerName
 from benchseal.protocols.shared.model import Exchange, Prices
 from benchseal.verifier.summaries import RunnerOutcome
+from benchseal_runners.host.needs import Download as Download
 from benchseal_runners.settings import Settings
 from benchseal_runners.settings.section import Section
 
@@ -40,15 +41,6 @@ class Check:
 
     subject: str
     probe: Callable[[], str]
-
-
-@dataclass(frozen=True)
-class Download:
-    """Something that is not in the cache yet."""
-
-    what: str
-    megabytes: int
-    disk_megabytes: int
 
 
 @dataclass(frozen=True)

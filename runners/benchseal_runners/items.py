@@ -27,9 +27,9 @@ from benchseal_runners.api import (
     StageContext,
     UnitReport,
 )
-from benchseal_runners.engine.activity import doing
-from benchseal_runners.engine.solo_retry import SoloRetry
+from benchseal_runners.host.activity import doing
 from benchseal_runners.host.provenance import cores
+from benchseal_runners.host.solo_retry import SoloRetry
 from benchseal_runners.model import Calls, Model, RefusalLimit
 from benchseal_runners.model.troubles import trouble_in
 from benchseal_runners.sandbox import (

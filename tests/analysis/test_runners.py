@@ -2,7 +2,6 @@
 
 import pytest
 
-from benchseal import verify
 from benchseal.analysis import wording
 from benchseal.analysis.sides import side_of
 from benchseal.analysis.statistics import mean_interval
@@ -15,8 +14,8 @@ from benchseal.verifier.checks import open_evidence
 from benchseal_runners.exercism.corpus import load_corpus
 from tests.analysis.conftest import compared
 from tests.cli import benchseal, sets
-from tests.course.small_run import RULES, TRAIN, write_course
 from tests.forgery import edit_json, rederive
+from tests.goldens import FROZEN
 from tests.model_double import ModelDouble
 from tests.polyglot.replies import References
 from tests.polyglot.small_run import SMALL
@@ -145,12 +144,11 @@ def test_first_passes_do_not_gate():
 
 
 def test_a_course_compares_with_itself_under_either_runner(tmp_path):
-    course = write_course(tmp_path / "course", f"{RULES}seeds = [1, 2]", one=TRAIN, two=TRAIN)
-    benchseal("run", "course", "--out", tmp_path / "run", *sets(f"course.dir={course}", "course.device=cpu"))
-    assert verify(tmp_path / "run").runners["course"].claim == "executed"
-    found = compared(shared_run("course"), tmp_path / "run", "--fail-on-regression")
-    assert (found["runners"]["mnist"]["shared"], found["warnings"]) == (4, [])
-    assert benchseal("history", shared_run("course"), tmp_path / "run").stdout.count("4/4 (100.0%)") == 3
+    v1 = FROZEN / "v1"
+    chosen = sets(f"course.dir={v1 / 'project/course'}", "course.device=cpu")
+    benchseal("run", "course", "--out", tmp_path / "run", *chosen)
+    found = compared(v1 / "course.zip", tmp_path / "run", "--fail-on-regression")
+    assert found["runners"]["mnist"]["shared"] == 2
 
 
 @pytest.mark.parametrize(

@@ -29,12 +29,12 @@ def write_course(root, rules=RULES, tables="", **scripts):
 
 
 def chosen(course, *settings):
-    return sets(f"mnist.course={course}", "mnist.device=cpu", *settings)
+    return sets(f"course.dir={course}", "course.device=cpu", *settings)
 
 
 def small_run(folder, *settings):
     """Two lessons with two seeds each."""
     with tempfile.TemporaryDirectory() as scratch:
         course = write_course(Path(scratch), f"{RULES}seeds = [1, 2]", one=TRAIN, two=TRAIN)
-        benchseal("run", "mnist", "--out", folder, *chosen(course, *settings))
+        benchseal("run", "course", "--out", folder, *chosen(course, *settings))
     return folder

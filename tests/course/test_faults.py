@@ -8,11 +8,11 @@ from tests.disks import small_disk
 
 def stops_and_resumes(tmp_path, source, environment):
     course, run = write_course(tmp_path / "course", one=source + TRAIN), tmp_path / "run"
-    line = ("run", "mnist", "--out", run, *chosen(course))
+    line = ("run", "course", "--out", run, *chosen(course))
     said = benchseal(*line, env={**os.environ, **environment}, expect=2).stderr
-    assert not list(run.glob("mnist/units/*"))
+    assert not list(run.glob("course/units/*"))
     benchseal(*line, "--resume")
-    assert json.loads((run / "mnist/summary.json").read_bytes())["passed"] == 1
+    assert json.loads((run / "course/summary.json").read_bytes())["passed"] == 1
     return said
 
 
@@ -31,4 +31,4 @@ def test_a_full_disk_is_not_scored_even_if_it_takes_the_log_too(tmp_path):
 
 def test_a_script_that_only_prints_the_words_has_failed(tmp_path):
     course = write_course(tmp_path / "course", one="raise SystemExit('No space left on device; CUDA error')")
-    benchseal("run", "mnist", "--out", tmp_path / "run", *chosen(course), expect=1)
+    benchseal("run", "course", "--out", tmp_path / "run", *chosen(course), expect=1)

@@ -15,17 +15,17 @@ EXAMPLE = Path(__file__).parents[2] / "examples/course"
 
 
 def summary_of(run):
-    return json.loads((run / "mnist/summary.json").read_bytes())
+    return json.loads((run / "course/summary.json").read_bytes())
 
 
 def ran(course, *settings, expect=0):
     run = course.parent / "run"
-    said = benchseal("run", "mnist", "--out", run, *chosen(course, *settings), expect=expect).stderr
+    said = benchseal("run", "course", "--out", run, *chosen(course, *settings), expect=expect).stderr
     return summary_of(run) if expect < 2 else None, said
 
 
 def test_the_example_runs_unchanged_and_earns_executed(tmp_path):
-    benchseal("run", "mnist", "--out", tmp_path, *chosen(EXAMPLE, "jobs=2"))
+    benchseal("run", "course", "--out", tmp_path, *chosen(EXAMPLE, "jobs=2"))
     summary = summary_of(tmp_path)
     assert (summary["claim"], summary["runs"], summary["first_try_passed"]) == ("executed", 5, 5)
     assert not [path for path in EXAMPLE.glob("lessons/*/*") if "benchseal" in path.read_text()]
@@ -33,12 +33,12 @@ def test_the_example_runs_unchanged_and_earns_executed(tmp_path):
 
 def test_checkpoints_are_hashed_but_not_sealed():
     run = shared_run("course")
-    records = [json.loads(path.read_bytes())["result"] for path in run.glob("mnist/units/*/record.json")]
+    records = [json.loads(path.read_bytes())["result"] for path in run.glob("course/units/*/record.json")]
     assert len(records) == 4
     for record in records:
         written = record["attempts"][0]["artifacts"]["{out}/*.pt"]
         assert written == {"{out}/model.pt": {"sha256": sha256(b"%d" % record["seed"]), "size": 1}}
-    assert not list(run.glob("mnist/**/*.pt"))
+    assert not list(run.glob("course/**/*.pt"))
 
 
 @pytest.mark.parametrize(
@@ -74,7 +74,7 @@ def test_a_retry_passes_but_not_at_the_first_try(tmp_path):
 
 
 def test_a_subset_is_smoke():
-    summary = summary_of(shared_run("course", "mnist.lessons=one"))
+    summary = summary_of(shared_run("course", "course.lessons=one"))
     assert (summary["claim"], summary["runs"]) == ("smoke", 2)
     assert summary["inventory_sha256"] == summary_of(shared_run("course"))["inventory_sha256"]
 
@@ -107,7 +107,7 @@ def test_on_cuda_only_a_model_free_lesson_may_use_no_memory(tmp_path):
         plan["spec"]["device"] = "cuda"
         plan["spec"]["lessons"]["one/train.py"]["model_free"] = True
 
-    edit_json(run / "mnist/plan.json", on_cuda)
+    edit_json(run / "course/plan.json", on_cuda)
     rederive(run)
     lacks = [(lack["condition"], lack["unit"]) for lack in summary_of(run)["lacks"]]
     assert lacks == [("cuda-memory", "two/train.py/1"), ("cuda-memory", "two/train.py/2")]
@@ -122,7 +122,7 @@ def test_on_cuda_only_a_model_free_lesson_may_use_no_memory(tmp_path):
     ],
 )
 def test_records_that_contradict_the_plan_are_refused(tmp_path, change, said):
-    edit_result(run := copied_run("course", tmp_path / "run"), "mnist", "one/train.py/1", change)
+    edit_result(run := copied_run("course", tmp_path / "run"), "course", "one/train.py/1", change)
     assert said in " ".join(map(str, verify(sign(run, tmp_path / "b.zip"), keys=PUBLIC).problems))
 
 
@@ -133,7 +133,7 @@ def test_lessons_that_share_an_output_never_run_side_by_side(tmp_path):
 
 def test_planned_commands_work_when_pasted(tmp_path):
     course = write_course(tmp_path / "my côurse's", one=TRAIN)
-    (command,) = benchseal("plan", "mnist", "--commands", *chosen(course), cwd=tmp_path).stdout.splitlines()
+    (command,) = benchseal("plan", "course", "--commands", *chosen(course), cwd=tmp_path).stdout.splitlines()
     assert not (tmp_path / "out").exists()
     subprocess.run(command, shell=True, check=True)
     assert [path.read_text() for path in tmp_path.glob("out/**/model.pt")] == ["41"]
@@ -141,7 +141,7 @@ def test_planned_commands_work_when_pasted(tmp_path):
 
 def test_a_cell_that_cannot_be_read_fails_the_lesson_by_name(tmp_path):
     summary, said = ran(write_course(tmp_path / "c", one=TRAIN.replace("0.4", "n/a")), expect=1)
-    assert (summary["protocol"], summary["lacks"][0]["detail"]) == ("course-v1", "not finite: loss")
+    assert (summary["protocol"], summary["lacks"][0]["detail"]) == ("course-v2", "not finite: loss")
     assert 'metrics.csv, line 3: loss "n/a" is not a number' in said
 
 
@@ -162,11 +162,17 @@ def test_printed_metrics_and_their_limits_need_version_2(tmp_path):
         "accuracy 0.85 < floor 0.9",
         "loss 0.6 > ceiling 0.5",
     ]
-    edit_json(tmp_path / "run/mnist/plan.json", lambda plan: plan.update(protocol="course-v1"))
+    as_the_first_version = tmp_path / "run/mnist"
+    (tmp_path / "run/course").rename(as_the_first_version)
+    edit_json(tmp_path / "run/run.json", lambda manifest: manifest.update(runners=["mnist"]))
+    edit_json(as_the_first_version / "plan.json", lambda plan: plan.update(protocol="course-v1"))
     assert "has rules for metrics" in str(verify(tmp_path / "run").problems[0])
 
 
-@pytest.mark.parametrize(("runner", "setting"), [("course", "course.dir"), ("mnist", "mnist.course")])
-def test_a_missing_course_is_named_once_by_its_setting(tmp_path, runner, setting):
-    said = benchseal("run", runner, "--out", tmp_path / "run", "--set", f"{setting}=nope", expect=2).stderr
-    assert said.count("there is no") == said.count(f"{setting}: there is no") == 1
+def test_a_missing_course_is_named_once_by_its_setting(tmp_path):
+    said = benchseal("run", "course", "--out", tmp_path / "run", *chosen("nope"), expect=2).stderr
+    assert said.count("there is no") == said.count("course.dir: there is no") == 1
+
+
+def test_a_course_named_under_another_runner_leads_to_its_setting():
+    assert "course.dir" in benchseal("plan", "mnist", "--set", "mnist.course=.", expect=2).stderr

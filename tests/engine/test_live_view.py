@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 from benchseal.protocols.shared.model import Exchange, Prices, Usage
 from benchseal_runners.api import Trouble, UnitReport
 from benchseal_runners.engine import live_view as module
-from benchseal_runners.engine.activity import doing, reporting_to
 from benchseal_runners.engine.live_view import live_view
 from benchseal_runners.engine.tally import Tally
+from benchseal_runners.host.activity import doing, reporting_to
 from tests.waiting import until
 
 NO_EDIT = Trouble("got no edit", "Check the template.")

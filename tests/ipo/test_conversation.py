@@ -4,8 +4,8 @@ import shutil
 import pytest
 
 from benchseal.verifier.checks import open_evidence
+from benchseal_runners.config.loading import load_settings
 from benchseal_runners.ipo.replay import replayer
-from benchseal_runners.settings.loading import load_settings
 from tests.forgery import edit_attachment, edit_exchange, edit_result, rederive
 from tests.ipo.small_run import small_run
 from tests.model_double import ModelDouble, reply

@@ -11,7 +11,7 @@ from benchseal.format.files import FolderFiles
 from benchseal.verifier.summaries import recompute
 from benchseal_runners.mnist import data
 from benchseal_runners.mnist.checkpoints import CheckpointEvaluator
-from benchseal_runners.mnist.faults import refuse_machine_faults
+from benchseal_runners.training.faults import refuse_machine_faults
 from tests.cli import benchseal, sets
 from tests.runs import shared_run
 

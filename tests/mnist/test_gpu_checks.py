@@ -12,9 +12,11 @@ from benchseal.errors import CannotProceed
 from benchseal.protocols.mnist import pins
 from benchseal_runners.commands import doctor
 from benchseal_runners.host.children import Children, Ended
-from benchseal_runners.mnist import device, runner, training
-from benchseal_runners.mnist.faults import gpu_full, refuse_machine_faults
+from benchseal_runners.mnist import runner
 from benchseal_runners.mnist.trial import try_lessons
+from benchseal_runners.training import device
+from benchseal_runners.training import runner as training
+from benchseal_runners.training.faults import gpu_full, refuse_machine_faults
 from tests.cli import benchseal, sets
 
 BUDGETS = {name: replace(rules.budget, batch_size=4) for name, rules in pins.LESSONS.items()}

@@ -13,7 +13,8 @@ from benchseal.format.run_folder import RECORD, unit_folder
 from benchseal.protocols.mnist import pins
 from benchseal.protocols.mnist.records import ARTIFACTS, CHECKPOINT, SAMPLES
 from benchseal.protocols.mnist.weights import weights_sha256
-from benchseal_runners.mnist import data, device
+from benchseal_runners.mnist import data
+from benchseal_runners.training import device
 from tests.cli import benchseal, sets
 from tests.forgery import PUBLIC, edit_json, rederive, sign
 from tests.runs import copied_run, shared_run

@@ -3,8 +3,8 @@
 from contextlib import contextmanager
 
 from benchseal_runners.api import StageContext
+from benchseal_runners.config.loading import load_settings
 from benchseal_runners.model import Model, NeededContext
-from benchseal_runners.settings.loading import load_settings
 
 QUESTION = [{"role": "user", "content": "What is 2 + 2?"}]
 

@@ -3,9 +3,9 @@ import re
 
 import pytest
 
+from benchseal_runners.config.loading import load_settings
 from benchseal_runners.engine.readiness import diagnose
 from benchseal_runners.registry import runner_named
-from benchseal_runners.settings.loading import load_settings
 from tests.model_double import ModelDouble
 
 

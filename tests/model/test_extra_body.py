@@ -2,9 +2,9 @@ import pytest
 
 from benchseal import verify
 from benchseal.errors import CannotProceed
+from benchseal_runners.config.loading import load_settings
 from benchseal_runners.engine.readiness import diagnose
 from benchseal_runners.registry import runner_named
-from benchseal_runners.settings.loading import load_settings
 from tests.ipo.small_run import small_run
 from tests.model.bench import QUESTION, Bench
 from tests.model_double import ModelDouble

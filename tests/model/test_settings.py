@@ -7,9 +7,9 @@ import pytest
 from benchseal.errors import CannotProceed
 from benchseal.format.records import sha256
 from benchseal.protocols.shared.model import Ready
+from benchseal_runners.config.loading import load_settings
 from benchseal_runners.engine.readiness import diagnose
 from benchseal_runners.model import Model
-from benchseal_runners.settings.loading import load_settings
 from tests.model.bench import QUESTION, model_with
 from tests.model_double import Fault, ModelDouble
 

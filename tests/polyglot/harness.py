@@ -4,8 +4,8 @@ from msgspec.structs import replace
 
 from benchseal.protocols.polyglot.audit import audit_findings
 from benchseal.protocols.polyglot.records import Rules
-from benchseal_runners.engine.solo_retry import SoloRetry
 from benchseal_runners.exercism.aider.environment import AiderEnvironment, upstream_prompts
+from benchseal_runners.host.solo_retry import SoloRetry
 from benchseal_runners.polyglot.aider_process import AiderProcess
 from benchseal_runners.polyglot.attempts import Solver
 from benchseal_runners.polyglot.audit import facts_of

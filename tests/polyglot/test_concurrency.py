@@ -10,7 +10,7 @@ from benchseal.protocols.polyglot.deviations import deviations
 from benchseal.protocols.shared.model import Ready
 from benchseal.protocols.shared.overlaps import overlaps
 from benchseal.verifier.summaries import recompute
-from benchseal_runners.engine.solo_retry import SoloRetry
+from benchseal_runners.host.solo_retry import SoloRetry
 from benchseal_runners.polyglot import attempts
 from tests.cli import benchseal, sets
 from tests.model_double import ModelDouble

@@ -7,10 +7,10 @@ import pytest
 from benchseal import verify
 from benchseal.format.run_folder import unit_folder
 from benchseal.verifier.checks import open_evidence
+from benchseal_runners.config.loading import load_settings
 from benchseal_runners.exercism.corpus import load_corpus
 from benchseal_runners.exercism.languages import reference_files
 from benchseal_runners.polyglot.replay import replayer
-from benchseal_runners.settings.loading import load_settings
 from tests.cli import benchseal, sets
 from tests.forgery import PUBLIC, edit_attachment, edit_exchange, edit_json, rederive, sign
 from tests.polyglot.replies import whole

@@ -4,8 +4,8 @@ import pytest
 
 from benchseal.errors import CannotProceed
 from benchseal.verifier.checks import open_evidence
+from benchseal_runners.config.loading import load_settings
 from benchseal_runners.polyglot.replay import replayer
-from benchseal_runners.settings.loading import load_settings
 from tests.cli import benchseal
 from tests.forgery import PUBLIC, edit_exchange, edit_json, edit_result, rederive, sign
 from tests.polyglot.replies import whole

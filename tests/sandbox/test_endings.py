@@ -10,8 +10,8 @@ import docker
 import pytest
 
 from benchseal.errors import CannotProceed
+from benchseal_runners.host.cache import scratch_folder
 from benchseal_runners.sandbox import open_sandbox
-from benchseal_runners.sandbox.scratch import scratch_folder
 from tests.sandbox.conftest import shell
 from tests.sandboxes import require
 from tests.waiting import until

@@ -16,11 +16,12 @@ import pytest
 
 from benchseal.errors import CannotProceed
 from benchseal.protocols.shared.testbed import sandbox_deviations
+from benchseal_runners.host.cache import relocated_folder
 from benchseal_runners.sandbox import Command, Limits, Mount, Sandbox, open_sandbox
 from benchseal_runners.sandbox.backend import give_to
 from benchseal_runners.sandbox.landlock.backend import Landlock
 from benchseal_runners.sandbox.python import INTERPRETER, PYTHON, python_command
-from benchseal_runners.sandbox.relocation import LINKS_DESCRIPTOR, relocated, relocated_folder
+from benchseal_runners.sandbox.relocation import LINKS_DESCRIPTOR, relocated
 from benchseal_runners.sandbox.scratch import session_folder
 from tests.sandbox.conftest import script, shell
 from tests.sandboxes import require

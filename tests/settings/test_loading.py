@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchseal.errors import CannotProceed
+from benchseal_runners.config.loading import known_keys, load_settings
 from benchseal_runners.settings import Settings
-from benchseal_runners.settings.loading import known_keys, load_settings
 from tests.cli import benchseal
 
 FILE = (

@@ -1,7 +1,7 @@
 import pytest
 
 from benchseal.errors import CannotProceed
-from benchseal_runners.settings.loading import load_settings, load_sweep
+from benchseal_runners.config.loading import load_settings, load_sweep
 
 FILE = """
 [model]

@@ -8,6 +8,7 @@ left out, since they hold Aider's prompts.
 import json
 import shutil
 import zipfile
+from pathlib import Path
 
 import msgspec
 import pytest
@@ -27,9 +28,7 @@ V1 = FROZEN / "v1"
 KEY = V1 / "signer.pub"
 RELEASES = sorted(key.parent.name for key in FROZEN.glob("*/signer.pub"))
 REPLAYS = sorted(str(path.relative_to(FROZEN)) for path in FROZEN.glob("*/replay*.json"))
-RUNNER_OF = {name: name for name in ("selfcheck", "polyglot", "mnist", "ipo", "anchors")} | {
-    "course": "mnist"
-}
+RUNNERS = ("selfcheck", "polyglot", "mnist", "ipo", "anchors", "course")
 CLAIMS = {
     "bundle.zip": {
         "selfcheck": "smoke",
@@ -47,9 +46,10 @@ def go_on(project, kind, run, *options):
     answer = "<think>A guess.</think><answer>0</answer>"
     tasks = load_corpus(str(project / "corpus")).select().values()
     with ModelDouble(References(tasks) if kind == "polyglot" else lambda _: answer, context=32768) as double:
-        settings = "course-settings.toml" if kind == "course" else "benchseal.toml"
-        chosen = ("--config", settings, *sets(f"model.base_url={double.base_url}"))
-        benchseal("run", RUNNER_OF[kind], "--out", run, *chosen, *options, cwd=project)
+        if kind == "course":
+            (project / "benchseal.toml").write_text('[course]\ndir = "course"\ndevice = "cpu"\n')
+        chosen = sets(f"model.base_url={double.base_url}")
+        benchseal("run", kind, "--out", run, *chosen, *options, cwd=project)
 
 
 def bundles_of(release):
@@ -96,14 +96,19 @@ def agreed(outcome):
     return {(one["runner"], one["unit"]) for one in outcome["findings"] if one["verdict"] == "agreed"}
 
 
-@pytest.mark.parametrize("kind", RUNNER_OF)
+@pytest.mark.parametrize("kind", RUNNERS)
 def test_a_half_finished_run_resumes_and_is_sealed(kind, tmp_path):
     project = shutil.copytree(V1 / "project", tmp_path / "project")
     with zipfile.ZipFile(V1 / "unfinished.zip") as archive:
         archive.extractall(tmp_path)
-    run, runner = tmp_path / kind, RUNNER_OF[kind]
-    assert verify(run).runners[runner].status == "incomplete"
-    finished = {path: path.read_bytes() for path in run.glob("*/units/*/*")}
+    run = tmp_path / kind
+    # The first release kept a course in the folder of `mnist`.
+    began_as = "mnist" if kind == "course" else kind
+    assert verify(run).runners[began_as].status == "incomplete"
+    finished = {
+        Path(str(path).replace(f"/{began_as}/units/", f"/{kind}/units/")): path.read_bytes()
+        for path in run.glob("*/units/*/*")
+    }
     assert finished
 
     # A run resumes only with the cores and limits that it began with, and these are this machine's.
@@ -116,9 +121,21 @@ def test_a_half_finished_run_resumes_and_is_sealed(kind, tmp_path):
     assert {path: path.read_bytes() for path in finished} == finished
     benchseal("keygen", tmp_path / "key")
     seal(run, tmp_path / "bundle.zip", key=tmp_path / "key")
-    assert verify(tmp_path / "bundle.zip", keys=tmp_path / "key.pub").runners[runner].status == "complete"
+    assert verify(tmp_path / "bundle.zip", keys=tmp_path / "key.pub").runners[kind].status == "complete"
     if kind == "mnist":
         check_each_unit_names_its_source(run, finished)
+
+
+def test_a_course_that_cannot_resume_under_other_settings_still_verifies(tmp_path):
+    with zipfile.ZipFile(V1 / "unfinished.zip") as archive:
+        archive.extractall(tmp_path)
+    course = shutil.copytree(V1 / "project/course", tmp_path / "changed")
+    (course / "one/train.py").write_text("pass")
+    chosen = sets(f"course.dir={course}", "course.device=cpu")
+    benchseal("run", "course", "--out", tmp_path / "course", "--resume", *chosen, expect=2)
+    report = verify(tmp_path / "course")
+    assert not report.problems
+    assert {name: runner.status for name, runner in report.runners.items()} == {"course": "incomplete"}
 
 
 def check_each_unit_names_its_source(run, finished_before):

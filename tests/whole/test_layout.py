@@ -25,6 +25,8 @@ ALLOWED_NAMES = {
     "benchseal_runners.exercism.corpus.sources": {"polyglot"},
     # A frozen deviation code, which has the runner's name.
     "benchseal.format.deviations": {"selfcheck"},
+    # The records of a training run, which that protocol defines for every runner that trains.
+    **{f"benchseal_runners.training.{name}": {"mnist"} for name in ("device", "faults", "runner")},
     # An option of MkDocs.
     "benchseal_site.build.run_mkdocs": {"anchors"},
     # Extras of pyproject.toml, which have the runners' names.

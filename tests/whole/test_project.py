@@ -58,7 +58,7 @@ def test_a_plain_install_of_the_wheel_verifies_and_names_the_extra_for_the_rest(
         ("run", "mnist", "--out", "run"): "mnist",
         ("run", "ipo", "--out", "run", "--profile", "quick"): "serve",
         ("run", "selfcheck", "--out", "run", "--config", "cluster.toml"): "dask",
-        ("run", "mnist", "--out", "run", "--set", "mnist.course=course"): "run",
+        ("run", "course", "--out", "run", "--set", "course.dir=course"): "run",
         ("run", "ipo", "--set", "no.such=setting"): "run",
         ("replay", bundle, "--json"): "mnist",
         ("replay", bundle, "--runner", "ipo"): "run",

@@ -34,7 +34,7 @@ from benchseal_runners.api import (
 )
 from benchseal_runners.engine.layers import matching_files
 from benchseal_runners.host.children import LOG_BYTES, Children
-from benchseal_runners.sandbox.folder import remove_tree
+from benchseal_runners.host.disk import remove_tree
 from benchseal_runners.sandbox.scratch import session_folder
 
 OUTAGE_LOG_CHARACTERS = 1000

@@ -17,8 +17,7 @@ from benchseal.format.files import CHUNK, file_sha256, is_litter
 from benchseal.format.records import digest
 from benchseal.format.run_folder import RUN, WORK
 from benchseal.locations import cache_folder, config_folder
-from benchseal_runners.host.disk import require_room
-from benchseal_runners.sandbox.folder import remove_tree
+from benchseal_runners.host.disk import remove_tree, require_room
 
 # A git hook sets these, and they would lead a task's git back to the real repository.
 _LOCATING = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY")

@@ -5,13 +5,13 @@ from pathlib import Path
 
 import click
 
+from benchseal import verify
 from benchseal.errors import BenchsealError
 from benchseal.protocols import family_of
-from benchseal.verifier.checks import verify
 from benchseal_runners.commands.options import Sources, sources_options
+from benchseal_runners.config.loading import load_settings, load_sweep
 from benchseal_runners.registry import kinds
 from benchseal_runners.settings import Settings
-from benchseal_runners.settings.loading import load_settings, load_sweep
 
 
 def needed_extras(arguments: Sequence[str]) -> set[str]:

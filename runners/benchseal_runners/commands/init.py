@@ -4,9 +4,9 @@ import click
 
 from benchseal.console import show
 from benchseal.errors import CannotProceed
+from benchseal_runners.config.loading import DEFAULT_FILE
+from benchseal_runners.config.reference import commented_file
 from benchseal_runners.host.atomic import write_atomically
-from benchseal_runners.settings.loading import DEFAULT_FILE
-from benchseal_runners.settings.reference import commented_file
 
 
 @click.command("init")

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple, TypeVar
 
 import click
 
+from benchseal_runners.config.loading import load_settings
 from benchseal_runners.registry import kinds
 from benchseal_runners.settings import PROFILES
-from benchseal_runners.settings.loading import load_settings
 
 T = TypeVar("T")
 

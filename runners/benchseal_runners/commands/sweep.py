@@ -21,9 +21,9 @@ from benchseal_runners.commands.default_key import default_key
 from benchseal_runners.commands.options import Sources, resume_option, runners_argument, sources_options
 from benchseal_runners.commands.run import RunnerStatus, statuses_of
 from benchseal_runners.commands.sealing import seal_keeping_earlier
+from benchseal_runners.config.loading import load_sweep
 from benchseal_runners.engine.pipeline import interrupted_by_signals, run_pipeline
 from benchseal_runners.engine.sweep import SweepRun, check_all, refuse_to_overwrite, sweep_runs
-from benchseal_runners.settings.loading import load_sweep
 
 
 @dataclass

@@ -28,7 +28,7 @@ from benchseal_runners.course.templates import (
     script_values,
 )
 from benchseal_runners.host.user_files import read_toml
-from benchseal_runners.mnist.sources import code_sha256
+from benchseal_runners.training.sources import code_sha256
 
 FILE = "course.toml"
 
@@ -102,12 +102,12 @@ class Course:
         )
 
 
-def load_course(named: str, setting: str = "course.dir") -> Course:
+def load_course(named: str) -> Course:
     """Read and check a course.toml, given as the file or its folder."""
     path = Path(named).expanduser().resolve()
     file = path / FILE if path.is_dir() else path
     if not file.is_file():
-        raise CannotProceed(f"{setting}: there is no {file}.", f"Name a {FILE}, or its folder.")
+        raise CannotProceed(f"course.dir: there is no {file}.", f"Name a {FILE}, or its folder.")
     head, defaults = _split(read_toml(file), _Head, str(file))
     if not head.lessons:
         raise CannotProceed(f"{file} declares no lessons.", 'Add [[lessons]] with scripts = "GLOB".')

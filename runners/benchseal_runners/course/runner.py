@@ -20,7 +20,6 @@ from benchseal.protocols.course import (
     CourseRun,
     CourseSpec,
     inventory_sha256,
-    protocol_in_mnist,
     unmet_by_attempt,
 )
 from benchseal.protocols.mnist.conditions import passed
@@ -33,15 +32,13 @@ from benchseal_runners.course.settings import CourseSettings
 from benchseal_runners.course.templates import fill, placeholders, script_values
 from benchseal_runners.host.children import Children
 from benchseal_runners.host.disk import require_room
-from benchseal_runners.mnist.device import GpuShares
-from benchseal_runners.mnist.faults import refuse_machine_faults
-from benchseal_runners.mnist.settings import MnistSettings
-from benchseal_runners.mnist.training import TrainingRunner
+from benchseal_runners.training.device import GpuShares
+from benchseal_runners.training.faults import refuse_machine_faults
+from benchseal_runners.training.runner import TrainingRunner
 
 
 class CourseRunner(TrainingRunner):
     protocol = NAME
-    setting = "course.dir"
 
     @property
     def chosen(self) -> CourseSettings:
@@ -54,7 +51,7 @@ class CourseRunner(TrainingRunner):
 
     @cached_property
     def course(self) -> Course:
-        return load_course(self.chosen.dir or "", self.setting)
+        return load_course(self.chosen.dir or "")
 
     @cached_property
     def python(self) -> str:
@@ -229,30 +226,6 @@ class CourseRunner(TrainingRunner):
         portable = {**launch.values, "python": self.course.interpreter or "python", "out": "{out}"}
         command = tuple(fill(word, portable) for word in launch.lesson.command)
         return CourseRun(name, seed, command, data_sha256, tuple(attempts))
-
-
-class CourseInMnist(CourseRunner):
-    """`mnist.course`: the course takes the built-in lessons' settings, and their place in the run."""
-
-    setting = "mnist.course"
-
-    @cached_property
-    def protocol(self) -> str:  # type: ignore[override]
-        return protocol_in_mnist(self.course.lessons.values())
-
-    @property
-    def chosen(self) -> CourseSettings:
-        mnist = self.settings.of(MnistSettings)
-        return CourseSettings(mnist.course, mnist.lessons, mnist.seeds, mnist.device)
-
-    @cached_property
-    def course(self) -> Course:
-        for name in self.settings.of(MnistSettings).overrides:
-            raise CannotProceed(
-                f"mnist.{name} applies only to the built-in lessons, not to a course.",
-                "Remove it, and put the option into the course's command.",
-            )
-        return super().course
 
 
 @cache

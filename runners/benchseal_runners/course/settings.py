@@ -1,10 +1,10 @@
 """A course of the user's own training scripts."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 
 from benchseal_runners.api import RunnerKind
-from benchseal_runners.mnist.settings import Seed
 from benchseal_runners.settings.section import Section, about
+from benchseal_runners.training.choices import DeviceChoice, Seed
 
 
 class CourseSettings(Section, frozen=True):
@@ -13,9 +13,7 @@ class CourseSettings(Section, frozen=True):
     seeds: Annotated[
         tuple[Seed, ...] | None, about("The training seeds. By default those that the course declares.")
     ] = None
-    device: Annotated[
-        Literal["auto", "cpu", "cuda"], about("`auto` is CUDA on a machine that has an NVIDIA GPU.")
-    ] = "auto"
+    device: DeviceChoice = "auto"
 
 
 KIND = RunnerKind(

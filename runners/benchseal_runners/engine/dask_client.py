@@ -19,10 +19,10 @@ from benchseal.console import say
 from benchseal.errors import CannotProceed
 from benchseal.explaining import explain
 from benchseal_runners.api import Runner, Stage, StageContext
-from benchseal_runners.engine.activity import Activity
 from benchseal_runners.engine.dask_worker import Assignment, Session, close_sessions, no_notes, open_stage
 from benchseal_runners.engine.dispatch import UnitLost, Workers
 from benchseal_runners.engine.packing import Packed
+from benchseal_runners.host.activity import Activity
 from benchseal_runners.host.provenance import code_sha256
 from benchseal_runners.settings import Settings
 

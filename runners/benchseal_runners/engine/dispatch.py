@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
-from benchseal_runners.engine.activity import Activity, reporting_to
+from benchseal_runners.host.activity import Activity, reporting_to
 
 T = TypeVar("T")
 

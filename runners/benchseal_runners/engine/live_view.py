@@ -20,8 +20,8 @@ from rich.text import Text
 from benchseal.console import inert, say
 from benchseal.format.text import duration, one_line
 from benchseal_runners.api import UnitReport
-from benchseal_runners.engine.activity import Activity
 from benchseal_runners.engine.tally import Tally
+from benchseal_runners.host.activity import Activity
 
 MAX_SHOWN = 8
 """Units in flight that are listed; those that have run longest."""

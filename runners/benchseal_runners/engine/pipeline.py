@@ -17,6 +17,7 @@ from benchseal_runners.engine.packing import Packer
 from benchseal_runners.engine.readiness import all_checks, require_ready, say_downloads
 from benchseal_runners.engine.run_writer import RunnerFolder, announce, has_results
 from benchseal_runners.engine.scheduler import execute, leave_out, refuse_to_overwrite
+from benchseal_runners.engine.upgrades import move_to_own_folder
 from benchseal_runners.registry import kinds, runner_named
 from benchseal_runners.settings import Settings
 
@@ -76,6 +77,8 @@ def run_pipeline(
     for runner, why in left_out.items():
         say(f"{runner.name} stays planned. {why}\n")
     for runner in asked:
+        if resume and runner not in left_out:
+            move_to_own_folder(run, runner, packer)
         refuse_to_overwrite(run, runner.name, resume=resume)
     needed = with_prerequisites([runner for runner in asked if runner not in left_out])
     active = [runner for runner in needed if runner in asked or not is_finished(run, runner)]

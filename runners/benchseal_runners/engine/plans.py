@@ -11,7 +11,7 @@ from benchseal.errors import CannotProceed
 from benchseal.format.records import brief, differences, sha256
 from benchseal.format.run_folder import Layer, Plan
 from benchseal_runners.api import Planned, Runner
-from benchseal_runners.settings.loading import known_keys
+from benchseal_runners.config.loading import known_keys
 
 LISTED = 12
 

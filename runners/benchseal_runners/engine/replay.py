@@ -24,8 +24,8 @@ from benchseal_runners.api import Replayed, Replayer, ReplayUnit, Stage, UnitRep
 from benchseal_runners.engine.dispatch import Workers, dispatch, local_workers
 from benchseal_runners.engine.links import STOPPED, why_not
 from benchseal_runners.engine.live_view import live_view
-from benchseal_runners.engine.solo_retry import SoloRetry
 from benchseal_runners.host.provenance import now, this_machine
+from benchseal_runners.host.solo_retry import SoloRetry
 from benchseal_runners.registry import kinds
 from benchseal_runners.sandbox import sandbox_record
 from benchseal_runners.settings import Settings

@@ -13,13 +13,13 @@ from benchseal.format.run_folder import PLAN, WORK, Closed, RunnerName
 from benchseal.protocols.shared.model import exchanges_in
 from benchseal.verifier.summaries import RunnerOutcome
 from benchseal_runners.api import Runner, Stage, StageContext
-from benchseal_runners.engine.activity import Activity
 from benchseal_runners.engine.dispatch import Workers, dispatch, local_workers
 from benchseal_runners.engine.layers import capture_layers
 from benchseal_runners.engine.live_view import live_view
 from benchseal_runners.engine.packing import Packed, Packer
 from benchseal_runners.engine.plans import plan_record, resume_changes
 from benchseal_runners.engine.run_writer import RunnerFolder, announce, has_results
+from benchseal_runners.host.activity import Activity
 
 
 def execute(

@@ -5,7 +5,6 @@ To write a lock: python -m benchseal_runners.host.conda LOCK.json SPEC...
 
 import asyncio
 import platform
-import shutil
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -13,13 +12,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
-from filelock import FileLock
-
 from benchseal.console import say
 from benchseal.errors import CannotProceed
 from benchseal.format.records import Record, Sha256, decode, digest, encode_line
 from benchseal.locations import cache_folder
-from benchseal_runners.api import Download
+from benchseal_runners.host.cache import fill_once
+from benchseal_runners.host.needs import Download
 
 CHANNEL = "conda-forge"
 GLIBC = "2.34"
@@ -95,23 +93,16 @@ class Environment:
         return [] if self.installed else [Download(f"{self.name}, from {CHANNEL}", megabytes, 5 * megabytes)]
 
     def install(self, channel: str = CHANNEL) -> Path:
-        """Install the locked packages, unless they are there.
+        """Install the locked packages, unless they are there."""
 
-        The mark comes last, so an interrupted install is redone from the package cache.
-        """
-        if self.installed:
-            return self.folder
-        supported_platform()
-        self.folder.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(f"{self.folder}.lock"):
-            if not self.installed:
-                say(f"Installing {self.name} from {CHANNEL}: {len(self.lock.packages)} packages")
-                shutil.rmtree(self.folder, ignore_errors=True)
-                self._link(channel)
-                self._compile_python()
-                open_to_all(self.folder)
-                (self.folder / _INSTALLED).touch()
-        return self.folder
+        def fill(folder: Path) -> None:
+            supported_platform()
+            say(f"Installing {self.name} from {CHANNEL}: {len(self.lock.packages)} packages")
+            self._link(channel)
+            self._compile_python()
+            open_to_all(folder)
+
+        return fill_once(self.folder, fill, mark=self.folder / _INSTALLED)
 
     def _compile_python(self) -> None:
         """Linking leaves the bytecode stale, and a read-only Python would compile it again at every start."""

@@ -2,6 +2,7 @@
 
 import errno
 import os
+import subprocess
 import tempfile
 from pathlib import Path
 
@@ -51,3 +52,15 @@ def require_writable(folder: Path, next_step: str) -> None:
         tempfile.TemporaryFile(dir=nearest_existing(folder)).close()
     except OSError as error:
         raise CannotProceed(f"{folder} cannot be written: {error.strerror}.", next_step) from None
+
+
+def remove_tree(path: Path | str, *descriptors: int) -> None:
+    """Remove a folder and all that it holds.
+
+    Unlike `shutil.rmtree`, rm manages any depth. Neither it nor chmod follows a link within.
+    """
+    for command in (["rm", "-rf"], ["chmod", "-R", "u+rwX"], ["rm", "-rf"]):
+        done = subprocess.run([*command, "--", path], capture_output=True, pass_fds=descriptors)
+        if command[0] == "rm" and done.returncode == 0:
+            return
+    raise CannotProceed(f"{path} could not be removed: {done.stderr.decode(errors='replace')[:400]}")

@@ -3,15 +3,16 @@
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import pooch
-from filelock import FileLock
 
 from benchseal.console import say
 from benchseal.errors import CannotProceed
 from benchseal.format.files import file_sha256
 from benchseal.locations import cache_folder
+from benchseal_runners.host.cache import fill_once
 
 
 @dataclass(frozen=True)
@@ -62,19 +63,23 @@ def fetch_pinned(pinned: PinnedFile) -> Path:
     """Give a pinned file's path, and download it if it is not on this machine."""
     if found := find_pinned(pinned):
         return found
-    pinned.cached.parent.mkdir(parents=True, exist_ok=True)
+    if pinned.cached.exists() and file_sha256(pinned.cached) != pinned.sha256:
+        pinned.cached.unlink(missing_ok=True)
+    return fill_once(pinned.cached, partial(_download, pinned))
+
+
+def _download(pinned: PinnedFile, target: Path) -> None:
     pooch.get_logger().setLevel("WARNING")
     faults = []
-    with FileLock(f"{pinned.cached}.lock"):
-        for url in pinned.urls:
-            say(f"Downloading {url}")
-            try:
-                downloader = pooch.HTTPDownloader(timeout=60)
-                pooch.retrieve(url, pinned.sha256, pinned.name, pinned.cached.parent, downloader=downloader)
-            except (OSError, ValueError) as error:
-                faults.append(f"  {url}: {error}")
-            else:
-                return pinned.cached
+    for url in pinned.urls:
+        say(f"Downloading {url}")
+        try:
+            downloader = pooch.HTTPDownloader(timeout=60)
+            pooch.retrieve(url, pinned.sha256, target.name, target.parent, downloader=downloader)
+        except (OSError, ValueError) as error:
+            faults.append(f"  {url}: {error}")
+        else:
+            return
     raise CannotProceed(
         "\n".join([f"{pinned.name} could not be downloaded:", *faults]),
         "Try again, or put the file into a folder and name that folder in BENCHSEAL_DATA.",

@@ -11,10 +11,10 @@ from benchseal.errors import CannotProceed
 from benchseal.protocols.ipo.grading import REWARDS
 from benchseal.protocols.ipo.rows import read_truth
 from benchseal.protocols.shared.replies import split_thinking
+from benchseal_runners.config.loading import load_settings
 from benchseal_runners.host.provenance import cores
 from benchseal_runners.ipo.answers import grade_batch
 from benchseal_runners.ipo.workers import Pool, Worker, open_pool
-from benchseal_runners.settings.loading import load_settings
 
 Completion = str | Sequence[Mapping[str, Any]]
 

@@ -14,9 +14,9 @@ from benchseal.format.replay import ReplayVerdict
 from benchseal.protocols.mnist.conditions import MnistEvidence
 from benchseal.protocols.mnist.records import CHECKPOINT, SAMPLES, Epoch
 from benchseal_runners.mnist import loop
-from benchseal_runners.mnist.device import chosen_device
-from benchseal_runners.mnist.faults import refuse_cuda_fault
 from benchseal_runners.mnist.lessons.lesson import Generative
+from benchseal_runners.training.device import chosen_device
+from benchseal_runners.training.faults import refuse_cuda_fault
 
 SCORE_TOLERANCE = 1e-3
 """Devices round differently, so a digit whose score is this near the best counts as predicted."""

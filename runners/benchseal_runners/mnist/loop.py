@@ -18,9 +18,9 @@ from torchvision.utils import make_grid
 
 from benchseal.protocols.mnist import pins
 from benchseal.protocols.mnist.records import Budget, Device, Epoch, LessonName, Metrics, Precision
-from benchseal_runners.mnist.device import unusable
 from benchseal_runners.mnist.lessons.classifier import SCORES
 from benchseal_runners.mnist.lessons.lesson import Digits, Generative, Lesson, Measures, Noise
+from benchseal_runners.training.device import unusable
 
 
 @dataclass(frozen=True)

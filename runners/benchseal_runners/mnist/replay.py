@@ -9,10 +9,10 @@ from benchseal_runners.api import Replayer, ReplayUnit, declining
 from benchseal_runners.engine.links import with_link
 from benchseal_runners.host.children import Children
 from benchseal_runners.mnist import data
-from benchseal_runners.mnist.device import chosen_device
 from benchseal_runners.mnist.retraining import retrain
 from benchseal_runners.mnist.settings import MnistSettings
 from benchseal_runners.settings import Settings
+from benchseal_runners.training.device import chosen_device
 
 
 def replayer(evidence: MnistEvidence, settings: Settings) -> Replayer:

@@ -40,21 +40,19 @@ from benchseal_runners.api import (
     Download,
     Outline,
     Planned,
-    Runner,
     StageContext,
     UnitReport,
 )
 from benchseal_runners.host.children import Children, Ended
 from benchseal_runners.host.provenance import cores
 from benchseal_runners.mnist import data
-from benchseal_runners.mnist.device import GpuShares
-from benchseal_runners.mnist.faults import refuse_machine_faults
 from benchseal_runners.mnist.settings import MnistSettings
 from benchseal_runners.mnist.sources import source_sha256
 from benchseal_runners.mnist.train import COULD_NOT_TRAIN, PEAK_MEMORY, PREDICTIONS, changed_budget, option
-from benchseal_runners.mnist.training import TrainingRunner
 from benchseal_runners.mnist.trial import try_lessons
-from benchseal_runners.settings import Settings
+from benchseal_runners.training.device import GpuShares
+from benchseal_runners.training.faults import refuse_machine_faults
+from benchseal_runners.training.runner import TrainingRunner
 
 OLDEST_TORCH = (2, 11)
 _BYTES_A_JOB = 1500 * 10**6
@@ -211,11 +209,3 @@ def check_packages() -> str:
             f"Install torch {'.'.join(map(str, OLDEST_TORCH))} or later, with its torchvision.",
         )
     return ", ".join(f"{name} {number}" for name, number in found.items())
-
-
-def runner(settings: Settings) -> Runner:
-    if settings.of(MnistSettings).course:
-        from benchseal_runners.course.runner import CourseInMnist
-
-        return CourseInMnist(settings)
-    return LessonsRunner(settings)

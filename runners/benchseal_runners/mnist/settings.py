@@ -1,4 +1,4 @@
-"""The MNIST lessons, or a course of the user's own."""
+"""The MNIST lessons."""
 
 from typing import Annotated, Literal
 
@@ -8,37 +8,23 @@ from benchseal.protocols.mnist.records import Budget
 from benchseal_runners.api import RunnerKind
 from benchseal_runners.settings import Settings
 from benchseal_runners.settings.section import Section, about
+from benchseal_runners.training.choices import DeviceChoice, Seed
 
-Seed = Annotated[int, msgspec.Meta(ge=0, lt=2**32)]
 _Positive = Annotated[int, msgspec.Meta(ge=1, le=10**6)]
 _SMOKE = "Setting it makes the claim `smoke`."
 
 
 class MnistSettings(Section, frozen=True):
     lessons: Annotated[
-        tuple[str, ...] | None,
-        about(
-            "A subset of lenet, mlp, alexnet, vae, gan, diffusion and consistency;"
-            " for a course, the paths or globs of some of its scripts."
-        ),
+        tuple[str, ...] | None, about("A subset of lenet, mlp, alexnet, vae, gan, diffusion and consistency.")
     ] = None
     seeds: Annotated[
         tuple[Seed, ...] | None,
-        about("The training seeds. By default 41, 42 and 43, or those that a course declares."),
+        about("The training seeds. By default 41, 42 and 43."),
     ] = None
-    dataset: Annotated[
-        Literal["mnist", "fake"], about("The built-in lessons' data: the pinned MNIST, or generated digits.")
-    ] = "mnist"
-    device: Annotated[
-        Literal["auto", "cpu", "cuda"], about("`auto` is CUDA on a machine that has an NVIDIA GPU.")
-    ] = "auto"
-    course: Annotated[
-        str | None,
-        about("A course to run in place of the built-in lessons. To run it beside them, set `course.dir`."),
-    ] = None
-    timeout: Annotated[int, about("Seconds that one run of a built-in lesson may take.", ge=1, le=10**6)] = (
-        3600
-    )
+    dataset: Annotated[Literal["mnist", "fake"], about("The pinned MNIST, or generated digits.")] = "mnist"
+    device: DeviceChoice = "auto"
+    timeout: Annotated[int, about("Seconds that one run of a lesson may take.", ge=1, le=10**6)] = 3600
     epochs: Annotated[_Positive | None, about(f"Epochs of every lesson. {_SMOKE}")] = None
     batch_size: Annotated[_Positive | None, about(f"Images in a batch. {_SMOKE}")] = None
     learning_rate: Annotated[
@@ -68,12 +54,12 @@ class MnistSettings(Section, frozen=True):
 def _needs(settings: Settings, only_to_prepare: bool) -> set[str]:
     """`prepare` trains nothing, but generates the fake digits with numpy."""
     mnist = settings.of(MnistSettings)
-    return set() if mnist.course or (only_to_prepare and mnist.dataset != "fake") else {"mnist"}
+    return set() if only_to_prepare and mnist.dataset != "fake" else {"mnist"}
 
 
 KIND = RunnerKind(
     MnistSettings,
-    "benchseal_runners.mnist.runner:runner",
+    "benchseal_runners.mnist.runner:LessonsRunner",
     replayer="benchseal_runners.mnist.replay:replayer",
     retrainer="benchseal_runners.mnist.replay:retrainer",
     extra="mnist",

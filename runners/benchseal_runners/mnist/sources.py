@@ -4,19 +4,15 @@ from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
-from benchseal.format.records import digest, sha256
+from benchseal.format.records import digest
 from benchseal.protocols.mnist import pins
 from benchseal.protocols.mnist.records import LessonName
+from benchseal_runners.training.sources import code_sha256
 
 PACKAGE = Path(__file__).parent
 README = PACKAGE / "lessons" / "README.md"
 
 _SHARED = ("train.py", "loop.py", "generated.py", "lessons/lesson.py", "lessons/classifier.py")
-
-
-def code_sha256(path: Path) -> str:
-    """Hash a source file. Git may check a file out with either line end, and the code is the same."""
-    return sha256(path.read_bytes().replace(b"\r\n", b"\n"))
 
 
 def _files(lesson: LessonName) -> Iterable[str]:

@@ -29,9 +29,9 @@ from benchseal.protocols.mnist.records import (
 )
 from benchseal_runners.host.atomic import write_atomically
 from benchseal_runners.mnist import data
-from benchseal_runners.mnist.device import chosen_device
-from benchseal_runners.mnist.faults import gpu_full
 from benchseal_runners.mnist.sources import source_sha256
+from benchseal_runners.training.device import chosen_device
+from benchseal_runners.training.faults import gpu_full
 
 COULD_NOT_TRAIN = NOT_DONE
 """The exit code for a fault that is not the lesson's."""

@@ -16,9 +16,9 @@ from benchseal.format.text import counted
 from benchseal.protocols.mnist import pins
 from benchseal.protocols.mnist.records import CONFIG, METRICS, Budget, Config, Device, Epoch, LessonName
 from benchseal_runners.host.children import Children
-from benchseal_runners.mnist.device import VISIBLE, GpuShares
-from benchseal_runners.mnist.faults import gpu_full, last_error
 from benchseal_runners.mnist.train import run_lesson
+from benchseal_runners.training.device import VISIBLE, GpuShares
+from benchseal_runners.training.faults import gpu_full, last_error
 
 STEPS = 3
 SECONDS = 300

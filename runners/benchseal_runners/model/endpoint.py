@@ -28,7 +28,7 @@ from benchseal.protocols.shared.model import (
 from benchseal.protocols.shared.replies import Message
 from benchseal.sealing.redaction import Redactor
 from benchseal_runners.api import Attachments
-from benchseal_runners.engine.activity import doing
+from benchseal_runners.host.activity import doing
 from benchseal_runners.host.provenance import now
 from benchseal_runners.model.extra_body import check_extra_body
 from benchseal_runners.model.responses import (

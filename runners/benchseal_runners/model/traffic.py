@@ -4,7 +4,7 @@ import threading
 import time
 
 from benchseal.errors import CannotProceed
-from benchseal_runners.engine.solo_retry import SoloRetry
+from benchseal_runners.host.solo_retry import SoloRetry
 
 
 class Traffic:

@@ -11,8 +11,6 @@ from fnmatch import fnmatch
 from importlib.util import find_spec
 from pathlib import Path
 
-from filelock import FileLock
-
 from benchseal.console import say
 from benchseal.errors import CannotProceed
 from benchseal.explaining import install_advice
@@ -20,6 +18,7 @@ from benchseal.format.files import file_sha256, is_litter
 from benchseal.format.run_folder import slug
 from benchseal.locations import cache_folder
 from benchseal_runners.api import Download
+from benchseal_runners.host.cache import fill_once
 from benchseal_runners.host.user_files import read_text
 from benchseal_runners.model.processes import Server, serving
 
@@ -88,34 +87,27 @@ class Weights:
         return (Download(f"the model {self.source}", megabytes, megabytes),)
 
     def prepare(self) -> None:
-        """Download the model, unless it is there.
+        """Download the model, unless it is there. Once it is whole, it is not looked up again."""
+        if self.on_hub:
+            fill_once(self.folder, self._download, resumes=True)
 
-        The folder gets its name only when it is whole, and is not looked up again after that.
-        """
-        if not self.on_hub or self.folder.is_dir():
-            return
+    def _download(self, folder: Path) -> None:
         from huggingface_hub import snapshot_download
 
-        partial = self.folder.with_suffix(".partial")
-        partial.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(self.folder.with_suffix(".lock")):
-            if self.folder.is_dir():
-                return
-            say(f"Downloading {self.source}")
-            with self._asking_the_hub():
-                snapshot_download(
-                    self.source,
-                    revision=self._revision,
-                    local_dir=partial,
-                    allow_patterns=list(_NEEDED),
-                    ignore_patterns=list(_UNNEEDED),
-                )
-            if not any(partial.glob("*.safetensors")):
-                raise CannotProceed(
-                    f"{self.source} has no safetensors weights, or they could not be downloaded.",
-                    "Serve other formats with model.command.",
-                )
-            partial.rename(self.folder)
+        say(f"Downloading {self.source}")
+        with self._asking_the_hub():
+            snapshot_download(
+                self.source,
+                revision=self._revision,
+                local_dir=folder,
+                allow_patterns=list(_NEEDED),
+                ignore_patterns=list(_UNNEEDED),
+            )
+        if not any(folder.glob("*.safetensors")):
+            raise CannotProceed(
+                f"{self.source} has no safetensors weights, or they could not be downloaded.",
+                "Serve other formats with model.command.",
+            )
 
     @contextmanager
     def _asking_the_hub(self) -> Iterator[None]:

@@ -10,10 +10,10 @@ from typing import Any
 
 from benchseal.protocols.polyglot.records import Attempt, Rules, TaskRun
 from benchseal_runners.api import Attachments
-from benchseal_runners.engine.activity import doing
-from benchseal_runners.engine.solo_retry import SoloRetry
 from benchseal_runners.exercism.corpus import Task
 from benchseal_runners.exercism.languages import Tested, laid_out, run_tests
+from benchseal_runners.host.activity import doing
+from benchseal_runners.host.solo_retry import SoloRetry
 from benchseal_runners.model import Calls, Reply
 from benchseal_runners.polyglot.aider_process import AiderProcess
 from benchseal_runners.polyglot.audit import audit

@@ -40,7 +40,6 @@ from benchseal_runners.api import (
     StageContext,
     UnitReport,
 )
-from benchseal_runners.engine.solo_retry import SoloRetry
 from benchseal_runners.exercism.aider.environment import AiderEnvironment, prompt_downloads
 from benchseal_runners.exercism.corpus import (
     Corpus,
@@ -51,6 +50,7 @@ from benchseal_runners.exercism.corpus import (
     select_ids,
 )
 from benchseal_runners.exercism.languages import check_task, language_downloads, prepare_languages, toolchains
+from benchseal_runners.host.solo_retry import SoloRetry
 from benchseal_runners.model import Calls, Model, NeededContext, RefusalLimit
 from benchseal_runners.polyglot.aider_process import AiderProcess
 from benchseal_runners.polyglot.attempts import Solver

@@ -4,17 +4,15 @@ from typing import Annotated, Literal
 
 from benchseal.protocols.polyglot.records import EditFormat, Rules
 from benchseal_runners.api import RunnerKind
-from benchseal_runners.settings.section import Section, about
+from benchseal_runners.exercism.choices import ExercismChoices
+from benchseal_runners.settings.section import about
 
 _RULES = Rules()
 _TOKENS = 2**30
 _DAY = 86400
 
 
-class PolyglotSettings(Section, frozen=True):
-    corpus: Annotated[
-        str, about("`aider-polyglot` (pinned), `samples`, or a folder or git URL in Exercism's layout.")
-    ] = "aider-polyglot"
+class PolyglotSettings(ExercismChoices, frozen=True):
     languages: Annotated[tuple[str, ...] | None, about("Only these languages.")] = None
     tasks: Annotated[tuple[str, ...] | None, about("Only these tasks, each as `language/name`.")] = None
     order: Annotated[str | None, about("A file that lists the tasks, one a line, in your own order.")] = None
@@ -22,7 +20,6 @@ class PolyglotSettings(Section, frozen=True):
         int,
         about("Unscored tasks to try first. Skipped if the run has no more tasks than this.", ge=0, le=100),
     ] = 5
-    aider: Annotated[str, about("Aider, as a pip requirement, a wheel or a checkout.")] = "aider-chat==0.86.2"
     instructions_addendum: Annotated[
         str | None, about("Your own text after a task's instructions. `{file_list}` names the files.")
     ] = None

@@ -46,7 +46,6 @@ from benchseal_runners.api import (
 from benchseal_runners.host.provenance import cores
 from benchseal_runners.ipo.problems import chosen_ids
 from benchseal_runners.ipo.workers import default_jobs, python_record
-from benchseal_runners.mnist.device import chosen_device, usable_gpus
 from benchseal_runners.model.weights import Weights
 from benchseal_runners.registry import runner_named
 from benchseal_runners.rlvr import policy
@@ -58,6 +57,7 @@ from benchseal_runners.rlvr.settings import RlvrSettings
 from benchseal_runners.sandbox import prepare_sandbox, sandbox_checks, sandbox_downloads, sandbox_record
 from benchseal_runners.sandbox.python import PYTHON
 from benchseal_runners.settings import Settings
+from benchseal_runners.training.device import chosen_device, usable_gpus
 
 LIBRARIES = ("torch", "transformers", "trl", "peft", "accelerate", "datasets")
 MAX_UNIT_TOKENS = MAX_RECORD_BYTES // 16

@@ -26,7 +26,7 @@ from benchseal.protocols.rlvr.records import (
 )
 from benchseal.protocols.rlvr.schedule import Unit, schedule, weights_source
 from benchseal_runners.api import Attachments, StageContext
-from benchseal_runners.engine.activity import doing
+from benchseal_runners.host.activity import doing
 from benchseal_runners.rlvr.advantages import training_values
 from benchseal_runners.rlvr.grader import Grader
 from benchseal_runners.rlvr.messages import Supervise, Train

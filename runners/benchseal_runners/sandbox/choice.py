@@ -8,11 +8,12 @@ from functools import cache
 from benchseal.errors import CannotProceed
 from benchseal.protocols.shared.testbed import SandboxRecord
 from benchseal_runners.api import Check, Download
+from benchseal_runners.host.cache import scratch_folder
 from benchseal_runners.host.conda import supported_platform
 from benchseal_runners.host.disk import WRITABLE_CACHE, nearest_existing, require_writable
 from benchseal_runners.sandbox.backend import Backend, Limits, UnfitEngine
 from benchseal_runners.sandbox.bubblewrap import Bubblewrap
-from benchseal_runners.sandbox.scratch import scratch_folder, session_folder
+from benchseal_runners.sandbox.scratch import session_folder
 from benchseal_runners.sandbox.session import Sandbox
 from benchseal_runners.sandbox.unconfined import Unconfined
 from benchseal_runners.settings import SandboxChoice

@@ -26,6 +26,7 @@ from benchseal.format.records import digest
 from benchseal.locations import cache_folder
 from benchseal.protocols.shared.testbed import Limit, SandboxRecord
 from benchseal_runners.api import Download
+from benchseal_runners.host.cache import scratch_folder
 from benchseal_runners.sandbox import root
 from benchseal_runners.sandbox.backend import (
     Backend,
@@ -36,7 +37,6 @@ from benchseal_runners.sandbox.backend import (
     in_background,
     sandbox_user,
 )
-from benchseal_runners.sandbox.scratch import scratch_folder
 
 START_SECONDS = 120
 SELINUX_MODE = Path("/sys/fs/selinux/enforce")

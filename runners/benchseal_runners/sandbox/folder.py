@@ -2,7 +2,6 @@
 
 import os
 import stat
-import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -10,6 +9,7 @@ from itertools import islice
 from pathlib import Path
 
 from benchseal.errors import CannotProceed
+from benchseal_runners.host.disk import remove_tree
 
 READ_LIMIT = 16 * 2**20
 DEEPEST = 64
@@ -39,18 +39,6 @@ def is_relative_name(name: str) -> bool:
     """Whether a path, with forward slashes, stays within the folder from which it starts."""
     parts = name.encode(errors="replace").split(b"/")
     return all(part not in (b"", b".", b"..") and b"\0" not in part and len(part) < 256 for part in parts)
-
-
-def remove_tree(path: Path | str, *descriptors: int) -> None:
-    """Remove a folder and all that it holds.
-
-    Unlike `shutil.rmtree`, rm manages any depth. Neither it nor chmod follows a link within.
-    """
-    for command in (["rm", "-rf"], ["chmod", "-R", "u+rwX"], ["rm", "-rf"]):
-        done = subprocess.run([*command, "--", path], capture_output=True, pass_fds=descriptors)
-        if command[0] == "rm" and done.returncode == 0:
-            return
-    raise CannotProceed(f"A task's folder could not be removed: {done.stderr.decode(errors='replace')[:400]}")
 
 
 def _hold(name: Path | str, parent: int | None, kind: int, access: int) -> int | None:

@@ -6,27 +6,20 @@ A command uses real paths. They are written into its arguments and variables, an
 import os
 import re
 import shutil
-import stat
 import subprocess
 import tempfile
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from filelock import FileLock
-
 from benchseal.errors import CannotProceed
-from benchseal.format.records import digest
 from benchseal.locations import cache_folder
+from benchseal_runners.host.cache import PLAIN_PATH, fill_once, relocated_folder
 from benchseal_runners.host.conda import open_to_all
 from benchseal_runners.sandbox.backend import Command
-from benchseal_runners.sandbox.folder import remove_tree
 
 LINKS_DESCRIPTOR = 200
 """Each command inherits this descriptor, of a folder with a link to each of its mounts."""
-SYSTEM_CACHE = Path("/var/cache/benchseal")
-
-_PLAIN_PATH = re.compile(r"[\w./+-]+", re.ASCII)
 
 
 @dataclass(frozen=True)
@@ -92,22 +85,9 @@ def own_mount(inside: str) -> str:
     return f"/proc/self/fd/{LINKS_DESCRIPTOR}/{_link_name(inside)}"
 
 
-def relocated_folder() -> Path:
-    """Give the folder of the relocated toolchains.
-
-    It is in the cache, unless root's tasks could not reach that as other users, which is usual under /root.
-    """
-    cache = cache_folder()
-    existing = (folder for folder in (cache, *cache.parents) if folder.exists())
-    is_open = all(folder.stat().st_mode & stat.S_IXOTH for folder in existing)
-    if os.geteuid() or (is_open and _PLAIN_PATH.fullmatch(str(cache))):
-        return cache / "relocated"
-    return SYSTEM_CACHE / digest(str(cache))[:12]
-
-
 def require_a_plain_path() -> None:
     """Refuse a cache whose path would break the scripts and `#!` lines into which it is written."""
-    if not _PLAIN_PATH.fullmatch(str(relocated_folder())):
+    if not PLAIN_PATH.fullmatch(str(relocated_folder())):
         raise CannotProceed(
             f"This sandbox cannot use {cache_folder()}: a path with a space or sign would break its scripts.",
             "Set BENCHSEAL_CACHE to a path of letters, digits and ._+- only.",
@@ -131,18 +111,15 @@ def relocated(host: Path, inside: str | None) -> Path:
     if host.is_relative_to(home) or not host.is_relative_to(cache_folder()):
         return host
     copy = home / "-".join(host.relative_to(cache_folder()).parts)
-    if not copy.exists():
-        open_folder(home)
-        with FileLock(f"{copy}.lock"):
-            if not copy.exists():
-                partial = copy.with_suffix(".partial")
-                remove_tree(partial)
-                shutil.copytree(host, partial, symlinks=True, copy_function=_link_or_copy)
-                if inside:
-                    _rewrite(partial, inside, copy)
-                open_to_all(partial)
-                partial.rename(copy)
-    return copy
+
+    def fill(unfinished: Path) -> None:
+        shutil.copytree(host, unfinished, symlinks=True, copy_function=_link_or_copy)
+        if inside:
+            _rewrite(unfinished, inside, copy)
+        open_to_all(unfinished)
+
+    open_folder(home)
+    return fill_once(copy, fill)
 
 
 def _link_or_copy(source: str, target: str) -> None:

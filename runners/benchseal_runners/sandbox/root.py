@@ -3,10 +3,9 @@
 import shutil
 from pathlib import Path
 
-from filelock import FileLock
-
 from benchseal.format.records import digest
 from benchseal.locations import cache_folder
+from benchseal_runners.host.cache import fill_once
 from benchseal_runners.host.conda import Environment, open_to_all
 from benchseal_runners.sandbox.backend import sandbox_user
 
@@ -45,20 +44,11 @@ def root_folder() -> Path:
 
 
 def build_root() -> Path:
-    root = root_folder()
-    if root.exists():
-        return root
+    return fill_once(root_folder(), _assemble)
+
+
+def _assemble(root: Path) -> None:
     prefix = PACKAGES.install()
-    with FileLock(f"{root}.lock"):
-        if not root.exists():
-            partial = root.with_suffix(".partial")
-            shutil.rmtree(partial, ignore_errors=True)
-            _assemble(prefix, partial)
-            partial.rename(root)
-    return root
-
-
-def _assemble(prefix: Path, root: Path) -> None:
     for pattern, folder in _COPIES.items():
         (root / folder).mkdir(parents=True, exist_ok=True)
         for source in prefix.glob(pattern):

@@ -8,13 +8,8 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from benchseal.locations import cache_folder
-from benchseal_runners.sandbox.folder import remove_tree
-
-
-def scratch_folder() -> Path:
-    """In the cache, because /tmp is often small, in memory, or mounted without the right to execute."""
-    return cache_folder() / "scratch"
+from benchseal_runners.host.cache import scratch_folder
+from benchseal_runners.host.disk import remove_tree
 
 
 @contextmanager

@@ -17,8 +17,9 @@ from benchseal.errors import CannotProceed
 from benchseal.locations import cache_folder
 from benchseal.protocols.shared.testbed import TIMEOUT_SECONDS
 from benchseal_runners.host.conda import open_to_all
+from benchseal_runners.host.disk import remove_tree
 from benchseal_runners.sandbox.backend import NOBODY, Backend, Command, Limits, Running, give_to
-from benchseal_runners.sandbox.folder import Space, TaskFolder, is_relative_name, remove_tree
+from benchseal_runners.sandbox.folder import Space, TaskFolder, is_relative_name
 from benchseal_runners.sandbox.space import OVER_QUOTA, SpaceWatch, quota_notice, with_file_limit
 
 OUTPUT_LIMIT = 2**20

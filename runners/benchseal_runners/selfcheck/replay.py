@@ -8,9 +8,9 @@ from benchseal.format.replay import ReplayVerdict
 from benchseal.protocols.selfcheck import SelfcheckEvidence
 from benchseal.protocols.shared.testbed import TestRun
 from benchseal_runners.api import Replayer, ReplayUnit
+from benchseal_runners.exercism.choices import exercism_choices
 from benchseal_runners.exercism.corpus import Task, sealed_tasks
 from benchseal_runners.exercism.languages import laid_out, prepare_languages, reference_files, run_tests
-from benchseal_runners.polyglot.settings import PolyglotSettings
 from benchseal_runners.sandbox import Sandbox, open_sandbox
 from benchseal_runners.selfcheck.runner import default_jobs
 from benchseal_runners.settings import Settings
@@ -19,7 +19,7 @@ from benchseal_runners.settings import Settings
 def replayer(evidence: SelfcheckEvidence, settings: Settings) -> Replayer:
     @contextmanager
     def opened(units: tuple[str, ...]) -> Iterator[ReplayUnit]:
-        tasks = sealed_tasks(evidence.plan.spec.corpus, units, settings.of(PolyglotSettings).corpus)
+        tasks = sealed_tasks(evidence.plan.spec.corpus, units, exercism_choices(settings).corpus)
         with open_sandbox(settings.sandbox) as sandbox:
             prepare_languages(sandbox, tasks.values())
             yield partial(_replay, evidence, sandbox, tasks)

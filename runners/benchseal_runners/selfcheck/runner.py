@@ -25,8 +25,8 @@ from benchseal_runners.api import (
     StageContext,
     UnitReport,
 )
-from benchseal_runners.engine.solo_retry import SoloRetry
 from benchseal_runners.exercism.aider.environment import AiderEnvironment
+from benchseal_runners.exercism.choices import exercism_choices
 from benchseal_runners.exercism.corpus import (
     Corpus,
     Task,
@@ -48,7 +48,7 @@ from benchseal_runners.exercism.languages import (
 )
 from benchseal_runners.host.conda import supported_platform
 from benchseal_runners.host.provenance import this_machine
-from benchseal_runners.polyglot.settings import PolyglotSettings
+from benchseal_runners.host.solo_retry import SoloRetry
 from benchseal_runners.sandbox import Sandbox, open_sandbox, sandbox_checks, sandbox_downloads, sandbox_record
 from benchseal_runners.selfcheck import earlier as kept
 from benchseal_runners.selfcheck.lint import Linted, audit
@@ -75,7 +75,7 @@ class SelfcheckRunner(Runner):
 
     @cached_property
     def corpus(self) -> Corpus:
-        return load_corpus(self.settings.of(PolyglotSettings).corpus)
+        return load_corpus(exercism_choices(self.settings).corpus)
 
     @cached_property
     def tasks(self) -> dict[str, Task]:
@@ -89,7 +89,7 @@ class SelfcheckRunner(Runner):
     @cached_property
     def aider(self) -> AiderEnvironment | None:
         return (
-            AiderEnvironment(self.settings.of(PolyglotSettings).aider)
+            AiderEnvironment(exercism_choices(self.settings).aider)
             if self.settings.of(SelfcheckSettings).lint
             else None
         )
@@ -97,7 +97,7 @@ class SelfcheckRunner(Runner):
     @cached_property
     def _selected(self) -> list[str] | None:
         """Without fetching anything: None for a git URL that has not been read yet."""
-        ids = known_ids(self.settings.of(PolyglotSettings).corpus)
+        ids = known_ids(exercism_choices(self.settings).corpus)
         chosen = self.settings.of(SelfcheckSettings)
         return None if ids is None else select_ids(ids, chosen.languages, chosen.tasks)
 
@@ -107,12 +107,12 @@ class SelfcheckRunner(Runner):
         yield Check("self-check's tasks", self._check_corpus)
 
     def _check_corpus(self) -> str:
-        if corpus_downloads(self.settings.of(PolyglotSettings).corpus):
+        if corpus_downloads(exercism_choices(self.settings).corpus):
             return f"{len(self._selected)}, to be fetched" if self._selected else "to be fetched"
         return f"{len(self.tasks)}, from {self.corpus.record(self.corpus.hashes)}"
 
     def downloads(self) -> Iterable[Download]:
-        yield from corpus_downloads(self.settings.of(PolyglotSettings).corpus)
+        yield from corpus_downloads(exercism_choices(self.settings).corpus)
         yield from sandbox_downloads(self.settings.sandbox)
         yield from language_downloads(map(language_of, self._selected or ()))
         yield from self.aider.downloads() if self.aider else ()

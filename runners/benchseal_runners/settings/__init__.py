@@ -1,4 +1,4 @@
-"""All settings, typed. `loading.py` fills them from a profile, a file and `--set`."""
+"""All settings, typed. `config/loading.py` fills them from a profile, a file and `--set`."""
 
 from typing import Annotated, Literal, Self, TypeVar
 

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.cli import benchseal, sets
+from tests.cli import benchseal
 from tests.course.small_run import TRAIN, chosen, write_course
 from tests.forgery import OTHER_PUBLIC, PUBLIC, edit_json, sign
 from tests.runs import shared_run
@@ -14,7 +14,7 @@ def gate(course, *options, expect=0):
 
 
 def reported(course, *settings):
-    benchseal("run", "mnist", "--out", run := course.parent / "run", *chosen(course, *settings))
+    benchseal("run", "course", "--out", run := course.parent / "run", *chosen(course, *settings))
     return "--report", sign(run, course.parent / "b.zip"), "--key", PUBLIC
 
 
@@ -64,7 +64,7 @@ def test_an_edited_attestation_fails_with_or_without_the_report(course):
 
 
 def test_only_a_whole_trusted_sealed_run_of_these_lessons_is_attested(course):
-    _, bundle, *key = reported(course, "mnist.lessons=one")
+    _, bundle, *key = reported(course, "course.lessons=one")
     other = sign(shared_run("mnist"), course.parent / "other.zip")
     for options, code, said in [
         ((bundle, *key), 1, "has earned only smoke"),
@@ -106,10 +106,3 @@ def test_a_waiver_follows_its_line_and_ends_with_its_text(course):
     said = gate(course, expect=1).stdout
     assert "two/README.md:3: needs review" in said
     assert "has lapsed" in said
-
-
-def test_a_run_of_the_runner_course_can_be_attested(course):
-    run = course.parent / "run"
-    benchseal("run", "course", "--out", run, *sets(f"course.dir={course}", "course.device=cpu"))
-    gate(course, "--write", "--report", sign(run, course.parent / "b.zip"), "--key", PUBLIC)
-    assert "The attestation is current" in gate(course).stdout

@@ -13,9 +13,9 @@ import benchseal_runners
 from benchseal import verify
 from benchseal.errors import CannotProceed
 from benchseal_runners.api import Stage, StageContext
+from benchseal_runners.config.loading import load_settings
 from benchseal_runners.engine.dask_client import cluster_workers
 from benchseal_runners.registry import runner_named
-from benchseal_runners.settings.loading import load_settings
 from tests.cli import BENCHSEAL, benchseal, sets
 from tests.forgery import edit_result, rederive, sign
 from tests.ipo.small_run import small_run as ipo_run

@@ -14,7 +14,6 @@ from benchseal_runners.course.gate.inventory import load_inventory
 from benchseal_runners.course.gate.review import waiver_for
 from benchseal_runners.course.gate.waivers import read_waivers, write_waivers
 from benchseal_runners.course.settings import CourseSettings
-from benchseal_runners.mnist.settings import MnistSettings
 from benchseal_runners.settings import Settings
 
 
@@ -54,17 +53,14 @@ def command(
 ) -> int:
     """Check that the lessons claim no more than their evidence allows. It trains nothing.
 
-    The lessons are those of course.dir (or mnist.course), or else the built-in ones. The exit code is 1
-    for a stale file, an edited attestation, a README that cannot be read, or wording that needs review.
+    The lessons are those of course.dir, or else the built-in ones. The exit code is 1 for a stale file,
+    an edited attestation, a README that cannot be read, or wording that needs review.
     """
     if keys and not report:
         raise click.UsageError("--key is for the bundle that --report names.")
     if bool(places) != bool(reason and reason.strip()):
         raise click.UsageError("--waive and --reason go together.")
-    own_folder = settings.of(CourseSettings).dir
-    inventory = load_inventory(
-        own_folder or settings.of(MnistSettings).course, "course.dir" if own_folder else "mnist.course"
-    )
+    inventory = load_inventory(settings.of(CourseSettings).dir)
     fresh = attest(report, keys, inventory) if report else None
     folder = folder or inventory.root / "evidence"
     if reason:

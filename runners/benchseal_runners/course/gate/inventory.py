@@ -55,7 +55,7 @@ def snapshot_of(spec: MnistSpec | CourseSpec) -> dict[str, str]:
     return {name: digest(plain(definition)) for name, definition in spec.lessons.items()}
 
 
-def load_inventory(course_file: str | None, setting: str) -> Inventory:
+def load_inventory(course_file: str | None) -> Inventory:
     if not course_file:
         built_in: dict[str, DefinedLesson] = {
             name: DefinedLesson(
@@ -64,7 +64,7 @@ def load_inventory(course_file: str | None, setting: str) -> Inventory:
             for name, rules in pins.LESSONS.items()
         }
         return Inventory(BUILT_IN, pins.V1, "real-data", Path(), built_in)
-    found = load_course(course_file, setting)
+    found = load_course(course_file)
     lessons = {
         name: DefinedLesson(lesson.data, lesson.seeds, found.readmes[name], lesson)
         for name, lesson in found.lessons.items()

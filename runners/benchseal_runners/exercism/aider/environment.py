@@ -8,17 +8,14 @@ echo aider-chat==0.86.2 | uv pip compile - --python-version 3.10.12 --python-pla
 import ast
 import dataclasses
 import os
-import shutil
 import subprocess
 import tarfile
 import tempfile
 import tomllib
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from importlib.metadata import distributions
 from pathlib import Path
-
-from filelock import FileLock
 
 from benchseal.console import say
 from benchseal.errors import CannotProceed
@@ -26,6 +23,7 @@ from benchseal.format.files import file_sha256
 from benchseal.format.records import digest
 from benchseal.locations import cache_folder
 from benchseal_runners.api import Download
+from benchseal_runners.host.cache import fill_once
 from benchseal_runners.host.conda import Environment, open_to_all
 from benchseal_runners.host.downloads import PinnedFile, fetch_pinned, find_pinned
 from benchseal_runners.sandbox import Command, Mount, TaskFolder
@@ -112,28 +110,18 @@ class AiderEnvironment:
     def install(self) -> None:
         """Install Aider, unless it is there. An interrupted install is redone from the fetched packages."""
         python = _PYTHON.install() / "bin/python"
-        if self.installed:
-            return
-        self.folder.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(f"{self.folder}.lock"):
-            if self.installed:
-                return
-            say("Installing Aider")
-            shutil.rmtree(self.folder, ignore_errors=True)
-            wanted: list[str | Path] = [
-                "--refresh-package",
-                "aider-chat",
-                "--",
-                self._local or self.requirement,
-            ]
-            if self.requirement == PINNED:
-                wanted = ["--require-hashes", "--no-deps", "--requirement", _LOCKS / "aider.lock.txt"]
-            _uv_pip("install", "--target", self.folder, *wanted, failure="Aider could not be installed")
-            # The sandbox cannot write bytecode, and one import compiles no more than is used.
-            variables = {**_VARIABLES, "PATH": os.defpath, "PYTHONPATH": str(self.folder)}
-            _run([python, "-s", "-c", _IMPORTS], "What was installed is no Aider that can be used", variables)
-            open_to_all(self.folder)
-            (self.folder / _INSTALLED).touch()
+        fill_once(self.folder, partial(self._fill, python), mark=self.folder / _INSTALLED)
+
+    def _fill(self, python: Path, folder: Path) -> None:
+        say("Installing Aider")
+        wanted: list[str | Path] = ["--refresh-package", "aider-chat", "--", self._local or self.requirement]
+        if self.requirement == PINNED:
+            wanted = ["--require-hashes", "--no-deps", "--requirement", _LOCKS / "aider.lock.txt"]
+        _uv_pip("install", "--target", folder, *wanted, failure="Aider could not be installed")
+        # The sandbox cannot write bytecode, and one import compiles no more than is used.
+        variables = {**_VARIABLES, "PATH": os.defpath, "PYTHONPATH": str(folder)}
+        _run([python, "-s", "-c", _IMPORTS], "What was installed is no Aider that can be used", variables)
+        open_to_all(folder)
 
     def packages(self) -> dict[str, str]:
         """The version of Python, and of all that is installed."""

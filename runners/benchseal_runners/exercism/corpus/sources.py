@@ -4,9 +4,8 @@ import os
 import re
 import shutil
 import subprocess
+from functools import partial
 from pathlib import Path
-
-from filelock import FileLock
 
 from benchseal.console import say
 from benchseal.errors import CannotProceed
@@ -14,6 +13,7 @@ from benchseal.format.records import digest
 from benchseal.locations import cache_folder
 from benchseal.protocols.shared.corpus import PINNED_COMMIT, PINNED_REPOSITORY
 from benchseal_runners.api import Download
+from benchseal_runners.host.cache import fill_once
 from benchseal_runners.host.downloads import in_data_folder
 
 PINNED = "aider-polyglot"
@@ -63,28 +63,24 @@ def fetch(source: str) -> Path:
     """
     if folder := local_folder(source):
         return folder
-    folder, (url, revision) = _checkout(source), _remote(source)
+    return fill_once(_checkout(source), partial(_clone, *_remote(source)))
+
+
+def _clone(url: str, revision: str, folder: Path) -> None:
     shown = re.sub(r"(?<=://)[^/]*@", "", url)
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(f"{folder}.lock"):
-        if not folder.exists():
-            say(f"Fetching {shown}")
-            partial = folder.with_suffix(".partial")
-            shutil.rmtree(partial, ignore_errors=True)
-            partial.mkdir()
-            try:
-                _git(partial, "init", "--template=")
-                _git(partial, "fetch", "--depth=1", "--", url, revision)
-                _git(partial, "-c", "core.autocrlf=false", "-c", "core.eol=lf", "checkout", "FETCH_HEAD")
-            except (OSError, subprocess.SubprocessError) as error:
-                said = getattr(error, "stderr", None) or str(error)
-                raise CannotProceed(
-                    f"git could not fetch {revision} of {shown}: {str(said).replace(url, shown).strip()}",
-                    "Try again, or get the corpus in another way and name its folder in polyglot.corpus.",
-                ) from None
-            shutil.rmtree(partial / ".git")
-            partial.rename(folder)
-    return folder
+    say(f"Fetching {shown}")
+    folder.mkdir()
+    try:
+        _git(folder, "init", "--template=")
+        _git(folder, "fetch", "--depth=1", "--", url, revision)
+        _git(folder, "-c", "core.autocrlf=false", "-c", "core.eol=lf", "checkout", "FETCH_HEAD")
+    except (OSError, subprocess.SubprocessError) as error:
+        said = getattr(error, "stderr", None) or str(error)
+        raise CannotProceed(
+            f"git could not fetch {revision} of {shown}: {str(said).replace(url, shown).strip()}",
+            "Try again, or get the corpus in another way and name its folder in polyglot.corpus.",
+        ) from None
+    shutil.rmtree(folder / ".git")
 
 
 def _git(folder: Path, *arguments: str) -> None:

@@ -1,10 +1,7 @@
 """Fetch a language's toolchain and libraries, and build its caches: each once, whole or not at all."""
 
-from collections.abc import Callable, Iterable, Mapping
-from functools import partial
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-
-from filelock import FileLock
 
 from benchseal.console import say
 from benchseal.errors import CannotProceed
@@ -18,9 +15,9 @@ from benchseal_runners.exercism.corpus.task import content_sha256
 from benchseal_runners.exercism.languages.language import CACHE, LIBRARIES, REPORT, SEEDED, Language
 from benchseal_runners.exercism.languages.relocating import relocated_kit, relocated_mounts
 from benchseal_runners.exercism.languages.table import language_named
+from benchseal_runners.host.cache import fill_once
 from benchseal_runners.host.conda import open_to_all
 from benchseal_runners.sandbox import Command, Mount, Sandbox, TaskFolder
-from benchseal_runners.sandbox.folder import remove_tree
 
 WARM_SECONDS = 1800
 
@@ -46,34 +43,6 @@ def prepare_languages(sandbox: Sandbox, tasks: Iterable[Task]) -> None:
         mounts_for(sandbox, task)
 
 
-def _once(folder: Path, fill: Callable[[Path], None]) -> Path:
-    if not folder.exists():
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(f"{folder}.lock"):
-            if not folder.exists():
-                unfinished = folder.with_suffix(".partial")
-                remove_tree(unfinished)
-                unfinished.mkdir()
-                fill(unfinished)
-                open_to_all(unfinished)
-                unfinished.rename(folder)
-    return folder
-
-
-def _once_in_place(folder: Path, fill: Callable[[Path], None]) -> Path:
-    """Like `_once`, for a cache into which its real path is written, so that it cannot be renamed."""
-
-    def refill(_mark: Path) -> None:
-        remove_tree(folder)
-        folder.mkdir()
-        fill(folder)
-        open_to_all(folder)
-        folder.chmod(0o555)  # A kit asks whether it may write, and Landlock has no part in the answer.
-
-    _once(folder.with_name(f"{folder.name}-built"), refill)
-    return folder
-
-
 def _libraries_folder(language: Language) -> Path:
     assert language.libraries
     name = f"{language.name}-libraries-{file_sha256(language.libraries.lock)[:12]}"
@@ -87,9 +56,11 @@ def _installed(language: Language) -> list[Mount]:
 
         def fetch(folder: Path) -> None:
             say(f"Fetching the libraries for {language.name}")
+            folder.mkdir()
             libraries.fetch(toolchain, folder)
+            open_to_all(folder)
 
-        mounts.append(Mount(_once(_libraries_folder(language), fetch), LIBRARIES))
+        mounts.append(Mount(fill_once(_libraries_folder(language), fetch), LIBRARIES))
     return mounts
 
 
@@ -145,11 +116,20 @@ def mounts_for(sandbox: Sandbox, task: Task) -> list[Mount]:
 
     def add(script: str, inside: str, seed: Mapping[str, bytes]) -> None:
         key = digest([language.toolchain, content_sha256(seed)])
-        name, fill = f"{Path(inside).name}-{key[:12]}", partial(build, script, inside, seed)
+        name = f"{Path(inside).name}-{key[:12]}"
+
+        def fill(cache: Path) -> None:
+            cache.mkdir()
+            build(script, inside, seed, cache)
+            open_to_all(cache)
+            if top:
+                cache.chmod(0o555)  # A kit asks whether it may write, and Landlock has no part in the answer.
+
         if top:
-            folder = _once_in_place(top / (name if seed else Path(inside).name), fill)
+            entry = top / (name if seed else Path(inside).name)
+            folder = fill_once(entry, fill, mark=Path(f"{entry}-built"))
         else:
-            folder = _once(cache_folder() / "toolchains" / f"{language.name}-{name}", fill)
+            folder = fill_once(cache_folder() / "toolchains" / f"{language.name}-{name}", fill)
         mounts.append(Mount(folder, inside))
 
     add("warm.sh", CACHE, {})

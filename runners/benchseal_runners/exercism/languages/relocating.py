@@ -6,12 +6,12 @@ from uuid import uuid4
 
 from benchseal.format.records import digest
 from benchseal_runners.exercism.languages.language import CACHE, REPORT, SEEDED, Language
+from benchseal_runners.host.cache import relocated_folder
 from benchseal_runners.sandbox import Mount
 from benchseal_runners.sandbox.relocation import (
     open_folder,
     own_mount,
     relocated,
-    relocated_folder,
     require_a_plain_path,
 )
 

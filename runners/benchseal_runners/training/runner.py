@@ -4,7 +4,7 @@ import sys
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator
 from functools import cached_property
-from typing import Any, Protocol
+from typing import Any
 
 from benchseal.console import say
 from benchseal.errors import CannotProceed
@@ -13,17 +13,8 @@ from benchseal.protocols import protocol_named
 from benchseal.protocols.mnist.conditions import FAILING
 from benchseal.protocols.mnist.records import LOG, Device
 from benchseal_runners.api import Check, Runner, Stage
-from benchseal_runners.mnist.device import GpuShares, chosen_device, usable_gpus
-
-
-class Choices(Protocol):
-    """The settings that the built-in lessons and a course both have."""
-
-    @property
-    def device(self) -> str: ...
-
-    @property
-    def seeds(self) -> tuple[int, ...] | None: ...
+from benchseal_runners.training.choices import Choices
+from benchseal_runners.training.device import GpuShares, chosen_device, usable_gpus
 
 
 class TrainingRunner(Runner):

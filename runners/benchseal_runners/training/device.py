@@ -10,7 +10,7 @@ from benchseal.errors import CannotProceed
 from benchseal.protocols.mnist.records import Device
 from benchseal_runners.host.children import Children
 from benchseal_runners.host.provenance import this_machine
-from benchseal_runners.mnist.faults import gpu_full, last_error
+from benchseal_runners.training.faults import gpu_full, last_error
 
 VISIBLE = "CUDA_VISIBLE_DEVICES"
 DRIVER_FILES = Path("/dev")

@@ -8,9 +8,9 @@ from functools import reduce
 from itertools import groupby
 from typing import Literal, get_args, get_origin
 
+from benchseal_runners.config.loading import Key, described, known_keys
 from benchseal_runners.registry import kinds
 from benchseal_runners.settings import Settings
-from benchseal_runners.settings.loading import Key, described, known_keys
 
 _HEAD = """\
 # benchseal's settings. Remove the # before a key to set it; the value shown is the default.

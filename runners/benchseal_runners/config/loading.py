@@ -145,8 +145,8 @@ def _kind(key: Key, source: str) -> Any:
     if key in _tables():
         raise CannotProceed(f"{source}: {name or 'a profile'} must be a table of settings.")
     names = [".".join(known) for known in known_keys()]
-    same_end = [".".join(known) for known in known_keys() if known[-1] == key[-1]]
-    nearest = difflib.get_close_matches(name, names, cutoff=0.85) or same_end
+    same_word = [".".join(known) for known in known_keys() if key[-1] in known]
+    nearest = difflib.get_close_matches(name, names, cutoff=0.85) or same_word
     nearest = nearest or difflib.get_close_matches(name, names, cutoff=0)
     raise CannotProceed(f"{source}: {name} is not a setting.", f"The nearest is {nearest[0]}.")
 

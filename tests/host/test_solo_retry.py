@@ -5,7 +5,7 @@ from functools import partial
 
 import pytest
 
-from benchseal_runners.engine.solo_retry import SoloRetry
+from benchseal_runners.host.solo_retry import SoloRetry
 
 
 def test_a_second_try_has_the_machine_to_itself():
