@@ -7,17 +7,16 @@ from benchseal.errors import BadEvidence, BenchsealError, CannotProceed
 
 if TYPE_CHECKING:
     from benchseal.format.records import Problem
+    from benchseal.report import Report, verify
     from benchseal.sealing.sealer import Sealed, seal
-    from benchseal.verifier.checks import verify
-    from benchseal.verifier.results import Report
 
 __all__ = ["BadEvidence", "BenchsealError", "CannotProceed", "Problem", "Report", "Sealed", "seal", "verify"]
 
 # Loaded on first use, since the command line imports this package even for `--help`.
 _HOMES = {
     "Problem": "format.records",
-    "Report": "verifier.results",
-    "verify": "verifier.checks",
+    "Report": "report",
+    "verify": "report",
     "Sealed": "sealing.sealer",
     "seal": "sealing.sealer",
 }

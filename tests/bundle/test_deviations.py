@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from benchseal import verify
 from benchseal.cli.verify import show_report
 from benchseal.format.claims import Deviation
-from benchseal.format.deviations import EFFECTS, deviation_sentence
+from benchseal.wording.deviations import EFFECTS, deviation_sentence
 from tests.whole.test_golden import RUNS, SUMMARIES
 
 

@@ -4,11 +4,13 @@ import ast
 import re
 import subprocess
 import sys
+from importlib import import_module
 from importlib.metadata import distribution
 from pathlib import Path
 
 import pytest
 
+from benchseal import verify
 from benchseal.protocols import families
 from benchseal_runners.registry import kinds
 
@@ -24,7 +26,7 @@ ALLOWED_NAMES = {
     # The name of the corpus's repository.
     "benchseal_runners.exercism.corpus.sources": {"polyglot"},
     # A frozen deviation code, which has the runner's name.
-    "benchseal.format.deviations": {"selfcheck"},
+    "benchseal.wording.deviations": {"selfcheck"},
     # The records of a training run, which that protocol defines for every runner that trains.
     **{f"benchseal_runners.training.{name}": {"mnist"} for name in ("device", "faults", "runner")},
     # An option of MkDocs.
@@ -97,9 +99,20 @@ def test_only_commands_import_the_command_line():
 def test_the_trust_path_imports_nothing_outside_itself():
     for name, tree in modules():
         if name.startswith("benchseal.") and name.split(".")[1] in TRUST_PATH:
-            top_level = ast.Module([node for node in tree.body if not isinstance(node, ast.ClassDef)], [])
-            parts = {tuple(one.split(".")[:2]) for one in imported(top_level) if one.startswith("benchseal")}
+            parts = {tuple(one.split(".")[:2]) for one in imported(tree) if one.startswith("benchseal")}
             assert parts <= {("benchseal", part) for part in TRUST_PATH}, name
+
+
+def test_each_protocol_has_its_wording():
+    assert all(callable(import_module(f"benchseal.wording.{family}").describe) for family in families())
+
+
+def test_a_fault_in_a_sentence_changes_no_verdict(monkeypatch):
+    frozen = ROOT / "tests/frozen/v1"
+    monkeypatch.setattr("benchseal.wording.anchors.describe", lambda evidence, summary: 1 / 0)
+    report = verify(frozen / "bundle.zip", keys=frozen / "signer.pub")
+    assert report.verdict == "verified"
+    assert "ZeroDivisionError" in report.runners["anchors"].meaning.headline
 
 
 def test_verify_loads_only_the_trust_path_and_its_own_command():
@@ -114,5 +127,6 @@ def test_verify_loads_only_the_trust_path_and_its_own_command():
     outside = {name for name in ours if name.partition("benchseal.")[2].partition(".")[0] not in TRUST_PATH}
     assert "benchseal.verifier.checks" in ours
     printing = {"benchseal.console", "benchseal.cli", "benchseal.cli.options", "benchseal.cli.verify"}
-    assert outside == {"benchseal", *printing}
+    wording = {name for name in outside if name.startswith("benchseal.wording")}
+    assert outside - wording == {"benchseal", "benchseal.report", *printing}
     assert not {"torch", "docker", "httpx", "jinja2", "numpy", "yaml"} & set(loaded)

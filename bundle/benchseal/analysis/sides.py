@@ -11,6 +11,7 @@ from benchseal.format.run_folder import RunnerName
 from benchseal.format.text import one_line
 from benchseal.verifier.results import Verification
 from benchseal.verifier.summaries import Run
+from benchseal.wording import meaning_of
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,7 @@ def side_of(found: Verification, name: str | None = None) -> Side:
     warnings = tuple(
         f"{runner} in {source.name}: {text}"
         for runner, outcome in run.runners.items()
-        for text in outcome.meaning.warnings()
+        for text in meaning_of(outcome).warnings()
     )
     warnings += tuple(
         f"{runner} in {source.name} ran {view.concurrency} tasks at once, so its times are not comparable."

@@ -17,6 +17,7 @@ from benchseal.format.records import Record
 from benchseal.format.run_folder import Opened, Started
 from benchseal.format.text import counted, duration
 from benchseal.verifier.summaries import Run, RunnerOutcome
+from benchseal.wording import meaning_of
 
 
 class RunnerTasks(Record, frozen=True):
@@ -77,13 +78,13 @@ def _runner_tasks(outcome: RunnerOutcome, is_live: bool) -> RunnerTasks:
     summary, view = outcome.summary, view_of(outcome)
     if view is None:
         return RunnerTasks(
-            summary.status, summary.claim, outcome.meaning.headline, summary.reason, live=is_live
+            summary.status, summary.claim, meaning_of(outcome).headline, summary.reason, live=is_live
         )
     scored = (unit for benchmark in view.benchmarks() for unit in benchmark.units)
     return RunnerTasks(
         status=summary.status,
         claim=summary.claim,
-        headline=outcome.meaning.headline,
+        headline=meaning_of(outcome).headline,
         reason=summary.reason,
         model=view.model_name,
         tokens_per_second=speed_of_units(view.evidence, dict.fromkeys(scored)).per_second(),

@@ -9,6 +9,7 @@ from benchseal.console import say, show
 from benchseal.errors import CannotProceed
 from benchseal.verifier.checks import open_evidence
 from benchseal.verifier.summaries import Run
+from benchseal.wording import meaning_of
 
 FORMATS = sorted({name for view in view_types() for name in (*view.files, *view.folders)})
 
@@ -51,7 +52,7 @@ def command(source: Path, form: str, runner: str | None, output: Path | None, ke
         if not view.evidence.finished:
             done, planned = len(view.evidence.units), view.evidence.planned
             say(f"Warning: the run is not finished: only {done:,} of the {planned:,} tasks are done.")
-        for warning in run.runners[view.evidence.runner].meaning.warnings():
+        for warning in meaning_of(run.runners[view.evidence.runner]).warnings():
             say(f"Warning: {warning}")
         table = view.files[form](view)
     if output is None:

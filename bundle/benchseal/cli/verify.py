@@ -9,13 +9,12 @@ from benchseal.cli.options import authorships_option, json_option, public_keys_o
 from benchseal.console import show, show_json, table_lines
 from benchseal.errors import NeedsUpgrade
 from benchseal.format.claims import CLAIM_WORDS, Deviation
-from benchseal.format.deviations import EFFECTS, deviation_sentence
 from benchseal.format.records import Problem
 from benchseal.format.text import counted, day, one_line
+from benchseal.report import Report, RunnerReport, check_all
 from benchseal.signing.statements import Replay
-from benchseal.verifier.checks import check_all
 from benchseal.verifier.links import authorship_lines, link_lines
-from benchseal.verifier.results import Report, RunnerReport
+from benchseal.wording.deviations import EFFECTS, deviation_sentence
 
 MOST_WARNINGS = 3
 """Of one kind, without `--details`."""

@@ -50,25 +50,3 @@ class Summary(Record, frozen=True):
     deviations: tuple[Deviation, ...]
     reason: str | None
     """Why the runner was left out or stopped early, copied from its journal."""
-
-
-class Meaning(Record, frozen=True):
-    """A summary in words, for display. It is never stored, so its wording may improve."""
-
-    headline: str
-    behind: str = ""
-    """The model or device that the claim is about."""
-    shows: tuple[str, ...] = ()
-    does_not_show: tuple[str, ...] = ()
-    declared: tuple[str, ...] = ()
-    """What the publisher states and nobody can check from the bundle."""
-    understated: str = ""
-    """Why the score is lower than the model earned, if the transcripts show that."""
-    differs: str = ""
-    """Which numbers that another harness states are not what its own samples give, with both values."""
-    checked: str = ""
-    """For another harness's results: how many of its numbers could be checked, and with what verdicts."""
-
-    def warnings(self) -> list[str]:
-        """Give what must stand beside the scores, wherever they are shown."""
-        return [text for text in (self.understated, self.differs) if text]

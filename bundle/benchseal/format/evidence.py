@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Generic, NamedTuple, TypedDict, TypeVar
 
-from benchseal.format.claims import Claim, Deviation, Meaning, Status, Summary
+from benchseal.format.claims import Claim, Deviation, Status, Summary
 from benchseal.format.files import Files
 from benchseal.format.provenance import Machine, Process
 from benchseal.format.records import Problem
@@ -95,7 +95,7 @@ class Original(NamedTuple):
 
 @dataclass(frozen=True)
 class Protocol(Generic[SpecT, ResultT, NoteT, SummaryT]):
-    """A runner's record types and pure functions. All but `describe` is frozen once released."""
+    """A runner's record types and pure functions. They are frozen once released."""
 
     name: str
     runner: RunnerName | None
@@ -108,7 +108,6 @@ class Protocol(Generic[SpecT, ResultT, NoteT, SummaryT]):
     check: Callable[[Evidence[SpecT, ResultT, NoteT]], Iterable[Problem]]
     """Finds contradictions in the records. The other functions see only evidence that passes."""
     summarise: Callable[[Evidence[SpecT, ResultT, NoteT]], SummaryT]
-    describe: Callable[[Evidence[SpecT, ResultT, NoteT], SummaryT], Meaning]
     derive: Callable[[Evidence[SpecT, ResultT, NoteT]], Mapping[str, bytes]] | None = None
     """Further files that follow from the records and lie beside the summary."""
     rests_on: tuple[RunnerName, ...] = ()
@@ -119,6 +118,10 @@ class Protocol(Generic[SpecT, ResultT, NoteT, SummaryT]):
     """Reads those files, and gives the evidence with its units. The other functions see only that."""
     answered_in_process: Callable[[Evidence[SpecT, ResultT, NoteT]], Iterable[str]] | None = None
     """For a model that ran without a server, and so left no exchanges: the units with its scored replies."""
+    best_claim: Claim = "executed"
+    """The most that any run can earn."""
+    replayed_units: Callable[[Evidence[SpecT, ResultT, NoteT]], Iterable[str]] | None = None
+    """The units whose grades give the score and can be replayed. None if the protocol has no replay."""
 
 
 def original_path(runner: RunnerName, name: str) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from benchseal.format.claims import Meaning, Summary
+from benchseal.format.claims import Summary
 from benchseal.format.evidence import Evidence, Protocol, conclude
 from benchseal.format.records import Count, Problem, Record, Sha256
 
@@ -104,19 +104,5 @@ def summarise(evidence: AnchorsEvidence) -> AnchorsSummary:
     )
 
 
-def describe(evidence: AnchorsEvidence, summary: AnchorsSummary) -> Meaning:
-    flaky = f", {len(summary.flaky)} flaky" if summary.flaky else ""
-    once = ("Whether a task is flaky: each was tried once.",) if summary.repeats == 1 else ()
-    return Meaning(
-        headline=f"{summary.passed} of {summary.tasks} anchor tasks passed{flaky}",
-        behind="the publisher's own commands",
-        shows=(f"The verdicts of the publisher's own checks, from {len(evidence.units)} trials.",),
-        does_not_show=("A score that can be compared with anyone else's.", *once),
-        declared=("That each command and check ran as recorded: anchors are never replayed.",),
-    )
-
-
-PROTOCOL = Protocol(
-    "anchors-v1", "anchors", AnchorsSpec, Trial, None, AnchorsSummary, check, summarise, describe
-)
+PROTOCOL = Protocol("anchors-v1", "anchors", AnchorsSpec, Trial, None, AnchorsSummary, check, summarise)
 PROTOCOLS = (PROTOCOL,)

@@ -10,11 +10,9 @@ from typing import Annotated, Literal
 
 import msgspec
 
-from benchseal.format.claims import Meaning
 from benchseal.format.evidence import Evidence, Protocol, conclude
 from benchseal.format.records import Count, Problem, Record, Sha256, digest
 from benchseal.format.run_folder import Entry, Started
-from benchseal.format.text import counted
 from benchseal.protocols.mnist.conditions import (
     earned,
     passed,
@@ -32,7 +30,6 @@ from benchseal.protocols.mnist.records import (
     UnmetCondition,
     unit_id,
 )
-from benchseal.protocols.mnist.wording import NO_PAPER, describe_unmet, hardware
 
 NAME = "course-v2"
 IN_MNIST = "course-v1"
@@ -234,30 +231,6 @@ def _summarise(evidence: CourseEvidence) -> CourseSummary:
     )
 
 
-def _describe(evidence: CourseEvidence, summary: CourseSummary) -> Meaning:
-    routes = Counter(lesson.data for lesson in evidence.plan.spec.lessons.values())
-    gpus = (entry.result.attempts[-1].gpu for entry in evidence.units.values())
-    shows = (f"{counted(summary.passed, 'run')} exited with 0 and left the declared artifacts and metrics.",)
-    return Meaning(
-        headline=(
-            f"{summary.passed} of {summary.runs} runs of the course {summary.course} passed,"
-            f" {summary.first_try_passed} at the first try"
-        ),
-        behind=hardware(evidence, summary.device, gpus),
-        shows=shows if summary.passed else (),
-        does_not_show=(
-            *describe_unmet("executed", summary.lacks),
-            "That a lesson read the data that it declares, or learned from it.",
-            NO_PAPER,
-            *(["That the lessons run on a GPU."] if summary.device == "cpu" else []),
-        ),
-        declared=(
-            f"The lessons' data: {', '.join(f'{count} {route}' for route, count in routes.items())}.",
-            "The device, the times, the metrics and the hashes of source, data and artifacts.",
-        ),
-    )
-
-
 PROTOCOL: Protocol[CourseSpec, CourseRun, None, CourseSummary] = Protocol(
     name=NAME,
     runner=None,
@@ -267,6 +240,5 @@ PROTOCOL: Protocol[CourseSpec, CourseRun, None, CourseSummary] = Protocol(
     summary=CourseSummary,
     check=_check,
     summarise=_summarise,
-    describe=_describe,
 )
 PROTOCOLS = (dataclasses.replace(PROTOCOL, name=IN_MNIST, runner="mnist"), PROTOCOL)

@@ -18,7 +18,7 @@ from benchseal.bag.names import name_problems
 from benchseal.bag.reader import Bag, BagReader
 from benchseal.bag.signed_files import SignedFiles
 from benchseal.bag.zip_store import ZipStore
-from benchseal.errors import BadEvidence, CannotProceed, NeedsUpgrade
+from benchseal.errors import BadEvidence, CannotProceed
 from benchseal.format.claims import CLAIMS, Claim, at_least
 from benchseal.format.files import FolderFiles, Store, file_sha256, is_litter
 from benchseal.format.limits import FatalProblem, check_unpacked
@@ -29,15 +29,13 @@ from benchseal.format.text import one_line, printable
 from benchseal.protocols import families
 from benchseal.signing.keys import KeySource, trusted_fingerprints
 from benchseal.signing.statements import (
-    Authorship,
-    Replay,
     SignedAuthorship,
     SignedReplay,
     Timestamp,
     read_authorship,
     read_replay,
 )
-from benchseal.verifier.results import Report, RunnerReport, Verdict, Verification, runner_report
+from benchseal.verifier.results import Judgement, Verdict, Verification
 from benchseal.verifier.summaries import Run, recompute
 
 Paths = Iterable[str | os.PathLike[str]]
@@ -133,8 +131,8 @@ def _check_bundle(path: Path, bag: Bag, outside: Iterable[Problem]) -> Verificat
     return Verification(path, True, _printable(problems), _printable(warnings), kind, run, bag)
 
 
-def check_all(
-    bundle: str | os.PathLike[str],
+def judge(
+    found: Verification,
     keys: Sequence[KeySource],
     require: Iterable[str] = (),
     replays: Paths = (),
@@ -142,67 +140,40 @@ def check_all(
     authorships: Paths = (),
     timestamp: str | os.PathLike[str] | None = None,
     authority_cert: str | os.PathLike[str] | None = None,
-) -> Report:
-    """Make every check, and report also on evidence of which some needs a newer benchseal."""
+) -> Judgement:
+    """Check what was given beside the evidence, and reach the verdict."""
     if (timestamp is None) != (authority_cert is None):
         raise CannotProceed("--timestamp and --authority-cert go together.")
-    with open_evidence(Path(bundle), keys) as found:
-        problems = list(found.problems)
-        outcomes = found.run.runners if found.run and not problems else {}
-        unknown = dict(found.run.unknown) if found.run else {}
+    problems = list(found.problems)
+    unknown = found.run.unknown if found.run else {}
 
-        # 9. Each replay file and each authorship file is signed, and is about this bundle.
-        judged = found.replays(
-            _read_signed(found, replays, partial(read_replay, keys=keys), "replay", problems)
-        )
-        checks = found.authorships(
-            _read_signed(found, authorships, partial(read_authorship, keys=keys), "authorship", problems)
-        )
-        runners = {name: runner_report(outcome, checks) for name, outcome in outcomes.items()}
+    # 9. Each replay file and each authorship file is signed, and is about this bundle.
+    judged = found.replays(_read_signed(found, replays, partial(read_replay, keys=keys), "replay", problems))
+    checks = found.authorships(
+        _read_signed(found, authorships, partial(read_authorship, keys=keys), "authorship", problems)
+    )
 
-        # 10. The timestamp is of this bundle, and its authority is one whose certificate was given.
-        stamped = None
-        if timestamp is not None and authority_cert is not None and not found.problems:
-            try:
-                stamped = _check_timestamp(found, Path(timestamp), Path(authority_cert))
-            except BadEvidence as error:
-                problems.append(Problem("timestamp", os.fspath(timestamp), error.cause))
+    # 10. The timestamp is of this bundle, and its authority is one whose certificate was given.
+    stamped = None
+    if timestamp is not None and authority_cert is not None and not found.problems:
+        try:
+            stamped = _check_timestamp(found, Path(timestamp), Path(authority_cert))
+        except BadEvidence as error:
+            problems.append(Problem("timestamp", os.fspath(timestamp), error.cause))
 
-        # 11. Each disclosed file is one that the bundle withholds.
-        matches = {one_line(os.fspath(path)): _withheld_as(found, Path(path)) for path in disclosed}
-        for name, names in matches.items():
-            if not names:
-                problems.append(Problem("disclosed", name, "is none of the files that this bundle withholds"))
+    # 11. Each disclosed file is one that the bundle withholds.
+    matches = {one_line(os.fspath(path)): _withheld_as(found, Path(path)) for path in disclosed}
+    for name, names in matches.items():
+        if not names:
+            problems.append(Problem("disclosed", name, "is none of the files that this bundle withholds"))
 
-        # 12. Each required claim is earned.
-        for text in require:
-            runner, claim = _requirement(text, found)
-            if runner not in unknown and RUN not in unknown:
-                problems += _unmet(runner, claim, found, runners)
+    # 12. Each required claim is earned.
+    for text in require:
+        runner, claim = _requirement(text, found)
+        if runner not in unknown and RUN not in unknown:
+            problems += _unmet(runner, claim, found)
 
-        return Report(
-            path=one_line(os.fspath(bundle)),
-            verdict=_verdict(found, problems),
-            name=found.run.manifest.name if found.run and found.run.manifest and runners else None,
-            kind=found.kind,
-            manifest_sha256=found.manifest_sha256,
-            files=len(found.files.names) if found.files else 0,
-            signers=found.signers,
-            problems=_printable(problems),
-            warnings=(
-                *found.warnings,
-                *_score_warnings(runners),
-                *_disagreements(judged),
-                *_contradictions(checks),
-            ),
-            runners=runners,
-            withheld={PAYLOAD + name: digest for name, digest in found.withheld.items()},
-            disclosed=matches,
-            replays=judged,
-            unsupported=unknown,
-            authorships=checks,
-            timestamp=stamped,
-        )
+    return Judgement(_verdict(found, problems), _printable(problems), judged, checks, matches, stamped)
 
 
 def _verdict(found: Verification, problems: Sequence[Problem]) -> Verdict:
@@ -213,29 +184,6 @@ def _verdict(found: Verification, problems: Sequence[Problem]) -> Verdict:
     if found.trusted:
         return "verified"
     return "untrusted" if found.sealed else "unsealed"
-
-
-def verify(
-    bundle: str | os.PathLike[str],
-    *,
-    keys: KeySource | Iterable[KeySource] = (),
-    require: str | Iterable[str] = (),
-    replays: Paths = (),
-    disclosed: Paths = (),
-    authorships: Paths = (),
-    timestamp: str | os.PathLike[str] | None = None,
-    authority_cert: str | os.PathLike[str] | None = None,
-) -> Report:
-    """Check a bundle's zip or folder, or a run folder. The arguments are those of `benchseal verify`.
-
-    Wrong evidence gives a report with problems. `CannotProceed` means that it could not be judged.
-    """
-    trusted = [keys] if isinstance(keys, str | os.PathLike) else list(keys)
-    required = [require] if isinstance(require, str) else require
-    report = check_all(bundle, trusted, required, replays, disclosed, authorships, timestamp, authority_cert)
-    if report.verdict == "unsupported":
-        raise NeedsUpgrade.of(report.unsupported)
-    return report
 
 
 def _check_run_folder(path: Path) -> Verification:
@@ -301,11 +249,9 @@ def _requirement(text: str, found: Verification) -> tuple[str | None, Claim]:
     raise CannotProceed(f"--require {text}: no run earns {claim!r}.", f"Choose from {', '.join(CLAIMS)}.")
 
 
-def _unmet(
-    runner: str | None, claim: Claim, found: Verification, runners: Mapping[str, RunnerReport]
-) -> Iterator[Problem]:
+def _unmet(runner: str | None, claim: Claim, found: Verification) -> Iterator[Problem]:
     place = f"--require {runner}={claim}" if runner else f"--require {claim}"
-    asked = {name: report for name, report in runners.items() if runner in (None, name)}
+    asked = {name: outcome.summary for name, outcome in found.outcomes.items() if runner in (None, name)}
     if found.problems:
         yield Problem("requirement", place, "is not met: evidence with problems supports no claim")
     elif found.kind != "run":
@@ -314,9 +260,9 @@ def _unmet(
         )
     elif not asked and (runner or not (found.run and found.run.unknown)):
         yield Problem("requirement", place, f"is not met: this run has no runner {runner or 'at all'}")
-    for name, report in asked.items():
-        if not at_least(report.claim, claim):
-            yield Problem("requirement", place, f"is not met: {name} has earned only {report.claim}")
+    for name, summary in asked.items():
+        if not at_least(summary.claim, claim):
+            yield Problem("requirement", place, f"is not met: {name} has earned only {summary.claim}")
 
 
 def _withheld_as(found: Verification, path: Path) -> tuple[str, ...]:
@@ -346,29 +292,3 @@ def _check_timestamp(found: Verification, token: Path, certificates: Path) -> Ti
     with token.open("rb") as file:
         data = file.read(MAX_TOKEN_BYTES + 1)
     return check_timestamp(data, found.stamped_bytes(), read_certificates(certificates))
-
-
-def _score_warnings(runners: Mapping[str, RunnerReport]) -> Iterator[Problem]:
-    for name, runner in runners.items():
-        if runner.meaning.understated:
-            yield Problem("understated", name, runner.meaning.understated)
-        if runner.meaning.differs:
-            yield Problem("stated-differs", name, runner.meaning.differs)
-
-
-def _disagreements(replays: Iterable[Replay]) -> Iterator[Problem]:
-    for replay in replays:
-        for finding in replay.outcome.findings:
-            if finding.verdict == "disagreed":
-                cause = f"the replay by {replay.signer.fingerprint} disagrees: {finding.detail}"
-                yield printable(Problem("disagreement", f"{finding.runner} {finding.unit}", cause))
-
-
-def _contradictions(checks: Iterable[Authorship]) -> Iterator[Problem]:
-    for check in checks:
-        for finding in check.outcome.findings:
-            if finding.verdict == "contradicted":
-                cause = (
-                    f"{check.signer.fingerprint} found that the weights did not write it: {finding.detail}"
-                )
-                yield printable(Problem("authorship", f"{finding.runner} {finding.unit}", cause))

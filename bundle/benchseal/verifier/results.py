@@ -1,18 +1,15 @@
-"""What the checks give back: opened evidence for other commands, and the report of `verify`."""
+"""What the checks give back: opened evidence, and the verdict on it."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
-
-import msgspec
+from typing import Literal
 
 from benchseal.bag.layout import TAG_MANIFEST
 from benchseal.bag.reader import Bag
 from benchseal.errors import BadEvidence, CannotProceed
-from benchseal.format.claims import Claim, Deviation, Meaning, Status
 from benchseal.format.files import Files
-from benchseal.format.records import Problem, Record, plain
+from benchseal.format.records import Problem
 from benchseal.signing.statements import (
     Authorship,
     BundleKind,
@@ -22,7 +19,6 @@ from benchseal.signing.statements import (
     Signer,
     Timestamp,
 )
-from benchseal.verifier.links import AuthorshipStatus, authorship_status, model_of
 from benchseal.verifier.summaries import Run, RunnerOutcome
 
 
@@ -65,6 +61,11 @@ class Verification:
     def withheld(self) -> Mapping[str, str]:
         return self.files.withheld if self.files else {}
 
+    @property
+    def outcomes(self) -> Mapping[str, RunnerOutcome]:
+        """Each runner's recomputed summary. Evidence with a problem has none: no claim rests on that."""
+        return self.run.runners if self.run and not self.problems else {}
+
     def raise_problems(self) -> None:
         if self.problems:
             lines = (f"{self.path} does not verify:", *(f"  {problem}" for problem in self.problems))
@@ -99,85 +100,18 @@ class Verification:
             raise CannotProceed(f"{self.path} is not sealed.", "Seal it first, with benchseal seal.")
         return self.bag.whole.read(TAG_MANIFEST)
 
-    def write_zip(self, target: Path) -> None:
-        """Write the bundle as `seal` did, with only what was signed, to a path that ends in `.zip`."""
-        from benchseal.sealing.writer import members, staged
-
-        self.raise_problems()
-        if self.bag is None:
-            raise CannotProceed(f"{self.path} is not sealed.", "Seal it first, with benchseal seal.")
-        with staged(members(self.bag.whole), target):
-            pass
-
 
 Verdict = Literal["verified", "untrusted", "unsealed", "failed", "unsupported"]
 """The last: nothing is wrong, but some of it needs a newer benchseal."""
 
 
-class RunnerReport(Record, frozen=True):
-    """One runner's claim, as derived from its raw records."""
+@dataclass(frozen=True)
+class Judgement:
+    """All that `verify` decides."""
 
-    protocol: str
-    status: Status
-    claim: Claim
-    deviations: tuple[Deviation, ...]
-    meaning: Meaning
-    machines: tuple[str, ...]
-    summary: dict[str, Any]
-    model: str | None = None
-    """As the publisher declares it."""
-    authorship: str | None = None
-    """Whether the model's authorship is only declared, or who checked it. None without a model."""
-
-
-class Report(Record, frozen=True):
-    """The result of `verify`.
-
-    It is true only if the verdict is `verified`: nothing is wrong, and a key that you gave has sealed it.
-    """
-
-    path: str
     verdict: Verdict
-    kind: BundleKind | None
-    manifest_sha256: str | None
-    files: int
-    signers: tuple[Signer, ...]
     problems: tuple[Problem, ...]
-    warnings: tuple[Problem, ...]
-    runners: dict[str, RunnerReport]
-    """Empty if the evidence itself has a problem: no claim rests on that."""
-    withheld: dict[str, str]
-    """The SHA-256 of each file that was left out."""
-    disclosed: dict[str, tuple[str, ...]]
-    """For each file that you gave, the withheld files that it is."""
     replays: tuple[Replay, ...]
-    unsupported: dict[str, str] = msgspec.field(default_factory=dict)
-    """Why each runner that needs a newer benchseal was not checked."""
-    name: str | None = None
-    """The one that the publisher gave the run. None also if the evidence has a problem."""
-    authorships: tuple[Authorship, ...] = ()
-    timestamp: Timestamp | None = None
-
-    def __bool__(self) -> bool:
-        return self.verdict == "verified"
-
-
-def runner_report(outcome: RunnerOutcome, authorships: Sequence[Authorship] = ()) -> RunnerReport:
-    """Put a recomputed runner into the form that `verify` reports."""
-    summary = outcome.summary
-    machines = tuple(map(str, outcome.evidence.machines)) if outcome.evidence else ()
-    model = model_of(outcome.evidence)
-    name = str(model) if model else getattr(summary, "model_name", None)
-    # An imported run names a model, but holds no request that could be checked.
-    authorship = authorship_status(outcome.evidence, authorships) or AuthorshipStatus("declared")
-    return RunnerReport(
-        summary.protocol,
-        summary.status,
-        summary.claim,
-        summary.deviations,
-        outcome.meaning,
-        machines,
-        plain(summary),
-        name,
-        str(authorship) if name else None,
-    )
+    authorships: tuple[Authorship, ...]
+    disclosed: dict[str, tuple[str, ...]]
+    timestamp: Timestamp | None

@@ -13,7 +13,7 @@ from typing import Any
 import msgspec
 
 from benchseal.errors import BadEvidence, NeedsUpgrade
-from benchseal.format.claims import Meaning, Summary
+from benchseal.format.claims import Summary
 from benchseal.format.evidence import Evidence, last_reason
 from benchseal.format.files import Files
 from benchseal.format.provenance import Process
@@ -34,7 +34,7 @@ from benchseal.protocols.shared.testbed import BACKENDS
 from benchseal.verifier.run_reader import RunReader
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class RunnerOutcome:
     """What follows from one runner's records."""
 
@@ -42,7 +42,6 @@ class RunnerOutcome:
     evidence: Evidence[Any, Any, Any] | None
     """None if the runner never came to have a plan."""
     summary: Summary
-    meaning: Meaning
     derived: Mapping[str, bytes]
     """The summary and the files beside it, as they should be, by their paths in the run."""
 
@@ -204,13 +203,12 @@ def _outcome(
             return None
         summary = protocol.summarise(evidence)
         derived = {SUMMARY: encode(summary), **(protocol.derive(evidence) if protocol.derive else {})}
-        meaning = protocol.describe(evidence, summary)
     except (BadEvidence, ArithmeticError, LookupError, ValueError) as error:
         # A stranger's records can be well typed and still make no sense, in ways that `check` does not list.
         reader.report("contradiction", f"{runner}/", f"no summary follows from these records: {error!r}")
         return None
     paths = {f"{runner}/{name}": data for name, data in derived.items()}
-    return RunnerOutcome(protocol, evidence, summary, meaning, paths)
+    return RunnerOutcome(protocol, evidence, summary, paths)
 
 
 def unplanned_outcome(runner: RunnerName, protocol: AnyProtocol, journal: tuple[Event, ...]) -> RunnerOutcome:
@@ -224,11 +222,7 @@ def unplanned_outcome(runner: RunnerName, protocol: AnyProtocol, journal: tuple[
         deviations=(),
         reason=last_reason(journal),
     )
-    meaning = Meaning(
-        headline="could not start" if failed else "not run",
-        does_not_show=("Anything: this runner produced no records.",),
-    )
-    return RunnerOutcome(protocol, None, summary, meaning, {f"{runner}/{SUMMARY}": encode(summary)})
+    return RunnerOutcome(protocol, None, summary, {f"{runner}/{SUMMARY}": encode(summary)})
 
 
 def _compare(reader: RunReader, path: str, expected: bytes) -> Iterator[Problem]:

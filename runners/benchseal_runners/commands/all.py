@@ -12,8 +12,8 @@ from benchseal.cli.verify import EXIT_CODES, show_report
 from benchseal.console import say, show, show_json
 from benchseal.errors import CannotProceed
 from benchseal.format.run_folder import RUN
+from benchseal.report import verify
 from benchseal.signing.keys import PrivateKey, fingerprint, public_pem
-from benchseal.verifier.checks import verify
 from benchseal_runners.commands.default_key import default_key
 from benchseal_runners.commands.options import name_option, resume_option, settings_options
 from benchseal_runners.commands.run import run_all

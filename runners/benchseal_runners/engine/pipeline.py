@@ -12,6 +12,7 @@ from benchseal.errors import BadEvidence
 from benchseal.explaining import explain
 from benchseal.format.claims import Summary
 from benchseal.format.run_folder import RunnerName
+from benchseal.wording import meaning_of
 from benchseal_runners.api import Runner
 from benchseal_runners.engine.packing import Packer
 from benchseal_runners.engine.readiness import all_checks, require_ready, say_downloads
@@ -127,7 +128,7 @@ def _attempt(run: Path, runner: Runner, packer: Packer, *, resume: bool) -> Runn
             say(_resume_advice(run, runner))
         return RunnerEnd(error=text, is_wrong=isinstance(known, BadEvidence))
     summary = outcome.summary
-    say(f"{runner.name}: {outcome.meaning.headline}; {summary.status}, claim {summary.claim}")
+    say(f"{runner.name}: {meaning_of(outcome).headline}; {summary.status}, claim {summary.claim}")
     if summary.status == "failed" and outcome.evidence:
         for line in runner.failures(outcome.evidence):
             say(f"  {line}")

@@ -10,8 +10,8 @@ from benchseal.cli.options import json_option
 from benchseal.console import show, show_json, table_lines
 from benchseal.format.records import plain
 from benchseal.format.text import counted, day, one_line
-from benchseal.protocols.imported import wording
 from benchseal.protocols.imported.results import Number
+from benchseal.wording import imported as wording
 from benchseal_runners.imported.importer import Choices, Imported, import_results
 
 MOST_ROWS = 40

@@ -31,10 +31,10 @@ from benchseal.protocols.ipo.records import (
     refused_units,
 )
 from benchseal.protocols.ipo.tasks import make_tasks, sample_tasks, split_of
-from benchseal.protocols.ipo.wording import program_verdict
 from benchseal.protocols.shared.model import refusal_in
 from benchseal.sealing.redaction import Redactor
 from benchseal.verifier.summaries import RunnerOutcome
+from benchseal.wording.ipo import program_verdict
 from benchseal_runners.api import (
     Attachments,
     Check,

@@ -27,10 +27,11 @@ from benchseal.protocols.rlvr.records import (
     Training,
 )
 from benchseal.protocols.rlvr.schedule import evaluation_id, schedule, weights_source
-from benchseal.protocols.rlvr.wording import ALGORITHMS, unit_result
 from benchseal.protocols.shared.model import ModelIdentity
 from benchseal.sealing.redaction import Redactor
 from benchseal.verifier.summaries import RunnerOutcome
+from benchseal.wording import meaning_of
+from benchseal.wording.rlvr import ALGORITHMS, unit_result
 from benchseal_runners.api import (
     Check,
     DoUnit,
@@ -260,7 +261,7 @@ class RlvrRunner(Runner):
 
     def finished(self, run: Path, outcome: RunnerOutcome) -> None:
         assert outcome.evidence
-        say("\n".join(outcome.meaning.shows))
+        say("\n".join(meaning_of(outcome).shows))
         spec, results = (
             outcome.evidence.plan.spec,
             {name: one.result for name, one in outcome.evidence.units.items()},

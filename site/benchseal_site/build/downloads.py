@@ -7,6 +7,7 @@ from pathlib import Path
 
 from benchseal.errors import BadEvidence
 from benchseal.format.files import file_sha256
+from benchseal.sealing.writer import members, staged
 from benchseal.verifier.results import Verification
 
 _HEADER_BYTES = 30 + 46
@@ -23,7 +24,9 @@ class Download:
         """Copy the given zip if it is as `seal` writes one. Pack any other again, which takes far longer."""
         source = self.verification.path
         if self.sha256 is None or not self._is_as_sealed():
-            self.verification.write_zip(target)
+            assert self.verification.bag
+            with staged(members(self.verification.bag.whole), target):
+                pass
         elif file_sha256(shutil.copyfile(source, target)) != self.sha256:
             raise BadEvidence(f"{source} was changed while the site was built.", "Build the site again.")
 

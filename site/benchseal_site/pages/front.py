@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from benchseal.verifier.results import Verification
+from benchseal.wording import meaning_of
 from benchseal_site.build.published import FRONT, Published, machines_of
 from benchseal_site.build.staging import Place, Staging
 from benchseal_site.html.markup import (
@@ -70,7 +71,7 @@ def stage_front_page(
 def _row(suite_result: SuiteResult) -> Row:
     run, outcome, score = suite_result.published, suite_result.outcome, suite_result.score
     suite, chain = run.suite(suite_result.runner), suite_result.chain
-    headline = outcome.meaning.headline
+    headline = meaning_of(outcome).headline
     text = score.text if score else outcome.summary.status
     result = (link(suite.path, tag("strong", text)), under(clip(headline, 200)))
     name = (link(run.place.path, suite_result.run_label), under(run.date))

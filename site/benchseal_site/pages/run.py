@@ -8,6 +8,7 @@ from benchseal.format.records import sha256
 from benchseal.format.run_folder import process_path
 from benchseal.format.text import counted
 from benchseal.signing.statements import Replay
+from benchseal.wording import meaning_of
 from benchseal_site.build.published import CHECK, FRONT, Published, compare_address
 from benchseal_site.build.raw_files import RawFiles
 from benchseal_site.build.staging import Staging
@@ -52,7 +53,7 @@ def stage_run(run: Published, staging: Staging, *, has_like: bool) -> None:
     raw = RawFiles(run.run.files, staging, f"{run.folder}/raw")
     for suite_result in suite_results(run):
         stage_runner(suite_result, staging, raw)
-    bases = dict.fromkeys(outcome.meaning.behind for outcome in run.run.runners.values())
+    bases = dict.fromkeys(meaning_of(outcome).behind for outcome in run.run.runners.values())
     deviations = [
         (suite_result.published.suite(suite_result.runner).title, *row)
         for suite_result in suite_results(run)
@@ -135,7 +136,7 @@ def _remarks(run: Published) -> Content:
 
 
 def _proves(suite_result: SuiteResult) -> Row:
-    suite, meaning = suite_result.published.suite(suite_result.runner), suite_result.outcome.meaning
+    suite, meaning = suite_result.published.suite(suite_result.runner), meaning_of(suite_result.outcome)
     lists = (meaning.shows, meaning.does_not_show, meaning.declared)
     return (
         Cell(suite.title, (link(suite.path, tag("strong", suite.title)), tag("div", suite_result.line()))),
@@ -266,7 +267,7 @@ def _badge(suite_result: SuiteResult, staging: Staging) -> Content:
     claim = claim_mark(outcome.summary.claim)
     parts: list[tuple[str, Tone | None]] = [(result, None)]
     parts.append((claim.text, "bad" if outcome.summary.status == "failed" else claim.tone))
-    if outcome.meaning.understated:
+    if meaning_of(outcome).understated:
         parts.append(("understated", "warn"))
     if suite_result.basis:
         parts.append((suite_result.basis, None))

@@ -4,9 +4,10 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from benchseal.format.claims import Summary
-from benchseal.format.deviations import EFFECTS, deviation_sentence
 from benchseal.format.run_folder import JOURNAL, PLAN, SUMMARY
 from benchseal.format.text import counted
+from benchseal.wording import meaning_of
+from benchseal.wording.deviations import EFFECTS, deviation_sentence
 from benchseal_site.build.published import FRONT
 from benchseal_site.build.raw_files import RawFiles
 from benchseal_site.build.staging import Place, Staging
@@ -32,7 +33,7 @@ from benchseal_site.protocols import pages_of
 
 def stage_runner(suite_result: SuiteResult, staging: Staging, raw: RawFiles) -> Place:
     run, runner, outcome = suite_result.published, suite_result.runner, suite_result.outcome
-    place, summary, meaning = run.suite(runner), outcome.summary, outcome.meaning
+    place, summary, meaning = run.suite(runner), outcome.summary, meaning_of(outcome)
     disputes = _disputes(suite_result)
     body: Content = None
     if outcome.evidence:

@@ -13,6 +13,7 @@ from benchseal.format.text import day
 from benchseal.signing.statements import Replay
 from benchseal.verifier.links import authorship_status
 from benchseal.verifier.summaries import RunnerOutcome
+from benchseal.wording import meaning_of
 from benchseal_site.build.published import FRONT, Published
 from benchseal_site.html.markup import Content, Tone, chip, clip, html, joined, link, muted, notice, tag
 from benchseal_site.html.tables import Cell
@@ -82,7 +83,7 @@ class SuiteResult:
         view = self.published.side.runners.get(self.runner)
         if view and view.model_name and self.ranked and self.ranked.benchmark.is_check:
             return "no model's score"
-        return self.outcome.meaning.behind
+        return meaning_of(self.outcome).behind
 
     @property
     def score(self) -> HeadlineScore | None:
@@ -96,7 +97,7 @@ class SuiteResult:
         summary = self.outcome.summary
         tone: Tone = "bad" if summary.status == "failed" else "absent"
         status = None if summary.status == "complete" else (chip(summary.status, tone), " ")
-        understated = (" ", chip("understated", "warn")) if self.outcome.meaning.understated else None
+        understated = (" ", chip("understated", "warn")) if meaning_of(self.outcome).understated else None
         return Cell(
             summary.claim,
             (status, claim_mark(summary.claim).chip(), understated),
@@ -106,7 +107,7 @@ class SuiteResult:
     @property
     def understatement(self) -> Content:
         """A notice, if the transcripts show that the score is too low."""
-        text = self.outcome.meaning.understated
+        text = meaning_of(self.outcome).understated
         return notice("warn", f"{self.published.suite(self.runner).title}:", text) if text else None
 
     @property
@@ -162,7 +163,7 @@ class SuiteResult:
         """For an imported result whose harness states another value than its samples give."""
         return (
             Mark("recomputed", "its harness states another value", "warn")
-            if self.outcome.meaning.differs
+            if meaning_of(self.outcome).differs
             else None
         )
 
@@ -188,10 +189,10 @@ class SuiteResult:
         """Show the claim, the doubts or the `whole` chain, and the model or device."""
         claim = link(f"{FRONT.path}#claims", self.claim.shown, class_="bs-mark")
         marks = chain_line(self.chain if whole else self.doubts)
-        return html(claim, " ", marks, " ", muted(self.outcome.meaning.behind))
+        return html(claim, " ", marks, " ", muted(meaning_of(self.outcome).behind))
 
     def card(self, *more: Content) -> Markup:
-        place, meaning, score = self.published.suite(self.runner), self.outcome.meaning, self.score
+        place, meaning, score = self.published.suite(self.runner), meaning_of(self.outcome), self.score
         return link(
             place.path,
             tag("span", self.title, tag("span", self.claim.shown), class_="bs-label"),

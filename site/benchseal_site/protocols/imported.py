@@ -8,9 +8,10 @@ from benchseal.analysis.view import Score
 from benchseal.analysis.views.imported import ImportedView
 from benchseal.format.evidence import original_path
 from benchseal.format.text import counted
-from benchseal.protocols.imported import formats, wording
+from benchseal.protocols.imported import formats
 from benchseal.protocols.imported.evidence import ImportedEvidence, ImportedSummary, within
 from benchseal.protocols.imported.results import Number, Verdict
+from benchseal.wording import imported as wording
 from benchseal_site.build.staging import Place
 from benchseal_site.html.excerpts import excerpt
 from benchseal_site.html.markup import (

@@ -19,8 +19,8 @@ from benchseal.protocols.ipo.records import (
 )
 from benchseal.protocols.ipo.summary import task_use
 from benchseal.protocols.ipo.tasks import IpoTask, make_tasks
-from benchseal.protocols.ipo.wording import source_title
 from benchseal.protocols.shared.model import REFUSALS
+from benchseal.wording.ipo import source_title
 from benchseal_site.build.staging import Place
 from benchseal_site.html.charts import counts
 from benchseal_site.html.markup import (

@@ -6,7 +6,7 @@ from benchseal.analysis.views.rlvr import RlvrView
 from benchseal.format.text import counted
 from benchseal.protocols.rlvr.records import ARMS, Curve, RlvrEvidence, RlvrSummary, Scores, Tally
 from benchseal.protocols.rlvr.schedule import start_id
-from benchseal.protocols.rlvr.wording import (
+from benchseal.wording.rlvr import (
     ALGORITHMS,
     ARM_NAMES,
     baseline_totals,

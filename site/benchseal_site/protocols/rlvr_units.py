@@ -15,7 +15,7 @@ from benchseal.protocols.rlvr.records import (
 )
 from benchseal.protocols.rlvr.schedule import Unit, schedule
 from benchseal.protocols.rlvr.summary import grades_of, recalled
-from benchseal.protocols.rlvr.wording import unit_result
+from benchseal.wording.rlvr import unit_result
 from benchseal_site.html.markup import Content, aside, clip, code, heading, link, paragraph
 from benchseal_site.html.tables import Cell, Row, Table, listing, seconds, state
 from benchseal_site.pages.section import SuiteSection

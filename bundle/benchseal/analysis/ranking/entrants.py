@@ -13,6 +13,7 @@ from benchseal.format.records import digest, plain
 from benchseal.format.text import one_line
 from benchseal.protocols.shared.model import ServerUse
 from benchseal.verifier.results import Verification
+from benchseal.wording import meaning_of
 
 
 @dataclass(frozen=True)
@@ -58,14 +59,14 @@ def entrants_of(found: Verification, checked: Collection[str] = ()) -> list[Entr
         view = view_of(outcome)
         summary = outcome.summary
         if view is None or summary.status != "complete":
-            reason = f"{summary.status}: {summary.reason or outcome.meaning.headline}"
+            reason = f"{summary.status}: {summary.reason or meaning_of(outcome).headline}"
             results.append(Unranked(source, runner, reason))
             continue
         benchmarks = [benchmark for benchmark in view.benchmarks() if benchmark.scores[0].values]
         if not benchmarks:
             results.append(Unranked(source, runner, "no task has a score"))
         authorship: Authorship = "checked" if runner in checked else "declared"
-        understated = bool(outcome.meaning.understated)
+        understated = bool(meaning_of(outcome).understated)
         results += (_entrant(source, view, benchmark, authorship, understated) for benchmark in benchmarks)
     return results
 

@@ -8,9 +8,9 @@ from typing import Self
 from benchseal.analysis.spreadsheet import to_csv
 from benchseal.analysis.transcripts import Part
 from benchseal.analysis.view import FACTORS, Benchmark, Score, Setup, TaskRow, View, value_text
-from benchseal.protocols.imported import wording
 from benchseal.protocols.imported.evidence import ImportedEvidence, ImportedSummary, within
 from benchseal.protocols.imported.results import Number
+from benchseal.wording import imported as wording
 
 
 def _csv(view: "ImportedView") -> bytes:

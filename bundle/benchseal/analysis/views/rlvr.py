@@ -24,7 +24,7 @@ from benchseal.protocols.rlvr.records import (
 )
 from benchseal.protocols.rlvr.schedule import schedule
 from benchseal.protocols.rlvr.summary import grades_of, passes_of, recalled
-from benchseal.protocols.rlvr.wording import evaluation_name, trained_name
+from benchseal.wording.rlvr import evaluation_name, trained_name
 
 QUESTION = "question:"
 """Before the id of a question of the second suite, so that it is never that of a problem."""

@@ -13,7 +13,6 @@ from benchseal.protocols.imported.evidence import (
     listed_originals,
     summarise,
 )
-from benchseal.protocols.imported.wording import describe
 from benchseal.protocols.items import Item
 
 PROTOCOL: Protocol[ImportedSpec, Item, None, ImportedSummary] = Protocol(
@@ -25,7 +24,6 @@ PROTOCOL: Protocol[ImportedSpec, Item, None, ImportedSummary] = Protocol(
     ImportedSummary,
     check,
     summarise,
-    describe,
     originals=listed_originals,
     derive_units=derive_units,
 )

@@ -10,10 +10,9 @@ from typing import cast
 
 from benchseal.format.evidence import Protocol
 from benchseal.protocols.ipo.consistency import check
-from benchseal.protocols.ipo.records import IpoResult, IpoSpec, IpoSummary
+from benchseal.protocols.ipo.records import PROGRAM_UNIT, IpoResult, IpoSpec, IpoSummary
 from benchseal.protocols.ipo.rows import derive
 from benchseal.protocols.ipo.summary import summarise
-from benchseal.protocols.ipo.wording import describe
 from benchseal.protocols.shared.model import ModelNote
 
 PROTOCOL: Protocol[IpoSpec, IpoResult, ModelNote, IpoSummary] = Protocol(
@@ -25,8 +24,9 @@ PROTOCOL: Protocol[IpoSpec, IpoResult, ModelNote, IpoSummary] = Protocol(
     summary=IpoSummary,
     check=check,
     summarise=summarise,
-    describe=describe,
     derive=derive,
+    best_claim="real-data",
+    replayed_units=lambda evidence: (unit for unit in evidence.units if not unit.startswith(PROGRAM_UNIT)),
 )
 PROTOCOLS = (replace(PROTOCOL, name="ipo-v1"), PROTOCOL)
 """The functions read the version from the plan."""

@@ -22,7 +22,6 @@ from benchseal.protocols.mnist.conditions import (
 )
 from benchseal.protocols.mnist.contradictions import check
 from benchseal.protocols.mnist.records import LessonResult, LessonRun, MnistSpec, MnistSummary, UnmetCondition
-from benchseal.protocols.mnist.wording import describe
 
 
 def _result(
@@ -76,6 +75,7 @@ PROTOCOL: Protocol[MnistSpec, LessonRun, None, MnistSummary] = Protocol(
     summary=MnistSummary,
     check=check,
     summarise=summarise,
-    describe=describe,
+    best_claim="real-data",
+    replayed_units=lambda evidence: evidence.units,
 )
 PROTOCOLS = (dataclasses.replace(PROTOCOL, name=pins.V1), PROTOCOL)

@@ -8,9 +8,8 @@ from dataclasses import replace
 
 from benchseal.format.evidence import Protocol
 from benchseal.protocols.polyglot.consistency import check
-from benchseal.protocols.polyglot.records import PolyglotNote, PolyglotSpec, TaskRun
+from benchseal.protocols.polyglot.records import PREFLIGHT, PolyglotNote, PolyglotSpec, TaskRun
 from benchseal.protocols.polyglot.summary import PolyglotSummary, summarise
-from benchseal.protocols.polyglot.wording import describe
 
 PROTOCOL = Protocol(
     "polyglot-v2",
@@ -21,8 +20,9 @@ PROTOCOL = Protocol(
     PolyglotSummary,
     check,
     summarise,
-    describe,
     rests_on=("selfcheck",),
+    best_claim="local-benchmark",
+    replayed_units=lambda evidence: (unit for unit in evidence.units if not unit.startswith(PREFLIGHT)),
 )
 PROTOCOLS = (replace(PROTOCOL, name="polyglot-v1"), PROTOCOL)
 """The functions read the version from the plan."""

@@ -6,7 +6,6 @@ from benchseal.format.evidence import Protocol
 from benchseal.protocols.rlvr.consistency import check
 from benchseal.protocols.rlvr.records import RlvrResult, RlvrSpec, RlvrSummary, evaluations
 from benchseal.protocols.rlvr.summary import summarise
-from benchseal.protocols.rlvr.wording import describe
 
 PROTOCOL: Protocol[RlvrSpec, RlvrResult, None, RlvrSummary] = Protocol(
     name="rlvr-v1",
@@ -17,8 +16,9 @@ PROTOCOL: Protocol[RlvrSpec, RlvrResult, None, RlvrSummary] = Protocol(
     summary=RlvrSummary,
     check=check,
     summarise=summarise,
-    describe=describe,
     rests_on=("ipo",),
     answered_in_process=evaluations,
+    best_claim="real-data",
+    replayed_units=evaluations,
 )
 PROTOCOLS = (PROTOCOL,)

@@ -25,9 +25,9 @@ from benchseal.protocols.ipo.records import (
 )
 from benchseal.protocols.ipo.summary import task_use
 from benchseal.protocols.ipo.tasks import IpoTask, make_tasks
-from benchseal.protocols.ipo.wording import on_split, program_verdict, source_title
 from benchseal.protocols.shared import model
 from benchseal.protocols.shared.model import api_ms
+from benchseal.wording.ipo import on_split, program_verdict, source_title
 
 
 class IpoView(View[IpoEvidence, IpoSummary]):

@@ -1,6 +1,5 @@
 """An IPO summary in words."""
 
-from benchseal.format.claims import Meaning
 from benchseal.format.text import counted
 from benchseal.protocols.ipo.pins import PINNED_SETS
 from benchseal.protocols.ipo.records import (
@@ -14,6 +13,7 @@ from benchseal.protocols.ipo.records import (
 from benchseal.protocols.ipo.summary import scope
 from benchseal.protocols.ipo.understated import misread_answers
 from benchseal.protocols.shared import model
+from benchseal.wording.meaning import Meaning
 
 
 def program_verdict(found: Extraction, *, is_reference: bool) -> str:

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from benchseal.format.claims import Meaning
 from benchseal.format.text import counted
 from benchseal.protocols.polyglot.records import PolyglotEvidence
 from benchseal.protocols.polyglot.summary import PolyglotSummary, as_shown
 from benchseal.protocols.polyglot.understated import misread_tasks
 from benchseal.protocols.shared.model import REFUSALS, concurrency_of, declared, dollars
 from benchseal.protocols.shared.rates import wilson
+from benchseal.wording.meaning import Meaning
 
 
 def _rate(passed: int, tasks: int) -> str:

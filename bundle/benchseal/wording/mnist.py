@@ -3,11 +3,12 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from benchseal.format.claims import Claim, Meaning
+from benchseal.format.claims import Claim
 from benchseal.format.evidence import Evidence
 from benchseal.format.text import counted
 from benchseal.protocols.mnist.conditions import MnistEvidence
 from benchseal.protocols.mnist.records import Device, MnistSummary, UnmetCondition
+from benchseal.wording.meaning import Meaning
 
 NO_PAPER = "That any lesson reaches a paper's benchmark."
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from benchseal.format.claims import Meaning
 from benchseal.format.text import counted
 from benchseal.protocols.rlvr.records import (
     ARMS,
@@ -18,6 +17,7 @@ from benchseal.protocols.rlvr.records import (
 )
 from benchseal.protocols.rlvr.schedule import BASE, evaluation_id, has_trained, start_id
 from benchseal.protocols.rlvr.summary import grades_of, scope
+from benchseal.wording.meaning import Meaning
 
 ALGORITHMS = {"grpo": "GRPO", "reinforce++": "REINFORCE++"}
 ARM_NAMES = {"trained": "Trained", "control": "Control"}

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from benchseal.format.claims import Meaning
 from benchseal.format.text import counted, day
 from benchseal.protocols.imported.evidence import (
     ImportedEvidence,
@@ -14,7 +13,8 @@ from benchseal.protocols.imported.evidence import (
 )
 from benchseal.protocols.imported.formats import TITLES
 from benchseal.protocols.imported.results import Number, Reason, Verdict
-from benchseal.protocols.items import shown
+from benchseal.wording.items import shown
+from benchseal.wording.meaning import Meaning
 
 GRADING_UNCHECKED = (
     "Grading itself was not checked: the numbers are recomputed from each sample's stored score."

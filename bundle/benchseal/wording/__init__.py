@@ -1,0 +1,35 @@
+"""Verified results in words. Nothing here is stored, and no decision rests on it, so it may improve freely.
+
+Each protocol's family has a module of its name here, with a function `describe`.
+"""
+
+from importlib import import_module
+from weakref import WeakKeyDictionary
+
+from benchseal.protocols import family_of
+from benchseal.verifier.summaries import RunnerOutcome
+from benchseal.wording.meaning import Meaning
+
+_DESCRIBED: WeakKeyDictionary[RunnerOutcome, Meaning] = WeakKeyDictionary()
+
+
+def meaning_of(outcome: RunnerOutcome) -> Meaning:
+    """Put a runner's summary in words. It may read transcripts, so call it while the bundle is open."""
+    if outcome not in _DESCRIBED:
+        _DESCRIBED[outcome] = _describe(outcome)
+    return _DESCRIBED[outcome]
+
+
+def _describe(outcome: RunnerOutcome) -> Meaning:
+    if outcome.evidence is None:
+        return Meaning(
+            headline="could not start" if outcome.summary.status == "failed" else "not run",
+            does_not_show=("Anything: this runner produced no records.",),
+        )
+    family = import_module(f"{__name__}.{family_of(outcome.protocol.name)}")
+    try:
+        meaning: Meaning = family.describe(outcome.evidence, outcome.summary)
+    except Exception as fault:
+        # The summary has been checked, and a fault in a sentence about it is no verdict on the evidence.
+        return Meaning(headline=f"see its summary.json, which could not be put in words ({fault!r})")
+    return meaning
