@@ -9,7 +9,8 @@ import subprocess
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchseal.sealing.redaction import Redactor, secrets_in
+from benchseal.sealing.redaction import Redactor
+from benchseal.secrets.known import secrets_in
 from benchseal_runners.host import provenance
 from tests.anchors.small_run import write_task
 from tests.engine.conftest import project  # noqa: F401

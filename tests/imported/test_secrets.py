@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from benchseal_runners.imported import finding
 from benchseal_runners.imported.finding import find
-from benchseal_runners.imported.secrets import Scanner
+from benchseal_runners.imported.secrets import LogSecrets
 from tests.imported.files import KEY, inspect_log, read, write, write_eval
 
 PROVIDER_KEY = "sk-proj-" + "a1B2" * 10
@@ -16,14 +16,14 @@ PROVIDER_KEY = "sk-proj-" + "a1B2" * 10
 
 def found(path):
     _, files = find([path])
-    scanner = Scanner(files)
+    scanner = LogSecrets(files)
     return [str(secret) for name in files.names for secret in scanner.secrets(name)]
 
 
 def redacted(path):
     _, files = find([path])
     file = io.BytesIO()
-    Scanner(files).write_redacted(path.name, file)
+    LogSecrets(files).write_redacted(path.name, file)
     return file.getvalue()
 
 
@@ -110,4 +110,4 @@ def test_a_key_is_found_and_redacted_wherever_the_chunks_end(tmp_path, monkeypat
     start, end = "id,score\n" + "\n" * before, " " * 20_000
     path = write(tmp_path / "a.csv", start + PROVIDER_KEY + end)
     assert found(path) == [f"a.csv, line {before + 2}: an API key"]
-    assert redacted(path).decode() == f"{start}sk-[redacted]{end}"
+    assert redacted(path).decode() == f"{start}[redacted]{end}"

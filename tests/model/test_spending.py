@@ -72,7 +72,7 @@ def test_a_remote_endpoint_needs_a_cap_or_the_word(bench, host):
             attempt()
     with pytest.raises(CannotProceed, match="without prices"):
         model_with(*remote, "model.spending_cap=5").identity()
-    assert model_with(*remote, "model.spending_cap=none").identity().service == host
+    assert model_with(*remote, "model.spending_cap=none").identity().service is None
     assert model_with(*remote, "model.spending_cap=5", *PRICES).conditions()["spending_cap"] == "$5.00"
 
 

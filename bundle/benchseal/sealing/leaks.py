@@ -6,7 +6,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 
-from benchseal.sealing.redaction import secrets_in
+from benchseal.secrets.known import secrets_in
 from benchseal.signing.keys import PrivateKey, private_pem
 
 # The header alone is common in code and prose; a key has a body, perhaps with its line ends escaped.

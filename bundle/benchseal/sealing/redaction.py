@@ -1,51 +1,43 @@
-"""What must not be published: the values of secret-looking environment variables, and home paths."""
+"""Keep secrets and private names out of records, as they are written."""
 
-import os
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
-SHORTEST_SECRET = 12
-"""A shorter value, such as `none` or `sk-local`, is a placeholder that ordinary text may hold."""
+from benchseal.secrets.known import SHORTEST_SECRET, known_here
 
-_SECRET_NAME = re.compile(
-    r"(?:^|_)(?:(?:API)?KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIALS?)(?:_|$)"
-)
-_NAMES_A_PLACE = re.compile(r"_(?:FILE|PATH|DIR|URL|ENV|ID)$")
+__all__ = ["SHORTEST_SECRET", "Redactor", "without_home"]
 
 
-def secrets_in(environment: Mapping[str, str], also: Collection[str] = ()) -> dict[str, str]:
-    """The secret values by variable name. `also` names variables that are secret whatever they are called.
+def _home_pattern() -> re.Pattern[str]:
+    home = Path.home()
+    if home == home.parent:
+        return re.compile("(?!)")
+    return re.compile(rf"{re.escape(str(home))}(?<![\w.)\]~-]{re.escape(str(home))})(?![\w-])")
 
-    A value that is part of such a name, as in `OPENAI_API_KEY=OPENAI_API_KEY`, is a placeholder. Redaction
-    itself would write it.
-    """
-    found = {
-        name: value.strip()
-        for name, value in environment.items()
-        if len(value.strip()) >= SHORTEST_SECRET
-        and (name in also or (_SECRET_NAME.search(name.upper()) and not _NAMES_A_PLACE.search(name.upper())))
-    }
-    return {name: value for name, value in found.items() if not any(value in f"[{one}]" for one in found)}
+
+def without_home(text: str) -> str:
+    return _home_pattern().sub("~", text)
 
 
 class Redactor:
-    """Replaces each secret by `[NAME]` and the home folder by `~`.
+    """Replaces each known secret by `[NAME]` or `[SECRET]`, and the home folder by `~`.
 
+    A model cannot know these, so what it made up stays as it is, even if it has the shape of a key.
     A second pass changes nothing, so a reply that was graded after one is recorded as it was graded.
     """
 
     def __init__(self, also: Collection[str] = ()) -> None:
-        found = secrets_in(os.environ, also)
-        self._secrets = sorted(found.items(), key=lambda item: -len(item[1]))
-        home = Path.home()
-        pattern = rf"{re.escape(str(home))}(?<![\w.)\]~-]{re.escape(str(home))})(?![\w-])"
-        self._home = re.compile(pattern if home != home.parent else "(?!)")
+        known = known_here(also)
+        long = (secret for secret in known if not secret.is_short)
+        self._secrets = sorted(long, key=lambda secret: -len(secret.value))
+        self._fields = {(secret.name, secret.value): secret.mark for secret in known}
+        self._home = _home_pattern()
 
     def text(self, text: str) -> str:
-        for name, value in self._secrets:
-            text = text.replace(value, f"[{name}]")
+        for secret in self._secrets:
+            text = text.replace(secret.value, secret.mark)
         # A lone surrogate, which a model or a file name can bring, has no place in UTF-8.
         return self._home.sub("~", text).encode(errors="replace").decode()
 
@@ -54,7 +46,13 @@ class Redactor:
         if isinstance(value, str):
             return self.text(value)
         if isinstance(value, dict):
-            return {self.value(key): self.value(item) for key, item in value.items()}
+            return {self.value(key): self._field(key, item) for key, item in value.items()}
         if isinstance(value, list | tuple):
             return [self.value(item) for item in value]
         return value
+
+    def _field(self, key: object, item: Any) -> Any:
+        """A short secret is known only under its own name."""
+        if isinstance(key, str) and isinstance(item, str) and (key, item) in self._fields:
+            return self._fields[key, item]
+        return self.value(item)

@@ -26,7 +26,7 @@ from benchseal.protocols.imported.evidence import (
 from benchseal.protocols.imported.table import Columns
 from benchseal_runners.imported.columns import api_keys, choose_columns
 from benchseal_runners.imported.finding import DiskFiles, find
-from benchseal_runners.imported.secrets import Scanner, Secret
+from benchseal_runners.imported.secrets import LogSecrets, Secret
 
 RUNNER = "imported"
 LISTED = 10
@@ -111,7 +111,7 @@ def _remove_secrets(
     copies: DiskFiles, columns: Columns | None, scratch: Path, redact: bool
 ) -> dict[str, Redaction]:
     """Refuse files that hold secrets or, with `redact`, replace them by copies without."""
-    scanner = Scanner(copies, api_keys(copies, columns) if columns else ())
+    scanner = LogSecrets(copies, api_keys(copies, columns) if columns else ())
     found = {name: secrets for name in copies.names if (secrets := list(scanner.secrets(name)))}
     if found and not redact:
         raise _refusal([secret for secrets in found.values() for secret in secrets])

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 from benchseal.errors import CannotProceed
-
-_PRIVATE_DOMAINS = (".local", ".lan", ".home", ".internal", ".corp", ".home.arpa", ".ts.net", ".localdomain")
+from benchseal_runners.host.public_names import is_public_service
 
 
 @dataclass(frozen=True)
@@ -30,9 +29,8 @@ class Address:
 
     @property
     def service(self) -> str | None:
-        """The host, if it looks like a public service's."""
-        named = self._ip is None and "." in self.host and not self.host.endswith(_PRIVATE_DOMAINS)
-        return self.host if named and self.port == 443 else None
+        """The host, if it is a well-known service's. That of a pod or a tunnel may be its only password."""
+        return self.host if is_public_service(self.host) else None
 
     def route(self, path: str) -> str:
         parts = urlsplit(self.url)

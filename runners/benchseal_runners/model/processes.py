@@ -14,6 +14,7 @@ from benchseal.console import say
 from benchseal.errors import CannotProceed
 from benchseal.protocols.shared.model import CommandRan
 from benchseal_runners.host.children import Child, as_in_a_shell
+from benchseal_runners.host.public_names import public_command
 from benchseal_runners.model.transcript import WriteNote
 from benchseal_runners.settings.model import ModelSettings
 
@@ -102,6 +103,7 @@ def _run(
                 code = child.wait(seconds)
         finally:
             log = _tail(output)
-            note(CommandRan(when, command, code, (time.monotonic_ns() - clock) // 10**6), {"output.log": log})
+            took = (time.monotonic_ns() - clock) // 10**6
+            note(CommandRan(when, public_command(command), code, took), {"output.log": log})
     how = f"took over {seconds} s (model.startup_seconds)" if code is None else f"ended with exit code {code}"
     return None if code == 0 else CannotProceed(f"model.{when} {how}.", _last_lines(log))
