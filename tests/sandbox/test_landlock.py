@@ -6,6 +6,7 @@ import shutil
 import socket
 import subprocess
 import sys
+import tempfile
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from pathlib import Path
@@ -43,6 +44,11 @@ print(json.dumps([name for name, code in json.load(open("attempts")).items() if 
 OWN_CONNECTION = """
 server = create_server(("127.0.0.1", 0))
 create_connection(server.getsockname()).sendall(b"hello")
+assert server.accept()[0].recv(5) == b"hello"
+"""
+OWN_SOCKET_FILE = """
+server, client = socket(AF_UNIX), socket(AF_UNIX)
+server.bind("own"); server.listen(); client.connect("own"); client.sendall(b"hello")
 assert server.accept()[0].recv(5) == b"hello"
 """
 
@@ -94,6 +100,26 @@ def test_a_command_reaches_no_socket_of_the_host_and_its_own_only_on_request(lan
         attempts["fast open"] = f"socket().sendto(b'x', {socket.MSG_FASTOPEN:d}, {tcp})"
         assert working(landlock, attempts) == {"pair"}
         assert working(landlock, attempts, loopback=True) == {"pair", "own"}
+        by_a_link = f"os.symlink({stream!r}, 'link'); socket(AF_UNIX).connect('link')"
+        attempts |= {"by a link": by_a_link, "a file outside": f"socket(AF_UNIX).bind('{open_to_all}/new')"}
+        attempts |= {"own file": OWN_SOCKET_FILE, "own name": "socket(AF_UNIX).bind(b'\\0own')"}
+        assert working(landlock, attempts, local_ipc=True) == {"pair", "own file"}
+
+
+def test_dev_shm_is_the_commands_own(landlock):
+    with tempfile.NamedTemporaryFile(dir="/dev/shm") as hosts:
+        Path(hosts.name).chmod(0o666)
+        own = f"{hosts.name}-own"
+        attempts = {
+            "an earlier command's": f"open('{own}')",
+            "own": f"open('{own}', 'w').close(); open('{own}').close()",
+            "the host's": f"open('{hosts.name}')",
+            "remove the host's": f"os.unlink('{hosts.name}')",
+            "a link to the host's": f"os.symlink('{hosts.name}', '{own}-link')",
+            "upwards": "open('/dev/shm/../escaped', 'w')",
+        }
+        assert [working(landlock, attempts, local_ipc=True) for _ in range(2)] == [{"own"}] * 2
+        assert not Path(own).exists()
 
 
 def test_a_port_is_opened_on_the_loopback_whichever_address_is_asked_for(landlock):

@@ -121,12 +121,14 @@ def test_memory_is_capped(small):
 
 
 def test_processes_are_capped(small):
-    is_capped = small.record.backend != "landlock" or not os.geteuid()
-    assert ("processes" in small.record.enforced) == is_capped
-    spawn = "for i in $(seq {}); do sleep 60 & done; echo all started"
-    assert "all started" in shell(small, spawn.format(5)).text
-    many = shell(small, spawn.format(40), timeout=3 if is_capped else 60).text
-    assert ("Resource temporarily unavailable" in many) == is_capped
+    assert "processes" in small.record.enforced
+    spawn = "for i in $(seq {}); do {}; done; sleep 0.5; echo all started"
+    assert "all started" in shell(small, spawn.format(5, "sleep 60 & :")).text
+    assert "all started" in shell(small, spawn.format(100, "sleep 0")).text
+    is_counted = small.record.backend == "landlock" and os.geteuid()
+    for start in ("sleep 60 & :", "(sleep 60 &)"):
+        many = shell(small, spawn.format(40, start), timeout=3).text
+        assert ("more than 24 processes" if is_counted else "Resource temporarily unavailable") in many
 
 
 def test_cpus_are_capped(small):

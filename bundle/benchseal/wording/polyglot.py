@@ -65,9 +65,11 @@ def describe(evidence: PolyglotEvidence, summary: PolyglotSummary) -> Meaning:
     spec = evidence.plan.spec
     left = summary.tasks - len(summary.results)
     refused = sum(result.cause in REFUSALS for result in summary.results)
+    denied = len(summary.failures.get("sandbox-denial", ()))
     understated = _understated(evidence)
     remarks = [
         f", {refused} refused by the endpoint" if refused else "",
+        f", {denied} not testable under Landlock" if denied else "",
         f", {left} not done" if left else "",
         " (understated)" if understated else "",
     ]

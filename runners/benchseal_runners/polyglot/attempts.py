@@ -136,6 +136,7 @@ class Solver:
                         missing_dependency=is_missing_dependency(task, tested),
                         syntax_errors=lines_starting(tested, "SyntaxError"),
                         indentation_errors=lines_starting(tested, "IndentationError"),
+                        denied=tested.was_denied,
                     )
                 )
                 if tested.run.passed:

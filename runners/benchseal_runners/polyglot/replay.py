@@ -101,6 +101,10 @@ class _Replay:
             if run.passed == attempt.test.passed:
                 continue
             said = f"attempt {number} {attempt.test.outcome} in the bundle, but {run.outcome} here"
+            if again.tested.was_denied:
+                return "not-replayed", f"{said}, where Landlock denied it something; use another sandbox"
+            if attempt.denied and self._sandbox.record.backend != "landlock":
+                return "not-replayed", f"{said}, where Landlock is not in its way"
             if attempt.test.exit_code is None:
                 return "not-replayed", f"{said}, on what may be a faster machine"
             if run.exit_code is None and self._seconds < self._spec.rules.test_seconds:
@@ -162,7 +166,12 @@ def _by_audit(
     task: Task, facts: TaskFacts, sealed: TaskRun, here: Sequence[Retested], audited: Audit | None
 ) -> tuple[ReplayVerdict, str]:
     attempts = tuple(
-        replace(attempt, test=again.tested.run, missing_dependency=is_missing_dependency(task, again.tested))
+        replace(
+            attempt,
+            test=again.tested.run,
+            missing_dependency=is_missing_dependency(task, again.tested),
+            denied=again.tested.was_denied,
+        )
         for attempt, again in zip(sealed.attempts, here, strict=True)
     )
     again = TaskRun(attempts, sealed.out_of_time, audited)

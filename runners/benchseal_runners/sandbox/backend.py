@@ -80,6 +80,8 @@ class Command:
     """Whether its processes connect to each other. Landlock allows that only on request."""
     watches_children: bool = False
     """Whether it reads /proc/CHILD/stat. Landlock allows that only on request."""
+    local_ipc: bool = False
+    """Whether its processes use /dev/shm and Unix sockets, as `multiprocessing` does. The same holds."""
 
     def data_mib(self, limits: Limits) -> int:
         """Give the limit for one process's data, which counts a thread's whole stack, used or not."""

@@ -19,6 +19,7 @@ Cause = Literal[
     "timeout",
     "content-filter",
     "endpoint-refusal",
+    "sandbox-denial",
 ]
 
 _CONTROLS = {
@@ -62,6 +63,8 @@ def cause_of(run: TaskRun) -> Cause | None:
     last = run.attempts[-1]
     if run.passed:
         return None
+    if any(attempt.denied for attempt in run.attempts):
+        return "sandbox-denial"
     if run.out_of_time:
         return "timeout"
     asked = [exchange for exchange in last.exchanges if exchange.purpose != "summary"]

@@ -22,7 +22,11 @@ from benchseal.protocols.shared.overlaps import ROUNDING_MS, overlaps
 def check(evidence: PolyglotEvidence) -> Iterator[Problem]:
     yield from map(evidence.contradiction, _plan(evidence))
     for entry in evidence.units.values():
-        for message in (*_attempts(evidence.plan.spec.rules, entry), *_times(entry)):
+        for message in (
+            *_attempts(evidence.plan.spec.rules, entry),
+            *_times(entry),
+            *_denials(evidence, entry),
+        ):
             yield evidence.contradiction(message, entry)
     for record in _entries(evidence):
         for message in exchange_contradictions(exchanges_in(record), v1=is_v1(evidence)):
@@ -62,6 +66,12 @@ def _attempts(rules: Rules, entry: Entry[TaskRun]) -> Iterator[str]:
         yield "has an audit without a pass, or a pass without an audit"
     for number, attempt in enumerate(run.attempts, 1):
         yield from (f"attempt {number} {message}" for message in _requests(attempt, run.out_of_time))
+
+
+def _denials(evidence: PolyglotEvidence, entry: Entry[TaskRun]) -> Iterator[str]:
+    is_landlock = evidence.plan.spec.sandbox.backend == "landlock"
+    if any(attempt.denied and (attempt.test.passed or not is_landlock) for attempt in entry.result.attempts):
+        yield "blames Landlock for tests that did not fail under it"
 
 
 def _requests(attempt: Attempt, out_of_time: bool) -> Iterator[str]:

@@ -97,7 +97,7 @@ class Edit(Record, frozen=True):
     lazy_comments: Count
 
 
-class Attempt(Record, frozen=True):
+class Attempt(Record, frozen=True, omit_defaults=True):
     """Attempt N has the attachments `chat-N.md`, `changes-N.diff` and `test-N.log`."""
 
     exchanges: tuple[Exchange, ...]
@@ -111,6 +111,8 @@ class Attempt(Record, frozen=True):
     """Whether the log says that an import was not found."""
     syntax_errors: Count
     indentation_errors: Count
+    denied: bool = False
+    """Whether the tests failed on something that Landlock denies, and that another sandbox may allow."""
 
 
 class Audit(Record, frozen=True):

@@ -80,6 +80,7 @@ def command_for(
         mounts=(*mounts, Mount(report.path, REPORT, writable=True)),
         env=variables if plain else {**variables, **language.tuning},
         loopback=language.name in LOOPBACK_LANGUAGES,
+        local_ipc=language.local_ipc,
     )
 
 

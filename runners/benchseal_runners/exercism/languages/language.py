@@ -76,6 +76,8 @@ class Language:
     """Variables that turn on the caches and the list of tests. They change nothing that is printed."""
     setup: str = ":"
     """A silent command that goes with `tuning`, such as one that makes a private view of a cache."""
+    local_ipc: bool = False
+    """As in the sandbox's `Command`."""
     libraries: Libraries | None = None
     reference: Callable[[Task], dict[str, bytes]] = by_suffix
     enable_tests: Callable[[bytes], bytes] = bytes

@@ -7,5 +7,6 @@ LANGUAGE = Language(
     command="pytest",
     tools={"python": "python", "pytest": "pytest"},
     seconds=1,
+    local_ipc=True,
     tuning={"PYTHONPATH": CACHE, "PYTEST_PLUGINS": "benchseal_inventory"},
 )

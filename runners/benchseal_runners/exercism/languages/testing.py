@@ -1,5 +1,6 @@
 """One run of a task's tests."""
 
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -11,6 +12,12 @@ from benchseal_runners.exercism.languages.installing import command_for, mounts_
 from benchseal_runners.exercism.languages.table import language_named
 from benchseal_runners.sandbox import QUOTA, Sandbox, TaskFolder
 
+_DENIAL = re.compile(
+    r"permission denied|function not implemented|\bEACCES\b|\bENOSYS\b|AccessDeniedException|uid not found",
+    re.IGNORECASE,
+)
+"""How the languages report a file, socket, call or account that Landlock keeps from them."""
+
 
 @dataclass(frozen=True)
 class Tested:
@@ -19,6 +26,8 @@ class Tested:
     run: TestRun
     log: str
     """All that the command printed, up to the sandbox's limit."""
+    was_denied: bool = False
+    """Whether they failed on something that Landlock denies, and that another sandbox may allow."""
 
 
 def reference_files(task: Task) -> dict[str, bytes]:
@@ -62,4 +71,6 @@ def run_tests(
         tests = language.inventory(done.text, report)
     if done.over_quota:
         folder.reset()
-    return Tested(TestRun(done.exit_code, done.duration_ms, tests, done.over_quota), done.text)
+    run = TestRun(done.exit_code, done.duration_ms, tests, done.over_quota)
+    was_denied = sandbox.record.backend == "landlock" and not run.passed and bool(_DENIAL.search(done.text))
+    return Tested(run, done.text, was_denied)

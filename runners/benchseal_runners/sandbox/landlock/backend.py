@@ -29,7 +29,7 @@ from benchseal_runners.host.provenance import cores
 from benchseal_runners.sandbox import root
 from benchseal_runners.sandbox.backend import Backend, Command, Cores, Limits, Running, give_to, in_background
 from benchseal_runners.sandbox.folder import TaskFolder
-from benchseal_runners.sandbox.landlock import launcher
+from benchseal_runners.sandbox.landlock import census, launcher
 from benchseal_runners.sandbox.relocation import (
     LINKS_DESCRIPTOR,
     lay_out,
@@ -46,13 +46,16 @@ TRUNCATION_ABI, SIGNALS_ABI = 3, 6
 _SHELLS = ("/bin/sh", "/bin/bash", "/usr/bin/env")
 """A `#!` line names these, and the kernel takes them from the host."""
 _GLIBC = ("c", "m", "mvec", "dl", "pthread", "rt", "util", "resolv")
-_SYSTEM_FILES = ("/etc/ld.so.cache", "/usr/lib/locale/C.utf8", "/etc/os-release")
-"""OpenAI's client, within Aider, fails if it sees the last one and cannot read it."""
+_SYSTEM_FILES = ("/etc/ld.so.cache", "/usr/lib/locale/C.utf8", "/usr/share/zoneinfo")
+_NEEDED_IF_SEEN = ("/etc/os-release", "/etc/mime.types")
+"""OpenAI's client, within Aider, and Python's `mimetypes` fail if they see these and cannot read them."""
 _TOOL_LINKS = {
     "bin/sh": "bash",
     **{f"runtime/{name}": f"../lib/{name}" for name in ("libgcc_s.so.1", "libstdc++.so.6", "libz.so.1")},
 }
 """`runtime` has the libraries, besides glibc, that toolchains expect of the system."""
+_RUNAWAY = 8192
+"""If the count falls behind a command, the kernel stops it once the machine has so many more processes."""
 _OPEN_FILES = 4096
 """A JVM that cannot list its descriptors closes every possible one before it starts a program."""
 
@@ -63,7 +66,7 @@ def _host_files() -> list[str]:
     listed = subprocess.run(["ldd", *_SHELLS], capture_output=True, text=True, env={}).stdout
     linked = [Path(path) for path in re.findall(r"(/\S+) \(0x", listed)]
     glibc = [path for one in linked for name in _GLIBC for path in one.parent.glob(f"lib{name}.so.?")]
-    wanted = [*map(Path, (*_SHELLS, *_SYSTEM_FILES)), *linked, *glibc]
+    wanted = [*map(Path, (*_SHELLS, *_SYSTEM_FILES, *_NEEDED_IF_SEEN)), *linked, *glibc]
     return sorted({str(path) for path in wanted if path.exists()})
 
 
@@ -140,16 +143,15 @@ class Landlock(Backend):
             enforced.append("signals")
         enforced += ["cpu-affinity", "memory-per-process"]
         if is_root:
-            enforced += ["own-user", "processes"]
+            enforced.append("own-user")
+        enforced.append("processes")
         return tuple(enforced)
 
     def describe(self) -> str:
-        gaps: dict[Limit, str] = {
-            "processes": "The number of processes is not limited, which needs root.",
-            "signals": "Code under test can signal your processes. Root, or Linux 6.12, prevents that.",
-        }
-        missing = [sentence for limit, sentence in gaps.items() if limit not in self._enforced()]
-        return "\n".join([f"Landlock (ABI {self._abi}) and seccomp; files and network are closed", *missing])
+        lines = [f"Landlock (ABI {self._abi}) and seccomp; files and network are closed"]
+        if "signals" not in self._enforced():
+            lines.append("Code under test can signal your processes. Root, or Linux 6.12, prevents that.")
+        return "\n".join(lines)
 
     def downloads(self) -> list[Download]:
         return root.PACKAGES.downloads()
@@ -181,6 +183,8 @@ class Landlock(Backend):
         self, command: Command, limits: Limits, scratch: Path, system: Mapping[str, Path], merged: bool
     ) -> Running:
         layout = lay_out(command, scratch, system)
+        shm = layout.private / "shm"
+        shm.mkdir()
         asking, allowing, numbers = self._filters(command)
         ours, theirs = socket.socketpair()
         with ours, theirs, ExitStack() as held:
@@ -200,6 +204,9 @@ class Landlock(Backend):
                 channel=(ours.fileno(), theirs.fileno()),
                 readable=[*_host_files(), *map(str, layout.readable)],
                 writable=list(map(str, layout.writable)),
+                shm=str(shm) if command.local_ipc else None,
+                loopback=command.loopback,
+                counted_limit=limits.processes + command.threads if user is None else None,
                 abi=self._abi,
                 user=user,
                 cpus=cpus,
@@ -235,19 +242,21 @@ class Landlock(Backend):
             raise CannotProceed(f"Landlock needs libseccomp: {error}.", "`apt install libseccomp2`") from None
         return filters(
             loopback=command.loopback,
+            local_ipc=command.local_ipc,
             watches_children=command.watches_children,
             guards_truncation=self._abi >= TRUNCATION_ABI,
         )
 
     def _resource_limits(self, command: Command, limits: Limits) -> dict[int, int]:
-        amounts = {
+        processes = limits.processes + command.threads
+        if os.geteuid():
+            processes += census.load()[0] + _RUNAWAY
+        return {
             resource.RLIMIT_CORE: 0,
             resource.RLIMIT_NOFILE: _OPEN_FILES,
             resource.RLIMIT_DATA: command.data_mib(limits) * 2**20,
+            resource.RLIMIT_NPROC: processes,
         }
-        if "processes" in self._enforced():
-            amounts[resource.RLIMIT_NPROC] = limits.processes + command.threads
-        return amounts
 
 
 def _started(order: launcher.Order, scratch: Path, merged: bool) -> Child:

@@ -7,7 +7,6 @@ attributes, and every call that changes another process.
 import errno
 import os
 import socket
-import tempfile
 import termios
 from collections.abc import Iterator
 from functools import cache
@@ -15,6 +14,8 @@ from typing import NamedTuple
 
 import pyseccomp
 from pyseccomp import ALLOW, EQ, ERRNO, MASKED_EQ, NOTIFY, Arg
+
+from benchseal_runners.host.seccomp import exported
 
 _FREE = """
     read write readv writev pread64 pwrite64 preadv pwritev preadv2 pwritev2 lseek sendfile splice tee
@@ -39,6 +40,9 @@ _FREE = """
 """
 _METADATA = ("chmod", "fchmod", "fchmodat", "utimensat")
 """Landlock does not cover these."""
+_SHARED_MEMORY = ("openat", "link", "linkat", "unlink", "unlinkat")
+"""By these, glibc keeps semaphores and shared memory in /dev/shm."""
+_SOCKETS = ("socket", "bind", "connect")
 _IOCTLS = ("TCGETS", "TIOCGWINSZ", "TIOCGPGRP", "FIONREAD", "FIONBIO", "FIOCLEX", "FIONCLEX")
 _LIST_INTERFACES = (0x8912, 0x8913, 0x8919, 0x891B, 0x8933)
 """SIOCGIFCONF, -FLAGS, -BRDADDR, -NETMASK and -INDEX, by which a JVM finds the loopback."""
@@ -69,18 +73,18 @@ def _compiled(default: int, rules: Iterator[Rule]) -> str:
     for action, call, *conditions in rules:
         if _number(call) >= 0:  # A call that is newer than this libseccomp stays refused.
             program.add_rule(action, call, *conditions)
-    with tempfile.TemporaryFile() as file:
-        program.export_bpf(file)
-        file.seek(0)
-        return file.read().hex()
+    return exported(program).hex()
 
 
-def _asked(loopback: bool, watches_children: bool) -> Iterator[Rule]:
-    yield from ((NOTIFY, call) for call in _METADATA)
-    if loopback:
-        yield from ((NOTIFY, call) for call in ("socket", "bind", "connect"))
+def _asked(loopback: bool, local_ipc: bool, watches_children: bool) -> set[str]:
+    calls = set(_METADATA)
+    if loopback or local_ipc:
+        calls.update(_SOCKETS)
+    if local_ipc:
+        calls.update(_SHARED_MEMORY)
     if watches_children:
-        yield NOTIFY, "openat"
+        calls.add("openat")
+    return calls
 
 
 def _files(guards_truncation: bool) -> Iterator[Rule]:
@@ -95,36 +99,38 @@ def _files(guards_truncation: bool) -> Iterator[Rule]:
     yield from ((ALLOW, "ioctl", Arg(1, EQ, getattr(termios, request))) for request in _IOCTLS)
 
 
-def _sockets(loopback: bool) -> Iterator[Rule]:
+def _sockets(loopback: bool, local_ipc: bool) -> Iterator[Rule]:
     """A pair of datagram sockets is left out, since either could send to a socket of the host."""
     for kind in (socket.SOCK_STREAM, socket.SOCK_SEQPACKET):
         yield ALLOW, "socketpair", Arg(0, EQ, socket.AF_UNIX), Arg(1, MASKED_EQ, _SOCKET_TYPE, kind)
     yield ALLOW, "sendto", Arg(4, EQ, 0)
-    if loopback:
-        yield from ((ALLOW, call) for call in ("socket", "bind", "connect", "accept", "accept4"))
-        yield from ((ALLOW, "ioctl", Arg(1, EQ, request)) for request in _LIST_INTERFACES)
-        # The broker listens and sets the options, so these two succeed without doing anything.
-        yield from ((ERRNO(0), call) for call in ("listen", "setsockopt"))
+    if loopback or local_ipc:
+        yield from ((ALLOW, call) for call in (*_SOCKETS, "accept", "accept4"))
+        yield ERRNO(0), "listen"  # The broker has done that.
     else:
         yield ERRNO(errno.EACCES), "socket"
+    if loopback:
+        yield from ((ALLOW, "ioctl", Arg(1, EQ, request)) for request in _LIST_INTERFACES)
+        yield ERRNO(0), "setsockopt"  # The broker sets the options.
+    else:
         yield from ((ALLOW, call) for call in ("sendmsg", "setsockopt"))
 
 
-def _allowed(loopback: bool, guards_truncation: bool) -> Iterator[Rule]:
+def _allowed(loopback: bool, local_ipc: bool, guards_truncation: bool) -> Iterator[Rule]:
     yield from ((ALLOW, call) for call in (*_FREE.split(), *_METADATA))
     yield ALLOW, "clone", Arg(0, MASKED_EQ, _NEW_NAMESPACES, 0)
     yield ALLOW, "prlimit64", Arg(0, EQ, 0)
     # A listener of the command's own could answer in the broker's place.
     yield ALLOW, "seccomp", Arg(1, MASKED_EQ, _NEW_LISTENER, 0)
     yield from _files(guards_truncation)
-    yield from _sockets(loopback)
+    yield from _sockets(loopback, local_ipc)
 
 
 @cache
-def filters(*, loopback: bool, watches_children: bool, guards_truncation: bool) -> Filters:
-    calls = (*_METADATA, "socket", "bind", "connect", "openat", "seccomp")
+def filters(*, loopback: bool, local_ipc: bool, watches_children: bool, guards_truncation: bool) -> Filters:
+    asked = sorted(_asked(loopback, local_ipc, watches_children))
     return Filters(
-        _compiled(ALLOW, _asked(loopback, watches_children)),
-        _compiled(ERRNO(errno.ENOSYS), _allowed(loopback, guards_truncation)),
-        {call: _number(call) for call in calls},
+        _compiled(ALLOW, ((NOTIFY, call) for call in asked)),
+        _compiled(ERRNO(errno.ENOSYS), _allowed(loopback, local_ipc, guards_truncation)),
+        {call: _number(call) for call in (*asked, "seccomp")},
     )

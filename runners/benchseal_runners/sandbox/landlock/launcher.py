@@ -10,6 +10,7 @@ import json
 import os
 import resource
 import select
+import signal
 import socket
 import struct
 import sys
@@ -18,6 +19,7 @@ from typing import NoReturn, TypedDict
 
 _SET_FILTER, _NEW_LISTENER, _WAIT_KILLABLE = 1, 8, 32
 _PR_CAP_AMBIENT, _CLEAR_ALL = 47, 4
+_COUNT_MS = 5
 _LIBC = ctypes.CDLL(None, use_errno=True)
 
 
@@ -30,6 +32,10 @@ class Order(TypedDict):
     """The descriptors of a socket pair, over which the command gives its filter's listener to the broker."""
     readable: list[str]
     writable: list[str]
+    shm: str | None
+    loopback: bool
+    counted_limit: int | None
+    """The most processes and threads, where the kernel cannot count the command's apart."""
     abi: int
     user: int | None
     cpus: list[int]
@@ -38,7 +44,7 @@ class Order(TypedDict):
     allowing: str
     numbers: dict[str, int]
     imports: list[str]
-    """The folders of `landlockpy` and `broker`."""
+    """The folders of `landlockpy`, `broker` and `census`."""
 
 
 def _load_filter(code: str, flags: int, numbers: Mapping[str, int]) -> int:
@@ -96,6 +102,7 @@ def _become_the_command(order: Order, to_broker: socket.socket) -> NoReturn:
 def main(order: Order) -> int:
     sys.path += order["imports"]
     from broker import Broker
+    from census import Census
 
     ours, theirs = (socket.socket(fileno=os.dup(end)) for end in order["channel"])
     for end in order["channel"]:
@@ -113,12 +120,19 @@ def main(order: Order) -> int:
         # A peek leaves the listener in the channel, which the supervisor holds. So a process that outlives
         # the command waits in its call until it is killed, and has no failure to print.
         (listener,) = struct.unpack("i", ours.recvmsg(1, socket.CMSG_LEN(4), socket.MSG_PEEK)[1][0][2])
-        broker = Broker(listener, order["numbers"], order["writable"])
+        broker = Broker(listener, order["numbers"], order["writable"], order["shm"], order["loopback"])
+        limit = order["counted_limit"]
+        census = Census(limit) if limit else None
         events = select.poll()
         events.register(listener, select.POLLIN)
         events.register(ended, select.POLLIN)
-        while events.poll() == [(listener, select.POLLIN)]:
-            broker.answer()
+        while (ready := events.poll(_COUNT_MS if census else None)) in ([], [(listener, select.POLLIN)]):
+            if ready:
+                broker.answer()
+            if census and census.is_over():
+                os.kill(command, signal.SIGKILL)
+                print(f"\nbenchseal: stopped at more than {limit} processes and threads", file=sys.stderr)
+                break
     code = os.waitstatus_to_exitcode(os.waitpid(command, 0)[1])
     return code if code >= 0 else 128 - code
 
