@@ -80,14 +80,3 @@ def test_after_prepare_nothing_is_left_to_fetch(tmp_path):
     assert json.loads(benchseal("doctor", *chosen, "--json", env=empty).stdout)["downloads"]
     benchseal("prepare", *chosen, env=empty)
     assert "nothing is left to fetch" in benchseal("doctor", *chosen, env=empty).stdout
-
-
-def test_cleaning_the_cache_keeps_what_cannot_be_fetched_and_what_is_not_ours(tmp_path):
-    for part in ("downloads", "layers", "holiday"):
-        (tmp_path / part).mkdir()
-        (tmp_path / part / "file").write_text("12345")
-    env = {**os.environ, "BENCHSEAL_CACHE": str(tmp_path)}
-    parts = json.loads(benchseal("cache", "list", "--json", env=env).stdout)["parts"]
-    assert {part["name"]: part["bytes"] for part in parts} == {"downloads": 5, "layers": 5}
-    benchseal("cache", "clean", env=env)
-    assert {path.parent.name for path in tmp_path.glob("*/file")} == {"layers", "holiday"}

@@ -27,8 +27,10 @@ def list_parts(as_json: bool) -> None:
 @command.command("clean")
 @click.argument("parts", nargs=-1, type=click.Choice(list(cache.PARTS)), metavar="[PART]...")
 def clean(parts: tuple[str, ...]) -> None:
-    """Remove these parts of the cache, or else all that can be fetched or made again."""
+    """Remove these parts of the cache, or else all that can be fetched or made again.
+
+    Files that benchseal did not put there stay.
+    """
     chosen = parts or [name for name in cache.PARTS if name not in cache.IRREPLACEABLE]
-    present = [name for name in chosen if (cache_folder() / name).exists()]
-    cache.remove(present)
+    present = cache.remove(chosen)
     show(f"Removed from {cache_folder()}: {', '.join(present) or 'nothing'}")

@@ -1,9 +1,10 @@
-"""What the cache holds. Only these parts are ever removed, since BENCHSEAL_CACHE may name a shared folder."""
+"""What the cache holds. Only our own entries are ever removed: BENCHSEAL_CACHE may be a shared folder."""
 
 import os
 import re
 import stat
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,21 +15,51 @@ from benchseal.format.records import digest
 from benchseal.locations import cache_folder
 from benchseal_runners.host.disk import remove_tree
 
+_HASH = "[0-9a-f]"
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How to tell benchseal's entries in one part of the cache from a user's files beside them."""
+
+    holds: str
+    entry: str
+    """The pattern of an entry's path in the part."""
+    is_locked: bool = True
+    """Whether an entry counts only if the lock that was taken to fill it lies beside it."""
+
+
+_TO_INSTALL = "packages, needed only to install"
 PARTS = {
-    "toolchains": "compilers, libraries, build caches and the sandbox's root",
-    "relocated": "the toolchains again, mostly as hard links, for the sandboxes landlock and none",
-    "aider": "Aider's environments",
-    "corpora": "task corpora",
-    "downloads": "pinned data sets and other files",
-    "models": "the models of model.serve",
-    "conda-packages": "packages, needed only to install",
-    "conda-index": "an index, needed only to write a lock",
-    "pip-packages": "packages, needed only to install",
-    "npm-packages": "packages, needed only to install",
-    "cargo-packages": "packages, needed only to install",
-    "scratch": "the folders of tasks that are running",
-    "selfchecks": "passing self-checks, to carry into later runs",
-    "layers": "past contents of your layers, for compare; they cannot be fetched again",
+    "toolchains": Layout("compilers, libraries, build caches and the sandbox's root", rf".+-{_HASH}{{12}}"),
+    "relocated": Layout(
+        "the toolchains again, mostly as hard links, for the sandboxes landlock and none",
+        rf"[a-z].*-{_HASH}{{12}}",
+        is_locked=False,
+    ),
+    "aider": Layout("Aider's environments", rf"{_HASH}{{12}}"),
+    "corpora": Layout("task corpora", rf"{_HASH}{{12}}"),
+    "downloads": Layout("pinned data sets and other files", rf"{_HASH}{{16}}/.+?"),
+    "models": Layout("the models of model.serve", rf".+-{_HASH}{{8}}"),
+    "conda-packages": Layout(_TO_INSTALL, r".+-.+-.+?"),
+    "conda-index": Layout(
+        "an index, needed only to write a lock", rf"{_HASH}{{8}}\.[\w.]+|shards-v\d+", False
+    ),
+    "pip-packages": Layout(
+        _TO_INSTALL, r"(archive|builds|files|git|interpreter|sdists|simple|wheels)-v\d+", False
+    ),
+    "npm-packages": Layout(_TO_INSTALL, "_cacache|_logs", is_locked=False),
+    "cargo-packages": Layout(_TO_INSTALL, r"registry/(cache|index|src)", is_locked=False),
+    "scratch": Layout(
+        "the folders of tasks that are running", rf"{_HASH}{{12}}\.(?:session|lock)", is_locked=False
+    ),
+    "authorship": Layout("unfinished checks of authorship", rf"{_HASH}{{32}}\.json", is_locked=False),
+    "selfchecks": Layout(
+        "passing self-checks, to carry into later runs", rf"{_HASH}{{16}}/({_HASH}{{12}}|lock)", False
+    ),
+    "layers": Layout(
+        "past contents of your layers, for compare; they cannot be fetched again", rf"{_HASH}{{64}}", False
+    ),
 }
 IRREPLACEABLE = ("layers",)
 SYSTEM_CACHE = Path("/var/cache/benchseal")
@@ -91,28 +122,51 @@ def _folder(name: str) -> Path:
     return relocated_folder() if name == "relocated" else cache_folder() / name
 
 
+def _entries(name: str) -> list[Path]:
+    """List what benchseal put into a part, each entry before its lock."""
+    layout, folder = PARTS[name], _folder(name)
+    if folder.is_relative_to(SYSTEM_CACHE) and name == "relocated":
+        return list(folder.glob("*"))
+    entries = []
+    for path in folder.glob("*/*" if "/" in layout.entry else "*"):
+        named = re.fullmatch(rf"({layout.entry})(\.lock|\.partial)?", path.relative_to(folder).as_posix())
+        if named and (not layout.is_locked or (folder / f"{named[1]}.lock").is_file()):
+            entries.append(path)
+    return sorted(entries, key=lambda path: path.suffix == ".lock")
+
+
 def parts() -> list[Part]:
     """List the cache's parts with their sizes. A file that is linked into two parts counts in the first."""
     seen: set[int] = set()
-    found = []
-    for name, holds in PARTS.items():
-        if (folder := _folder(name)).exists():
-            sizes = {status.st_ino: status.st_size for status in (path.lstat() for path in folder.rglob("*"))}
-            found.append(Part(name, holds, sum(sizes[inode] for inode in sizes.keys() - seen)))
+    present = []
+    for name, layout in PARTS.items():
+        if entries := _entries(name):
+            paths = (path for entry in entries for path in (entry, *entry.rglob("*")))
+            sizes = {status.st_ino: status.st_size for status in map(Path.lstat, paths)}
+            present.append(Part(name, layout.holds, sum(sizes[inode] for inode in sizes.keys() - seen)))
             seen |= sizes.keys()
-    return found
+    return present
 
 
-def remove(names: Iterable[str]) -> None:
-    for lock in scratch_folder().glob("*.lock"):
+def remove(names: Iterable[str]) -> list[str]:
+    """Remove benchseal's entries from these parts, and name the parts that had any."""
+    for session in _entries("scratch"):
         try:
-            with FileLock(lock, blocking=False):
+            with FileLock(session.with_suffix(".lock"), blocking=False):
                 pass
         except Timeout:
             raise CannotProceed("A run is using the cache.", "Wait for it, or stop it.") from None
-    # Moved away first, so that an interrupted removal leaves no half of a toolchain that counts as installed.
-    for folder in map(_folder, names):
-        doomed = folder.with_name(".benchseal-removing")
+    cleaned = []
+    for name in names:
+        folder, entries = _folder(name), _entries(name)
+        # Moved away first, so that an interruption leaves no half of a toolchain that counts as installed.
+        doomed = folder / ".benchseal-removing"
         remove_tree(doomed)
-        if folder.exists():
-            remove_tree(folder.rename(doomed))
+        for entry in entries:
+            remove_tree(entry.rename(doomed))
+        if entries:
+            cleaned.append(name)
+            for emptied in (*{entry.parent for entry in entries}, folder):
+                with suppress(OSError):
+                    emptied.rmdir()
+    return cleaned

@@ -28,7 +28,7 @@ def session_folder(parent: Path | None = None, prefix: str = "") -> Iterator[Pat
     """Make a private scratch folder, and first remove those with its prefix that killed processes left."""
     parent = parent or scratch_folder()
     parent.mkdir(parents=True, exist_ok=True)
-    for other in parent.glob(f"{prefix}*.session"):
+    for other in parent.glob(f"{prefix}{'[0-9a-f]' * 12}.session"):
         with suppress(Timeout, PermissionError, FileNotFoundError):
             if other.lstat().st_uid == os.getuid():
                 with _owned(other):
