@@ -46,6 +46,7 @@ def test_it_goes_on_past_a_failure_and_resumes_into_one_table(sweep, tmp_path):
     [table] = report["ranking"]["tables"]
     assert {row["name"] for row in table["rows"]} == {"broken", "good"}
     assert (tmp_path / report["site"]).is_file()
+    assert len(list(out.glob("site/runs/*"))) == 2
 
 
 def test_repeats_take_turns_and_share_one_self_check(sweep, tmp_path):
@@ -78,3 +79,15 @@ def test_every_configuration_is_checked_before_any_runs(sweep, tmp_path):
 def test_a_folder_with_someone_elses_site_is_refused(sweep, tmp_path):
     (tmp_path / "out/site").mkdir(parents=True)
     assert "no part of a sweep" in sweep(serving("good"), "ipo", expect=2).stderr
+
+
+def test_a_resume_under_another_key_keeps_the_key_of_every_bundle(sweep, tmp_path):
+    for name in ("first", "second"):
+        benchseal("keygen", tmp_path / name)
+    sweep(serving("a") + serving("b"), "ipo", "--key", "first")
+    sweep(serving("a"), "ipo", "--key", "second", "--resume")
+    out = tmp_path / "out"
+    assert verify(out / "bundles/a-1.zip", keys=out / "signer.pub")
+    for kept in ("earlier/a-1-1.zip", "bundles/b-1.zip"):
+        assert verify(out / kept, keys=out / "earlier-signer-1.pub")
+    assert len(list(out.glob("site/runs/*"))) == 2

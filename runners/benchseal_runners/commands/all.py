@@ -1,23 +1,21 @@
 import shlex
-import sys
-from contextlib import redirect_stdout
 from datetime import datetime
 from pathlib import Path
 
 import click
 
-from benchseal.cli import invoke, load_command
+from benchseal.cli import load_command
 from benchseal.cli.options import json_option, private_key_option
 from benchseal.cli.verify import EXIT_CODES, show_report
 from benchseal.console import say, show, show_json
 from benchseal.errors import CannotProceed
 from benchseal.format.run_folder import RUN
 from benchseal.report import verify
-from benchseal.signing.keys import PrivateKey, fingerprint, public_pem
+from benchseal.signing.keys import PrivateKey, fingerprint
 from benchseal_runners.commands.default_key import default_key
 from benchseal_runners.commands.options import name_option, resume_option, settings_options
+from benchseal_runners.commands.publishing import Publication
 from benchseal_runners.commands.run import run_all
-from benchseal_runners.commands.sealing import seal_keeping_earlier
 from benchseal_runners.engine.pipeline import chosen_runners
 from benchseal_runners.settings import Settings
 
@@ -51,11 +49,10 @@ def command(out: Path | None, key: PrivateKey | None, resume: bool, as_json: boo
     say(f"Signing key: {fingerprint(key)}\nResults go to {out}")
 
     reports = run_all(run, chosen_runners(settings), resume=resume)
-    seal_keeping_earlier(run, bundle, key, out / "earlier.zip")
-    public.write_bytes(public_pem(key).encode())
+    publication = Publication(out, key)
+    publication.seal(run, bundle, out / "earlier.zip")
     report = verify(bundle, keys=public)
-    with redirect_stdout(sys.stderr):
-        rendered = invoke(["site", str(bundle.absolute()), "--key", fingerprint(key), "-o", str(site)])
+    rendered = publication.render([bundle])
     index = None if rendered else str(site / "index.html")
     if as_json:
         paths = {"run": str(run), "bundle": str(bundle), "public_key": str(public), "site": index}

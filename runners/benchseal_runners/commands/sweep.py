@@ -1,7 +1,5 @@
-import sys
 import traceback
 from collections.abc import Sequence
-from contextlib import redirect_stdout
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -9,18 +7,18 @@ import click
 
 from benchseal.analysis.ranking.records import Ranking
 from benchseal.analysis.ranking.wording import ranking_blocks
-from benchseal.cli import NOT_DONE, exit_code, invoke, load_command
+from benchseal.cli import NOT_DONE, exit_code, load_command
 from benchseal.cli.blocks import show_blocks
 from benchseal.cli.options import json_option, private_key_option
 from benchseal.cli.rank import read_ranking
 from benchseal.console import say, show, show_json
 from benchseal.explaining import explain
 from benchseal.format.text import counted
-from benchseal.signing.keys import PrivateKey, fingerprint, public_pem
+from benchseal.signing.keys import PrivateKey, fingerprint
 from benchseal_runners.commands.default_key import default_key
 from benchseal_runners.commands.options import Sources, resume_option, runners_argument, sources_options
+from benchseal_runners.commands.publishing import Publication
 from benchseal_runners.commands.run import RunnerStatus, statuses_of
-from benchseal_runners.commands.sealing import seal_keeping_earlier
 from benchseal_runners.config.loading import load_sweep
 from benchseal_runners.engine.pipeline import interrupted_by_signals, run_pipeline
 from benchseal_runners.engine.sweep import SweepRun, check_all, refuse_to_overwrite, sweep_runs
@@ -77,20 +75,20 @@ def command(
     _say_caps(runs)
     say(f"Signing key: {fingerprint(key)}\nResults go to {out}")
 
-    public = out / "signer.pub"
+    publication = Publication(out, key)
     statuses = []
     with interrupted_by_signals():
         for number, run in enumerate(runs, 1):
             say(f"\nRun {number} of {len(runs)}: {run.name}")
-            statuses.append(_run_and_seal(run, runners, key, runs[: number - 1]))
-            if statuses[-1].bundle:
-                public.write_bytes(public_pem(key).encode())
+            statuses.append(_run_and_seal(run, runners, publication, runs[: number - 1]))
 
     bundles = [Path(status.bundle) for status in statuses if status.bundle]
-    site = _render(bundles, key, out / "site")
+    say()
+    is_rendered = bool(bundles) and publication.render(bundles) == 0
+    site = str(publication.site / "index.html") if is_rendered else None
     ranking = read_ranking(bundles, [fingerprint(key)])
     if as_json:
-        paths = {"public_key": str(public) if bundles else None, "site": site}
+        paths = {"public_key": str(publication.public_key) if bundles else None, "site": site}
         show_json({**paths, "runs": statuses, "ranking": ranking})
     else:
         _show(ranking, statuses, runs[0].bundle.parent, site)
@@ -104,7 +102,7 @@ def _say_caps(runs: Sequence[SweepRun]) -> None:
 
 
 def _run_and_seal(
-    run: SweepRun, names: Sequence[str], key: PrivateKey, before: Sequence[SweepRun]
+    run: SweepRun, names: Sequence[str], publication: Publication, before: Sequence[SweepRun]
 ) -> RunStatus:
     """Do one run, and seal it however it ended. No error leaves this, so that the next run starts."""
     status = RunStatus(run.name, run.configuration, run.repeat, str(run.folder))
@@ -113,7 +111,7 @@ def _run_and_seal(
         ends = run_pipeline(run.folder, run.runners(names), resume=True, is_checked=True, siblings=siblings)
         status.runners = statuses_of(ends)
         status.exit_code = max(runner.exit_code for runner in status.runners.values())
-        seal_keeping_earlier(run.folder, run.bundle, key, run.out / "earlier" / run.bundle.name)
+        publication.seal(run.folder, run.bundle, run.out / "earlier" / run.bundle.name)
         status.bundle = str(run.bundle)
     except Exception as error:
         known = explain(error)
@@ -121,17 +119,6 @@ def _run_and_seal(
         status.error = str(known or repr(error))
         status.exit_code = exit_code(known) if known else NOT_DONE
     return status
-
-
-def _render(bundles: Sequence[Path], key: PrivateKey, site: Path) -> str | None:
-    """Build one site of all bundles, and return its front page."""
-    if not bundles:
-        return None
-    say()
-    paths = [str(bundle.absolute()) for bundle in bundles]
-    with redirect_stdout(sys.stderr):
-        failed = invoke(["site", *paths, "--key", fingerprint(key), "-o", str(site)])
-    return None if failed else str(site / "index.html")
 
 
 def _show(ranking: Ranking, statuses: Sequence[RunStatus], bundles: Path, site: str | None) -> None:
