@@ -14,6 +14,8 @@ from benchseal_runners.model.processes import Server
 from benchseal_runners.model.transcript import WriteNote
 
 INTERVAL_SECONDS = 2
+_FORWARDERS = {"ssh", "sshd", "socat", "docker-proxy", "kubectl", "cloudflared", "nginx", "caddy"}
+"""They listen on loopback for a server that is elsewhere, so their memory is not the model's."""
 
 
 class Sample(NamedTuple):
@@ -28,7 +30,7 @@ def _listener(port: int) -> int | None:
     with suppress(psutil.Error):
         for connection in psutil.net_connections("tcp"):
             if connection.status == psutil.CONN_LISTEN and connection.laddr and connection.laddr.port == port:
-                return connection.pid
+                return None if psutil.Process(connection.pid).name() in _FORWARDERS else connection.pid
     return None
 
 
