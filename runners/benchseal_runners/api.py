@@ -131,6 +131,8 @@ class Runner(ABC):
     """The earlier runners whose records the protocol reads."""
     may_change: tuple[str, ...] = ()
     """Globs of the places in a plan that may differ on a resume, because each unit records its own value."""
+    runs_own_model = False
+    """Whether the plan's model does its units without an endpoint, so that they hold no exchanges."""
 
     siblings: Sequence[Path] = ()
     """In a sweep, the folders of the runs before this one, which `carry` may take results from."""
@@ -177,6 +179,13 @@ class Runner(ABC):
 
         It is called after `prepare`, with the outcomes of `rests_on`.
         """
+
+    def unplanned_inputs(self) -> Mapping[str, str | None]:
+        """Give the hash of each input that the plan does not publish, but that must not change on a resume.
+
+        None marks an input whose change is harmless.
+        """
+        return {}
 
     def carry(self, plan: Plan[Any]) -> Evidence[Any, Any, Any] | None:
         """Give an earlier run's evidence whose units can be reused for this plan."""

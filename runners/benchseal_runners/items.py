@@ -1,5 +1,6 @@
 """A runner from another package: it lists items, and scores one. `docs/runners.md` is its manual."""
 
+import inspect
 import shutil
 import tempfile
 from abc import abstractmethod
@@ -10,6 +11,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from benchseal.errors import CannotProceed
+from benchseal.format.files import file_sha256
 from benchseal.format.records import digest, plain
 from benchseal.format.run_folder import Plan
 from benchseal.protocols.items import PROTOCOL, Item, ItemsSpec, ScoreType, Value, score_faults
@@ -125,6 +127,9 @@ class Task:
         self._attachments[name] = content
 
 
+_CODE = 'the code of the runner (if it scores as before, give its class version = "1")'
+
+
 class ItemRunner(Runner):
     """Subclass it, and name the subclass in the entry points `benchseal.runners`."""
 
@@ -212,6 +217,14 @@ class ItemRunner(Runner):
         inputs = {name: digest(given) for name, given in self._items.items()}
         conditions = self._model.conditions() if self._model else {}
         return Planned(spec, units, (Stage("items", units, jobs),), inputs, conditions=conditions)
+
+    def unplanned_inputs(self) -> Mapping[str, str | None]:
+        """A class that declares its `version` says itself when its grading has changed."""
+        classes = type(self).__mro__
+        own = classes[: classes.index(ItemRunner)]
+        if any("version" in vars(kind) for kind in own):
+            return {_CODE: None}
+        return {_CODE: digest([file_sha256(Path(inspect.getfile(kind))) for kind in own])}
 
     @contextmanager
     def open(self, ctx: StageContext) -> Iterator[DoUnit]:

@@ -117,3 +117,13 @@ def test_a_run_with_a_new_runner_has_a_format_that_the_first_release_asks_to_upg
 @given(st.lists(st.integers(-50, 50), min_size=2, max_size=40).filter(lambda changes: len(set(changes)) > 1))
 def test_the_paired_t_test_agrees_with_scipy(changes):
     assert paired_t(changes) == pytest.approx(stats.ttest_1samp(changes, 0).pvalue, abs=1e-9)
+
+
+def test_changed_code_resumes_only_if_its_class_declares_a_version(command, tmp_path):
+    run = ("run", "losses", "--out", "run", "--resume")
+    command(*run)
+    changed = SOURCE.replace("1 + task.input", "22 + task.input")
+    (tmp_path / "losses.py").write_text(changed)
+    assert "Cannot resume" in command(*run, expect=2).stderr
+    (tmp_path / "losses.py").write_text(changed.replace("    scores = ", '    version = "1"\n    scores = '))
+    command(*run)

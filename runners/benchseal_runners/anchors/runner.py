@@ -5,6 +5,7 @@ import shlex
 import shutil
 import tempfile
 import time
+import zipfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -32,6 +33,7 @@ from benchseal_runners.api import (
     StageContext,
     UnitReport,
 )
+from benchseal_runners.config.loading import DEFAULT_FILE
 from benchseal_runners.engine.layers import matching_files
 from benchseal_runners.host.children import LOG_BYTES, Children
 from benchseal_runners.host.disk import remove_tree
@@ -69,8 +71,6 @@ class _Snapshot:
 class AnchorsRunner(Runner):
     name = "anchors"
     protocol = PROTOCOL.name
-    # The first release recorded no such hashes, and its runs must resume.
-    may_change = (f"inputs.{check_input('')}",)
 
     @cached_property
     def folder(self) -> Path:
@@ -100,6 +100,31 @@ class AnchorsRunner(Runner):
         return Outline(
             f"{len(rows)} tasks x {self.settings.of(AnchorsSettings).repeats}, without a sandbox", rows
         )
+
+    def continue_from(self, recorded: Plan[AnchorsSpec]) -> None:
+        """The first release recorded no hashes of the files that a check uses, and its runs must resume."""
+        if not any(name.startswith(check_input("")) for name in recorded.inputs):
+            self.may_change = (f"inputs.{check_input('')}",)
+
+    def unplanned_inputs(self) -> Mapping[str, str]:
+        """Every file that a trial gets, since a check may run files that it does not name."""
+        root = self.tree.root
+        included = self._matching(self.settings.of(AnchorsSettings).include)
+        copied = {*self.tree.files(), *(path for path in included if path.is_relative_to(root))}
+        return {
+            ascii(path.relative_to(root).as_posix()): tree.content_sha256(root, [path])
+            for path in sorted(copied.difference(self.tree.tracked()))
+            if not self._is_harmless(path)
+        }
+
+    def _is_harmless(self, path: Path) -> bool:
+        """A log, a bundle, a public key, a site, or the settings, which are compared as such."""
+        if path.suffix in (".log", ".out", ".pub") or path.name == DEFAULT_FILE:
+            return True
+        if path.suffix == ".zip" and zipfile.is_zipfile(path):
+            with zipfile.ZipFile(path) as archive:
+                return any(name.endswith("/bagit.txt") for name in archive.namelist())
+        return any((folder / ".benchseal-site").exists() for folder in path.parents)
 
     def plan(self, earlier: Mapping[RunnerName, RunnerOutcome]) -> Planned:
         spec = AnchorsSpec(

@@ -7,6 +7,8 @@ from benchseal_runners.settings.section import Section, about
 
 
 class AnchorsSettings(Section, frozen=True):
+    may_change = ("dir", "tasks", "include")
+
     dir: Annotated[str | None, about("A folder with one folder for each anchor task.")] = None
     tasks: Annotated[tuple[str, ...] | None, about("Only these tasks, by the names of their folders.")] = None
     repeats: Annotated[

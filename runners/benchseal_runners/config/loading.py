@@ -30,7 +30,9 @@ Key = tuple[str, ...]
 
 
 def _known(section: type[Section], prefix: Key = ()) -> Iterator[tuple[Key, Any]]:
-    for name, kind in get_type_hints(section, include_extras=True).items():
+    kinds_by_name = get_type_hints(section, include_extras=True)
+    for name in section.__struct_fields__:
+        kind = kinds_by_name[name]
         if isinstance(kind, type) and issubclass(kind, Section):
             yield from _known(kind, (*prefix, name))
         else:

@@ -8,6 +8,8 @@ from benchseal_runners.training.choices import DeviceChoice, Seed
 
 
 class CourseSettings(Section, frozen=True):
+    may_change = ("dir", "lessons", "seeds", "device")
+
     dir: Annotated[str | None, about("A course.toml, or its folder.")] = None
     lessons: Annotated[tuple[str, ...] | None, about("Only these scripts, by path, folder or glob.")] = None
     seeds: Annotated[

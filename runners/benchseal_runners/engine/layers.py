@@ -6,10 +6,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from benchseal.errors import CannotProceed
+from benchseal.format.atomic import write_atomically
 from benchseal.format.records import digest, sha256
 from benchseal.format.run_folder import Layer
 from benchseal.locations import layer_file
-from benchseal_runners.host.atomic import write_atomically
 
 
 def capture_layers(layers: Mapping[str, Sequence[str]]) -> dict[str, Layer]:

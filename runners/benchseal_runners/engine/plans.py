@@ -42,6 +42,10 @@ def plan_differences(
         for place, old, new in differences(msgspec.json.decode(recorded), msgspec.json.decode(wanted))
         if not any(fnmatchcase(place, f"{glob}*") for glob in ignoring)
     ]
+    return listed(lines)
+
+
+def listed(lines: list[str]) -> list[str]:
     return [*lines[:LISTED], f"  and {len(lines) - LISTED} more"] if len(lines) > LISTED else lines
 
 

@@ -14,6 +14,7 @@ import msgspec
 from filelock import FileLock, Timeout
 
 from benchseal.errors import BadEvidence, CannotProceed
+from benchseal.format.atomic import move_durably, write_atomically, write_durably
 from benchseal.format.evidence import Evidence
 from benchseal.format.files import FolderFiles, is_litter
 from benchseal.format.locks import runner_lock
@@ -44,7 +45,6 @@ from benchseal.verifier.run_reader import specialised
 from benchseal.verifier.summaries import Run, RunnerOutcome, read_manifest, recompute, unplanned_outcome
 from benchseal_runners.api import Attachments, Runner
 from benchseal_runners.engine.packing import Packed, Packer
-from benchseal_runners.host.atomic import move_durably, write_atomically, write_durably
 from benchseal_runners.host.provenance import now
 from benchseal_runners.registry import in_order, kinds
 

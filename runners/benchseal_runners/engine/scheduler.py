@@ -10,7 +10,6 @@ from benchseal.errors import CannotProceed
 from benchseal.explaining import explain
 from benchseal.format.evidence import Evidence
 from benchseal.format.run_folder import PLAN, WORK, Closed, RunnerName
-from benchseal.protocols.shared.model import exchanges_in
 from benchseal.verifier.summaries import RunnerOutcome
 from benchseal_runners.api import Runner, Stage, StageContext
 from benchseal_runners.engine.dispatch import Workers, dispatch, local_workers
@@ -18,6 +17,7 @@ from benchseal_runners.engine.layers import capture_layers
 from benchseal_runners.engine.live_view import live_view
 from benchseal_runners.engine.packing import Packed, Packer
 from benchseal_runners.engine.plans import plan_record, resume_changes
+from benchseal_runners.engine.resuming import changes_that_mix, keep, unplanned_of
 from benchseal_runners.engine.run_writer import RunnerFolder, announce, has_results
 from benchseal_runners.host.activity import Activity
 
@@ -43,24 +43,25 @@ def execute(
                 {name: before.runners[name] for name in runner.rests_on if name in before.runners}
             )
             plan = plan_record(runner, planned, capture_layers(runner.settings.layers))
+            unplanned = unplanned_of(runner)
         except Exception as error:
             if not folder.has_plan:
                 folder.close("stopped", _reason(error))
             raise
         encoded = folder.packer.encode(plan)
         if evidence:
-            changes = resume_changes(runner, (folder.path / PLAN).read_bytes(), encoded)
-            if changes and _has_results_to_keep(folder, evidence, encoded):
+            if changes := changes_that_mix(folder, evidence, encoded, unplanned):
                 raise CannotProceed(
                     "\n".join([f"Cannot resume {folder.path}:", *changes]),
                     "Go back to those settings and inputs, or choose another --out.",
                 )
-            if changes:
+            if resume_changes(runner, (folder.path / PLAN).read_bytes(), encoded):
                 aside = folder.start_again()
                 say(f"{runner.name} starts again under the new settings. Its earlier logs are in {aside}.")
             elif evidence.finished and evidence.journal and isinstance(evidence.journal[-1], Closed):
                 return folder.write_derived(before)
         jobs = max((stage.jobs for stage in planned.stages), default=1)
+        keep(folder, unplanned)
         folder.open(encoded, planned.carried, {"jobs": str(jobs), **planned.conditions})
         try:
             _do_units(folder, planned.stages)
@@ -72,15 +73,6 @@ def execute(
         outcome = folder.close("finished")
         runner.finished(run, outcome)
         return outcome
-
-
-def _has_results_to_keep(folder: RunnerFolder, evidence: Evidence[Any, Any, Any], wanted: bytes) -> bool:
-    """Say whether a changed plan must be refused. A model that has done no unit may be corrected."""
-    if not evidence.units:
-        return False
-    recorded = (folder.path / PLAN).read_bytes()
-    others = resume_changes(folder.runner, recorded, wanted, ignoring=["spec.model."])
-    return bool(others) or any(exchanges_in(evidence.units))
 
 
 def leave_out(run: Path, runner: Runner, reason: str, packer: Packer) -> None:

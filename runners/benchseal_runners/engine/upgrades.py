@@ -5,6 +5,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from benchseal.format.atomic import write_atomically
 from benchseal.format.files import FolderFiles
 from benchseal.format.records import decode, encode
 from benchseal.format.run_folder import FORMAT, PLAN, RUN, WORK, Plan
@@ -13,7 +14,6 @@ from benchseal.verifier.summaries import read_manifest
 from benchseal_runners.api import Runner
 from benchseal_runners.engine.packing import Packer
 from benchseal_runners.engine.run_writer import RunnerFolder
-from benchseal_runners.host.atomic import write_atomically
 from benchseal_runners.registry import in_order, runner_named
 
 

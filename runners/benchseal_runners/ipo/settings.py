@@ -8,6 +8,8 @@ from benchseal_runners.settings.section import Section, about
 
 
 class IpoSettings(Section, frozen=True):
+    may_change = ("problems", "ids", "programs", "answers", "split")
+
     problems: Annotated[
         str,
         about(

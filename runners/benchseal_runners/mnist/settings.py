@@ -15,6 +15,8 @@ _SMOKE = "Setting it makes the claim `smoke`."
 
 
 class MnistSettings(Section, frozen=True):
+    may_change = ("lessons", "seeds", "device")
+
     lessons: Annotated[
         tuple[str, ...] | None, about("A subset of lenet, mlp, alexnet, vae, gan, diffusion and consistency.")
     ] = None

@@ -13,6 +13,7 @@ from benchseal.cli import NOT_DONE
 from benchseal.console import say, show
 from benchseal.errors import CannotProceed
 from benchseal.explaining import explain
+from benchseal.format.atomic import write_atomically
 from benchseal.format.records import encode, encode_line
 from benchseal.protocols.mnist import pins
 from benchseal.protocols.mnist.records import (
@@ -27,7 +28,6 @@ from benchseal.protocols.mnist.records import (
     Device,
     LessonName,
 )
-from benchseal_runners.host.atomic import write_atomically
 from benchseal_runners.mnist import data
 from benchseal_runners.mnist.sources import source_sha256
 from benchseal_runners.training.device import chosen_device

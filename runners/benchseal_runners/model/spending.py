@@ -5,10 +5,10 @@ from pathlib import Path
 from filelock import FileLock
 
 from benchseal.errors import CannotProceed
+from benchseal.format.atomic import write_atomically
 from benchseal.format.files import FolderFiles
 from benchseal.protocols.shared.model import Prices, cost, dollars, exchanges_in
 from benchseal.verifier.summaries import recompute
-from benchseal_runners.host.atomic import write_atomically
 
 
 class CapReached(CannotProceed):

@@ -8,11 +8,11 @@ from pathlib import Path
 
 import msgspec
 
+from benchseal.format.atomic import write_atomically
 from benchseal.format.records import Record, encode_line
 from benchseal.protocols.shared.model import KILLED, TRANSCRIPT, Abandoned, Bodies, Exchange, Outcome
 from benchseal.sealing.redaction import Redactor
 from benchseal_runners.api import Attachments
-from benchseal_runners.host.atomic import write_atomically
 
 WriteNote = Callable[[Record, Attachments], None]
 

@@ -13,6 +13,8 @@ _DAY = 86400
 
 
 class PolyglotSettings(ExercismChoices, frozen=True):
+    may_change = ("corpus", "aider", "languages", "tasks", "order", "preflight")
+
     languages: Annotated[tuple[str, ...] | None, about("Only these languages.")] = None
     tasks: Annotated[tuple[str, ...] | None, about("Only these tasks, each as `language/name`.")] = None
     order: Annotated[str | None, about("A file that lists the tasks, one a line, in your own order.")] = None

@@ -74,6 +74,7 @@ class RlvrRunner(Runner):
     name = "rlvr"
     protocol = PROTOCOL.name
     rests_on = PROTOCOL.rests_on
+    runs_own_model = True
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)

@@ -14,6 +14,18 @@ _SMOKE = "Setting it makes the claim `smoke`."
 
 
 class RlvrSettings(Section, frozen=True):
+    may_change = (
+        "model",
+        "revision",
+        "test_time",
+        "second_suite",
+        "device",
+        "processes",
+        "dtype",
+        "micro_batch",
+        "activation_checkpointing",
+    )
+
     model: Annotated[
         str | None,
         about(

@@ -7,6 +7,8 @@ from benchseal_runners.settings.section import Section, about
 
 
 class SelfcheckSettings(Section, frozen=True):
+    may_change = ("languages", "tasks", "fresh")
+
     languages: Annotated[tuple[str, ...] | None, about("Only these languages.")] = None
     tasks: Annotated[tuple[str, ...] | None, about("Only these tasks, each as `language/name`.")] = None
     lint: Annotated[bool, about("Audit Aider's linter on the references. This installs Aider.")] = True

@@ -29,6 +29,8 @@ class SweepSettings(Section, frozen=True):
 
 
 class Settings(Section, frozen=True):
+    may_change = ("name", "sandbox", "jobs", "dask", "sweep", "layers", "runners")
+
     name: Annotated[
         RunName | None, about("The run's name in reports and on the site: one line of up to 64 characters.")
     ] = None

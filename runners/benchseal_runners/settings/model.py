@@ -18,6 +18,19 @@ class PriceSettings(Section, frozen=True):
 
 
 class ModelSettings(Section, frozen=True):
+    may_change = (
+        *("name", "serve", "revision", "command", "files", "extra_body", "prices"),
+        *(
+            "api_key_env",
+            "after",
+            "concurrency",
+            "spending_cap",
+            "startup_seconds",
+            "retries",
+            "retry_seconds",
+        ),
+    )
+
     name: Annotated[str | None, about("The model's name, sent to the endpoint as given.")] = None
     base_url: Annotated[str | None, about("An OpenAI-compatible endpoint, usually ending in /v1.")] = None
     api_key_env: Annotated[str | None, about("The environment variable that holds the API key.")] = None

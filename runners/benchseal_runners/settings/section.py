@@ -1,6 +1,6 @@
 """What every table of settings is made of."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import msgspec
 
@@ -10,6 +10,10 @@ class Section(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     Each field has a default and is annotated with `about`, from which the reference is written.
     """
+
+    may_change: ClassVar[tuple[str, ...]] = ()
+    """The only fields that may differ on a resume: those that can affect no result, and those whose effect
+    the plan holds, such as a path whose content it hashes."""
 
 
 def about(description: str, **limits: Any) -> msgspec.Meta:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from benchseal.errors import BadEvidence
+from benchseal.format.atomic import write_atomically
 from benchseal.format.records import Record, decode, differences, encode, plain
 from benchseal.protocols import family_of
 from benchseal_runners.course.gate.attestation import Attested, RuntimeAttestation, changed_lessons
@@ -16,7 +17,6 @@ from benchseal_runners.course.gate.readmes import Unread
 from benchseal_runners.course.gate.review import review
 from benchseal_runners.course.gate.waivers import Waiver, read_waivers
 from benchseal_runners.course.gate.wording import Mention
-from benchseal_runners.host.atomic import write_atomically
 from benchseal_runners.host.user_files import read_text
 
 EVIDENCE = "lesson-evidence.json"

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from benchseal.errors import BadEvidence, CannotProceed
+from benchseal.format.atomic import write_atomically
 from benchseal.format.records import Record, decode, encode
-from benchseal_runners.host.atomic import write_atomically
 from benchseal_runners.host.user_files import read_text
 
 WAIVERS = "waivers.json"
