@@ -9,17 +9,21 @@ import msgspec
 
 from benchseal.bag.layout import PAYLOAD
 from benchseal.errors import NeedsUpgrade
+from benchseal.format.authorship import AuthorshipOutcome
 from benchseal.format.claims import Claim, Deviation, Status
 from benchseal.format.records import Problem, Record, plain
+from benchseal.format.replay import ReplayOutcome
 from benchseal.format.text import one_line, printable
+from benchseal.signing.findings import Findings, Signed, of_kind
 from benchseal.signing.keys import KeySource
-from benchseal.signing.statements import Authorship, BundleKind, Replay, Signer, Timestamp
+from benchseal.signing.statements import BundleKind, Retraction, Signer, Timestamp
 from benchseal.verifier.checks import Paths, judge, open_evidence
-from benchseal.verifier.links import AuthorshipStatus, authorship_status, model_of
 from benchseal.verifier.results import Verdict
+from benchseal.verifier.standing import DECLARED, LinkCheck, Standing, disputes, withdraws
 from benchseal.verifier.summaries import RunnerOutcome
 from benchseal.wording import meaning_of
 from benchseal.wording.meaning import Meaning
+from benchseal.wording.standing import link_text, objection, withdrawal
 
 
 class RunnerReport(Record, frozen=True):
@@ -36,12 +40,14 @@ class RunnerReport(Record, frozen=True):
     """As the publisher declares it."""
     authorship: str | None = None
     """Whether the model's authorship is only declared, or who checked it. None without a model."""
+    standing: Standing = DECLARED
 
 
 class Report(Record, frozen=True):
     """The result of `verify`.
 
-    It is true only if the verdict is `verified`: nothing is wrong, and a key that you gave has sealed it.
+    It is true only if the verdict is `verified`: nothing is wrong, a key that you gave has sealed it, and
+    none has refuted or retracted it.
     """
 
     path: str
@@ -58,26 +64,31 @@ class Report(Record, frozen=True):
     """The SHA-256 of each file that was left out."""
     disclosed: dict[str, tuple[str, ...]]
     """For each file that you gave, the withheld files that it is."""
-    replays: tuple[Replay, ...]
+    replays: tuple[Signed[ReplayOutcome], ...]
     unsupported: dict[str, str] = msgspec.field(default_factory=dict)
     """Why each runner that needs a newer benchseal was not checked."""
     name: str | None = None
     """The one that the publisher gave the run. None also if the evidence has a problem."""
-    authorships: tuple[Authorship, ...] = ()
+    authorships: tuple[Signed[AuthorshipOutcome], ...] = ()
+    retractions: tuple[Signed[Retraction], ...] = ()
     timestamp: Timestamp | None = None
+
+    @property
+    def findings(self) -> Findings:
+        return (*self.replays, *self.authorships, *self.retractions)
 
     def __bool__(self) -> bool:
         return self.verdict == "verified"
 
 
-def runner_report(outcome: RunnerOutcome, authorships: Sequence[Authorship] = ()) -> RunnerReport:
-    """Put a recomputed runner into the form that `verify` reports."""
+def _runner_report(outcome: RunnerOutcome, standing: Standing) -> RunnerReport:
     summary = outcome.summary
     machines = tuple(map(str, outcome.evidence.machines)) if outcome.evidence else ()
-    model = model_of(outcome.evidence)
-    name = str(model) if model else getattr(summary, "model_name", None)
+    name = str(outcome.model) if outcome.model else getattr(summary, "model_name", None)
     # An imported run names a model, but holds no request that could be checked.
-    authorship = authorship_status(outcome.evidence, authorships) or AuthorshipStatus("declared")
+    authorship = link_text(standing.authorship or LinkCheck("authorship", 0))
+    if any(dispute.code == "authorship" for dispute in standing.refutations):
+        authorship = "authorship contradicted"
     return RunnerReport(
         summary.protocol,
         summary.status,
@@ -87,7 +98,8 @@ def runner_report(outcome: RunnerOutcome, authorships: Sequence[Authorship] = ()
         machines,
         plain(summary),
         name,
-        str(authorship) if name else None,
+        authorship if name else None,
+        standing,
     )
 
 
@@ -99,6 +111,7 @@ def verify(
     replays: Paths = (),
     disclosed: Paths = (),
     authorships: Paths = (),
+    retractions: Paths = (),
     timestamp: str | os.PathLike[str] | None = None,
     authority_cert: str | os.PathLike[str] | None = None,
 ) -> Report:
@@ -108,27 +121,34 @@ def verify(
     """
     trusted = [keys] if isinstance(keys, str | os.PathLike) else list(keys)
     required = [require] if isinstance(require, str) else require
-    report = check_all(bundle, trusted, required, replays, disclosed, authorships, timestamp, authority_cert)
+    signed = by_option(replays, authorships, retractions)
+    report = check_all(bundle, trusted, required, signed, disclosed, timestamp, authority_cert)
     if report.verdict == "unsupported":
         raise NeedsUpgrade.of(report.unsupported)
     return report
+
+
+def by_option(replays: Paths, authorships: Paths, retractions: Paths) -> list[tuple[str, Path]]:
+    """Give each signed file the name of its option, which is the code of a problem with it."""
+    given = {"replay": replays, "authorship": authorships, "retraction": retractions}
+    return [(option, Path(path)) for option, paths in given.items() for path in paths]
 
 
 def check_all(
     bundle: str | os.PathLike[str],
     keys: Sequence[KeySource],
     require: Iterable[str] = (),
-    replays: Paths = (),
+    signed_files: Iterable[tuple[str, Path]] = (),
     disclosed: Paths = (),
-    authorships: Paths = (),
     timestamp: str | os.PathLike[str] | None = None,
     authority_cert: str | os.PathLike[str] | None = None,
 ) -> Report:
     """Make every check, and report also on evidence of which some needs a newer benchseal."""
     with open_evidence(Path(bundle), keys) as found:
-        judged = judge(found, keys, require, replays, disclosed, authorships, timestamp, authority_cert)
+        judged = judge(found, keys, require, signed_files, disclosed, timestamp, authority_cert)
         runners = {
-            name: runner_report(outcome, judged.authorships) for name, outcome in found.outcomes.items()
+            name: _runner_report(found.outcomes[name], standing)
+            for name, standing in judged.standings.items()
         }
         return Report(
             path=one_line(os.fspath(bundle)),
@@ -139,18 +159,14 @@ def check_all(
             files=len(found.files.names) if found.files else 0,
             signers=found.signers,
             problems=judged.problems,
-            warnings=(
-                *found.warnings,
-                *_score_warnings(runners),
-                *_disagreements(judged.replays),
-                *_contradictions(judged.authorships),
-            ),
+            warnings=(*found.warnings, *_score_warnings(runners), *_objections(judged.findings)),
             runners=runners,
             withheld={PAYLOAD + name: digest for name, digest in found.withheld.items()},
             disclosed=judged.disclosed,
-            replays=judged.replays,
+            replays=of_kind(judged.findings, ReplayOutcome),
             unsupported=dict(found.run.unknown) if found.run else {},
-            authorships=judged.authorships,
+            authorships=of_kind(judged.findings, AuthorshipOutcome),
+            retractions=of_kind(judged.findings, Retraction),
             timestamp=judged.timestamp,
         )
 
@@ -163,19 +179,14 @@ def _score_warnings(runners: Mapping[str, RunnerReport]) -> Iterator[Problem]:
             yield Problem("stated-differs", name, runner.meaning.differs)
 
 
-def _disagreements(replays: Iterable[Replay]) -> Iterator[Problem]:
-    for replay in replays:
-        for finding in replay.outcome.findings:
-            if finding.verdict == "disagreed":
-                cause = f"the replay by {replay.signer.fingerprint} disagrees: {finding.detail}"
-                yield printable(Problem("disagreement", f"{finding.runner} {finding.unit}", cause))
-
-
-def _contradictions(checks: Iterable[Authorship]) -> Iterator[Problem]:
-    for check in checks:
-        for finding in check.outcome.findings:
-            if finding.verdict == "contradicted":
-                cause = (
-                    f"{check.signer.fingerprint} found that the weights did not write it: {finding.detail}"
-                )
-                yield printable(Problem("authorship", f"{finding.runner} {finding.unit}", cause))
+def _objections(findings: Findings) -> Iterator[Problem]:
+    """List what any key has disputed or withdrawn, also where that changes nothing."""
+    for dispute in disputes(findings):
+        whose = "" if dispute.signer.trusted else ", a key that you did not give"
+        text = f"{objection(dispute)}, says {dispute.signer.fingerprint}{whose}"
+        yield printable(Problem(dispute.code, f"{dispute.runner} {dispute.unit}", text))
+    for signed in of_kind(findings, Retraction):
+        if not withdraws(signed):
+            why = "has not sealed the run" if signed.signer.trusted else "is not a key that you gave"
+            text = f"changes nothing, since {signed.signer.fingerprint} {why}. It was signed "
+            yield printable(Problem("retraction", signed.path, text + withdrawal(signed.outcome)))

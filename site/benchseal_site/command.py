@@ -3,7 +3,13 @@ from pathlib import Path
 
 import click
 
-from benchseal.cli.options import authorships_option, json_option, public_keys_option, replays_option
+from benchseal.cli.options import (
+    authorships_option,
+    json_option,
+    public_keys_option,
+    replays_option,
+    retractions_option,
+)
 from benchseal.console import say, show, show_json
 
 LARGE_SITE_BYTES = 800 * 10**6
@@ -30,6 +36,7 @@ LARGE_SITE_BYTES = 800 * 10**6
 @click.option("--superseded", multiple=True, hidden=True)
 @replays_option
 @authorships_option
+@retractions_option
 @click.option(
     "--timestamp",
     "timestamps",
@@ -62,6 +69,7 @@ def command(
     superseded: tuple[str, ...],
     replays: tuple[Path, ...],
     authorships: tuple[Path, ...],
+    retractions: tuple[Path, ...],
     timestamps: tuple[Path, ...],
     authority_cert: Path | None,
     notes: Path | None,
@@ -83,8 +91,10 @@ def command(
     look = load_style(style, notes)
     if look.ignored:
         say(f"Warning: the site does not use these keys of the style: {', '.join(look.ignored)}.")
-    checks = CheckFiles(authorships, timestamps, authority_cert)
-    built = build_site(bundles, keys, replays, look, output, checks, drop, superseded)
+    checks = CheckFiles(timestamps, authority_cert)
+    built = build_site(
+        bundles, keys, (*replays, *authorships, *retractions), look, output, checks, drop, superseded
+    )
     if drop:
         say(f"Removed from the site: {', '.join(built.dropped)}")
     if built.bytes > LARGE_SITE_BYTES:

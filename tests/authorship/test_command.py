@@ -72,8 +72,12 @@ def test_a_scripted_reply_exits_1_and_names_its_unit(run, authorship, tmp_path):
     bundle, finding = sign(forged, tmp_path / "b.zip"), tmp_path / "finding.json"
     said = authorship(bundle, "--sign", "env:CHECKER", "-o", finding, expect=1)
     assert "contradicted: answer:2: in reply 1, token 1 is '<'" in said
-    report = verify(bundle, keys=PUBLIC, authorships=[finding])
-    assert report.runners["ipo"].authorship == "authorship contradicted"
+    assert (
+        verify(bundle, keys=PUBLIC, authorships=[finding]).runners["ipo"].authorship
+        == "authorship only declared"
+    )
+    report = verify(bundle, keys=[PUBLIC, OTHER_PUBLIC], authorships=[finding])
+    assert (report.verdict, report.runners["ipo"].authorship) == ("refuted", "authorship contradicted")
     assert [warning.place for warning in report.warnings] == ["ipo answer:2"]
     other = verify(sign(run, tmp_path / "honest.zip"), keys=PUBLIC, authorships=[finding])
     assert [problem.code for problem in other.problems] == ["authorship"]

@@ -67,8 +67,8 @@ def test_a_signed_replay_is_shown_and_never_counts_as_a_seal(bundle, tmp_path):
     assert "(a key that you did not give; not the publisher's)" in said("--key", PUBLIC, "--replay", theirs)
     trusted = said("--key", PUBLIC, "--key", OTHER_PUBLIC, "--replay", theirs)
     assert f"3 agreed, 0 disagreed, 0 not replayed; by {OTHER_PUBLIC} (a key that you trust;" in trusted
-    assert "by nobody else" not in trusted
-    assert "by nobody else" in said("--key", PUBLIC, "--replay", own)
+    assert "replayed by another key" in trusted
+    assert "replayed by its publisher only" in said("--key", PUBLIC, "--replay", own)
     assert "another signer" in said("--key", OTHER_PUBLIC, "--replay", theirs, expect=1)
 
     shutil.copy(theirs, (bag := sign(shared_run("ipo"), tmp_path / "bag")) / "signatures/r.sigstore.json")

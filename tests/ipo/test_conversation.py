@@ -6,6 +6,7 @@ import pytest
 from benchseal.verifier.checks import open_evidence
 from benchseal_runners.config.loading import load_settings
 from benchseal_runners.ipo.replay import replayer
+from tests.cli import benchseal
 from tests.forgery import edit_attachment, edit_exchange, edit_result, rederive
 from tests.ipo.small_run import small_run
 from tests.model_double import ModelDouble, reply
@@ -41,6 +42,19 @@ def links(run):
 
 def test_an_honest_run_with_thinking_agrees(honest):
     assert [[verdict for verdict, _ in links(run)] for run in honest.values()] == [["agreed"], ["agreed"]]
+
+
+@pytest.mark.parametrize(("withhold", "code"), [((), 0), (("--withhold", "exchanges.jsonl"), 2)])
+def test_a_replay_agrees_only_if_it_checked_a_conversation(honest, tmp_path, withhold, code):
+    key, bundle = tmp_path / "key", tmp_path / "bundle.zip"
+    benchseal("keygen", key)
+    benchseal("seal", honest["answer:1"], "--key", key, "-o", bundle, *withhold)
+    # Whichever unit the seed draws, the sample has the conversation.
+    for seed in "01":
+        done = benchseal(
+            "replay", bundle, "--sample", 1, "--seed", seed, "--set", "sandbox=bubblewrap", expect=code
+        )
+        assert ("AGREED" in done.stdout) == (code == 0)
 
 
 def test_empty_thinking_that_the_server_dropped_is_put_back_if_the_tokens_show_it(tmp_path):

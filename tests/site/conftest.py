@@ -5,25 +5,22 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from threading import Thread
 
 import pytest
-from msgspec import structs
 from playwright.sync_api import sync_playwright
 
-from benchseal import verify
-from benchseal.format.replay import Finding
-from benchseal.signing.statements import read_replay, sign_replay
 from benchseal_runners.exercism.corpus import load_corpus
 from benchseal_site.build.builder import build_site
 from benchseal_site.build.style import Style
 from tests.anchors.small_run import write_task
 from tests.cli import benchseal, sets
-from tests.forgery import OTHER_KEY, PUBLIC, sign
+from tests.findings import replay_file
+from tests.forgery import PUBLIC, sign
 from tests.model_double import ModelDouble
 from tests.once import built_once
 from tests.polyglot.replies import References, whole
 from tests.polyglot.small_run import SMALL
 from tests.runs import SMALL_RUNS, shared_run
 from tests.site.hostile import CJK, HOSTILE, LONG, MODEL, NAME
-from tests.site.reading import FROZEN, folder_of, golden_run
+from tests.site.reading import folder_of, golden_run
 
 NOTE = """\
 ---
@@ -73,14 +70,7 @@ def bundles():
 
 def replay_of(bundle, verdict, path):
     """Write a stranger's signed replay of one Polyglot task."""
-    finding = Finding("polyglot", "python/bus-fare", verdict, "its tests ended otherwise")
-    outcome = structs.replace(
-        read_replay(FROZEN / "v1/replay.json").outcome,
-        manifest_sha256=verify(bundle).manifest_sha256,
-        findings=(finding,),
-    )
-    path.write_bytes(sign_replay(outcome, OTHER_KEY))
-    return path
+    return replay_file(bundle, path, verdict, units=["python/bus-fare"])
 
 
 @pytest.fixture(scope="session")

@@ -8,8 +8,9 @@ import pytest
 from benchseal import verify
 from benchseal.cli import invoke
 from benchseal.format.authorship import AuthorshipOutcome, UnitAuthorship
-from benchseal.signing.statements import read_replay, sign_authorship
+from benchseal.signing.statements import sign_authorship
 from benchseal.verifier.checks import open_evidence
+from tests.findings import REPLAYED
 from tests.forgery import OTHER_KEY, OTHER_PUBLIC, PUBLIC, sign
 from tests.once import built_once
 from tests.site.conftest import replay_of
@@ -36,7 +37,7 @@ def own_files(folder, key=None):
 
 def first_site(folder):
     bundle = FROZEN / "bundle.zip"
-    replayed = read_replay(FROZEN / "replay.json").outcome
+    replayed = REPLAYED
     finding = UnitAuthorship("polyglot", "python/bus-fare", True, "consistent", "", 1, 9, 20.0)
     outcome = AuthorshipOutcome(
         *("consistent", replayed.replayed, replayed.machine, "1", "their-weights", {}, "cpu", "float32"),

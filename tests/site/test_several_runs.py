@@ -2,29 +2,21 @@
 
 import json
 import re
-from contextlib import ExitStack
-from dataclasses import replace
 from xml.etree import ElementTree
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from msgspec import structs
 
 from benchseal import verify
 from benchseal.analysis.two_runs import paired
 from benchseal.analysis.view import Score
 from benchseal.cli.rank import read_ranking
 from benchseal.format.records import plain
-from benchseal.protocols.polyglot.records import PREFLIGHT
-from benchseal.signing.statements import read_replay
-from benchseal_site.build.published import open_bundles
 from benchseal_site.build.run_mkdocs import THEME
 from benchseal_site.html.badge import MOST_WIDTH, badge
-from benchseal_site.pages.suite_result import SuiteResult
-from tests.forgery import PUBLIC, sign
-from tests.site.hostile import NAME
-from tests.site.reading import FROZEN, expect, folder_of, golden_run
+from tests.forgery import PUBLIC
+from tests.site.reading import expect, folder_of
 
 
 def name_of(bundle):
@@ -56,22 +48,29 @@ def test_trust_is_explained_at_the_top_and_each_mark_leads_to_its_meaning(page, 
     page.goto(f"{root}/{folder_of(bundles['polyglot'])}/index.html")
     marks = page.locator("#chain + dl dd").last.get_by_role("link")
     targets = marks.evaluate_all("all => all.map((link) => link.hash)")
-    assert targets == ["#signed", "#recomputed", "#replayed", "#authorship", "#timestamp"]
+    assert list(dict.fromkeys(targets)) == [
+        "#signed",
+        "#recomputed",
+        "#standing",
+        "#replayed",
+        "#authorship",
+        "#timestamp",
+    ]
     marks.last.click()
     expect(page.locator(":target")).to_have_text("Timestamp")
 
 
-def test_bad_news_reaches_the_chain_and_a_badge_that_fits(page, root, bundles):
+def test_a_strangers_dispute_reaches_the_chain_and_leaves_the_badge(page, root, bundles):
     page.goto(f"{root}/index.html")
     expect(page.locator(".bs-leaderboard").get_by_text("1 of 2 replayed by an unknown key")).to_be_visible()
-    page.locator(".bs-leaderboard tr", has_text="a replay disagrees").get_by_role("link", name=NAME).click()
-    page.get_by_role("link", name="on 1 task.").click()
-    expect(page.locator(".bs-notice.bs-bad")).to_contain_text("python/bus-fare: its tests ended otherwise")
+    expect(page.get_by_text("disputed by an unknown key").first).to_be_visible()
+    page.goto(f"{root}/{folder_of(bundles['hostile'])}/index.html")
+    expect(page.locator(".bs-notice.bs-warn").last).to_contain_text("python/bus-fare: a replay disagrees")
     picture = page.locator("img[src$='badge-polyglot.svg']")
     page.wait_for_load_state()
     assert picture.evaluate("(image) => image.width > 0 && image.width === image.naturalWidth")
     page.goto(picture.evaluate("(image) => image.src"))
-    expect(page.locator("rect").first).to_have_css("fill", "rgb(194, 31, 18)")
+    expect(page.locator("rect").first).to_have_css("fill", "rgb(36, 41, 47)")
 
 
 def test_an_imported_run_shows_no_time_and_offers_no_check_that_cannot_be_made(page, site, bundles):
@@ -178,18 +177,3 @@ def test_a_badge_fits_a_phone_and_bad_news_colours_it(texts, is_bad):
     drawn = ElementTree.fromstring(badge([*((text, None) for text in texts), last]))
     assert int(drawn.get("width")) <= MOST_WIDTH
     assert (drawn.find(".//{*}rect").get("fill") == "#c21f12") == is_bad
-
-
-def test_a_replay_is_counted_over_the_scored_tasks_without_the_preflight(tmp_path):
-    bundle = sign(golden_run("polyglot-local-benchmark", tmp_path), tmp_path / "bundle.zip")
-    replay = read_replay(FROZEN / "v1/replay.json").judged([])
-    with ExitStack() as stack:
-        (run,), _ = open_bundles(stack, [bundle], [], [])
-        units = list(run.run.runners["polyglot"].evidence.units)
-        preflight = next(unit for unit in units if unit.startswith(PREFLIGHT))
-        task = next(unit for unit in units if not unit.startswith(PREFLIGHT))
-        model = next(found for found in replay.outcome.findings if found.runner == "polyglot")
-        findings = tuple(structs.replace(model, unit=unit) for unit in (preflight, task))
-        sample = structs.replace(replay, outcome=structs.replace(replay.outcome, findings=findings))
-        mark = SuiteResult(replace(run, replays={sample: bundle}), "polyglot").replayed
-    assert mark.text == "1 of 225 replayed by an unknown key"

@@ -14,7 +14,7 @@ import msgspec
 import pytest
 
 from benchseal import seal, verify
-from benchseal.signing.statements import read_replay
+from benchseal.signing.findings import read_findings
 from benchseal_runners.exercism.corpus import load_corpus
 from benchseal_runners.mnist.sources import source_sha256
 from benchseal_runners.sandbox import sandbox_record
@@ -87,8 +87,12 @@ def test_a_bundle_replays_as_it_did_at_its_release(replay):
     signed = FROZEN / replay
     bundle = signed.with_name(signed.stem.replace("replay", "bundle") + ".zip")
     key = signed.with_name("signer.pub")
-    now = json.loads(benchseal("replay", bundle, "--key", key, "--json", cwd=V1 / "project").stdout)
-    then = msgspec.to_builtins(read_replay(signed).outcome)
+    # Where Polyglot's transcripts are withheld, the replay is incomplete.
+    code = 2 if any("polyglot/" in name and "exchanges" in name for name in verify(bundle).withheld) else 0
+    now = json.loads(
+        benchseal("replay", bundle, "--key", key, "--json", cwd=V1 / "project", expect=code).stdout
+    )
+    then = msgspec.to_builtins(read_findings([signed])[0].outcome)
     assert agreed(now) >= agreed(then) != set()
 
 

@@ -11,6 +11,7 @@ from benchseal.format.replay import ReplayOutcome
 from benchseal.format.run_folder import Entry, Event, Plan, RunManifest
 from benchseal.protocols import all_protocols
 from benchseal.signing.envelope import SigstoreBundle
+from benchseal.signing.statements import Retraction
 from benchseal.verifier.run_reader import specialised
 
 DIALECT = "https://json-schema.org/draft/2020-12/schema"
@@ -25,6 +26,7 @@ def schemas() -> dict[str, dict[str, Any]]:
         "signature": SigstoreBundle,
         "replay-outcome": ReplayOutcome,
         "authorship-outcome": AuthorshipOutcome,
+        "retraction-outcome": Retraction,
     }
     for protocol in all_protocols():
         kinds[f"{protocol.name}.plan"] = specialised(Plan, protocol.spec)

@@ -22,21 +22,15 @@ public_keys_option = click.option(
     help="A public key to trust: a PEM file, a file of OpenSSH lines, one line, or a SHA256: fingerprint.",
 )
 
-replays_option = click.option(
-    "--replay",
-    "replays",
-    multiple=True,
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
-    help="A signed replay file, to show who has replayed what.",
-)
 
-authorships_option = click.option(
-    "--authorship",
-    "authorships",
-    multiple=True,
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
-    help="A signed authorship file, to show who has checked the replies against the weights.",
-)
+def _signed_file_option(kind: str, help_: str) -> Callable[[CommandT], CommandT]:
+    file = click.Path(exists=True, dir_okay=False, path_type=Path)
+    return click.option(f"--{kind}", f"{kind}s", multiple=True, type=file, help=help_)
+
+
+replays_option = _signed_file_option("replay", "A signed replay. It counts if --key has its key.")
+authorships_option = _signed_file_option("authorship", "A signed check of authorship, likewise.")
+retractions_option = _signed_file_option("retraction", "A signed retraction, likewise.")
 
 
 def private_key_option(

@@ -1,20 +1,26 @@
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import click
 
 from benchseal.cli import DONE, NOT_DONE, UNTRUSTED, WRONG
-from benchseal.cli.options import authorships_option, json_option, public_keys_option, replays_option
+from benchseal.cli.options import (
+    authorships_option,
+    json_option,
+    public_keys_option,
+    replays_option,
+    retractions_option,
+)
 from benchseal.console import show, show_json, table_lines
 from benchseal.errors import NeedsUpgrade
 from benchseal.format.claims import CLAIM_WORDS, Deviation
 from benchseal.format.records import Problem
-from benchseal.format.text import counted, day, one_line
-from benchseal.report import Report, RunnerReport, check_all
-from benchseal.signing.statements import Replay
-from benchseal.verifier.links import authorship_lines, link_lines
+from benchseal.format.text import counted, one_line
+from benchseal.report import Report, RunnerReport, by_option, check_all
+from benchseal.verifier.standing import Standing, standing_of
 from benchseal.wording.deviations import EFFECTS, deviation_sentence
+from benchseal.wording.standing import finding_lines, label, link_text, sentence
 
 MOST_WARNINGS = 3
 """Of one kind, without `--details`."""
@@ -22,6 +28,8 @@ MOST_WARNINGS = 3
 EXIT_CODES = {
     "verified": DONE,
     "failed": WRONG,
+    "refuted": WRONG,
+    "retracted": WRONG,
     "untrusted": UNTRUSTED,
     "unsealed": UNTRUSTED,
     "unsupported": NOT_DONE,
@@ -35,10 +43,12 @@ EXIT_CODES = {
     "--require",
     multiple=True,
     metavar="[RUNNER=]CLAIM",
-    help="Fail unless every runner, or the one named, has earned at least this claim.",
+    help="Fail unless the runner named has earned at least this claim, or the standing `checked`. Without a "
+    "name, one runner must have earned it, and each other that or the most that it can.",
 )
 @replays_option
 @authorships_option
+@retractions_option
 @click.option(
     "--timestamp",
     metavar="FILE.tsr",
@@ -68,6 +78,7 @@ def command(
     require: tuple[str, ...],
     replays: tuple[Path, ...],
     authorships: tuple[Path, ...],
+    retractions: tuple[Path, ...],
     timestamp: Path | None,
     authority_cert: Path | None,
     disclosed: tuple[Path, ...],
@@ -77,9 +88,11 @@ def command(
     """Check a bundle's signature and hashes, and derive its numbers and claims again from its records.
 
     BUNDLE is a zip, a bundle's folder, or a run folder. The exit code is 0 if it verifies, 1 if something is
-    wrong, 2 if it could not be checked, and 3 if nothing is wrong but no key was given or it is not sealed.
+    wrong or the run is refuted or retracted, 2 if it could not be checked, and 3 if nothing is wrong but no
+    key was given or it is not sealed.
     """
-    report = check_all(bundle, keys, require, replays, disclosed, authorships, timestamp, authority_cert)
+    signed = by_option(replays, authorships, retractions)
+    report = check_all(bundle, keys, require, signed, disclosed, timestamp, authority_cert)
     if as_json:
         show_json(report)
     else:
@@ -122,14 +135,16 @@ def _still_declared(report: Report) -> str:
 
 
 def _verdict(report: Report) -> str:
-    count = len(report.problems)
+    if report.verdict in ("refuted", "retracted"):
+        why = sentence(standing_of(None, report.findings))
+        return f"{report.verdict.upper()}: {report.path} is intact, but its results do not count. {why}"
     recomputed = "every number follows from the raw records"
     if any(runner.meaning.checked for runner in report.runners.values()):
         recomputed = "each verdict on the harness's numbers follows from its files"
     numbers = f", and {recomputed}" if report.kind == "run" else ""
     return {
         "verified": f"VERIFIED: {report.path} is what a key that you trust has signed{numbers}.",
-        "failed": f"FAILED: {report.path} has {count} problem{'s' * (count != 1)}.",
+        "failed": f"FAILED: {report.path} has {counted(len(report.problems), 'problem')}.",
         "untrusted": f"UNTRUSTED: {report.path} is intact{numbers}. But anyone could have signed it: "
         "give the publisher's key with --key.",
         "unsealed": f"NOT SEALED: in {report.path} {recomputed}, but nobody has signed it.",
@@ -199,9 +214,8 @@ def _runner_rows(report: Report) -> Iterator[str]:
             runner.meaning.checked,
             f"changed from the protocol: {', '.join(lowering)}" if lowering else "",
             f"reason: {runner.summary['reason']}" if runner.summary["reason"] else "",
-            *(f"replayed: {line}" for line in _replays(name, report.replays) if report.replays),
-            *(f"replayed {line}" for line in link_lines(name, report.replays)),
-            *(f"authorship: {line}" for line in authorship_lines(name, report.authorships)),
+            f"standing: {_standing_line(runner.standing)}" if report.findings else "",
+            *_finding_lines(name, report),
         ]
         rows += (("", "", remark) for remark in remarks if remark)
     return table_lines(rows)
@@ -234,11 +248,11 @@ def _runners_in_detail(report: Report) -> Iterator[str]:
             "does not show": meaning.does_not_show,
             "only declared": meaning.declared,
             "deviation": [_deviation_line(one) for one in runner.deviations if one not in shared],
-            "replayed": [*_replays(name, report.replays), *link_lines(name, report.replays)],
-            "authorship": [runner.authorship, *authorship_lines(name, report.authorships)],
+            "standing": [_standing_line(runner.standing)],
+            "finding": list(_finding_lines(name, report)),
         }
-        for label, values in rows.items():
-            yield from (f"  {label:<14} {value}" for value in values if value)
+        for title, values in rows.items():
+            yield from (f"  {title:<14} {value}" for value in values if value)
     for names in dict.fromkeys(map(tuple, shared.values())):
         yield from ("", f"Deviations of {', '.join(names)}:")
         yield from (f"  {_deviation_line(one)}" for one, own in shared.items() if tuple(own) == names)
@@ -248,17 +262,14 @@ def _deviation_line(deviation: Deviation) -> str:
     return f"{deviation_sentence(deviation)} ({deviation.code}; {EFFECTS[deviation.effect]})"
 
 
-def _replays(runner: str, replays: Sequence[Replay]) -> Iterator[str]:
-    by_others = False
-    for replay in replays:
-        outcome = replay.outcome
-        counts = Counter(finding.verdict for finding in outcome.findings if finding.runner == runner)
-        if counts["agreed"] or counts["disagreed"]:
-            by_others |= not replay.by_publisher
-            sample = f" (a sample of {outcome.sample})" if outcome.sample is not None else ""
-            yield (
-                f"{counts['agreed']} agreed, {counts['disagreed']} disagreed, {counts['not-replayed']} not "
-                f"replayed{sample}; by {replay.who}, on {outcome.machine}, {day(outcome.replayed)}"
-            )
-    if not by_others:
-        yield "by nobody else, as far as the replay files given show"
+def _standing_line(standing: Standing) -> str:
+    if not standing.counts or not standing.links:
+        return standing.level
+    return f"{label(standing)} ({'; '.join(map(link_text, standing.links))})"
+
+
+def _finding_lines(runner: str, report: Report) -> Iterator[str]:
+    for finding in report.findings:
+        trust = "a key that you trust" if finding.signer.trusted else "a key that you did not give"
+        whose = "the publisher's own" if finding.by_publisher else "not the publisher's"
+        yield from finding_lines(runner, finding, f"{finding.signer.fingerprint} ({trust}; {whose})")

@@ -122,6 +122,8 @@ class Protocol(Generic[SpecT, ResultT, NoteT, SummaryT]):
     """The most that any run can earn."""
     replayed_units: Callable[[Evidence[SpecT, ResultT, NoteT]], Iterable[str]] | None = None
     """The units whose grades give the score and can be replayed. None if the protocol has no replay."""
+    replayed_with: Callable[[str], str] = str
+    """Gives the unit whose replay checks a unit's conversation: by default, itself."""
 
 
 def original_path(runner: RunnerName, name: str) -> str:

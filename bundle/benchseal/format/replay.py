@@ -9,13 +9,17 @@ from benchseal.format.run_folder import RunnerName
 
 ReplayVerdict = Literal["agreed", "disagreed", "not-replayed"]
 
+CONVERSATION = "conversation"
 
-class Link(Record, frozen=True):
+
+class Link(Record, frozen=True, omit_defaults=True):
     """A further check of one unit: its `conversation` with the model, or its `training`."""
 
     name: str
     verdict: ReplayVerdict
     detail: str
+    stopped: bool = False
+    """Whether a fault of the replayer's machine, such as a full disk, kept it from being checked."""
 
 
 class Finding(Record, frozen=True, omit_defaults=True):
@@ -25,6 +29,11 @@ class Finding(Record, frozen=True, omit_defaults=True):
     """`disagreed` also if one of the links is."""
     detail: str
     links: tuple[Link, ...] = ()
+    stopped: bool = False
+    """The same as a link's."""
+
+    def link_agreed(self, name: str) -> bool:
+        return any(link.name == name and link.verdict == "agreed" for link in self.links)
 
 
 class ReplayOutcome(Record, frozen=True):

@@ -3,12 +3,12 @@
 Whatever reads evidence reads it through `open_evidence`.
 """
 
+import dataclasses
 import os
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from functools import partial
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, Literal
 
 from msgspec.structs import replace
 
@@ -27,26 +27,28 @@ from benchseal.format.records import Problem
 from benchseal.format.run_folder import RUN
 from benchseal.format.text import one_line, printable
 from benchseal.protocols import families
+from benchseal.signing.findings import Findings, Signed, about, read_findings
 from benchseal.signing.keys import KeySource, trusted_fingerprints
 from benchseal.signing.statements import (
-    SignedAuthorship,
-    SignedReplay,
     Timestamp,
-    read_authorship,
-    read_replay,
 )
 from benchseal.verifier.results import Judgement, Verdict, Verification
+from benchseal.verifier.standing import Standing
 from benchseal.verifier.summaries import Run, recompute
 
 Paths = Iterable[str | os.PathLike[str]]
-SignedT = TypeVar("SignedT", SignedReplay, SignedAuthorship)
+Requirement = Claim | Literal["checked"]
+REQUIREMENTS: tuple[Requirement, ...] = (*CLAIMS, "checked")
 
 
 @contextmanager
-def open_evidence(path: Path, keys: Iterable[KeySource] = ()) -> Iterator[Verification]:
+def open_evidence(
+    path: Path, keys: Iterable[KeySource] = (), findings: Findings = ()
+) -> Iterator[Verification]:
     """Open and check a zip, a bundle's folder or a run folder. `keys` are the public keys to trust.
 
-    Wrong evidence is reported in `problems`. What is no evidence at all is `CannotProceed`.
+    Wrong evidence is reported in `problems`. What is no evidence at all is `CannotProceed`. `findings` may be
+    about any bundles, and must have been read with the same keys.
     """
     trusted = trusted_fingerprints(keys)
     with ExitStack() as stack:
@@ -63,7 +65,7 @@ def open_evidence(path: Path, keys: Iterable[KeySource] = ()) -> Iterator[Verifi
                 found = _check_run_folder(path)
         except FatalProblem as refusal:
             found = Verification(path, True, (printable(Problem(refusal.code, str(path), refusal.cause)),))
-        yield found
+        yield dataclasses.replace(found, findings=about(findings, found.manifest_sha256, found.signers))
 
 
 def _check_bag(store: Store, trusted: Collection[str]) -> Bag:
@@ -135,23 +137,23 @@ def judge(
     found: Verification,
     keys: Sequence[KeySource],
     require: Iterable[str] = (),
-    replays: Paths = (),
+    signed_files: Iterable[tuple[str, Path]] = (),
     disclosed: Paths = (),
-    authorships: Paths = (),
     timestamp: str | os.PathLike[str] | None = None,
     authority_cert: str | os.PathLike[str] | None = None,
 ) -> Judgement:
-    """Check what was given beside the evidence, and reach the verdict."""
+    """Check what was given beside the evidence, and reach the verdict.
+
+    Each of `signed_files` has the code under which a problem with it is reported.
+    """
     if (timestamp is None) != (authority_cert is None):
         raise CannotProceed("--timestamp and --authority-cert go together.")
     problems = list(found.problems)
     unknown = found.run.unknown if found.run else {}
 
-    # 9. Each replay file and each authorship file is signed, and is about this bundle.
-    judged = found.replays(_read_signed(found, replays, partial(read_replay, keys=keys), "replay", problems))
-    checks = found.authorships(
-        _read_signed(found, authorships, partial(read_authorship, keys=keys), "authorship", problems)
-    )
+    # 9. Each replay, check of authorship and retraction is signed, and is about this bundle.
+    given = (*found.findings, *_read_signed(found, signed_files, keys, problems))
+    found = dataclasses.replace(found, findings=about(given, found.manifest_sha256, found.signers))
 
     # 10. The timestamp is of this bundle, and its authority is one whose certificate was given.
     stamped = None
@@ -167,16 +169,24 @@ def judge(
         if not names:
             problems.append(Problem("disclosed", name, "is none of the files that this bundle withholds"))
 
-    # 12. Each required claim is earned.
+    # 12. No trusted key has refuted or retracted the run, and each required claim or standing is earned.
+    standings = {name: found.standing(name) for name in found.outcomes}
     for text in require:
-        runner, claim = _requirement(text, found)
+        runner, wanted = _requirement(text, found)
         if runner not in unknown and RUN not in unknown:
-            problems += _unmet(runner, claim, found)
+            place = f"--require {runner}={wanted}" if runner else f"--require {wanted}"
+            reasons = _unmet(runner, wanted, found, standings)
+            problems += (Problem("requirement", place, f"is not met: {reason}") for reason in reasons)
 
-    return Judgement(_verdict(found, problems), _printable(problems), judged, checks, matches, stamped)
+    return Judgement(
+        _verdict(found, problems), _printable(problems), found.findings, standings, matches, stamped
+    )
 
 
 def _verdict(found: Verification, problems: Sequence[Problem]) -> Verdict:
+    level = found.standing().level
+    if not found.problems and (level == "refuted" or level == "retracted"):
+        return level
     if problems:
         return "failed"
     if found.run and found.run.unknown:
@@ -236,33 +246,49 @@ def _printable(problems: Iterable[Problem]) -> tuple[Problem, ...]:
     return tuple(map(printable, problems))
 
 
-def _requirement(text: str, found: Verification) -> tuple[str | None, Claim]:
+def _requirement(text: str, found: Verification) -> tuple[str | None, Requirement]:
     runner, is_named, claim = (part.strip() for part in text.rpartition("="))
     planned = found.run.manifest.runners if found.run and found.run.manifest else None
     if is_named and runner not in families() and planned is not None and runner not in planned:
         raise CannotProceed(
             f"--require {text}: no runner is called {runner!r}.", f"This run has {', '.join(planned)}."
         )
-    for known in CLAIMS:
+    for known in REQUIREMENTS:
         if known == claim:
             return runner or None, known
-    raise CannotProceed(f"--require {text}: no run earns {claim!r}.", f"Choose from {', '.join(CLAIMS)}.")
+    raise CannotProceed(
+        f"--require {text}: no run earns {claim!r}.", f"Choose from {', '.join(REQUIREMENTS)}."
+    )
 
 
-def _unmet(runner: str | None, claim: Claim, found: Verification) -> Iterator[Problem]:
-    place = f"--require {runner}={claim}" if runner else f"--require {claim}"
-    asked = {name: outcome.summary for name, outcome in found.outcomes.items() if runner in (None, name)}
+def _unmet(
+    runner: str | None, wanted: Requirement, found: Verification, standings: Mapping[str, Standing]
+) -> Iterator[str]:
+    """Ask of each runner the most that it can earn, up to what is wanted, and all of that of at least one."""
+    asked = {name: outcome for name, outcome in found.outcomes.items() if runner in (None, name)}
+    may_be_elsewhere = runner is None and found.run is not None and bool(found.run.unknown)
     if found.problems:
-        yield Problem("requirement", place, "is not met: evidence with problems supports no claim")
+        yield "evidence with problems supports no claim"
     elif found.kind != "run":
-        yield Problem(
-            "requirement", place, "is not met: these are the publisher's own files, which earn no claim"
-        )
-    elif not asked and (runner or not (found.run and found.run.unknown)):
-        yield Problem("requirement", place, f"is not met: this run has no runner {runner or 'at all'}")
-    for name, summary in asked.items():
-        if not at_least(summary.claim, claim):
-            yield Problem("requirement", place, f"is not met: {name} has earned only {summary.claim}")
+        yield "these are the publisher's own files, which earn no claim"
+    elif not found.standing().counts:
+        yield f"the run is {found.standing().level}"
+    elif not asked and not may_be_elsewhere:
+        yield f"this run has no runner {runner or 'at all'}"
+    else:
+        short: list[str] = []
+        at_their_best: list[str] = []
+        for name, outcome in asked.items():
+            claim, protocol = outcome.summary.claim, outcome.protocol
+            if wanted == "checked" and standings[name].level != "checked":
+                reasons = short if protocol.replayed_units else at_their_best
+                reasons.append(f"{name} is only declared")
+            elif wanted != "checked" and not at_least(claim, wanted):
+                reasons = at_their_best if claim == protocol.best_claim else short
+                reasons.append(f"{name} has earned only {claim}")
+        yield from short
+        if len(at_their_best) == len(asked) and not may_be_elsewhere:
+            yield from at_their_best
 
 
 def _withheld_as(found: Verification, path: Path) -> tuple[str, ...]:
@@ -271,18 +297,18 @@ def _withheld_as(found: Verification, path: Path) -> tuple[str, ...]:
 
 
 def _read_signed(
-    found: Verification, paths: Paths, read: Callable[[Path], SignedT], code: str, problems: list[Problem]
-) -> Iterator[SignedT]:
-    """Read replay or authorship files, and add to `problems` each that is broken or of another bundle."""
-    for path in map(Path, paths):
+    found: Verification, files: Iterable[tuple[str, Path]], keys: Sequence[KeySource], problems: list[Problem]
+) -> Iterator[Signed[Any]]:
+    """Read findings, and add to `problems` each that is broken or of another bundle."""
+    for code, path in files:
         try:
-            signed = read(path)
+            (finding,) = read_findings([path], keys)
         except BadEvidence as error:
             problems.append(Problem(code, str(path), error.cause.removeprefix(f"{path}: ")))
             continue
-        if signed.outcome.manifest_sha256 != found.manifest_sha256:
+        if finding.outcome.manifest_sha256 != found.manifest_sha256:
             problems.append(Problem(code, str(path), f"is the {code} of another bundle"))
-        yield signed
+        yield finding
 
 
 def _check_timestamp(found: Verification, token: Path, certificates: Path) -> Timestamp:

@@ -3,22 +3,20 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from benchseal.bag.layout import TAG_MANIFEST
 from benchseal.bag.reader import Bag
 from benchseal.errors import BadEvidence, CannotProceed
 from benchseal.format.files import Files
 from benchseal.format.records import Problem
+from benchseal.signing.findings import Findings, about
 from benchseal.signing.statements import (
-    Authorship,
     BundleKind,
-    Replay,
-    SignedAuthorship,
-    SignedReplay,
     Signer,
     Timestamp,
 )
+from benchseal.verifier.standing import Standing, standing_of
 from benchseal.verifier.summaries import Run, RunnerOutcome
 
 
@@ -37,6 +35,8 @@ class Verification:
     """None if there is no seal that can be read."""
     run: Run | None = None
     bag: Bag | None = None
+    findings: Findings = ()
+    """Those of the signed files given that are about this bundle."""
 
     @property
     def signers(self) -> tuple[Signer, ...]:
@@ -79,19 +79,12 @@ class Verification:
         self.run.require_known()
         return self.run
 
-    def replays(self, candidates: Iterable[SignedReplay]) -> tuple[Replay, ...]:
-        """Those of the replays that are about this bundle, each once."""
-        own = (found for found in candidates if found.outcome.manifest_sha256 == self.manifest_sha256)
-        return tuple(dict.fromkeys(found.judged(self.signers) for found in own))
+    def standing(self, runner: str | None = None) -> Standing:
+        """Give a runner's standing. That of no runner only says whether the run is refuted or retracted."""
+        return standing_of(self.outcomes.get(runner) if runner else None, self.findings)
 
-    def authorships(self, candidates: Iterable[SignedAuthorship]) -> tuple[Authorship, ...]:
-        """Keep the checks of authorship that are about this bundle, each once."""
-        own: list[Authorship] = []
-        for found in candidates:
-            judged = found.judged(self.signers)
-            if found.outcome.manifest_sha256 == self.manifest_sha256 and judged not in own:
-                own.append(judged)
-        return tuple(own)
+    def authorships(self, candidates: Iterable[Any]) -> Findings:
+        return about(tuple(candidates), self.manifest_sha256, self.signers)
 
     def stamped_bytes(self) -> bytes:
         """Read what a timestamp of this bundle is taken over."""
@@ -101,7 +94,7 @@ class Verification:
         return self.bag.whole.read(TAG_MANIFEST)
 
 
-Verdict = Literal["verified", "untrusted", "unsealed", "failed", "unsupported"]
+Verdict = Literal["verified", "untrusted", "unsealed", "failed", "refuted", "retracted", "unsupported"]
 """The last: nothing is wrong, but some of it needs a newer benchseal."""
 
 
@@ -111,7 +104,7 @@ class Judgement:
 
     verdict: Verdict
     problems: tuple[Problem, ...]
-    replays: tuple[Replay, ...]
-    authorships: tuple[Authorship, ...]
+    findings: Findings
+    standings: dict[str, Standing]
     disclosed: dict[str, tuple[str, ...]]
     timestamp: Timestamp | None

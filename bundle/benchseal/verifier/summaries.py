@@ -30,6 +30,7 @@ from benchseal.format.run_folder import (
     RunnerName,
 )
 from benchseal.protocols import AnyProtocol, families, protocol_named
+from benchseal.protocols.shared.model import ModelIdentity
 from benchseal.protocols.shared.testbed import BACKENDS
 from benchseal.verifier.run_reader import RunReader
 
@@ -44,6 +45,12 @@ class RunnerOutcome:
     summary: Summary
     derived: Mapping[str, bytes]
     """The summary and the files beside it, as they should be, by their paths in the run."""
+
+    @property
+    def model(self) -> ModelIdentity | None:
+        """The model that the runner asked, if it asked one."""
+        model = getattr(self.evidence.plan.spec, "model", None) if self.evidence else None
+        return model if isinstance(model, ModelIdentity) else None
 
 
 @dataclass(frozen=True)

@@ -22,8 +22,8 @@ from benchseal.locations import cache_folder
 from benchseal.protocols import family_of
 from benchseal.protocols.shared.model import ModelIdentity, exchanges_in
 from benchseal.sealing.redaction import Redactor
-from benchseal.verifier.links import answered_units, model_of
 from benchseal.verifier.results import Verification
+from benchseal.verifier.standing import answered_units
 from benchseal.verifier.summaries import RunnerOutcome
 from benchseal_runners.authorship.judging import Judgement, judge
 from benchseal_runners.authorship.margins import LIMITS
@@ -85,10 +85,10 @@ def _passed_units(outcome: RunnerOutcome) -> set[str]:
 
 
 def _units(outcome: RunnerOutcome, sample: int | None, seed: str) -> Iterator[_Unit]:
-    evidence, model = outcome.evidence, model_of(outcome.evidence)
+    evidence, model = outcome.evidence, outcome.model
     if evidence is None or model is None:
         return
-    answered, passes = answered_units(evidence), _passed_units(outcome)
+    answered, passes = answered_units(outcome), _passed_units(outcome)
     # A unit that only fetches a reply for another, as `program:X` does for `X`, shares its pass.
     passed = [unit for unit in answered if unit in passes or unit.removeprefix("program:") in passes]
     others = [unit for unit in answered if unit not in passed]
@@ -191,8 +191,8 @@ class _Checker:
 
 def _progress_file(found: Verification, weights: NamedWeights, options: Options) -> Path:
     """Name the file after all that a finding depends on, so that a resume never mixes two checks."""
-    runs = (outcome.evidence for outcome in found.sound_run().runners.values())
-    asked = [(run.plan.spec.model, run.units) for run in runs if run and model_of(run)]
+    runs = (outcome.evidence for outcome in found.sound_run().runners.values() if outcome.model)
+    asked = [(run.plan.spec.model, run.units) for run in runs if run]
     chosen = (options.sample, options.seed, options.device, options.dtype, version("benchseal"))
     name = digest([found.manifest_sha256, asked, dict(weights.hashes), chosen])
     return cache_folder() / "authorship" / f"{name[:32]}.json"
@@ -201,7 +201,7 @@ def _progress_file(found: Verification, weights: NamedWeights, options: Options)
 def check_authorship(found: Verification, options: Options) -> AuthorshipOutcome:
     """Run a verified bundle's replies, or a sample of them, through the weights that `options` names."""
     outcomes = found.sound_run().runners.values()
-    if not any(one.evidence and model_of(one.evidence) and answered_units(one.evidence) for one in outcomes):
+    if not any(map(answered_units, outcomes)):
         raise CannotProceed(f"{found.path} holds no reply of a model, so there is no authorship to check.")
     say(f"Hashing {options.weights}")
     weights = find_weights(options.weights)

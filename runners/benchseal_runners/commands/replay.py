@@ -13,12 +13,15 @@ from benchseal.format.replay import ReplayOutcome
 from benchseal.format.text import counted, one_line
 from benchseal.signing.keys import PrivateKey, fingerprint
 from benchseal.signing.statements import sign_replay
-from benchseal.verifier.links import link_tally
+from benchseal.verifier.summaries import Run
+from benchseal.wording.standing import link_tally
 from benchseal_runners.commands.options import settings_options
 from benchseal_runners.commands.signed_checks import opened_to_check
-from benchseal_runners.engine.replay import replay, stopped_units
+from benchseal_runners.engine.replay import replay, replay_result, stopped_units, unchecked_conversations
 from benchseal_runners.registry import kinds
 from benchseal_runners.settings import Settings
+
+EXIT_CODES = {"agreed": DONE, "disagreed": WRONG, "incomplete": NOT_DONE}
 
 
 @click.command("replay")
@@ -57,8 +60,8 @@ def command(
     """Verify a bundle, then rerun its tests and evaluations on this machine, with no model or API key.
 
     A model's conversations are checked too: that each request is the protocol's, and that what was scored is
-    the reply. The exit code is 1 on a disagreement, and 2 if nothing could be replayed, or if a fault such as
-    a full disk stopped a task.
+    the reply. The exit code is 1 on a disagreement, and 2 if nothing could be replayed, if none of a
+    runner's conversations could be checked, or if a fault such as a full disk stopped a task.
     """
     with opened_to_check(bundle, keys, sign, output) as found:
         outcome = replay(found, settings, runners, sample, seed or secrets.token_hex(8), retrain)
@@ -66,16 +69,14 @@ def command(
     if as_json:
         show_json(outcome)
     else:
-        _show(outcome, replayed)
+        _show(outcome, replayed, found.sound_run())
     if sign and output and replayed:
         write_new(output, sign_replay(outcome, sign))
         say(f"Signed by {fingerprint(sign)}: {output}")
-    if outcome.count("disagreed"):
-        return WRONG
-    return NOT_DONE if not replayed or stopped_units(outcome) else DONE
+    return EXIT_CODES[replay_result(outcome, found.sound_run())]
 
 
-def _show(outcome: ReplayOutcome, replayed: int) -> None:
+def _show(outcome: ReplayOutcome, replayed: int, run: Run) -> None:
     for runner in dict.fromkeys(finding.runner for finding in outcome.findings):
         show(
             f"{runner}: {outcome.count('agreed', runner)} agreed, {outcome.count('disagreed', runner)} "
@@ -91,6 +92,11 @@ def _show(outcome: ReplayOutcome, replayed: int) -> None:
         show(f"DISAGREED: {disagreed} of {replayed} replayed tasks, on {outcome.machine}.")
     elif stopped := stopped_units(outcome):
         show(f"INCOMPLETE: a fault here stopped {counted(stopped, 'task')}. Fix it, and replay again.")
+    elif unproven := unchecked_conversations(outcome, run):
+        show(
+            f"INCOMPLETE: no conversation of {', '.join(unproven)} could be checked, so nothing shows that "
+            "what was graded is a reply to the protocol's prompt."
+        )
     else:
         show(f"AGREED: all {replayed} replayed tasks, on {outcome.machine}.")
     unchecked = sum(link.verdict == "not-replayed" for finding in outcome.findings for link in finding.links)

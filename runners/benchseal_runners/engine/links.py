@@ -6,14 +6,11 @@ from benchseal.errors import BadEvidence, BenchsealError, CannotProceed, Machine
 from benchseal.format.replay import Link
 from benchseal_runners.api import Replayed
 
-STOPPED = "stopped by a fault here: "
-"""Starts the detail of a unit or link that this machine began to check, and could not finish."""
 
-
-def why_not(error: BenchsealError, *, had_begun: bool = False) -> str:
-    """Say in one line why something was not replayed. Any error after a unit `had_begun` is a fault."""
+def why_not(error: BenchsealError, *, stopped: bool) -> str:
+    """Say in one line why something was not replayed."""
     line = " ".join(str(error).split())
-    return STOPPED + line if had_begun or isinstance(error, MachineFault) else line
+    return f"stopped by a fault here: {line}" if stopped else line
 
 
 def with_link(replayed: Replayed, name: str, check: Callable[[], str]) -> Replayed:
@@ -27,7 +24,8 @@ def with_link(replayed: Replayed, name: str, check: Callable[[], str]) -> Replay
     try:
         link = Link(name, "agreed", check())
     except CannotProceed as error:
-        link = Link(name, "not-replayed", why_not(error))
+        stopped = isinstance(error, MachineFault)
+        link = Link(name, "not-replayed", why_not(error, stopped=stopped), stopped)
     except BadEvidence as error:
         link = Link(name, "disagreed", error.cause)
         verdict, detail = link.verdict, link.detail

@@ -40,7 +40,7 @@ class Built(Record, frozen=True):
 def build_site(
     bundles: Sequence[Path],
     keys: Sequence[str],
-    replays: Sequence[Path],
+    findings: Sequence[Path],
     style: Style,
     output: Path,
     checks: CheckFiles = NO_CHECKS,
@@ -51,13 +51,11 @@ def build_site(
 
     If one does not verify, nothing is written.
     """
-    check_replaceable(
-        output, [*bundles, *replays, *checks.authorships, *checks.timestamps, *filter(None, [style.notes])]
-    )
+    check_replaceable(output, [*bundles, *findings, *checks.timestamps, *filter(None, [style.notes])])
     before = written_files(output)
     kept = kept_of(output, before, drop, superseded)
     with ExitStack() as stack:
-        runs, own_files = open_bundles(stack, bundles, keys, replays, checks, kept)
+        runs, own_files = open_bundles(stack, bundles, keys, findings, checks, kept)
         every = [run.verification for run in runs] + [one.verification for one in own_files]
         if not every:
             raise CannotProceed(f"{output} would have no run.", "Give a BUNDLE to show.")
@@ -86,8 +84,9 @@ def _stage(
 
     groups = comparable(runs)
     compared = {result.run.name for group in groups for result in group}
+    names = {run.name for run in runs}
     for run in runs:
-        stage_run(run, staging, has_like=run.name in compared)
+        stage_run(run, staging, names, has_like=run.name in compared)
     several = [stage_comparisons(runs, groups, staging), stage_history(groups, staging)] if groups else []
     # Every page repeats the menu, so with the runs in it the site would grow with their square.
     return entries(stage_front_page(runs, every, others, staging), *several, stage_check_page(staging))

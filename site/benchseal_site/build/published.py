@@ -1,6 +1,6 @@
 """The bundles that a site shows. A run's name and place follow from its content, never from a file's name."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -13,7 +13,8 @@ from benchseal.errors import BadEvidence, CannotProceed
 from benchseal.format.files import file_sha256
 from benchseal.format.provenance import Machine
 from benchseal.format.run_folder import RunnerName
-from benchseal.signing.statements import Authorship, Replay, Timestamp, read_authorship, read_replay
+from benchseal.signing.findings import FINDING_KINDS, Findings, read_findings
+from benchseal.signing.statements import Timestamp
 from benchseal.verifier.checks import open_evidence
 from benchseal.verifier.results import Verification
 from benchseal.verifier.summaries import Run, RunnerOutcome
@@ -40,10 +41,6 @@ class Published:
     run: Run
     manifest_sha256: str
     created: int
-    replays: Mapping[Replay, Path]
-    """Each replay of this bundle with its signed file, oldest first."""
-    authorships: Sequence[tuple[Authorship, Path]] = ()
-    """The same for its checks of authorship."""
     timestamp: tuple[Timestamp, Path] | None = None
 
     @property
@@ -95,36 +92,14 @@ def machines_of(outcome: RunnerOutcome) -> list[Machine]:
     return outcome.evidence.machines if outcome.evidence else []
 
 
-def _with_checks(
-    runs: Sequence[Published], checks: CheckFiles, kept: Kept, keys: Sequence[str]
-) -> list[Published]:
-    """Give each run its checks of authorship and its timestamp. One that is about no run is an error."""
-    paths = {path.read_bytes(): path for path in (*checks.authorships, *kept.paths("authorship"))}
-    signed = [(read_authorship(path, keys), path) for path in paths.values()]
-    signed = [pair for pair in signed if not kept.is_dropped(pair[0].outcome.manifest_sha256)]
-    signed.sort(key=lambda pair: (pair[0].outcome.checked, pair[0].signer.fingerprint))
-    for check, path in signed:
-        if all(check.outcome.manifest_sha256 != run.manifest_sha256 for run in runs):
-            raise BadEvidence(f"{path} is about another bundle.", "Add that bundle, or leave it out.")
-    stamps = read_timestamps(checks, kept, [run.verification for run in runs])
-    return [
-        replace(
-            run,
-            authorships=[
-                (own, path) for check, path in signed for own in run.verification.authorships([check])
-            ],
-            timestamp=stamps.get(run.manifest_sha256),
-        )
-        for run in runs
-    ]
-
-
-def _opened(stack: ExitStack, bundles: Iterable[Path], keys: Sequence[str], kept: Kept) -> Iterator[Download]:
+def _opened(
+    stack: ExitStack, bundles: Iterable[Path], keys: Sequence[str], findings: Findings, kept: Kept
+) -> Iterator[Download]:
     """Open the given bundles, and then those of the old site that are not among them."""
 
     def download(path: Path) -> Download:
         zip_sha256 = file_sha256(path) if path.is_file() else None
-        return Download(stack.enter_context(open_evidence(path, keys)), zip_sha256)
+        return Download(stack.enter_context(open_evidence(path, keys, findings)), zip_sha256)
 
     others = kept.bundles()
     for given in map(download, bundles):
@@ -145,7 +120,7 @@ def open_bundles(
     stack: ExitStack,
     bundles: Iterable[Path],
     keys: Sequence[str],
-    replays: Iterable[Path],
+    finding_files: Iterable[Path],
     checks: CheckFiles = NO_CHECKS,
     kept: Kept = NOTHING_KEPT,
 ) -> tuple[list[Published], list[Download]]:
@@ -153,13 +128,15 @@ def open_bundles(
 
     Gives the runs, oldest first, and then the bundles of plain files. Undated runs keep the order given.
     """
-    signed = {read_replay(path, keys): path for path in (*replays, *kept.paths("replay"))}
-    signed = {
-        replay: path for replay, path in signed.items() if not kept.is_dropped(replay.outcome.manifest_sha256)
-    }
+    paths = (*finding_files, *(path for kind in FINDING_KINDS.values() for path in kept.paths(kind)))
+    findings = tuple(
+        finding
+        for finding in read_findings(paths, keys)
+        if not kept.is_dropped(finding.outcome.manifest_sha256)
+    )
     runs: dict[str, Published] = {}
     own_files: dict[str | None, Download] = {}
-    for download in _opened(stack, bundles, keys, kept):
+    for download in _opened(stack, bundles, keys, findings, kept):
         found = download.verification
         path = found.path
         if found.kind == "files":
@@ -172,18 +149,18 @@ def open_bundles(
                 f"{path} is a run folder, and a site shows only sealed bundles.",
                 f"Seal it first: benchseal seal {path} --key PATH -o bundle.zip",
             )
-        own = [(replay, file) for one, file in signed.items() for replay in found.replays([one])]
-        own.sort(key=lambda pair: (pair[0].outcome.replayed, pair[0].signer.fingerprint))
-        shown = Published(download, run, found.manifest_sha256, run.manifest.created, dict(own))
+        shown = Published(download, run, found.manifest_sha256, run.manifest.created)
         if (first := runs.setdefault(shown.name, shown)).manifest_sha256 != shown.manifest_sha256:
             raise CannotProceed(
                 f"{first.verification.path} and {path} differ, but would both be named {shown.name}.",
                 "Build a site for each.",
             )
-    for replay, file in signed.items():
-        if all(replay.outcome.manifest_sha256 != run.manifest_sha256 for run in runs.values()):
-            raise BadEvidence(f"{file} is the replay of another bundle.", "Add that bundle, or leave it out.")
+    known = {*own_files, *(run.manifest_sha256 for run in runs.values())}
+    for finding in findings:
+        if finding.outcome.manifest_sha256 not in known:
+            raise BadEvidence(f"{finding.path} is about another bundle.", "Add that bundle, or leave it out.")
     ordered = sorted(runs.values(), key=lambda run: (run.created, run.name if run.created else ""))
-    return _with_checks(ordered, checks, kept, keys), sorted(
+    stamps = read_timestamps(checks, kept, [run.verification for run in ordered])
+    return [replace(run, timestamp=stamps.get(run.manifest_sha256)) for run in ordered], sorted(
         own_files.values(), key=lambda one: str(one.verification.manifest_sha256)
     )

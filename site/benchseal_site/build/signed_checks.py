@@ -1,4 +1,4 @@
-"""The files that are kept beside bundles: checks of authorship, and timestamps."""
+"""The timestamps that are kept beside bundles."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -18,7 +18,6 @@ from benchseal_site.build.staging import Staging
 
 @dataclass(frozen=True)
 class CheckFiles:
-    authorships: Sequence[Path] = ()
     timestamps: Sequence[Path] = ()
     authority_cert: Path | None = None
 

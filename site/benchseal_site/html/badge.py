@@ -9,6 +9,7 @@ MOST_WIDTH = 320
 _PADDING, _HEIGHT = 7, 20
 _COLOURS: dict[Tone | None, str] = {
     None: "#24292f",
+    "checked": "#00694d",
     "good": "#00694d",
     "plain": "#0b63ad",
     "warn": "#7d5800",

@@ -9,7 +9,7 @@ from typing import Literal, TypeAlias
 from markupsafe import Markup, escape
 
 Content: TypeAlias = "str | int | Iterable[Content] | None"
-Tone = Literal["good", "bad", "warn", "plain", "absent", "declared"]
+Tone = Literal["checked", "good", "bad", "warn", "plain", "absent", "declared"]
 
 ROOT = "\x00"
 """Stands in a link for the way up to the site's root, until the page knows its depth. No text holds it."""

@@ -1,34 +1,78 @@
-"""Who checked which further link of a run, on how many units, with each signed file."""
+"""Who checked, disputed or withdrew a run, with each signed file, and the commands that check it again."""
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from benchseal.format.records import sha256
-from benchseal.verifier.links import authorship_lines, link_lines
-from benchseal_site.build.published import Published
+from benchseal.format.replay import ReplayOutcome
+from benchseal.signing.findings import Signed
+from benchseal.signing.statements import Retraction
+from benchseal.verifier.results import Verification
+from benchseal.verifier.standing import disputes, withdraws
+from benchseal.wording.standing import finding_lines, objection, withdrawal
 from benchseal_site.build.staging import Staging
-from benchseal_site.html.markup import Content, bullets, link
+from benchseal_site.html.markup import Content, bullets, chip, folded, link, notice, paragraph, tag
+from benchseal_site.pages.trust import signer_line
 
 
-def further_checks(run: Published, staging: Staging) -> Content:
-    """List the checks of conversations, training and authorship, and the timestamp."""
-    lines = list(_lines(run, staging))
-    return bullets(lines) if lines else None
+def file_name(path: str | Path, kind: str, extension: str = "json") -> str:
+    """Name a signed file by its content, so that its address never changes."""
+    return f"{kind}-{sha256(Path(path).read_bytes())[:12]}.{extension}"
 
 
-def _lines(run: Published, staging: Staging) -> Iterator[Content]:
-    def download(path: Path, kind: str, extension: str) -> Content:
-        data = path.read_bytes()
-        name = f"{kind}-{sha256(data)[:12]}.{extension}"
-        return link(staging.file(f"{run.folder}/{name}", data), name, download=True)
+def offered(path: str | Path, name: str, folder: str, staging: Staging) -> Content:
+    return link(staging.file(f"{folder}/{name}", Path(path).read_bytes()), name, download=True)
 
-    for runner in run.run.runners:
-        title = run.suite(runner).title
-        for line in link_lines(runner, list(run.replays)):
-            yield f"{title}, {line}."
-        for check, path in run.authorships:
-            for line in authorship_lines(runner, [check]):
-                yield f"{title}, authorship: {line}. ", download(path, "authorship", "json")
-    if run.timestamp:
-        stamp, path = run.timestamp
-        yield f"It existed by {stamp}. ", download(path, "timestamp", "tsr")
+
+def _findings(verification: Verification) -> dict[str, Signed[Any]]:
+    """Give them by file name, in an order that does not depend on the command line."""
+    named = {file_name(finding.path, finding.kind): finding for finding in verification.findings}
+    return dict(sorted(named.items()))
+
+
+def verify_command(verification: Verification, zip_name: str) -> str:
+    """Give the command that has the builder's keys and signed files, and so reaches the page's verdict."""
+    findings = _findings(verification)
+    signers = (*verification.signers, *(finding.signer for finding in findings.values()))
+    keys = dict.fromkeys(f"--key {signer.fingerprint}" for signer in signers if signer.trusted)
+    files = (f"--{finding.kind} {name}" for name, finding in findings.items())
+    return " ".join(("benchseal verify", zip_name, *keys, *files))
+
+
+def findings_shown(verification: Verification, folder: str, staging: Staging) -> Iterator[Content]:
+    if not verification.findings:
+        yield paragraph("No signed replay or check of authorship was given when this site was built.")
+    for name, finding in _findings(verification).items():
+        whose = "the publisher's own key" if finding.by_publisher else "not the publisher's key"
+        yield tag("h3", finding.kind.capitalize())
+        yield paragraph(
+            signer_line(finding.signer),
+            chip(whose, "declared" if finding.by_publisher else "plain"),
+            " ",
+            offered(finding.path, name, folder, staging),
+        )
+        yield from _found(finding, verification)
+
+
+def _found(finding: Signed[Any], verification: Verification) -> Iterator[Content]:
+    outcome = finding.outcome
+    if isinstance(outcome, Retraction):
+        effect = (
+            "" if withdraws(finding) else " It changes nothing: that takes the builder's key, on the run."
+        )
+        yield paragraph(f"Signed {withdrawal(outcome)}{effect}")
+        return
+    yield bullets(
+        f"{runner}, {line}." for runner in verification.outcomes for line in finding_lines(runner, finding)
+    )
+    objections = [f"{one.runner} {one.unit}: {objection(one)}" for one in disputes((finding,))]
+    if objections and finding.signer.trusted:
+        yield notice("bad", "It refutes the run:", bullets(objections))
+    elif objections:
+        yield notice("warn", "It disputes the run, but an unknown key changes nothing:", bullets(objections))
+    if isinstance(outcome, ReplayOutcome) and outcome.count("not-replayed"):
+        skipped = (task for task in outcome.findings if task.verdict == "not-replayed")
+        yield folded(
+            "What was not replayed", bullets(f"{one.runner} {one.unit}: {one.detail}" for one in skipped)
+        )

@@ -1,13 +1,11 @@
 """One run: what it proves and what it does not, its replays and environment, and how to check it."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from benchseal.bag.layout import PAYLOAD
 from benchseal.format.provenance import Process
-from benchseal.format.records import sha256
 from benchseal.format.run_folder import process_path
 from benchseal.format.text import counted
-from benchseal.signing.statements import Replay
 from benchseal.wording import meaning_of
 from benchseal_site.build.published import CHECK, FRONT, Published, compare_address
 from benchseal_site.build.raw_files import RawFiles
@@ -27,12 +25,11 @@ from benchseal_site.html.markup import (
     image,
     joined,
     link,
-    notice,
     paragraph,
     tag,
 )
 from benchseal_site.html.tables import Cell, Row, size, table
-from benchseal_site.pages.checkers import further_checks
+from benchseal_site.pages.checkers import file_name, findings_shown, offered, verify_command
 from benchseal_site.pages.section import DECLARED, WITHHELD, hashes, moment
 from benchseal_site.pages.suite import deviation_rows, stage_runner
 from benchseal_site.pages.suite_result import (
@@ -43,11 +40,14 @@ from benchseal_site.pages.suite_result import (
     claim_mark,
     suite_results,
 )
-from benchseal_site.pages.trust import chain_line, signer_line
+from benchseal_site.pages.trust import chain_line, signer_line, standing_notice
 
 
-def stage_run(run: Published, staging: Staging, *, has_like: bool) -> None:
-    """Stage the run's page and all below it. `has_like` says that another run can be compared with it."""
+def stage_run(run: Published, staging: Staging, runs: Collection[str], *, has_like: bool) -> None:
+    """Stage the run's page and all below it.
+
+    `runs` are the names of all the site's runs, and `has_like` says that one can be compared with this.
+    """
     # First, because syncing the zip would also send the staged pages to disk, and make them slow to delete.
     check = _check(run, staging)
     raw = RawFiles(run.run.files, staging, f"{run.folder}/raw")
@@ -61,6 +61,7 @@ def stage_run(run: Published, staging: Staging, *, has_like: bool) -> None:
     ]
     staging.page(
         run.place,
+        standing_notice(run.verification.standing(), run.place.path, runs),
         facts(
             ("Run", code(run.name)),
             ("Started", run.date),
@@ -74,7 +75,7 @@ def stage_run(run: Published, staging: Staging, *, has_like: bool) -> None:
         _remarks(run),
         heading("Its chain of evidence", "chain"),
         facts(*((run.suite(one.runner).title, chain_line(one.chain)) for one in suite_results(run))),
-        further_checks(run, staging),
+        _timestamp(run, staging),
         heading("What it proves, and what it does not", "proves"),
         table(
             ("Suite", "Shows", "Does not show", "Only declared"),
@@ -84,7 +85,9 @@ def stage_run(run: Published, staging: Staging, *, has_like: bool) -> None:
         aside(ONE_SAMPLE, " ", NO_PROOF),
         heading("Check it yourself", "check"),
         check,
-        [heading("Replays", "replays"), _replays(run, staging)] if run.run.processes or run.replays else None,
+        [heading("Findings", "replays"), findings_shown(run.verification, run.folder, staging)]
+        if run.run.processes or run.verification.findings
+        else None,
         heading("Protocols and deviations", "protocols"),
         facts(
             *(
@@ -111,6 +114,15 @@ def stage_run(run: Published, staging: Staging, *, has_like: bool) -> None:
         searched=" · ".join(filter(None, (run.name, run.date, *bases))),
     )
     raw.copy_linked()
+
+
+def _timestamp(run: Published, staging: Staging) -> Content:
+    if run.timestamp is None:
+        return None
+    stamp, path = run.timestamp
+    return paragraph(
+        f"It existed by {stamp}. ", offered(path, file_name(path, "timestamp", "tsr"), run.folder, staging)
+    )
 
 
 def _remarks(run: Published) -> Content:
@@ -144,16 +156,11 @@ def _proves(suite_result: SuiteResult) -> Row:
     )
 
 
-def _replay_name(run: Published, replay: Replay) -> str:
-    return f"replay-{sha256(run.replays[replay].read_bytes())[:12]}.json"
-
-
 def _check(run: Published, staging: Staging) -> Content:
     name = f"bundle-{run.name}.zip"
     archive = staging.room_for(f"{run.folder}/{name}")
     run.download.write(archive)
     signer = min(run.verification.signers, key=lambda signer: not signer.trusted)
-    replays = "".join(f" --replay {_replay_name(run, replay)}" for replay in run.replays)
     # An imported run has no process, and nothing that benchseal could run again.
     replay = [f"benchseal replay {name} --key {signer.fingerprint}"] if run.run.processes else []
     return (
@@ -172,56 +179,10 @@ def _check(run: Published, staging: Staging) -> Content:
             " checks the signature and every file, and recomputes every number. ",
             (code("replay"), " reruns the tests and evaluations on your machine.") if replay else None,
         ),
-        commands(
-            f"benchseal verify {name} --key {signer.fingerprint}{replays}",
-            *replay,
-        ),
-        aside("Confirm that fingerprint somewhere else: whoever can change this site can change it too."),
+        commands(verify_command(run.verification, name), *replay),
+        aside("Download the signed files under Findings too.") if run.verification.findings else None,
+        aside("Confirm each fingerprint somewhere else: whoever can change this site can change it too."),
         facts(("Manifest SHA-256", code(run.manifest_sha256))),
-    )
-
-
-def _replays(run: Published, staging: Staging) -> Content:
-    if not run.replays:
-        return paragraph("No signed replay was given when this site was built.")
-    return (_replay(run, replay, staging) for replay in run.replays)
-
-
-def _replay(run: Published, replay: Replay, staging: Staging) -> Content:
-    outcome, name = replay.outcome, _replay_name(run, replay)
-    file = staging.file(f"{run.folder}/{name}", run.replays[replay].read_bytes())
-    whose = (
-        chip("the publisher's own key", "declared")
-        if replay.by_publisher
-        else chip("not the publisher's key", "plain")
-    )
-    sample = (
-        "none: every task"
-        if outcome.sample is None
-        else f"{outcome.sample:,} tasks of each suite, seed {outcome.seed}"
-    )
-    counts: list[Row] = [
-        (runner, *(outcome.count(verdict, runner) for verdict in ("agreed", "disagreed", "not-replayed")))
-        for runner in dict.fromkeys(finding.runner for finding in outcome.findings)
-    ]
-
-    def found(verdict: str) -> list[str]:
-        return [
-            f"{one.runner} {one.unit}: {one.detail}" for one in outcome.findings if one.verdict == verdict
-        ]
-
-    return (
-        tag("h3", moment(outcome.replayed)),
-        facts(
-            ("Signed by", (signer_line(replay.signer), whose)),
-            ("Machine", (f"{outcome.machine}, sandbox: {outcome.sandbox} ", DECLARED)),
-            ("Sample", sample),
-            ("Signed file", link(file, name, download=True)),
-        ),
-        table(("Suite", "Agreed", "Disagreed", "Not replayed"), counts, kind="narrow"),
-        aside("These counts include work that is no part of a score, such as a preflight."),
-        notice("bad", "This replay disagrees:", bullets(found("disagreed"))) if found("disagreed") else None,
-        folded("What was not replayed", bullets(found("not-replayed"))) if found("not-replayed") else None,
     )
 
 
@@ -263,17 +224,23 @@ def _process(process: Process, record: str) -> Content:
 def _badge(suite_result: SuiteResult, staging: Staging) -> Content:
     run, outcome, score = suite_result.published, suite_result.outcome, suite_result.score
     suite = run.suite(suite_result.runner)
-    result = f"{suite_result.title} {score.text if score else outcome.summary.status}"
-    claim = claim_mark(outcome.summary.claim)
-    parts: list[tuple[str, Tone | None]] = [(result, None)]
-    parts.append((claim.text, "bad" if outcome.summary.status == "failed" else claim.tone))
-    if meaning_of(outcome).understated:
-        parts.append(("understated", "warn"))
-    if suite_result.basis:
-        parts.append((suite_result.basis, None))
-    drawn = badge([*parts, *((mark.text, mark.tone) for mark in suite_result.doubts)])
-    path = staging.file(f"{run.folder}/badge-{suite_result.runner}.svg", drawn)
-    description = f"{result}: {outcome.summary.claim}"
+    standing = suite_result.standing
+    if standing.counts:
+        result = f"{suite_result.title} {score.text if score else outcome.summary.status}"
+        description = f"{result}: {outcome.summary.claim}"
+        claim = claim_mark(outcome.summary.claim)
+        parts: list[tuple[str, Tone | None]] = [(result, None)]
+        parts.append((claim.text, "bad" if outcome.summary.status == "failed" else claim.tone))
+        if meaning_of(outcome).understated:
+            parts.append(("understated", "warn"))
+        if suite_result.basis:
+            parts.append((suite_result.basis, None))
+        parts += ((mark.text, mark.tone) for mark in suite_result.doubts)
+    else:
+        # A README shows the badge long after it was pasted, so the score is taken off it.
+        description = f"This {suite_result.title} result was {standing.level}"
+        parts = [(description, "bad")]
+    path = staging.file(f"{run.folder}/badge-{suite_result.runner}.svg", badge(parts))
     return paragraph(image(path, description)), commands(
         f"[![{description}](SITE/{path})](SITE/{suite.path})"
     )

@@ -10,6 +10,8 @@ from markupsafe import Markup
 
 from benchseal.format.evidence import Evidence
 from benchseal.format.run_folder import PLAN, SUMMARY, Entry, slug
+from benchseal.verifier.standing import Dispute
+from benchseal.wording.standing import objection
 from benchseal_site.build.raw_files import RawFiles
 from benchseal_site.build.staging import Place, Staging
 from benchseal_site.html.charts import Chart, figure
@@ -17,7 +19,6 @@ from benchseal_site.html.excerpts import excerpt
 from benchseal_site.html.markup import (
     Content,
     aside,
-    bullets,
     chip,
     code,
     heading,
@@ -67,6 +68,13 @@ def failures_tile(count: int, anchor: str, column: str) -> Markup | None:
     return tile("Failed", count, "see which", rows_where(anchor, **{column: "failed"})) if count else None
 
 
+def _dispute_notice(dispute: Dispute) -> Content:
+    text = f"{objection(dispute)}, says {dispute.signer.fingerprint}."
+    if dispute.signer.trusted:
+        return notice("bad", "Refuted:", text)
+    return notice("warn", "Disputed by an unknown key:", text)
+
+
 @dataclass(frozen=True)
 class SuiteSection(Generic[EvidenceT]):
     evidence: EvidenceT
@@ -76,8 +84,8 @@ class SuiteSection(Generic[EvidenceT]):
     """From the front page to the runner's page."""
     context: Markup
     """The claim and what it rests on, for a reader who lands on a unit's page."""
-    disputes: Mapping[str, Sequence[str]]
-    """For each unit on which a replay disagrees, what it found."""
+    disputes: Mapping[str, Sequence[Dispute]]
+    """By unit, whatever the key that signed them."""
 
     @property
     def folder(self) -> str:
@@ -125,9 +133,7 @@ class SuiteSection(Generic[EvidenceT]):
                 f"Started {moment(entry.started)}, took {duration(entry.duration_ms)}. Its suite: ",
                 self.context,
             ),
-            notice("bad", "A replay disagrees:", bullets(found))
-            if (found := self.disputes.get(entry.id))
-            else None,
+            map(_dispute_notice, self.disputes.get(entry.id, ())),
             shown,
             [heading("Files", "files"), self.files(entry, repeats)] if entry.attachments else None,
             trail=self.trail,

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from benchseal.format.claims import Summary
 from benchseal.format.run_folder import JOURNAL, PLAN, SUMMARY
-from benchseal.format.text import counted
+from benchseal.verifier.standing import Dispute, disputes
 from benchseal.wording import meaning_of
 from benchseal.wording.deviations import EFFECTS, deviation_sentence
 from benchseal_site.build.published import FRONT
@@ -28,17 +28,22 @@ from benchseal_site.html.markup import (
 from benchseal_site.html.tables import Row, state, table
 from benchseal_site.pages.section import SuiteSection
 from benchseal_site.pages.suite_result import CLAIM_MEANINGS, ONE_SAMPLE, SuiteResult
+from benchseal_site.pages.trust import standing_notice
 from benchseal_site.protocols import pages_of
 
 
 def stage_runner(suite_result: SuiteResult, staging: Staging, raw: RawFiles) -> Place:
     run, runner, outcome = suite_result.published, suite_result.runner, suite_result.outcome
     place, summary, meaning = run.suite(runner), outcome.summary, meaning_of(outcome)
-    disputes = _disputes(suite_result)
     body: Content = None
     if outcome.evidence:
         section = SuiteSection(
-            outcome.evidence, staging, raw, (FRONT, run.place, place), suite_result.line(), disputes
+            outcome.evidence,
+            staging,
+            raw,
+            (FRONT, run.place, place),
+            suite_result.line(),
+            _disputes(suite_result),
         )
         body = pages_of(summary.protocol).body(section, summary)
     limits = {
@@ -51,16 +56,10 @@ def stage_runner(suite_result: SuiteResult, staging: Staging, raw: RawFiles) -> 
     notes = outcome.evidence.notes if outcome.evidence else ()
     return staging.page(
         place,
+        standing_notice(suite_result.standing, run.place.path),
         tag("p", meaning.headline[:1].upper(), meaning.headline[1:], class_="bs-lead"),
         paragraph(suite_result.line(whole=True)),
         _status(suite_result) or aside(CLAIM_MEANINGS[summary.claim], " ", link("#proves", "What it proves")),
-        notice(
-            "bad",
-            "A replay disagrees",
-            link(f"{run.place.path}#replays", f"on {counted(len(disputes), 'task')}."),
-        )
-        if disputes
-        else None,
         suite_result.understatement,
         body,
         heading("What it proves, and what it does not", "proves"),
@@ -112,10 +111,9 @@ def _status(suite_result: SuiteResult) -> Content:
     return None
 
 
-def _disputes(suite_result: SuiteResult) -> Mapping[str, Sequence[str]]:
-    found = defaultdict(list)
-    for replay in suite_result.published.replays:
-        for finding in replay.outcome.findings:
-            if (finding.runner, finding.verdict) == (suite_result.runner, "disagreed"):
-                found[finding.unit].append(f"{finding.detail} (signed by {replay.signer.fingerprint})")
-    return dict(found)
+def _disputes(suite_result: SuiteResult) -> Mapping[str, Sequence[Dispute]]:
+    by_unit = defaultdict(list)
+    for dispute in disputes(suite_result.published.verification.findings):
+        if dispute.runner == suite_result.runner:
+            by_unit[dispute.unit].append(dispute)
+    return dict(by_unit)

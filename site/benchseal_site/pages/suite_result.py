@@ -1,6 +1,7 @@
 """How far a result can be believed. A claim is always shown with its model or device, and its replays."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from markupsafe import Markup
 
@@ -10,14 +11,13 @@ from benchseal.analysis.views import view_of
 from benchseal.format.claims import CLAIMS, Claim
 from benchseal.format.run_folder import RunnerName
 from benchseal.format.text import day
-from benchseal.signing.statements import Replay
-from benchseal.verifier.links import authorship_status
+from benchseal.verifier.standing import Standing, disputes
 from benchseal.verifier.summaries import RunnerOutcome
 from benchseal.wording import meaning_of
 from benchseal_site.build.published import FRONT, Published
 from benchseal_site.html.markup import Content, Tone, chip, clip, html, joined, link, muted, notice, tag
 from benchseal_site.html.tables import Cell
-from benchseal_site.pages.trust import Mark, chain_line
+from benchseal_site.pages.trust import Mark, chain_line, link_marks, standing_mark
 from benchseal_site.protocols import HeadlineScore, pages_of
 
 ONE_SAMPLE = "One round is one sample: the same run, done again, can score differently."
@@ -33,15 +33,8 @@ _CLAIM_TONES: dict[Claim, Tone] = {
     "none": "absent",
     "smoke": "warn",
     "executed": "plain",
-    "real-data": "good",
-    "local-benchmark": "good",
-}
-_AUTHORSHIP_TONES: dict[str, Tone] = {
-    "declared": "declared",
-    "own": "declared",
-    "unknown": "warn",
-    "trusted": "good",
-    "contradicted": "bad",
+    "real-data": "plain",
+    "local-benchmark": "plain",
 }
 
 
@@ -110,34 +103,9 @@ class SuiteResult:
         text = meaning_of(self.outcome).understated
         return notice("warn", f"{self.published.suite(self.runner).title}:", text) if text else None
 
-    @property
-    def replayed(self) -> Mark:
-        """Any disagreement; otherwise the most that the most independent replayer confirmed."""
-        replays, view = self.published.replays, self.published.side.runners.get(self.runner)
-        if any(replay.outcome.count("disagreed", self.runner) for replay in replays):
-            return Mark("replayed", "a replay disagrees", "bad")
-        # A preflight is replayed too, but is no part of the score.
-        units = set(view.units_by_task().values()) if view else set()
-        agreed = [
-            (not replay.by_publisher, replay.signer.trusted, count)
-            for replay in replays
-            if (count := len(units & self._agreed(replay)))
-        ]
-        if not agreed:
-            return Mark("replayed", "not replayed", "absent")
-        independent, trusted, count = max(agreed)
-        done = "replayed" if count == len(units) else f"{count:,} of {len(units):,} replayed"
-        if not independent:
-            return Mark("replayed", f"{done} by its publisher only", "declared")
-        return (
-            Mark("replayed", f"{done} by another key", "good")
-            if trusted
-            else Mark("replayed", f"{done} by an unknown key", "warn")
-        )
-
-    def _agreed(self, replay: Replay) -> set[str]:
-        findings = replay.outcome.findings
-        return {one.unit for one in findings if (one.runner, one.verdict) == (self.runner, "agreed")}
+    @cached_property
+    def standing(self) -> Standing:
+        return self.published.verification.standing(self.runner)
 
     @property
     def signed(self) -> Mark:
@@ -146,17 +114,21 @@ class SuiteResult:
         return Mark("signed", "signed by an unknown key", "warn")
 
     @property
-    def authorship(self) -> Mark | None:
-        """None unless benchseal asked a model itself: only then are there replies to check."""
-        status = authorship_status(self.outcome.evidence, [check for check, _ in self.published.authorships])
-        return Mark("authorship", str(status), _AUTHORSHIP_TONES[status.level]) if status else None
-
-    @property
     def rechecked(self) -> list[Mark]:
-        """Its replay and authorship; or that it is imported, and can have neither."""
+        """Its standing, and who confirmed what; or that it is imported, and nobody can."""
+        if not self.standing.counts:
+            return [standing_mark(self.standing)]
         if self.outcome.evidence and not self.published.run.processes:
             return [Mark("imported", "imported: grading and model not checked", "declared")]
-        return list(filter(None, (self.replayed, self.authorship)))
+        return [standing_mark(self.standing), *link_marks(self.standing)]
+
+    @property
+    def disputed(self) -> Mark | None:
+        """A stranger's word, which is shown and changes nothing."""
+        against = disputes(self.published.verification.findings)
+        if any(dispute.runner == self.runner and not dispute.signer.trusted for dispute in against):
+            return Mark("standing", "disputed by an unknown key", "warn")
+        return None
 
     @property
     def differs(self) -> Mark | None:
@@ -171,13 +143,14 @@ class SuiteResult:
     def stamped(self) -> Mark:
         if self.published.timestamp is None:
             return Mark("timestamp", "no timestamp", "absent")
-        return Mark("timestamp", f"existed by {day(self.published.timestamp[0].time)}", "good")
+        return Mark("timestamp", f"existed by {day(self.published.timestamp[0].time)}", "plain")
 
     @property
     def chain(self) -> list[Mark]:
         """Every link, in order."""
-        recomputed = Mark("recomputed", "recomputed", "good") if self.outcome.evidence else None
-        return list(filter(None, (self.signed, self.differs or recomputed, *self.rechecked, self.stamped)))
+        recomputed = Mark("recomputed", "recomputed", "plain") if self.outcome.evidence else None
+        marks = (self.signed, self.differs or recomputed, *self.rechecked, self.disputed, self.stamped)
+        return list(filter(None, marks))
 
     @property
     def doubts(self) -> list[Mark]:
@@ -193,17 +166,20 @@ class SuiteResult:
 
     def card(self, *more: Content) -> Markup:
         place, meaning, score = self.published.suite(self.runner), meaning_of(self.outcome), self.score
+        value: Content = score.text if score else muted(self.outcome.summary.status)
+        if not self.standing.counts:
+            value = muted(self.standing.level)
         return link(
             place.path,
             tag("span", self.title, tag("span", self.claim.shown), class_="bs-label"),
-            tag("span", score.text if score else muted(self.outcome.summary.status), class_="bs-value"),
+            tag("span", value, class_="bs-value"),
             tag("span", clip(meaning.headline, 200)),
             muted(clip(self.outcome.summary.reason or self.basis, 200)),
             more,
             tag("span", joined((mark.chip() for mark in self.doubts), " "), class_="bs-foot")
             if self.outcome.evidence
             else None,
-            class_="bs-tile" if score else "bs-tile bs-absent",
+            class_="bs-tile" if score and self.standing.counts else "bs-tile bs-absent",
         )
 
 

@@ -1,6 +1,6 @@
 """The marks of a result's chain of evidence, and what each of them means."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -8,12 +8,30 @@ from markupsafe import Markup
 
 from benchseal.signing.statements import Signer
 from benchseal.verifier.results import Verification
+from benchseal.verifier.standing import Checker, Level, Standing
+from benchseal.wording.standing import label, link_text, sentence
 from benchseal_site.build.published import CHECK, FRONT
-from benchseal_site.html.markup import Content, Tone, chip, clip, code, joined, link, paragraph, tag
+from benchseal_site.html.markup import Content, Tone, chip, clip, code, joined, link, notice, paragraph, tag
 
-Link = Literal["signed", "recomputed", "replayed", "authorship", "timestamp", "imported", "claims"]
+Link = Literal[
+    "standing", "signed", "recomputed", "replayed", "authorship", "timestamp", "imported", "claims"
+]
 
+_TONES: dict[Level | Checker, Tone] = {
+    "declared": "declared",
+    "checked": "checked",
+    "refuted": "bad",
+    "retracted": "bad",
+    "nobody": "absent",
+    "publisher": "declared",
+    "stranger": "warn",
+    "trusted": "plain",
+}
 _MEANINGS: dict[Link, str] = {
+    "standing": "Declared: only the publisher's word. Checked, the only green tick: a key that this site's "
+    "builder gave, and that is not the publisher's, confirmed the grades and any model's conversations and "
+    "authorship. Refuted: a key of the builder's found the records false. Retracted: the publisher withdrew "
+    "the run. The last two have no place in any ranking.",
     "signed": "No file has changed since the holder of a key signed the bundle. That does not say who holds "
     "the key. The builder's key is one that whoever built this site chose to accept.",
     "recomputed": "Every score was derived again from the bundle's raw records when this site was built. "
@@ -44,6 +62,32 @@ class Mark:
     def linked(self) -> Markup:
         """The chip, which leads to its meaning."""
         return link(f"{FRONT.path}#{self.link}", self.chip(), class_="bs-mark")
+
+
+def standing_mark(standing: Standing) -> Mark:
+    return Mark("standing", label(standing), _TONES[standing.level])
+
+
+def link_marks(standing: Standing) -> list[Mark]:
+    """Say who has confirmed each link. Without any replay, that says enough of the conversations."""
+    is_replayed = any(check.link == "grades" and check.confirmed for check in standing.links)
+    return [
+        Mark("authorship" if check.link == "authorship" else "replayed", link_text(check), _TONES[check.by])
+        for check in standing.links
+        if is_replayed or check.link != "conversations"
+    ]
+
+
+def standing_notice(standing: Standing, run_page: str, runs: Collection[str] = ()) -> Content:
+    """Open a page of a refuted or retracted run. A replacement is linked if it is among `runs`."""
+    if standing.counts:
+        return None
+    links = [link(f"{run_page}#replays", "See the signed file")]
+    replacement = standing.retraction.outcome.replaced_by if standing.retraction else None
+    if replacement and replacement[:12] in runs:
+        links.append(link(f"runs/{replacement[:12]}/index.html", "Go to its replacement"))
+    title = f"This run is {standing.level}, and its results do not count."
+    return notice("bad", title, clip(sentence(standing), 2000), joined(links, " · "))
 
 
 def chain_line(marks: Iterable[Mark]) -> Markup:

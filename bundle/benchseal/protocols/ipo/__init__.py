@@ -27,6 +27,7 @@ PROTOCOL: Protocol[IpoSpec, IpoResult, ModelNote, IpoSummary] = Protocol(
     derive=derive,
     best_claim="real-data",
     replayed_units=lambda evidence: (unit for unit in evidence.units if not unit.startswith(PROGRAM_UNIT)),
+    replayed_with=lambda unit: unit.removeprefix(PROGRAM_UNIT),
 )
 PROTOCOLS = (replace(PROTOCOL, name="ipo-v1"), PROTOCOL)
 """The functions read the version from the plan."""
