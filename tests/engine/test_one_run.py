@@ -70,5 +70,6 @@ def test_a_check_that_was_weakened_between_the_sittings_is_refused(here, tmp_pat
     assert "Cannot resume" in capsys.readouterr().err
     (here / weakened).write_text(checks[weakened])
     (here / "nohup.out").write_text("a log")
+    (here / "benchseal.toml").write_text("jobs = 2")
     assert invoke(command) == 0
     assert verify(here / "run").runners["anchors"].summary["passed"] == 1

@@ -119,7 +119,7 @@ class AnchorsRunner(Runner):
 
     def _is_harmless(self, path: Path) -> bool:
         """A log, a bundle, a public key, a site, or the settings, which are compared as such."""
-        if path.suffix in (".log", ".out", ".pub") or path.name == DEFAULT_FILE:
+        if path.suffix in (".log", ".out", ".pub") or path.name == DEFAULT_FILE.name:
             return True
         if path.suffix == ".zip" and zipfile.is_zipfile(path):
             with zipfile.ZipFile(path) as archive:

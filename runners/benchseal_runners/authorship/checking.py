@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 from benchseal.analysis.views import view_of
 from benchseal.console import say
 from benchseal.errors import BadEvidence, BenchsealError, CannotProceed
+from benchseal.format.atomic import write_atomically
 from benchseal.format.authorship import AuthorshipOutcome, UnitAuthorship, worst
 from benchseal.format.evidence import Evidence
 from benchseal.format.records import Record, decode, digest, encode
@@ -31,7 +32,6 @@ from benchseal_runners.authorship.replies import OwnReplies, SealedReply, read_r
 from benchseal_runners.authorship.weights import NamedWeights, find_weights
 from benchseal_runners.engine.progress import progress
 from benchseal_runners.engine.replay import UNSEALED
-from benchseal_runners.host.atomic import write_atomically
 from benchseal_runners.host.provenance import now, this_machine
 from benchseal_runners.model.sealed import SealedCall, sealed_calls
 from benchseal_runners.registry import kinds
