@@ -92,11 +92,12 @@ def test_a_damaged_run_is_not_resumed(project):
     assert "check.log: does not have the hash" in project.go("--resume", expect=1).stderr
 
 
-def test_a_folder_of_other_files_is_left_alone(project):
-    project.run.mkdir()
-    (project.run / "thesis.tex").touch()
+@pytest.mark.parametrize("name", ["thesis.tex", "anchors/summary.json"])
+def test_a_folder_of_other_files_is_left_alone(project, name):
+    (project.run / name).parent.mkdir(parents=True)
+    (project.run / name).write_text("mine")
     assert "holds other files" in project.go(expect=2).stderr
-    assert [path.name for path in project.run.iterdir()] == ["thesis.tex"]
+    assert [path.read_text() for path in project.run.rglob("*") if path.is_file()] == ["mine"]
 
 
 def test_a_full_disk_loses_no_finished_unit(project, monkeypatch, capsys):

@@ -58,9 +58,9 @@ def announce(run: Path, runners: Sequence[Runner]) -> None:
         raise CannotProceed(
             f"{run} is part of a sealed bundle.", "Copy it out of the bundle, and use the copy."
         )
-    others = [
-        path for path in run.glob("*") if path.name not in (WORK, *kinds()) and not is_litter(path.name)
-    ]
+    # A start that was killed early leaves runners' folders beside `.work`. Without it, they are the user's.
+    ours = (WORK, *kinds()) if (run / WORK).exists() else ()
+    others = [path for path in run.glob("*") if path.name not in ours and not is_litter(path.name)]
     if others and not (run / RUN).exists():
         raise CannotProceed(
             f"{run} holds other files, and is no run folder.", "Choose a new folder for --out."
