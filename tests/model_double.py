@@ -24,6 +24,13 @@ class Fault:
     body: str | None = None
 
 
+@dataclass(frozen=True)
+class Events:
+    """A stream as it is written: each item is an event, text to send as it is, seconds to wait, or `HANG`."""
+
+    items: tuple
+
+
 HANG = "<never answer>"
 DROP = "<close the connection>"
 TRICKLE = "<send white space for ever>"
@@ -66,14 +73,31 @@ def reply(text, finish_reason="stop", input_tokens=100, output_tokens=10):
     }
 
 
+def chunks_of(completion, size=7):
+    """A completion as a server streams it: the role, the texts in pieces, the finish, and the usage."""
+    [choice] = completion["choices"]
+    about = {name: value for name, value in completion.items() if name not in ("choices", "usage")}
+    deltas = [{"role": "assistant", "content": None}]
+    for name in ("reasoning_content", "reasoning", "content"):
+        text = (choice["message"] or {}).get(name) or ""
+        deltas += [{name: text[at : at + size]} for at in range(0, len(text), size)]
+    choices = [{"index": 0, "delta": delta, "finish_reason": None} for delta in deltas]
+    choices.append({"index": 0, "delta": {}, "finish_reason": choice["finish_reason"]})
+    usage = about | {"choices": [], "usage": completion.get("usage")}
+    return [*(about | {"choices": [choice]} for choice in choices), usage]
+
+
 class ModelDouble:
-    """`script(body)` returns a text, a `reply(...)`, a `Fault`, `HANG`, `DROP` or `TRICKLE`.
+    """`script(body)` returns a text, a `reply(...)`, a `Fault`, `Events`, `HANG`, `DROP` or `TRICKLE`.
 
     Warm-ups and probes are answered with `warm_up`, an answer or a script, and are not among `requests`.
+    Unless it `streams`, it ignores a request's `stream`.
     """
 
-    def __init__(self, script=lambda body: "ok", *, key=None, context=None, refuses=(), port=0):
-        self.script, self.key, self.refuses = script, key, refuses
+    def __init__(
+        self, script=lambda body: "ok", *, key=None, context=None, refuses=(), port=0, streams=False
+    ):
+        self.script, self.key, self.refuses, self.streams = script, key, refuses, streams
         self.warm_up = "ready"
         self.requests, self.raw_requests, self.warm_ups, self.headers = [], [], [], []
         self.pages = {"/v1/models": {"data": [{"id": "double", "max_model_len": context}]}, "/health": {}}
@@ -140,8 +164,16 @@ class _Handler(BaseHTTPRequestHandler):
         double = self.server.double
         raw = self.rfile.read(int(self.headers["Content-Length"]))
         known = self.path == "/v1/chat/completions"
-        answer = self._wrong_key() or (double._answer(raw) if known else Fault(404))
-        if answer is HANG:
+        answer = self._wrong_key() or (
+            double._answer(raw) if known else double.pages.get(self.path, Fault(404))
+        )
+        if isinstance(answer, str) and answer not in (HANG, DROP, TRICKLE):
+            answer = reply(answer)
+        if isinstance(answer, dict) and double.streams and json.loads(raw).get("stream"):
+            answer = Events((*chunks_of(answer), "data: [DONE]\n\n"))
+        if isinstance(answer, Events):
+            self._stream(answer)
+        elif answer is HANG:
             double._closing.wait()
         elif answer is TRICKLE:
             self.send_response(200)
@@ -150,7 +182,20 @@ class _Handler(BaseHTTPRequestHandler):
                 while not double._closing.wait(0.05):
                     self.wfile.write(b" ")
         elif answer is not DROP:
-            self._send(reply(answer) if isinstance(answer, str) else answer)
+            self._send(answer)
+
+    def _stream(self, events):
+        with suppress(OSError):
+            self.send_response(200)
+            self.send_header("Content-Type", "text/event-stream")
+            self.end_headers()
+            for item in events.items:
+                if item is HANG or isinstance(item, float):
+                    self.server.double._closing.wait(None if item is HANG else item)
+                else:
+                    self.wfile.write(
+                        (item if isinstance(item, str) else f"data: {json.dumps(item)}\n\n").encode()
+                    )
 
     def _send(self, answer):
         status, headers = (answer.status, answer.headers) if isinstance(answer, Fault) else (200, {})

@@ -9,6 +9,7 @@ _PACKAGES = {
     "run": (
         "docker",
         "httpx",
+        "httpx_sse",
         "landlockpy",
         "pooch",
         "psutil",

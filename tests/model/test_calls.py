@@ -20,6 +20,7 @@ from benchseal.protocols.shared.model import (
     note_deviations,
     parameter_deviations,
 )
+from benchseal_runners.model.dialects import STREAM
 from benchseal_runners.model.responses import read_response
 from tests.model.bench import QUESTION
 from tests.model_double import DROP, HANG, LLAMA_CPP_EXHAUSTED, TRICKLE, Fault, ModelDouble, reply
@@ -36,7 +37,7 @@ def test_a_call_is_recorded_as_it_went_over_the_wire(bench, double):
     [exchange] = calls.exchanges
     assert (answer.text, answer.status, answer.exchange) == ("4 ✓", 200, exchange)
     assert (exchange.purpose, exchange.finish_reason, exchange.usage) == ("edit", "length", Usage(12, 3))
-    assert exchange.parameters == {"temperature": 0, "model": "double"}
+    assert exchange.parameters == {"temperature": 0, "model": "double", **STREAM}
     bodies = decode(bench.attachments[TRANSCRIPT], Bodies)
     assert (bodies.request.encode(), bodies.response.encode()) == (double.raw_requests[0], answer.body)
     assert exchange.request_sha256 == sha256(double.raw_requests[0])
@@ -222,6 +223,7 @@ def test_refused_parameters_are_left_out_from_then_on_and_are_deviations(bench):
         "temperature",
         "top_p",
         "max_completion_tokens",
+        *STREAM,
     }
     found = parameter_deviations(asked, (*bench.notes(Ready)[0].exchanges, *calls.exchanges))
     assert [(item.code, item.actual) for item in found] == [

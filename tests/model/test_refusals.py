@@ -53,7 +53,7 @@ def test_a_model_that_is_still_thinking_passes_the_warm_up_and_the_probe(bench, 
     assert len(bench.notes(Ready)[0].exchanges) == 1
 
 
-@pytest.mark.parametrize(("fault", "tries"), [(Fault(400), 1), (Fault(403), 1), (Fault(500), 3), (DROP, 3)])
+@pytest.mark.parametrize(("fault", "tries"), [(Fault(400), 1), (Fault(403), 1), (Fault(500), 3)])
 def test_a_request_that_always_fails_while_a_probe_is_answered_is_refused(bench, double, fault, tries):
     double.script = lambda _: fault
     with bench.calls(*double.settings, "model.retries=2") as calls:
@@ -63,6 +63,22 @@ def test_a_request_that_always_fails_while_a_probe_is_answered_is_refused(bench,
     assert calls.exchanges[-2].parameters == refusal.parameters
     assert not list(exchange_contradictions(calls.exchanges))
     assert "no probe was answered" in next(exchange_contradictions([refusal]))
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        *map(Fault, (408, 429, 502, 503, 504, 520, 524, 529)),
+        Fault(500, "Overloaded"),
+        Fault(200, body=""),
+        DROP,
+    ],
+)
+def test_a_limit_or_a_gateways_error_stops_the_run_although_a_probe_would_pass(bench, double, fault):
+    double.script = lambda _: fault
+    with pytest.raises(CannotProceed), bench.calls(*double.settings, "model.retries=1") as calls:
+        calls.chat(QUESTION, "edit")
+    assert {item.outcome for item in calls.exchanges if item.purpose == "edit"} <= {"transient", "unanswered"}
 
 
 def test_an_outage_that_ends_before_the_probe_refuses_nothing(bench, double):

@@ -47,7 +47,7 @@ def test_only_known_servers_are_asked_for_tokens():
     ("changed", "asked"),
     [
         ({}, True),
-        ({"temperature": 1}, False),
+        ({"temperature": 1}, True),
         ({"max_tokens": MOST_TOKENS + 1}, False),
         ({"logprobs": False}, False),
     ],

@@ -8,6 +8,7 @@ import msgspec
 
 from benchseal.errors import BadEvidence
 from benchseal.format.records import decode
+from benchseal_runners.model.dialects import is_added
 
 _NO_EFFECT_AT_ZERO = {
     *("model", "messages", "temperature", "top_p", "top_k", "min_p", "seed", "stream", "user"),
@@ -117,6 +118,7 @@ def read_reply(request: str, response: str, sent: int = 0, *, request_redacted: 
     choice, usage = answered.choices[0], answered.usage or _Usage()
     if any(message.content is None for message in asked.messages):
         raise BadEvidence("has a message without text")
+    others = fields.keys() - _NO_EFFECT_AT_ZERO
     listed = choice.logprobs.content if choice.logprobs else None
     return SealedReply(
         messages=tuple({"role": message.role, "content": message.text} for message in asked.messages),
@@ -126,7 +128,7 @@ def read_reply(request: str, response: str, sent: int = 0, *, request_redacted: 
         temperature=asked.temperature,
         reasoning_effort=asked.reasoning_effort,
         template_variables=asked.chat_template_kwargs or {},
-        other_fields=tuple(sorted(fields.keys() - _NO_EFFECT_AT_ZERO)),
+        other_fields=tuple(sorted(name for name in others if not is_added(name, fields[name]))),
         prompt_tokens=usage.prompt_tokens,
         reply_tokens=usage.completion_tokens,
         tokens=tuple(choice.token_ids or [bytes(token.bytes or ()) for token in listed or ()]),

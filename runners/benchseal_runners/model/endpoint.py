@@ -1,8 +1,10 @@
 """Calls to the model: recorded, paid for, retried, and returned only with an outcome that a unit may keep."""
 
+import dataclasses
 import json
 import threading
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -16,12 +18,11 @@ from benchseal.console import say
 from benchseal.errors import BenchsealError, CannotProceed
 from benchseal.format.records import sha256
 from benchseal.protocols.shared.model import (
-    FINAL,
-    GENERATED,
     OWN_PURPOSES,
     REFUSALS,
     Bodies,
     Exchange,
+    Outcome,
     cost,
     worst_case,
 )
@@ -30,19 +31,28 @@ from benchseal.sealing.redaction import Redactor
 from benchseal_runners.api import Attachments
 from benchseal_runners.host.activity import doing
 from benchseal_runners.host.provenance import now
+from benchseal_runners.model.answerers import Answerers, cut_prompt
+from benchseal_runners.model.dialects import Dialect
 from benchseal_runners.model.extra_body import check_extra_body
 from benchseal_runners.model.responses import (
     EXHAUSTED_BODY,
     Reading,
-    blames_account,
     complaint,
     read_response,
     without,
 )
 from benchseal_runners.model.spending import CapReached, Ledger
-from benchseal_runners.model.tokens import with_token_fields
 from benchseal_runners.model.traffic import Traffic
 from benchseal_runners.model.transcript import Transcript, WriteNote, redacted
+from benchseal_runners.model.tries import (
+    LONGEST_ASKED_PAUSE,
+    STOPS_BEFORE_REFUSAL,
+    Try,
+    has_stalled,
+    may_be_caused_by_request,
+    next_step,
+    slowness,
+)
 from benchseal_runners.model.wire import NoResponse, Response, Wire
 from benchseal_runners.settings.model import ModelSettings
 
@@ -50,16 +60,6 @@ T = TypeVar("T")
 
 WARM_UP = {"messages": [{"role": "user", "content": "Reply with the one word: ready"}], "max_tokens": 16}
 LONGEST_PAUSE = 60
-LONGEST_ASKED_PAUSE = 600
-
-_NEXT_STEPS = {
-    401: "Put a valid key into an environment variable, and name that in model.api_key_env.",
-    402: "Check the account's credit.",
-    403: "Check that the key may use this model.",
-    404: "Check that model.base_url ends as the service says, usually in /v1, and check model.name. "
-    "If tasks are already finished, another name needs a new --out.",
-    429: "Check the account's quota and rate limits.",
-}
 
 
 @dataclass(frozen=True)
@@ -83,41 +83,20 @@ class Reply:
         return self.message.answer
 
 
-@dataclass(frozen=True)
-class _Try:
-    exchange: Exchange
-    message: Message
-    response: Response | NoResponse
-
-    @property
-    def arrived(self) -> bool:
-        return isinstance(self.response, Response) or self.response.outcome != "transient"
-
-    @property
-    def settled(self) -> bool:
-        """Whether the request needs no further try. A warm-up or a probe must have reached the model."""
-        return self.exchange.outcome in (GENERATED if self.exchange.purpose in OWN_PURPOSES else FINAL)
-
-
-def _may_be_caused_by_request(tries: Sequence[_Try]) -> bool:
-    """Whether a request arrived and failed the same way each time, for no cause in the account."""
+def _may_be_unable_to_stream(tries: Sequence[Try], retries: int) -> bool:
+    """Servers word that in any way, so a streamed warm-up that fails is also tried without."""
     last = tries[-1]
-    if isinstance(last.response, Response):
-        if blames_account(last.response.status, last.response.text):
-            return False
-        if last.response.retry_after > LONGEST_ASKED_PAUSE:
-            return False
-    if last.exchange.outcome == "refused":
-        return True
-    arrived = [one for one in tries if one.arrived]
-    return len({one.exchange.status for one in arrived}) == 1
+    if not last.exchange.parameters.get("stream") or last.exchange.outcome == "timeout":
+        return False
+    is_lasting = last.exchange.outcome == "refused" or len(tries) > min(retries, 1)
+    return is_lasting and may_be_caused_by_request(tries)
 
 
 class _Crowded(CannotProceed):
     """A unit ran out of time while others were running, which may be their doing."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Endpoint:
     settings: ModelSettings
     name: str
@@ -129,9 +108,22 @@ class Endpoint:
     require_server: Callable[[], None]
     """Raises if a server that the run started has ended."""
     traffic: Traffic
+    answerers: Answerers
+    breaks: Counter[str]
+    """By unit, how many earlier sessions stopped at a request that broke while a probe was answered."""
+    limit_setting: str
+    """The setting that gives a reply more time."""
     refused: set[str] = field(default_factory=set)
-    token_fields: dict[str, Any] = field(default_factory=dict)
-    """The request fields with which this server lists a reply's tokens. The warm-up finds them."""
+    dialect: Dialect = field(default_factory=Dialect)
+    """The warm-up finds this and the rest."""
+    streams: bool = False
+    context_tokens: int | None = None
+
+    def request(self, body: Mapping[str, Any]) -> dict[str, Any]:
+        """Give the request that goes out for a runner's `body`."""
+        stream = self.settings.stream and "stream" not in self.refused
+        asked = {**body, **self.settings.extra_body, "model": self.name}
+        return without(self.dialect.request(asked, stream=stream), self.refused)
 
     def perform(
         self,
@@ -162,7 +154,7 @@ class Endpoint:
         transcript = Transcript(self.spool, unit)
         lock = threading.Lock()
         try:
-            yield Calls(self, transcript, lock)
+            yield Calls(self, unit, transcript, lock)
         except BaseException as error:
             reason = error.cause if isinstance(error, BenchsealError) else type(error).__name__
             with lock:
@@ -175,8 +167,9 @@ class Endpoint:
 class Calls:
     """One unit's requests to the model. They go out one at a time, from whichever thread."""
 
-    def __init__(self, endpoint: Endpoint, transcript: Transcript, lock: threading.Lock) -> None:
+    def __init__(self, endpoint: Endpoint, unit: str, transcript: Transcript, lock: threading.Lock) -> None:
         self._endpoint = endpoint
+        self._unit = unit
         self._transcript = transcript
         self._lock = lock
 
@@ -206,7 +199,9 @@ class Calls:
                 body, purpose, seconds
             )
             exchange, response = last.exchange, last.response
-            if exchange.outcome == "timeout":
+            if exchange.outcome == "timeout" and response.stream:
+                say(slowness(response.stream, exchange, self._endpoint.limit_setting))
+            elif exchange.outcome == "timeout":
                 # Only an endpoint that still answers was slow, not dead. The wait also lets a server finish
                 # what it was generating, which the next task would otherwise pay for.
                 self._settle_alone(WARM_UP, "probe", limit)
@@ -222,7 +217,7 @@ class Calls:
             exchange, last.message, 408, json.dumps({"error": {"message": response.text}}).encode(), lost
         )
 
-    def _try_beside_others(self, body: Mapping[str, Any], purpose: str, seconds: float) -> _Try | None:
+    def _try_beside_others(self, body: Mapping[str, Any], purpose: str, seconds: float) -> Try | None:
         """Send a request while others are in flight. None means that it must be sent alone.
 
         The others may have used up the rate limit, a shared context, or what is left under the cap.
@@ -238,7 +233,7 @@ class Calls:
                 return last
         return None
 
-    def _settle_alone(self, body: Mapping[str, Any], purpose: str, seconds: float) -> _Try:
+    def _settle_alone(self, body: Mapping[str, Any], purpose: str, seconds: float) -> Try:
         traffic = self._endpoint.traffic
         with traffic.requests.alone():
             if traffic.failure:
@@ -250,17 +245,18 @@ class Calls:
                     traffic.failure = failure
                 raise
 
-    def _settle(self, body: Mapping[str, Any], purpose: str, seconds: float) -> _Try:
+    def _settle(self, body: Mapping[str, Any], purpose: str, seconds: float) -> Try:
         """Bring a request to an outcome that its unit may keep, or raise.
 
         A failure is the unit's outcome if a probe with the same parameters is answered, and the request then
         fails in the same way once more. That last try tells a refusal from an outage that has just ended.
+        A short probe proves nothing about a rate limit or a gateway's patience, so those get none.
         """
         settings = self._endpoint.settings
         tries = self._persist(body, purpose, seconds, settings.retries)
         if tries[-1].settled:
             return tries[-1]
-        if purpose in OWN_PURPOSES or not _may_be_caused_by_request(tries):
+        if purpose in OWN_PURPOSES or not may_be_caused_by_request(tries):
             raise self._failure(tries)
         probe = {**body, "messages": WARM_UP["messages"]}
         probed = self._persist(probe, "probe", settings.request_seconds, settings.retries)[-1]
@@ -270,31 +266,56 @@ class Calls:
         if again.settled:
             return again
         before = next(one for one in reversed(tries) if one.arrived)
-        if not _may_be_caused_by_request([again]) or again.exchange.status != before.exchange.status:
+        if not may_be_caused_by_request([again]) or again.exchange.status != before.exchange.status:
             raise self._failure([*tries, again])
-        return _Try(self._transcript.conclude("endpoint-refusal"), again.message, again.response)
+        if not again.is_stated_refusal:
+            self._stop_unless_hopeless([*tries, again])
+        return self._conclude(again, "endpoint-refusal")
 
-    def _persist(self, body: Mapping[str, Any], purpose: str, seconds: float, retries: int) -> list[_Try]:
+    def _stop_unless_hopeless(self, tries: Sequence[Try]) -> None:
+        """A request that keeps breaking stops the run, but not for ever: it may crash the server."""
+        failure = self._failure(tries)
+        if tries[-1].may_be_cut_by_proxy:
+            raise failure
+        if self._endpoint.breaks[self._unit] < STOPS_BEFORE_REFUSAL:
+            raise CannotProceed(
+                failure.cause,
+                f"{failure.next_step} Then continue with --resume. A request that breaks like this in "
+                f"{STOPS_BEFORE_REFUSAL + 1} sessions is recorded as refused, and the run goes on.",
+            )
+
+    def _conclude(self, last: Try, outcome: Outcome) -> Try:
+        return Try(self._transcript.conclude(outcome), last.message, last.response)
+
+    def _persist(self, body: Mapping[str, Any], purpose: str, seconds: float, retries: int) -> list[Try]:
         """Send a request until it is settled or retrying is of no use. Returns the tries, at least one."""
         endpoint, settings = self._endpoint, self._endpoint.settings
-        tries: list[_Try] = []
-        request = with_token_fields(
-            {**body, **settings.extra_body, "model": endpoint.name}, endpoint.token_fields
-        )
+        tries: list[Try] = []
+        # From a server that streams, silence may be a lost request. It is the model's if it happens again.
+        may_be_lost = endpoint.streams and purpose not in OWN_PURPOSES
         while True:
             while endpoint.traffic.pause_left:
                 with doing("pausing after an endpoint error"):
                     if endpoint.wire.closed.wait(endpoint.traffic.pause_left):
                         raise CannotProceed("interrupted")
-            last = self._exchange(without(request, endpoint.refused), purpose, seconds)
+            last = self._exchange(endpoint.request(body), purpose, seconds)
             if parameter := last.exchange.refused_parameter:
                 say(f"The endpoint refuses the parameter {parameter}. The run records that.")
                 endpoint.refused.add(parameter)
+                continue
+            if last.is_silent_timeout and may_be_lost:
+                say(f"No token came in {seconds:.0f} s, so the request is sent once more.")
+                self._conclude(last, "unanswered")
+                may_be_lost = False
                 continue
             tries.append(last)
             if last.settled:
                 return tries
             endpoint.require_server()
+            if purpose == "warm-up" and _may_be_unable_to_stream(tries, retries):
+                endpoint.refused.add("stream")
+                tries.clear()
+                continue
             if last.exchange.outcome not in ("transient", "unanswered") or len(tries) > retries:
                 return tries
             asked = last.response.retry_after if isinstance(last.response, Response) else 0
@@ -303,7 +324,7 @@ class Calls:
             say(f"The endpoint failed ({self._said(last.response)}). Retry {len(tries)} in {pause:g} s.")
             endpoint.traffic.pause(pause)
 
-    def _exchange(self, request: Mapping[str, Any], purpose: str, seconds: float) -> _Try:
+    def _exchange(self, request: Mapping[str, Any], purpose: str, seconds: float) -> Try:
         endpoint, ledger = self._endpoint, self._endpoint.ledger
         if endpoint.wire.closed.is_set():
             raise CannotProceed("interrupted")
@@ -332,11 +353,16 @@ class Calls:
         took = (time.monotonic_ns() - clock) // 10**6
         if isinstance(response, Response):
             status, reading = response.status, read_response(response.status, response.text, request)
+            received = response.text
         else:
+            if response.outcome == "timeout" and response.stream and has_stalled(response.stream, seconds):
+                response = dataclasses.replace(response, outcome="unanswered", text="the stream stalled")
             status, reading = None, Reading(response.outcome)
+            received = "\n".join(filter(None, (response.text, redacted(response.written, endpoint.redactor))))
+        first_token_ms = response.stream.first_token_ms if response.stream else None
 
         thinking = reading.message.thinking
-        bodies = replace(bodies, response=redacted(response.text, endpoint.redactor))
+        bodies = replace(bodies, response=redacted(received, endpoint.redactor))
         exchange = replace(
             exchange,
             started=started,
@@ -349,25 +375,29 @@ class Calls:
             usage=reading.usage,
             answered_by=endpoint.redactor.value(reading.answered_by),
             thinking_characters=UNSET if thinking is None else len(thinking),
+            first_token_ms=UNSET if first_token_ms is None else first_token_ms,
+            provider=endpoint.redactor.value(reading.provider) or UNSET,
         )
         self._transcript.put(number, exchange, bodies)
         if ledger:
             ledger.settle(reserved, cost(ledger.prices, exchange))
-        return _Try(exchange, reading.message, response)
+        if error := endpoint.answerers.change_in(exchange):
+            self._transcript.conclude("other-model")
+            raise error
+        if error := cut_prompt(request, exchange, endpoint.context_tokens):
+            self._transcript.conclude("truncated-prompt")
+            raise error
+        return Try(exchange, reading.message, response)
 
     def _said(self, response: Response | NoResponse) -> str:
         text = complaint(self._endpoint.redactor.text(response.text))
         return f"HTTP {response.status}: {text}" if isinstance(response, Response) else text
 
-    def _failure(self, tries: Sequence[_Try]) -> CannotProceed:
+    def _failure(self, tries: Sequence[Try]) -> CannotProceed:
         # The cause goes on record, so the address is only in the next step.
         exchange, response = tries[-1].exchange, tries[-1].response
         times = f" {len(tries)} times" if len(tries) > 1 else ""
-        check = f"Check the server at {self._endpoint.wire.address.url}"
-        if exchange.outcome == "timeout":
-            setting = "startup_seconds" if exchange.purpose == "warm-up" else "request_seconds"
-            check += f"; if it is only slow, raise model.{setting}"
         return CannotProceed(
             f"The endpoint failed{times} at a request ({exchange.purpose}): {self._said(response)}",
-            _NEXT_STEPS.get(exchange.status or 0, f"{check}. This is not scored."),
+            next_step(tries[-1], self._endpoint.wire.address.url),
         )

@@ -11,7 +11,7 @@ _OUTPUT_LIMITS = (*OUTPUT_LIMITS, "max_new_tokens", "max_output_tokens", "n_pred
 _RESERVED = {
     "model": "Set model.name instead.",
     "messages": "The runner writes the messages. Remove it.",
-    **dict.fromkeys(("stream", "stream_options"), "Replies are never streamed. Remove it."),
+    **dict.fromkeys(("stream", "stream_options"), "Set model.stream instead."),
     **dict.fromkeys(("n", "n_cmpl", "best_of"), "Each request gets one reply. Remove it."),
     **dict.fromkeys(_OUTPUT_LIMITS, "Set the output limit in the runner's own table of settings instead."),
 }

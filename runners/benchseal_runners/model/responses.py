@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from typing import Annotated, Any
 
 import msgspec
+from msgspec import UNSET
 
-from benchseal.protocols.shared.model import Outcome, Usage
+from benchseal.protocols.shared.model import BUSY, Outcome, Usage
 from benchseal.protocols.shared.replies import Message, split_thinking
 from benchseal_runners.model.tokens import with_empty_thinking
 
@@ -29,11 +30,15 @@ _EXHAUSTED = re.compile(
     re.IGNORECASE,
 )
 _OUTPUT_LIMIT = re.compile("max_tokens or model output limit was reached", re.IGNORECASE)  # OpenAI, Azure
-_UNPARSED = "Failed to parse input at pos"  # llama.cpp
+_UNPARSED = re.compile(  # llama.cpp
+    "Failed to parse input at pos|The model produced output that does not match the expected"
+)
+_BUSY = re.compile("rate.?limit|too many requests|overloaded|tokens per min", re.IGNORECASE)
+"""Under any status. Groq sends its limit on tokens a minute as 413."""
 _FILTERED = re.compile(r"\bcontent_filter\b")  # Azure, gateways
 _MUST_THINK = re.compile("reasoning is mandatory|only works in thinking mode", re.IGNORECASE)
 """How OpenRouter and Gemini refuse `reasoning_effort` without naming it."""
-_OPTIONAL = ("reasoning_effort", "seed", "top_p", "temperature")
+_OPTIONAL = ("reasoning_effort", "seed", "top_p", "temperature", "stream_options", "stream")
 """Without one of these a request is still the same task. The output limit is renamed, never dropped."""
 
 _Tokens = Annotated[int, msgspec.Meta(ge=0, le=2**31)]
@@ -41,6 +46,7 @@ _Tokens = Annotated[int, msgspec.Meta(ge=0, le=2**31)]
 
 class _Details(msgspec.Struct):
     cached_tokens: _Tokens | None = None
+    cache_write_tokens: _Tokens | None = None
     reasoning_tokens: _Tokens | None = None
 
 
@@ -60,6 +66,7 @@ class _Choice(msgspec.Struct):
 class _Completion(msgspec.Struct):
     choices: Annotated[list[_Choice], msgspec.Meta(min_length=1)]
     model: str | None = None
+    provider: Any = None
     usage: Any = None
 
 
@@ -73,6 +80,7 @@ class Reading:
     finish_reason: str | None = None
     usage: Usage | None = None
     answered_by: str | None = None
+    provider: str | None = None
     refused_parameter: str | None = None
 
 
@@ -81,19 +89,26 @@ def read_response(status: int, body: str, sent: Mapping[str, Any]) -> Reading:
     if status == 200 and (reading := _completion(body)):
         return reading
     # These come first, since their texts can repeat the prompt or the model's output.
-    if status == 500 and _UNPARSED in body:
+    # With 200, a stream or a gateway had already sent its status, and reports the error in the body.
+    if status in (200, 500) and _UNPARSED.search(body):
         return Reading("invalid-output")
-    if status == 400 and _FILTERED.search(body):
+    if status in (200, 400) and _FILTERED.search(body):
         return Reading("content-filter")
-    if status == 400 and _OUTPUT_LIMIT.search(body):
+    if status in (200, 400) and _OUTPUT_LIMIT.search(body):
         return Reading("cut-off")
+    if is_busy(status, body):
+        return Reading("transient")
     if status in (200, 400, 413, 422, 500) and _EXHAUSTED.search(body):
         return Reading("context-exhausted")
     if status in (400, 422) and (name := _refused_parameter(body, sent)):
         return Reading("refused-parameter", refused_parameter=name)
-    # A gateway that has already sent its 200 reports a fault upstream in the body.
-    passes = status in (200, 408, 409, 425, 429) or (status >= 500 and status != 501)
+    passes = status == 200 or (status >= 500 and status != 501)
     return Reading("transient" if passes and not blames_account(status, body) else "refused")
+
+
+def is_busy(status: int, body: str) -> bool:
+    """Whether an error is a rate limit, an overload or a gateway's. Those say nothing about a request."""
+    return not blames_account(status, body) and (status in BUSY or bool(_BUSY.search(_said(body))))
 
 
 def blames_account(status: int, body: str) -> bool:
@@ -109,12 +124,14 @@ def _completion(body: str) -> Reading | None:
     choice, usage = completion.choices[0], _usage(completion.usage)
     if choice.finish_reason in ("error", "abort", "insufficient_system_resource"):
         return Reading("transient", usage=usage)
-    if choice.finish_reason == "content_filter":
-        return Reading("content-filter", _NOTHING, choice.finish_reason, usage, completion.model)
+    provider = completion.provider if isinstance(completion.provider, str) else None
+    # Gemini adds its reason, as in `content_filter: RECITATION`.
+    if (choice.finish_reason or "").startswith("content_filter"):
+        return Reading("content-filter", _NOTHING, choice.finish_reason, usage, completion.model, provider)
     if choice.message is None or not isinstance(choice.message.get("content"), str | list | None):
         return None
     message = with_empty_thinking(split_thinking(choice.message), body)
-    return Reading("reply", message, choice.finish_reason, usage, completion.model)
+    return Reading("reply", message, choice.finish_reason, usage, completion.model, provider)
 
 
 def _usage(stated: object) -> Usage | None:
@@ -122,13 +139,15 @@ def _usage(stated: object) -> Usage | None:
         usage = msgspec.convert(stated, _Usage)
     except msgspec.ValidationError:
         return None
-    cached = (usage.prompt_tokens_details or _Details()).cached_tokens or 0
+    prompt = usage.prompt_tokens_details or _Details()
+    cached = min(prompt.cached_tokens or 0, usage.prompt_tokens)
+    written = min(prompt.cache_write_tokens or 0, usage.prompt_tokens - cached)
     reasoning = (usage.completion_tokens_details or _Details()).reasoning_tokens or 0
     # Some services bill reasoning as output, but count it only in the total.
     output = max(usage.completion_tokens, (usage.total_tokens or 0) - usage.prompt_tokens)
     if not usage.prompt_tokens:
         return None
-    return Usage(usage.prompt_tokens, output, min(cached, usage.prompt_tokens), reasoning)
+    return Usage(usage.prompt_tokens, output, cached, reasoning, written or UNSET)
 
 
 def _complaints(value: object) -> str:
@@ -138,11 +157,15 @@ def _complaints(value: object) -> str:
     return " ".join(map(_complaints, value)) if isinstance(value, list) else str(value)
 
 
-def _refused_parameter(body: str, sent: Mapping[str, Any]) -> str | None:
+def _said(body: str) -> str:
     try:
-        said = _complaints(json.loads(body))
+        return _complaints(json.loads(body))
     except (ValueError, RecursionError):
-        said = body
+        return body
+
+
+def _refused_parameter(body: str, sent: Mapping[str, Any]) -> str | None:
+    said = _said(body)
     if "max_tokens" in sent and "max_tokens" in said and "max_completion_tokens" in said:
         return "max_tokens"
     if "reasoning_effort" in sent and _MUST_THINK.search(said):

@@ -10,7 +10,15 @@ from benchseal.format.evidence import Evidence
 from benchseal.format.records import decode
 from benchseal.format.run_folder import Entry
 from benchseal.protocols.shared.model import FINAL, OUTPUT_LIMITS, OWN_PURPOSES, TRANSCRIPT, Bodies, Exchange
-from benchseal.protocols.shared.replies import Message, bodies_in, content_of, message_in, split_thinking
+from benchseal.protocols.shared.replies import (
+    THINK,
+    Message,
+    bodies_in,
+    content_of,
+    message_in,
+    split_thinking,
+)
+from benchseal_runners.model.dialects import is_added
 from benchseal_runners.model.responses import read_response
 from benchseal_runners.model.tokens import TOKEN_FIELDS, with_empty_thinking
 
@@ -65,11 +73,16 @@ class SealedCall:
 
     @property
     def message(self) -> Message:
-        """The reply as its runner read it. Version 1 of the protocols split no thinking off."""
-        found = message_in(self.bodies.response) if self.exchange.outcome == "reply" else None
-        if found and self.exchange.thinking_split:
-            return with_empty_thinking(split_thinking(found), self.bodies.response)
-        return Message(None, content_of(found or {}))
+        """The reply as its runner read it. Earlier releases split off no thinking, or only `<think>`."""
+        sent = message_in(self.bodies.response) if self.exchange.outcome == "reply" else None
+        if sent is None:
+            return Message(None, "")
+        if not self.exchange.thinking_split:
+            return Message(None, content_of(sent))
+        message = with_empty_thinking(split_thinking(sent), self.bodies.response)
+        if len(message.thinking or "") == self.exchange.thinking_characters:
+            return message
+        return with_empty_thinking(split_thinking(sent, [THINK]), self.bodies.response)
 
     @property
     def request_redacted(self) -> bool:
@@ -87,7 +100,8 @@ class SealedCall:
         # `verify` reports parameters that are not the protocol's, but sees only those of the record.
         if fields != self.exchange.parameters:
             raise BadEvidence(f"{what} has other parameters than its record states")
-        added = fields.keys() - {*expected, "model", *OUTPUT_LIMITS, *TOKEN_FIELDS, *self.planned}
+        allowed = {*expected, "model", *OUTPUT_LIMITS, *TOKEN_FIELDS, *self.planned}
+        added = [name for name, value in fields.items() if name not in allowed and not is_added(name, value)]
         if added:
             raise BadEvidence(f"{what} sets {min(added)!r}, which neither the protocol nor the plan does")
         if not isinstance(messages, list) or len(messages) != len(expected["messages"]):

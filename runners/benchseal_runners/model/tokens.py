@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from benchseal.protocols.shared.model import OUTPUT_LIMITS
@@ -10,9 +10,9 @@ from benchseal.protocols.shared.replies import CLOSE, OPEN, Message
 
 _LLAMA_CPP = {"logprobs": True, "top_logprobs": 1, "post_sampling_probs": True}
 """Without the last field, llama.cpp sorts its whole vocabulary for each token, which slows it down."""
-_VLLM = {"return_token_ids": True}
+VLLM_TOKENS = {"return_token_ids": True}
 
-TOKEN_FIELDS = (*_LLAMA_CPP, *_VLLM)
+TOKEN_FIELDS = (*_LLAMA_CPP, *VLLM_TOKENS)
 """Request fields that only add to the response."""
 
 MOST_TOKENS = 50_000
@@ -30,15 +30,15 @@ def token_fields(response: str) -> Mapping[str, Any]:
         body = json.loads(response)
         if "predicted_n" in body.get("timings", ()):
             return _LLAMA_CPP
-        return _VLLM if "prompt_token_ids" in body else {}
+        return VLLM_TOKENS if "prompt_token_ids" in body else {}
     except (ValueError, AttributeError, TypeError, RecursionError):
         return {}
 
 
 def with_token_fields(request: Mapping[str, Any], fields: Mapping[str, Any]) -> dict[str, Any]:
-    """Add those fields to a request that `authorship` could check, unless it sets any of them itself."""
+    """Add those fields to a request with a modest limit, unless it sets any of them itself."""
     limit = max((request.get(name) or 0 for name in OUTPUT_LIMITS), default=0)
-    wanted = request.get("temperature") == 0 and 0 < limit <= MOST_TOKENS
+    wanted = 0 < limit <= MOST_TOKENS
     return {**request, **fields} if wanted and not request.keys() & fields.keys() else dict(request)
 
 
@@ -47,7 +47,17 @@ def with_empty_thinking(message: Message, response: str) -> Message:
     if message.thinking is not None:
         return message
     try:
-        written = "".join(item["token"] for item in json.loads(response)["choices"][0]["logprobs"]["content"])
+        tokens = [item["token"] for item in json.loads(response)["choices"][0]["logprobs"]["content"]]
+        had_tags = _EMPTY_THINKING.match("".join(tokens)) or _begins_with_dropped_tag(tokens, message.answer)
     except (ValueError, LookupError, TypeError, RecursionError):
         return message
-    return Message("", message.answer.lstrip()) if _EMPTY_THINKING.match(written) else message
+    return Message("", message.answer.lstrip()) if had_tags else message
+
+
+def _begins_with_dropped_tag(tokens: Sequence[str], answer: str) -> bool:
+    """Of the tokens that it drops, a stream lists only the reply's first. The answer's own then follow."""
+    first = tokens[0].strip()
+    if not first or not (OPEN.startswith(first) or CLOSE.startswith(first)):
+        return False
+    head = answer.lstrip()[:12]
+    return head in "".join(tokens[1:]).lstrip()[: len(head) + len(CLOSE)]

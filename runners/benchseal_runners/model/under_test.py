@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from decimal import Decimal
@@ -14,10 +15,12 @@ from benchseal.console import say
 from benchseal.errors import CannotProceed
 from benchseal.format.files import file_sha256
 from benchseal.format.run_folder import RunnerName
-from benchseal.protocols.shared.model import ModelIdentity, Prices, dollars
+from benchseal.protocols.shared.model import Abandoned, ModelIdentity, Prices, dollars, exchanges_in
 from benchseal.sealing.redaction import Redactor
 from benchseal_runners.api import Check, Download, StageContext
+from benchseal_runners.host.public_names import public_command
 from benchseal_runners.model.address import Address, free_address, parse_address
+from benchseal_runners.model.answerers import Answerers
 from benchseal_runners.model.context import NeededContext, stated_context
 from benchseal_runners.model.endpoint import Endpoint
 from benchseal_runners.model.extra_body import check_extra_body
@@ -26,10 +29,11 @@ from benchseal_runners.model.sampling import sampling
 from benchseal_runners.model.spending import Ledger
 from benchseal_runners.model.traffic import Traffic
 from benchseal_runners.model.transcript import recover
+from benchseal_runners.model.tries import broke_despite_probe
 from benchseal_runners.model.warm_up import warm_up
 from benchseal_runners.model.weights import Weights, listed_files
 from benchseal_runners.model.wire import LOOK_SECONDS, NoResponse, Response, Wire, connect
-from benchseal_runners.settings.model import ModelSettings
+from benchseal_runners.settings.model import ModelSettings, PriceSettings
 
 PORT = "{port}"
 
@@ -114,7 +118,7 @@ class Model:
             origin=origin,
             test_double=settings.test_double,
             service=address.service if address else None,
-            command=command,
+            command=public_command(command) if command else None,
             files=files,
             quantisation=", ".join(filter(None, (settings.quantisation, dtype))) or None,
             hardware={name: str(value) for name, value in sorted(settings.hardware.items())},
@@ -129,16 +133,20 @@ class Model:
 
     @contextmanager
     def open(
-        self, ctx: StageContext, runner: RunnerName, needed: NeededContext | None = None
+        self,
+        ctx: StageContext,
+        runner: RunnerName,
+        needed: NeededContext | None = None,
+        limit_setting: str = "model.request_seconds",
     ) -> Iterator[Endpoint]:
         """Start the server if needed, warm it up, and give its endpoint.
 
-        `needed` is the context that the runner counts on.
+        `needed` is the context that the runner counts on, and `limit_setting` what limits a reply's time.
         """
         settings, address, key, prices = self.settings, self._address(), self._key(), self._prices()
-        known_context = self._weights.context_tokens() if self._weights else None
-        if needed:
-            needed.require(known_context, served=True)
+        if needed and self._weights:
+            needed.require(self._weights.context_tokens(), served=True)
+        abandoned = [note.result for note in ctx.notes if isinstance(note.result, Abandoned)]
         spool = ctx.work / f"{runner}.calls"
         recover(spool, ctx.note)
         with ExitStack() as stack:
@@ -157,8 +165,11 @@ class Model:
                 redactor=Redactor(also=[settings.api_key_env or ""]),
                 require_server=server.require_running if server else lambda: None,
                 traffic=Traffic(settings.concurrency),
+                answerers=Answerers(exchanges_in(ctx.finished)),
+                breaks=Counter(note.unit for note in abandoned if broke_despite_probe(note.exchanges)),
+                limit_setting=limit_setting,
             )
-            warm_up(endpoint, needed, known_context)
+            warm_up(endpoint, needed, self._weights)
             yield endpoint
 
     def _start(self, address: Address, stack: ExitStack) -> Server | None:
@@ -223,8 +234,9 @@ class Model:
         prices = self.settings.prices
         if prices.input is not None and prices.output is not None:
             cached = prices.input if prices.cached_input is None else prices.cached_input
-            return Prices(_millionths(prices.input), _millionths(cached), _millionths(prices.output))
-        if (prices.input, prices.cached_input, prices.output) != (None, None, None):
+            written = UNSET if prices.cache_write is None else _millionths(prices.cache_write)
+            return Prices(_millionths(prices.input), _millionths(cached), _millionths(prices.output), written)
+        if prices != PriceSettings():
             raise CannotProceed(
                 "model.prices needs both input and output.", "Give each in dollars for a million tokens."
             )

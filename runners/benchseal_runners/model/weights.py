@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatch
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 from benchseal.console import say
 from benchseal.errors import CannotProceed
@@ -134,6 +135,20 @@ class Weights:
         except (ValueError, AttributeError) as error:
             raise CannotProceed(f"{path} is not a model's configuration: {error}.") from None
         return tokens if isinstance(tokens, int) else None
+
+    def generation_config(self) -> dict[str, Any]:
+        """Read the model's own defaults for sampling, which `transformers serve` applies."""
+        path = self.folder / "generation_config.json"
+        try:
+            return dict(json.loads(read_text(path))) if path.is_file() else {}
+        except (ValueError, TypeError) as error:
+            raise CannotProceed(f"{path} is not a model's configuration: {error}.") from None
+
+    @property
+    def commit(self) -> str | None:
+        """The commit that was downloaded. The hub's client notes it first in a file of its own."""
+        noted = self.folder / ".cache/huggingface/download/config.json.metadata"
+        return noted.read_text(encoding="utf-8").split()[0] if self.on_hub and noted.is_file() else None
 
     @contextmanager
     def served(self, name: str, port: int, dtype: str) -> Iterator[Server]:

@@ -14,6 +14,10 @@ class PriceSettings(Section, frozen=True):
     cached_input: Annotated[
         Dollars | None, about("Dollars for a million cached input tokens. By default the price of input.")
     ] = None
+    cache_write: Annotated[
+        Dollars | None,
+        about("Dollars for a million input tokens written to the cache. By default 1.25 times `input`."),
+    ] = None
     output: Annotated[Dollars | None, about("Dollars for a million output tokens.")] = None
 
 
@@ -23,6 +27,7 @@ class ModelSettings(Section, frozen=True):
         *(
             "api_key_env",
             "after",
+            "stream",
             "concurrency",
             "spending_cap",
             "startup_seconds",
@@ -59,6 +64,9 @@ class ModelSettings(Section, frozen=True):
     extra_body: Annotated[
         dict[str, Any], about("Further fields for every request, such as `top_k` or `chat_template_kwargs`.")
     ] = msgspec.field(default_factory=dict)
+    stream: Annotated[
+        bool, about("Whether to stream replies, so that no proxy cuts a long one as a silent request.")
+    ] = True
     concurrency: Annotated[
         int, about("Tasks to put to the model at once. Above 1, times are not comparable.", ge=1, le=64)
     ] = 1

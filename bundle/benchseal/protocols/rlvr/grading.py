@@ -8,12 +8,12 @@ from benchseal.protocols.ipo.grading import REWARDS, Call, Truth, grade
 from benchseal.protocols.ipo.records import Extraction, Grade, program_passed
 from benchseal.protocols.rlvr.records import PREFILL, Calls, Question, RlvrSpec
 from benchseal.protocols.rlvr.schedule import Unit
-from benchseal.protocols.shared.replies import split_thinking
+from benchseal.protocols.shared.replies import THINK, split_thinking
 
 
 def completion_of(spec: RlvrSpec, reply: str) -> str:
     """Give what is graded: the reply after any prefill, in the form that the public rewards read."""
-    return split_thinking((PREFILL if spec.prefill else "") + reply).completion
+    return split_thinking((PREFILL if spec.prefill else "") + reply, [THINK]).completion
 
 
 def in_form(answer: str) -> str:

@@ -47,7 +47,12 @@ Outcome = Literal[
     "invalid-output",
     "content-filter",
     "endpoint-refusal",
+    "other-model",
+    "truncated-prompt",
 ]
+
+BUSY = frozenset({408, 409, 425, 429, 502, 503, 504, *range(520, 531)})
+"""The statuses of a rate limit, an overload or a gateway's error. None is ever a unit's outcome."""
 
 GENERATED: tuple[Outcome, ...] = ("reply", "cut-off", "invalid-output")
 """The model wrote something, even if the server sent an error for it: too long, or not readable as text."""
@@ -64,6 +69,8 @@ class Prices(Record, frozen=True):
     input: Count
     cached_input: Count
     output: Count
+    cache_write: Count | UnsetType = UNSET
+    """Absent for 1.25 times the price of input."""
 
 
 class ModelIdentity(Record, frozen=True):
@@ -90,12 +97,13 @@ class ModelIdentity(Record, frozen=True):
 
 
 class Usage(Record, frozen=True):
-    """As the endpoint counted. Cached tokens are part of the input, and reasoning of the output."""
+    """As the endpoint counted. Cached tokens, read or written, are part of the input; reasoning is output."""
 
     input_tokens: Count
     output_tokens: Count
     cached_tokens: Count = 0
     reasoning_tokens: Count = 0
+    cache_write_tokens: Count | UnsetType = UNSET
 
 
 class Exchange(Record, frozen=True):
@@ -122,6 +130,12 @@ class Exchange(Record, frozen=True):
     """Absent unless the reply was streamed."""
     provider: str | UnsetType = UNSET
     """Who ran the model, if a gateway names them."""
+
+    @property
+    def answerer(self) -> dict[str, str]:
+        """The model and the provider, as far as the response names them."""
+        names = {"model": self.answered_by, "provider": self.provider}
+        return {role: name for role, name in names.items() if name}
 
     @property
     def thinking_split(self) -> bool:
@@ -161,6 +175,8 @@ class Ready(Note, frozen=True, tag="model-ready"):
     exchanges: tuple[Exchange, ...]
     concurrency: Annotated[int, msgspec.Meta(ge=2, le=2**20)] | UnsetType = UNSET
     """How many tasks this session put to the model at once. Absent for one at a time."""
+    defaults: dict[str, float] | UnsetType = UNSET
+    """The server's own penalties and samplers. Absent if it does not tell them."""
 
     @property
     def at_once(self) -> int:
@@ -220,14 +236,17 @@ def _microusd(priced_tokens: int) -> int:
 def _uncounted(exchange: Exchange) -> bool:
     may_be_billed = exchange.outcome in (*GENERATED, "timeout", "unanswered", "content-filter")
     dropped = exchange.outcome == "endpoint-refusal" and exchange.status is None
-    return exchange.usage is None and (may_be_billed or dropped)
+    had_begun = exchange.first_token_ms is not UNSET
+    return exchange.usage is None and (may_be_billed or dropped or had_begun)
 
 
 def cost(prices: Prices, exchange: Exchange) -> int:
     """Give a request's cost in millionths of a dollar, rounded up."""
     if usage := exchange.usage:
-        fresh = (usage.input_tokens - usage.cached_tokens) * prices.input
-        cached = usage.cached_tokens * prices.cached_input
+        written = usage.cache_write_tokens or 0
+        write_price = prices.input * 5 // 4 if prices.cache_write is UNSET else prices.cache_write
+        fresh = (usage.input_tokens - usage.cached_tokens - written) * prices.input
+        cached = usage.cached_tokens * prices.cached_input + written * write_price
         return _microusd(fresh + cached + usage.output_tokens * prices.output)
     return worst_case(prices, exchange.request_bytes, exchange.parameters) if _uncounted(exchange) else 0
 
@@ -377,7 +396,8 @@ def exchange_contradictions(exchanges: Iterable[Exchange], *, v1: bool = False) 
             yield f"request {number} is a reply, but its status is {exchange.status}"
         if (exchange.outcome == "refused-parameter") != (exchange.refused_parameter is not None):
             yield f"request {number} names a refused parameter without that outcome, or the reverse"
-        if exchange.usage and exchange.usage.cached_tokens > exchange.usage.input_tokens:
+        usage = exchange.usage
+        if usage and usage.cached_tokens + (usage.cache_write_tokens or 0) > usage.input_tokens:
             yield f"request {number} has more cached tokens than input tokens"
 
 

@@ -2,9 +2,9 @@
 
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from benchseal.errors import BadEvidence
 from benchseal.format.evidence import Evidence
@@ -15,7 +15,31 @@ from benchseal.protocols.shared.model import TRANSCRIPT, Bodies, Exchange
 OPEN, CLOSE = "<think>", "</think>"
 THINKING_FIELDS = ("reasoning_content", "reasoning")
 
-_OPENING = re.compile(rf"\s*{OPEN}")
+
+class Tags(NamedTuple):
+    """How one family of models marks its thinking, as patterns."""
+
+    opening: str
+    closing: str
+    answer: str = ""
+    """What stands before the answer, with or without thinking."""
+    end: str = ""
+    """What a server without a parser may leave after it."""
+
+
+THINK = Tags(OPEN, CLOSE)
+_ASSISTANT = r"(?:<\|start\|>assistant)?<\|channel\|>"
+TAGS = {
+    "Qwen, DeepSeek and most others": THINK,
+    "gpt-oss (harmony)": Tags(
+        rf"{_ASSISTANT}(?:analysis|commentary)<\|message\|>",
+        r"<\|end\|>",
+        rf"{_ASSISTANT}final[^\n]{{0,40}}?<\|message\|>",
+        r"<\|(?:return|end)\|>",
+    ),
+    "Gemma 4": Tags(r"<\|channel>thought", r"<channel\|>", end=r"<turn\|>"),
+    "Mistral": Tags(r"\[THINK\]", r"\[/THINK\]"),
+}
 
 
 @dataclass(frozen=True)
@@ -36,34 +60,54 @@ class Message:
         return f"{OPEN}{thinking}{CLOSE}{self.answer}"
 
 
-def split_thinking(message: str | Mapping[str, Any]) -> Message:
+def split_thinking(message: str | Mapping[str, Any], families: Iterable[Tags] = TAGS.values()) -> Message:
     """Split a completion's text, or a chat message, into thinking and answer.
 
-    Thinking stands in one of `THINKING_FIELDS`, or leads the text. There it lacks its opening tag if the chat
-    template wrote that, and its closing tag if the reply was cut off. Tags further on belong to the answer.
+    Thinking stands in one of `THINKING_FIELDS` or in parts of its own, or leads the text. There `<think>` is
+    missing if the chat template wrote it, and any closing tag if the reply was cut off. Tags further on
+    belong to the answer.
     """
     if isinstance(message, str):
         message = {"content": message}
     text = content_of(message)
-    fields = [message.get(name) for name in THINKING_FIELDS]
+    fields = [*(message.get(name) for name in THINKING_FIELDS), _thinking_parts(message)]
     thoughts = [field for field in fields if field and isinstance(field, str)][:1]
-    position = 0
-    before, closed, _ = text.partition(CLOSE)
+    for tags in families:
+        if tags is not THINK:
+            text = _take_thinking(text, tags, thoughts)
+    before, closed, after = text.partition(CLOSE)
     if closed and OPEN not in before and not thoughts:
         thoughts.append(before)
-        position = len(before) + len(CLOSE)
-    # A model that is asked for the tags may write them again after its own thinking.
-    while opening := _OPENING.match(text, position):
-        end = text.find(CLOSE, opening.end())
-        if end < 0:
-            end = len(text)
-        thoughts.append(text[opening.end() : end])
-        position = min(end + len(CLOSE), len(text))
+        text = after
+    # A model that is asked for these tags may write them after its own thinking.
+    text = _take_thinking(text, THINK, thoughts)
     if not thoughts:
         return Message(None, text)
     # llama.cpp can send the same thinking both in the field and in the text.
     distinct = dict.fromkeys(thought.strip() for thought in thoughts)
-    return Message(_encodable("\n\n".join(distinct).strip()), text[position:].lstrip())
+    return Message(_encodable("\n\n".join(distinct).strip()), text.lstrip())
+
+
+def _take_thinking(text: str, tags: Tags, thoughts: list[str]) -> str:
+    """Add the thinking with which a text begins to `thoughts`, and return the rest."""
+    block = re.compile(rf"\s*{tags.opening}(.*?)(?:{tags.closing}|\Z)", re.DOTALL)
+    position = 0
+    while thought := block.match(text, position):
+        thoughts.append(thought[1])
+        position = thought.end()
+    if tags.answer and (header := re.compile(rf"\s*{tags.answer}").match(text, position)):
+        position = header.end()
+    if position and tags.end:
+        return re.sub(rf"{tags.end}\s*\Z", "", text[position:])
+    return text[position:]
+
+
+def _thinking_parts(message: Mapping[str, Any]) -> str:
+    """Join the content's parts of the type `thinking`, each of which holds a text or parts of text."""
+    content = message.get("content")
+    parts = [part for part in content if isinstance(part, Mapping)] if isinstance(content, list) else []
+    thinking = [part.get("thinking") for part in parts if part.get("type") == "thinking"]
+    return "".join(content_of({"content": inner}) for inner in thinking)
 
 
 def content_of(message: Mapping[str, Any]) -> str:
