@@ -82,7 +82,7 @@ class Report(Record, frozen=True):
 
 
 def _runner_report(outcome: RunnerOutcome, standing: Standing) -> RunnerReport:
-    summary = outcome.summary
+    summary = outcome.signed
     machines = tuple(map(str, outcome.evidence.machines)) if outcome.evidence else ()
     name = str(outcome.model) if outcome.model else getattr(summary, "model_name", None)
     # An imported run names a model, but holds no request that could be checked.
@@ -93,7 +93,7 @@ def _runner_report(outcome: RunnerOutcome, standing: Standing) -> RunnerReport:
         summary.protocol,
         summary.status,
         summary.claim,
-        summary.deviations,
+        outcome.summary.deviations,
         meaning_of(outcome),
         machines,
         plain(summary),

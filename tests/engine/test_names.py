@@ -9,10 +9,10 @@ def manifest(project):
     return json.loads((project.run / "run.json").read_bytes())
 
 
-def test_a_run_without_a_name_is_written_as_the_first_release_wrote_it(project):
+def test_a_run_without_a_name_stores_none(project):
     project.go()
     assert manifest(project).keys() == {"format", "created", "runners"}
-    assert manifest(project)["format"] == 1
+    assert manifest(project)["format"] == 2
 
 
 def test_a_name_makes_format_2_outlasts_a_resume_and_can_be_corrected(project):

@@ -1,6 +1,5 @@
 """Runners of other shapes than the example's, and packages that are broken."""
 
-import json
 import os
 import shutil
 
@@ -104,14 +103,6 @@ def test_an_edited_score_is_caught(scores, tmp_path):
     run = copied_run("items", tmp_path / "run")
     edit_result(run, "katas", "is_leap", lambda result: result["scores"].update(scores))
     assert verify(run).verdict == "failed"
-
-
-def test_a_run_with_a_new_runner_has_a_format_that_the_first_release_asks_to_upgrade_for(tmp_path):
-    formats = {
-        name: json.loads((copied_run(name, tmp_path / name) / "run.json").read_bytes())["format"]
-        for name in ("items", "anchors")
-    }
-    assert formats == {"items": 2, "anchors": 1}
 
 
 @given(st.lists(st.integers(-50, 50), min_size=2, max_size=40).filter(lambda changes: len(set(changes)) > 1))

@@ -98,7 +98,7 @@ def test_no_model_is_scored_after_a_failed_selfcheck(tmp_path, double):
     (corpus / "exercises/practice/bus-fare/.meta/example.py").write_text("def fare(zones, age): ...\n")
     settings = (f"polyglot.corpus={corpus.parent}", "polyglot.tasks=python/bus-fare")
     done = run_polyglot(tmp_path / "run", double, *settings, expect=1)
-    assert "the reference of python/bus-fare failed the self-check" in done.stderr
+    assert "reference of python/bus-fare failed the self-check" in done.stderr
     assert not double.warm_ups
 
 

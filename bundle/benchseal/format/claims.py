@@ -2,7 +2,7 @@
 
 from typing import Literal, get_args
 
-from benchseal.format.records import Record
+from benchseal.format.records import Count, Record
 
 Claim = Literal["none", "smoke", "executed", "real-data", "local-benchmark"]
 CLAIMS: tuple[Claim, ...] = get_args(Claim)
@@ -25,8 +25,8 @@ def at_least(claim: Claim, wanted: Claim) -> bool:
     return CLAIMS.index(claim) >= CLAIMS.index(wanted)
 
 
-class Deviation(Record, frozen=True):
-    """A difference from the protocol.
+class Deviation(Record, frozen=True, omit_defaults=True):
+    """A difference from the protocol, as values: a number, a name, or names with commas between them.
 
     Its effect is `lowering` if it can lower the claim, which is for the user's own choices, and else `noted`.
     """
@@ -35,10 +35,15 @@ class Deviation(Record, frozen=True):
     effect: Literal["noted", "lowering"]
     expected: str
     actual: str
+    subject: str = ""
+    """The task, tool or parameter that it is about."""
+    count: Count = 0
+    """How many units, requests or threads it concerns."""
 
     def __str__(self) -> str:
         """Give the form that attestations and exports store. To display one, use `deviation_sentence`."""
-        return f"{self.code}: {self.actual} (protocol: {self.expected}; {self.effect})"
+        about = f" {self.subject}" if self.subject else ""
+        return f"{self.code}{about}: {self.actual} (protocol: {self.expected}; {self.effect})"
 
 
 class Summary(Record, frozen=True):

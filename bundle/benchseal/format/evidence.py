@@ -124,6 +124,13 @@ class Protocol(Generic[SpecT, ResultT, NoteT, SummaryT]):
     """The units whose grades give the score and can be replayed. None if the protocol has no replay."""
     replayed_with: Callable[[str], str] = str
     """Gives the unit whose replay checks a unit's conversation: by default, itself."""
+    upgrade: (
+        Callable[
+            [Evidence[SpecT, ResultT, NoteT], SummaryT], tuple[Evidence[SpecT, ResultT, NoteT], SummaryT]
+        ]
+        | None
+    ) = None
+    """For an old version: its evidence and summary by today's rules, which is all that is shown of it."""
 
 
 def original_path(runner: RunnerName, name: str) -> str:
@@ -170,10 +177,10 @@ def last_reason(journal: tuple[Event, ...]) -> str | None:
 def _journal_deviations(evidence: Evidence[Any, Any, Any]) -> Iterable[Deviation]:
     sessions = sum(isinstance(event, Opened) for event in evidence.journal)
     if sessions > 1:
-        yield Deviation("resumed", "noted", "1 sitting", f"{sessions} sittings")
+        yield Deviation("resumed", "noted", "1", str(sessions))
     starts = Counter(event.unit for event in evidence.journal if isinstance(event, Started))
     if again := [unit for unit, count in starts.items() if count > 1]:
-        yield Deviation("restarted", "noted", "each unit started once", f"started again: {', '.join(again)}")
+        yield Deviation("restarted", "noted", "", ", ".join(again))
     carried = {event.unit for event in evidence.journal if isinstance(event, Carried)}
     if dates := [unit.started for unit in evidence.units.values() if unit.id in carried]:
-        yield Deviation("carried", "noted", "done in this run", f"{len(dates)} from {day(min(dates))}")
+        yield Deviation("carried", "noted", "", day(min(dates)), count=len(dates))

@@ -131,7 +131,7 @@ def summarise(evidence: SelfcheckEvidence) -> SelfcheckSummary:
         *thread_deviations(spec.corpus.tasks),
         *toolchain_deviations(spec.toolchains),
         *(
-            Deviation("second-try", "noted", "one try", f"{task} failed beside other tasks, and passed alone")
+            Deviation("second-try", "noted", "1", "2", subject=task)
             for task, result in results.items()
             if result.first_try and result.reference.passed
         ),

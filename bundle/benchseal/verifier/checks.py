@@ -279,7 +279,7 @@ def _unmet(
         short: list[str] = []
         at_their_best: list[str] = []
         for name, outcome in asked.items():
-            claim, protocol = outcome.summary.claim, outcome.protocol
+            claim, protocol = outcome.signed.claim, outcome.protocol
             if wanted == "checked" and standings[name].level != "checked":
                 reasons = short if protocol.replayed_units else at_their_best
                 reasons.append(f"{name} is only declared")

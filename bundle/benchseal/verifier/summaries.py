@@ -31,6 +31,7 @@ from benchseal.format.run_folder import (
 )
 from benchseal.protocols import AnyProtocol, families, protocol_named
 from benchseal.protocols.shared.model import ModelIdentity
+from benchseal.protocols.shared.released import as_signed
 from benchseal.protocols.shared.testbed import BACKENDS
 from benchseal.verifier.run_reader import RunReader
 
@@ -43,6 +44,9 @@ class RunnerOutcome:
     evidence: Evidence[Any, Any, Any] | None
     """None if the runner never came to have a plan."""
     summary: Summary
+    """With `evidence`, in today's form, whatever the protocol's version."""
+    signed: Summary
+    """As the run states it."""
     derived: Mapping[str, bytes]
     """The summary and the files beside it, as they should be, by their paths in the run."""
 
@@ -209,13 +213,16 @@ def _outcome(
         if len(reader.problems) > before:
             return None
         summary = protocol.summarise(evidence)
-        derived = {SUMMARY: encode(summary), **(protocol.derive(evidence) if protocol.derive else {})}
+        signed = as_signed(summary, evidence.plan.deviations)
+        derived = {SUMMARY: encode(signed), **(protocol.derive(evidence) if protocol.derive else {})}
+        if protocol.upgrade:
+            evidence, summary = protocol.upgrade(evidence, summary)
     except (BadEvidence, ArithmeticError, LookupError, ValueError) as error:
         # A stranger's records can be well typed and still make no sense, in ways that `check` does not list.
         reader.report("contradiction", f"{runner}/", f"no summary follows from these records: {error!r}")
         return None
     paths = {f"{runner}/{name}": data for name, data in derived.items()}
-    return RunnerOutcome(protocol, evidence, summary, paths)
+    return RunnerOutcome(protocol, evidence, summary, signed, paths)
 
 
 def unplanned_outcome(runner: RunnerName, protocol: AnyProtocol, journal: tuple[Event, ...]) -> RunnerOutcome:
@@ -229,7 +236,7 @@ def unplanned_outcome(runner: RunnerName, protocol: AnyProtocol, journal: tuple[
         deviations=(),
         reason=last_reason(journal),
     )
-    return RunnerOutcome(protocol, None, summary, {f"{runner}/{SUMMARY}": encode(summary)})
+    return RunnerOutcome(protocol, None, summary, summary, {f"{runner}/{SUMMARY}": encode(summary)})
 
 
 def _compare(reader: RunReader, path: str, expected: bytes) -> Iterator[Problem]:

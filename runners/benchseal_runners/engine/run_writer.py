@@ -20,6 +20,7 @@ from benchseal.format.files import FolderFiles, is_litter
 from benchseal.format.locks import runner_lock
 from benchseal.format.records import Record, decode, encode, encode_line
 from benchseal.format.run_folder import (
+    FORMAT,
     JOURNAL,
     PLAN,
     RECORD,
@@ -34,7 +35,6 @@ from benchseal.format.run_folder import (
     Plan,
     RunManifest,
     Started,
-    format_for,
     note_folder,
     process_id,
     process_path,
@@ -67,11 +67,7 @@ def announce(run: Path, runners: Sequence[Runner]) -> None:
         )
     (run / WORK).mkdir(parents=True, exist_ok=True)
     with FileLock(run / WORK / "run.lock"):
-        before = (
-            read_manifest(FolderFiles(run))
-            if (run / RUN).exists()
-            else RunManifest(format_for(()), now(), ())
-        )
+        before = read_manifest(FolderFiles(run)) if (run / RUN).exists() else RunManifest(FORMAT, now(), ())
         for runner in runners:
             if runner.name not in before.runners:
                 for path, data in unplanned_outcome(
@@ -80,7 +76,7 @@ def announce(run: Path, runners: Sequence[Runner]) -> None:
                     write_atomically(run / path, data, run / WORK)
         names = {*before.runners, *(runner.name for runner in runners)}
         name = runners[0].settings.name or before.name
-        after = RunManifest(format_for(names, name), before.created, in_order(names), name)
+        after = RunManifest(FORMAT, before.created, in_order(names), name)
         if after != before:
             write_atomically(run / RUN, encode(after), run / WORK)
 

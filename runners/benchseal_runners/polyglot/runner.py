@@ -28,6 +28,7 @@ from benchseal.protocols.polyglot.records import (
 from benchseal.protocols.shared.corpus import language_of
 from benchseal.protocols.shared.model import REFUSALS, dollars, model_use
 from benchseal.verifier.summaries import RunnerOutcome
+from benchseal.wording.deviations import deviation_sentence
 from benchseal_runners.api import (
     Attachments,
     Check,
@@ -163,7 +164,7 @@ class PolyglotRunner(Runner):
         if gap := selfcheck_gap(selfcheck, corpus.tasks, sandbox, tools):
             failed = selfcheck and earlier["selfcheck"].summary.status == "failed"
             raise (BadEvidence if failed else CannotProceed)(
-                f"No model is scored before a passing self-check, but {gap}.",
+                f"No model is scored before a passing self-check. {deviation_sentence(gap)}",
                 "Fix what failed, or widen selfcheck.languages and selfcheck.tasks; then use a new --out.",
             )
         assert selfcheck

@@ -97,8 +97,7 @@ def _deviations(evidence: IpoEvidence) -> Iterator[Deviation]:
     spec = evidence.plan.spec
     slow = [name for name, found in extractions(evidence).items() if _too_slow(found)]
     if slow and spec.source != "own":
-        expected = f"every reference within {reference_seconds(spec.source)} s of CPU"
-        yield Deviation("reference-timeout", "noted", expected, f"out of time: {', '.join(slow)}")
+        yield Deviation("reference-timeout", "noted", str(reference_seconds(spec.source)), ", ".join(slow))
     yield from sandbox_deviations(spec.sandbox)
     yield from toolchain_deviations([spec.python])
     yield from model.parameter_deviations(spec.sampling, _exchanges(evidence))

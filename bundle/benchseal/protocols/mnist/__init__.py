@@ -47,7 +47,7 @@ def summarise(evidence: MnistEvidence) -> MnistSummary:
     unmet = (*unmet_by_run(evidence), *(item for some in by_unit.values() for item in some))
     results = tuple(_result(evidence, entry, by_unit[unit]) for unit, entry in evidence.units.items())
     deviations = [
-        Deviation(name.replace("_", "-"), "lowering", "each lesson's own", str(value))
+        Deviation(name.replace("_", "-"), "lowering", "", str(value))
         for name, value in spec.overrides.items()
     ]
     if changed := sum(entry.result.source_sha256 is not None for entry in evidence.units.values()):

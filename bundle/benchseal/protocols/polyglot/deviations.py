@@ -46,20 +46,25 @@ def selfcheck_gap(
     tasks: dict[str, str],
     sandbox: SandboxRecord,
     toolchains: Iterable[Toolchain],
-) -> str | None:
-    """Say why a self-check does not cover these tasks, sandbox and toolchains; None if it does."""
+) -> Deviation | None:
+    """Say how a self-check fails to cover these tasks, sandbox and toolchains; None if it covers them."""
+
+    def gap(how: str, subject: str = "") -> Deviation:
+        return Deviation("selfcheck", "lowering", "passed", how, subject)
+
     if selfcheck is None:
-        return "there is no self-check"
+        return gap("absent")
     spec = selfcheck.plan.spec
     for task, content in tasks.items():
         if task not in selfcheck.units or spec.corpus.tasks[task] != content:
-            return f"the self-check does not cover {task}"
+            return gap("uncovered", task)
         if not selfcheck.units[task].result.reference.passed:
-            return f"the reference of {task} failed the self-check"
+            return gap("failed", task)
     if spec.sandbox != sandbox:
-        return "the self-check ran in another sandbox"
-    if others := [toolchain.language for toolchain in toolchains if toolchain not in spec.toolchains]:
-        return f"the self-check had another toolchain for {others[0]}"
+        return gap("other-sandbox")
+    for toolchain in toolchains:
+        if toolchain not in spec.toolchains:
+            return gap("other-toolchain", toolchain.language)
     return None
 
 
@@ -69,12 +74,12 @@ def _chosen(spec: PolyglotSpec) -> Iterator[Deviation]:
         if value != protocol[name]:
             yield Deviation(name.replace("_", "-"), "lowering", brief(protocol[name]), brief(value))
     if spec.aider.source_sha256 not in AIDERS:
-        actual = f"{spec.aider.version}, source {spec.aider.source_sha256[:12]}"
-        yield Deviation("aider", "lowering", " or ".join(AIDERS.values()), actual)
+        source = spec.aider.source_sha256[:12]
+        yield Deviation("aider", "lowering", " or ".join(AIDERS.values()), source, spec.aider.version)
     if changed := [name for name, pinned in PROMPTS.items() if spec.prompts.get(name) != pinned]:
-        yield Deviation("prompts", "lowering", "upstream's", f"the publisher's {' and '.join(changed)}")
+        yield Deviation("prompts", "lowering", "", ", ".join(changed))
     if spec.order != fixed_order(spec.order):
-        yield Deviation("order", "lowering", "the fixed order", "the publisher's own")
+        yield Deviation("order", "lowering", "fixed", "own")
 
 
 def deviations(evidence: PolyglotEvidence) -> Iterator[Deviation]:
@@ -83,11 +88,11 @@ def deviations(evidence: PolyglotEvidence) -> Iterator[Deviation]:
     yield from _chosen(spec)
     selfcheck = evidence.earlier.get("selfcheck")
     if gap := selfcheck_gap(selfcheck, spec.corpus.tasks, spec.sandbox, spec.toolchains):
-        yield Deviation("selfcheck", "lowering", "a passing self-check", gap)
+        yield gap
     elif selfcheck and not is_v1(evidence):
         checked = {machine.id for machine in selfcheck.machines}
         if any(machine.id not in checked for machine in evidence.machines):
-            yield Deviation("selfcheck-elsewhere", "noted", "the same machine", "another machine")
+            yield Deviation("selfcheck-elsewhere", "noted", "", "")
     yield from sandbox_deviations(spec.sandbox)
     yield from thread_deviations(spec.corpus.tasks)
     yield from toolchain_deviations(spec.toolchains)
@@ -98,7 +103,7 @@ def deviations(evidence: PolyglotEvidence) -> Iterator[Deviation]:
     yield from extra_body_deviations(spec.model, [*exchanges, *refusals])
     yield from note_deviations(notes)
     if any(isinstance(note, Ready) and note.context_tokens is None for note in notes):
-        yield Deviation("context-unchecked", "noted", "the server states its context", "it does not")
+        yield Deviation("context-unchecked", "noted", "", "")
 
 
 def earned(spec: PolyglotSpec, found: Iterable[Deviation]) -> Claim:

@@ -132,7 +132,7 @@ def sandbox_deviations(sandbox: SandboxRecord) -> Iterator[Deviation]:
     if sandbox.backend == "landlock":
         expected += ("files", "signals")
     if missing := [limit for limit in expected if limit not in sandbox.enforced]:
-        yield Deviation("limits", "noted", "all enforced", f"not enforced: {', '.join(missing)}")
+        yield Deviation("limits", "noted", "", ", ".join(missing))
     if sandbox.cpus != CPUS:
         yield Deviation("cpus", "noted" if sandbox.cpus < CPUS else "lowering", str(CPUS), str(sandbox.cpus))
     if sandbox.memory_mib != MEMORY_MIB:
@@ -143,8 +143,14 @@ def sandbox_deviations(sandbox: SandboxRecord) -> Iterator[Deviation]:
 
 def thread_deviations(tasks: Iterable[str]) -> Iterator[Deviation]:
     for task in sorted(TEST_THREADS.keys() & set(tasks)):
-        actual = f"{TEST_THREADS[task]:,} more for the threads that the tests of {task} start"
-        yield Deviation("test-threads", "noted", f"{PROCESSES} processes", actual)
+        yield Deviation(
+            "test-threads",
+            "noted",
+            str(PROCESSES),
+            str(PROCESSES + TEST_THREADS[task]),
+            task,
+            TEST_THREADS[task],
+        )
 
 
 def toolchain_deviations(toolchains: Iterable[Toolchain]) -> Iterator[Deviation]:
@@ -156,4 +162,4 @@ def toolchain_deviations(toolchains: Iterable[Toolchain]) -> Iterator[Deviation]
         for tool, version in toolchain.versions.items():
             wanted = PROTOCOL_VERSIONS.get(tool)
             if wanted and not f"{version}.".startswith(f"{wanted}."):
-                yield Deviation("toolchain", "noted", f"{tool} {wanted}", f"{tool} {version}")
+                yield Deviation("toolchain", "noted", wanted, version, subject=tool)

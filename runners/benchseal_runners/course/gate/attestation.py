@@ -59,7 +59,7 @@ def attest(report: Path, keys: Iterable[str], inventory: Inventory) -> RuntimeAt
             raise CannotProceed(f"No key was given to trust for {report}.", "Add --key with its signer's.")
     if outcome is None or outcome.evidence is None:
         raise BadEvidence(f"{report} holds no training runs, so there is nothing to attest.")
-    summary, evidence, meaning = outcome.summary, outcome.evidence, meaning_of(outcome)
+    summary, evidence, meaning = outcome.signed, outcome.evidence, meaning_of(outcome)
     assert isinstance(summary, MnistSummary)
     name = summary.course if isinstance(summary, CourseSummary) else BUILT_IN
     if (family_of(summary.protocol), name) != (inventory.family, inventory.name):
