@@ -6,9 +6,10 @@ from typing import Annotated, Self
 
 import msgspec
 
-from benchseal.analysis.transcripts import AnyEvidence, exchanges_with_bodies
+from benchseal.analysis.transcripts import AnyEvidence
 from benchseal.format.records import Count, Record
 from benchseal.protocols.shared.model import OWN_PURPOSES, Exchange
+from benchseal.protocols.shared.replies import exchanges_with_bodies
 
 Milliseconds = Annotated[float, msgspec.Meta(ge=0, le=2**53)]
 

@@ -1,16 +1,21 @@
 """Read a unit's conversation and attachments for display. Nothing checks them, so they may be anything."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from benchseal.format.evidence import Evidence
 from benchseal.format.records import MAX_RECORD_BYTES, Record
 from benchseal.format.run_folder import Entry
-from benchseal.protocols.shared.model import OWN_PURPOSES, TRANSCRIPT, Bodies, Exchange, exchanges_in
-from benchseal.protocols.shared.replies import bodies_in, content_of, message_in, split_thinking
+from benchseal.protocols.shared.model import OWN_PURPOSES, TRANSCRIPT, Bodies, Exchange
+from benchseal.protocols.shared.replies import content_of, exchanges_with_bodies, message_in, split_thinking
 
 TEXT_SUFFIXES = (".txt", ".log", ".md", ".json", ".jsonl", ".csv", ".py", ".diff")
+_TITLES = {
+    "reasoning": "the model's thinking",
+    "assistant": "the model's reply",
+    "response": "the endpoint's response",
+}
 
 AnyEvidence = Evidence[Any, Any, Any]
 
@@ -23,12 +28,59 @@ class Part(Record, frozen=True):
     """None if the title says it all."""
 
 
-def _read(evidence: AnyEvidence, entry: Entry[Any], name: str) -> bytes | None:
-    """Read an attachment, unless it is absent, withheld or too large to hold in memory."""
-    attached = entry.attachments.get(name)
-    if attached is None or attached.size > MAX_RECORD_BYTES:
-        return None
-    return evidence.attachment(entry, name)
+class ChatMessage(Record, frozen=True):
+    """One message of a conversation, whether benchseal or another harness recorded it."""
+
+    role: str
+    """As the chat has it; or `reasoning`, `tool call`, or `request` and `response` for what is no chat."""
+    text: str
+
+
+def chat_messages(messages: Iterable[Mapping[str, Any]]) -> list[ChatMessage]:
+    """Read messages in OpenAI's form. An assistant's thinking and tool calls become messages of their own."""
+    chat = []
+    for message in messages:
+        role = _printable(message.get("role", "assistant"))
+        if role != "assistant":
+            chat.append(ChatMessage(role, content_of(message)))
+            continue
+        reply, calls = split_thinking(message), message.get("tool_calls")
+        if reply.thinking:
+            chat.append(ChatMessage("reasoning", reply.thinking))
+        if reply.answer or not calls:
+            chat.append(ChatMessage(role, reply.answer))
+        for call in calls if isinstance(calls, list) else ():
+            function = call.get("function", call) if isinstance(call, Mapping) else call
+            chat.append(ChatMessage("tool call", _printable(json.dumps(function, ensure_ascii=False))))
+    return chat
+
+
+def request_messages(bodies: Bodies) -> list[ChatMessage]:
+    """Give a request's messages as they were sent, or the whole request if it is no chat."""
+    try:
+        sent = json.loads(bodies.request)["messages"]
+        messages = [ChatMessage(_printable(message["role"]), content_of(message)) for message in sent]
+    except (ValueError, LookupError, TypeError, RecursionError):
+        messages = []
+    return messages or [ChatMessage("request", bodies.request)]
+
+
+def reply_messages(bodies: Bodies) -> list[ChatMessage]:
+    """Give the model's thinking and reply, or the whole response if it holds none."""
+    message = message_in(bodies.response)
+    if message is None:
+        return [ChatMessage("response", bodies.response)]
+    return chat_messages([{**message, "role": "assistant"}])
+
+
+def _printable(value: object) -> str:
+    """JSON can hold half a surrogate pair, which cannot be printed."""
+    return str(value).encode(errors="replace").decode()
+
+
+def message_parts(messages: Iterable[ChatMessage]) -> Iterator[Part]:
+    """Give a conversation as `show` prints it."""
+    return (Part(f"[{_TITLES.get(message.role, message.role)}]", message.text) for message in messages)
 
 
 def attached(evidence: AnyEvidence, entry: Entry[Any], name: str, title: str | None = None) -> Part:
@@ -39,20 +91,11 @@ def attached(evidence: AnyEvidence, entry: Entry[Any], name: str, title: str | N
     path = evidence.attachment_path(entry, name)
     if path in evidence.files.withheld:
         return Part(f"{title}: withheld by the publisher")
-    data = _read(evidence, entry, name) if name.endswith(TEXT_SUFFIXES) else None
+    is_text = name.endswith(TEXT_SUFFIXES) and entry.attachments[name].size <= MAX_RECORD_BYTES
+    data = evidence.attachment(entry, name) if is_text else None
     if data is None:
         return Part(f"{title}: {entry.attachments[name].size:,} bytes, in {path}")
     return Part(title, data.decode(errors="replace"))
-
-
-def exchanges_with_bodies(evidence: AnyEvidence, entry: Entry[Any]) -> list[tuple[Exchange, Bodies | None]]:
-    """Pair each exchange of a unit with its texts, or with None where the transcript lacks them."""
-    exchanges = list(exchanges_in(entry.result))
-    if not exchanges:
-        return []
-    lines = (_read(evidence, entry, TRANSCRIPT) or b"").split(b"\n", len(exchanges))
-    lines += [b""] * (len(exchanges) - len(lines))
-    return [(exchange, bodies_in(line, exchange)) for exchange, line in zip(exchanges, lines, strict=False)]
 
 
 class Conversation:
@@ -60,7 +103,7 @@ class Conversation:
 
     def __init__(self, evidence: AnyEvidence, entry: Entry[Any]) -> None:
         self._exchanges = exchanges_with_bodies(evidence, entry)
-        self._chat: list[tuple[str, str]] = []
+        self._chat: set[tuple[str, str]] = set()
         has_transcript = TRANSCRIPT in entry.attachments
         is_withheld = (
             has_transcript and evidence.attachment_path(entry, TRANSCRIPT) in evidence.files.withheld
@@ -77,23 +120,12 @@ class Conversation:
                 yield Part(f"{title}: its texts are {self._absence}")
                 continue
             yield Part(title)
-            *earlier, last = _messages(bodies.request)
-            new = [message for message in earlier if message not in self._chat]
-            for role, text in (*new, last):
-                yield Part(f"[{role}]", text)
-            self._chat += (*new, last)
-            yield from self._reply(bodies.response)
-
-    def _reply(self, response: str) -> Iterator[Part]:
-        message = message_in(response)
-        if message is None:
-            yield Part("[the endpoint's response]", response)
-            return
-        reply = split_thinking(message)
-        if reply.thinking:
-            yield Part("[the model's thinking]", reply.thinking)
-        yield Part("[the model's reply]", reply.answer)
-        self._chat.append(("assistant", reply.answer.strip()))
+            *earlier, last = ((message.role, message.text.strip()) for message in request_messages(bodies))
+            new = [*(message for message in earlier if message not in self._chat), last]
+            reply = reply_messages(bodies)
+            yield from (Part(f"[{role}]", text) for role, text in new)
+            yield from message_parts(reply)
+            self._chat.update(new, ((message.role, message.text.strip()) for message in reply))
 
 
 def _facts(exchange: Exchange) -> str:
@@ -105,17 +137,3 @@ def _facts(exchange: Exchange) -> str:
     elif exchange.outcome != "reply":
         facts.append(exchange.outcome)
     return ", ".join(facts)
-
-
-def _role(message: Mapping[str, Any]) -> str:
-    """JSON can hold half a surrogate pair, which cannot be printed."""
-    return str(message["role"]).encode(errors="replace").decode()
-
-
-def _messages(request: str) -> Sequence[tuple[str, str]]:
-    """Give a request's roles and texts, or the whole request if it is no chat."""
-    try:
-        messages = [(_role(one), content_of(one).strip()) for one in json.loads(request)["messages"]]
-    except (ValueError, LookupError, TypeError, RecursionError):
-        messages = []
-    return messages or [("request", request)]

@@ -13,9 +13,9 @@ from benchseal.protocols.shared.model import FINAL, OUTPUT_LIMITS, OWN_PURPOSES,
 from benchseal.protocols.shared.replies import (
     THINK,
     Message,
-    bodies_in,
     content_of,
     message_in,
+    read_transcript,
     split_thinking,
 )
 from benchseal_runners.model.dialects import is_added
@@ -133,13 +133,12 @@ def sealed_calls(
     transcript = evidence.attachment(entry, TRANSCRIPT)
     if transcript is None:
         raise CannotProceed("its transcript is withheld")
-    *lines, _ = transcript.split(b"\n", len(exchanges))
-    if len(lines) < len(exchanges):
+    if transcript.count(b"\n") < len(exchanges):
         raise BadEvidence(f"its transcript lacks some of its {len(exchanges)} requests")
     planned = tuple(getattr(evidence.plan.spec.model, "extra_body", None) or ())
     calls = []
-    for number, (exchange, line) in enumerate(zip(exchanges, lines, strict=True), 1):
-        bodies = bodies_in(line, exchange)
+    texts = read_transcript(transcript, exchanges)
+    for number, (exchange, bodies) in enumerate(zip(exchanges, texts, strict=True), 1):
         if bodies is None:
             raise BadEvidence(f"request {number} of its transcript does not have the hashes in its record")
         if exchange.purpose in OWN_PURPOSES:

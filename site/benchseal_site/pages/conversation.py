@@ -2,16 +2,21 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
-import msgspec
-
-from benchseal.errors import BadEvidence
-from benchseal.format.records import decode
+from benchseal.analysis.transcripts import ChatMessage, reply_messages, request_messages
 from benchseal.format.run_folder import Entry
 from benchseal.format.text import counted
-from benchseal.protocols.shared.model import TRANSCRIPT, Exchange, ModelIdentity, ModelUse, dollars
-from benchseal.protocols.shared.replies import bodies_in, message_in, split_thinking
+from benchseal.protocols.shared.model import (
+    TRANSCRIPT,
+    Bodies,
+    Exchange,
+    ModelIdentity,
+    ModelUse,
+    dollars,
+    exchanges_in,
+)
+from benchseal.protocols.shared.replies import read_transcript
 from benchseal_site.html.excerpts import HELD_CHARACTERS, excerpt
 from benchseal_site.html.markup import Content, aside, chip, clip, folded, link, muted, notice, tag
 from benchseal_site.html.tables import duration
@@ -24,48 +29,17 @@ SHORTEST_REPEAT = 1_000
 
 _FENCE = re.compile(r"(?m)^```.*\n?")
 
-T = TypeVar("T")
 
+class Chat:
+    """Shows messages, and a link in place of a long text that the page has shown already."""
 
-class _Message(msgspec.Struct):
-    role: str = "assistant"
-    content: str | None = None
-
-
-class _Request(msgspec.Struct):
-    messages: list[_Message]
-
-
-def _read(data: bytes, kind: type[T]) -> T | None:
-    """Nothing checks what an attachment says, so it may be anything."""
-    try:
-        return decode(data, kind)
-    except BadEvidence:
-        return None
-
-
-class Conversation:
-    """A unit's transcript has one line for each of its exchanges."""
-
-    def __init__(self, section: SuiteSection[Any], entry: Entry[Any]) -> None:
-        found = section.fetch(entry, TRANSCRIPT)
-        data, self._whole = found or (b"", "")
-        self.available = found is not None
-        self._seen: set[tuple[str, str | None]] = set()
+    def __init__(self, whole: str) -> None:
+        """`whole` is the address of the file that holds all the texts uncut."""
+        self._whole = whole
+        self._seen: set[ChatMessage] = set()
         """Each request repeats the chat so far, but the page shows a message once."""
         self._repeatable: dict[str, Content] = {}
         """Long texts that the page has shown, each with the words that stand for it in a later request."""
-        self._lines = data.split(b"\n")
-        self._absent = None if self.available else section.attachment(entry, TRANSCRIPT)
-
-    def show(self, exchanges: Sequence[Exchange], start: int = 0) -> Content:
-        """`start` is the number of the unit's exchanges that came before these."""
-        more = len(exchanges) - MAX_REQUESTS
-        return (
-            self._absent,
-            [self._exchange(index, one) for index, one in enumerate(exchanges[:MAX_REQUESTS], start)],
-            self._rest(counted(more, "more request")) if more > 0 else None,
-        )
 
     def remember(self, text: str, *called: Content) -> None:
         """Take a text as shown. Where a later request repeats it exactly, the page has `called` instead."""
@@ -74,65 +48,12 @@ class Conversation:
 
     def gave(self, code: str) -> bool:
         """Say whether a reply that is shown so far has exactly this text as a code block."""
-        replies = (
-            text for role, text in self._seen if role == "assistant" and text and len(text) <= HELD_CHARACTERS
-        )
-        return any(code in _FENCE.split(reply)[1::2] for reply in replies)
+        replies = (message.text for message in self._seen if message.role == "assistant")
+        return any(code in _FENCE.split(reply)[1::2] for reply in replies if len(reply) <= HELD_CHARACTERS)
 
-    def _rest(self, what: str) -> Content:
-        return aside(
-            f"Not shown: {what}. ", link(self._whole, "Open the transcript") if self.available else None
-        )
-
-    def _exchange(self, index: int, exchange: Exchange) -> Content:
-        usage = exchange.usage
-        tokens = f", {usage.input_tokens:,} tokens in, {usage.output_tokens:,} out" if usage else ""
-        title = (
-            tag("strong", f"Request {index + 1}"),
-            muted(f" {clip(exchange.purpose, 40)}, {duration(exchange.duration_ms)}{tokens} "),
-            chip(exchange.outcome, "warn") if exchange.outcome not in ("reply", "cut-off") else None,
-            chip("cut off", "warn") if exchange.cut_off else None,
-        )
-        if not self.available:
-            return tag("p", title)
-        return folded(title, tag("div", self._bodies(index, exchange), class_="bs-chat"), open_=True)
-
-    def _bodies(self, index: int, exchange: Exchange) -> Content:
-        bodies = bodies_in(self._lines[index], exchange) if index < len(self._lines) else None
-        if bodies is None:
-            transcript = link(self._whole, "The transcript")
-            return notice("warn", "Not shown.", transcript, " lacks the texts whose hashes the record gives.")
-        request = _read(bodies.request.encode(), _Request)
-        *earlier, last = (
-            request.messages if request and request.messages else [_Message("request", bodies.request)]
-        )
-        new = [one for one in earlier if (one.role, one.content) not in self._seen]
-        shown = [self._message(one.role, one.content) for one in new[:MAX_EARLIER]]
-        repeated, more = len(earlier) - len(new), len(new) - MAX_EARLIER
-        return (
-            folded(
-                counted(len(earlier), "earlier message"),
-                aside(f"Already shown above: {repeated:,} of them.") if repeated else None,
-                shown,
-                self._rest(counted(more, "more message")) if more > 0 else None,
-            )
-            if earlier
-            else None,
-            self._message(last.role, last.content),
-            self._reply(bodies.response),
-        )
-
-    def _reply(self, response: str) -> Content:
-        message = message_in(response)
-        if message is None:
-            return self._message("response", response, is_reply=True)
-        reply = split_thinking(message)
-        thinking = self._message("reasoning", reply.thinking, is_reply=True) if reply.thinking else None
-        return thinking, self._message("assistant", reply.answer, is_reply=True)
-
-    def _message(self, role: str, text: str | None, *, is_reply: bool = False) -> Content:
-        self._seen.add((role, text))
-        text = text or ""
+    def message(self, message: ChatMessage, *, is_reply: bool = False) -> Content:
+        self._seen.add(message)
+        role, text = message.role, message.text
         repeats = [] if is_reply else [one for one in self._repeatable if one in text]
         shown = list(self._without_repeats(text, sorted(repeats, key=len, reverse=True)[:MAX_EARLIER]))
         anchor = None
@@ -154,6 +75,66 @@ class Conversation:
                     yield from self._without_repeats(after, others)
                 return
         yield excerpt(text, self._whole)
+
+
+class Conversation(Chat):
+    """A unit's requests and replies."""
+
+    def __init__(self, section: SuiteSection[Any], entry: Entry[Any]) -> None:
+        fetched = section.fetch(entry, TRANSCRIPT)
+        transcript, whole = fetched or (b"", "")
+        super().__init__(whole)
+        self.available = fetched is not None
+        self._texts = read_transcript(transcript, list(exchanges_in(entry.result)))
+        self._absent = None if self.available else section.attachment(entry, TRANSCRIPT)
+
+    def show(self, exchanges: Sequence[Exchange], start: int = 0) -> Content:
+        """`start` is the number of the unit's exchanges that came before these."""
+        more = len(exchanges) - MAX_REQUESTS
+        return (
+            self._absent,
+            [self._exchange(index, one) for index, one in enumerate(exchanges[:MAX_REQUESTS], start)],
+            self._rest(counted(more, "more request")) if more > 0 else None,
+        )
+
+    def _rest(self, what: str) -> Content:
+        return aside(
+            f"Not shown: {what}. ", link(self._whole, "Open the transcript") if self.available else None
+        )
+
+    def _exchange(self, index: int, exchange: Exchange) -> Content:
+        usage = exchange.usage
+        tokens = f", {usage.input_tokens:,} tokens in, {usage.output_tokens:,} out" if usage else ""
+        title = (
+            tag("strong", f"Request {index + 1}"),
+            muted(f" {clip(exchange.purpose, 40)}, {duration(exchange.duration_ms)}{tokens} "),
+            chip(exchange.outcome, "warn") if exchange.outcome not in ("reply", "cut-off") else None,
+            chip("cut off", "warn") if exchange.cut_off else None,
+        )
+        if not self.available:
+            return tag("p", title)
+        return folded(title, tag("div", self._bodies(self._texts[index]), class_="bs-chat"), open_=True)
+
+    def _bodies(self, bodies: Bodies | None) -> Content:
+        if bodies is None:
+            transcript = link(self._whole, "The transcript")
+            return notice("warn", "Not shown.", transcript, " lacks the texts whose hashes the record gives.")
+        *earlier, last = request_messages(bodies)
+        new = [message for message in earlier if message not in self._seen]
+        shown = [self.message(message) for message in new[:MAX_EARLIER]]
+        repeated, more = len(earlier) - len(new), len(new) - MAX_EARLIER
+        return (
+            folded(
+                counted(len(earlier), "earlier message"),
+                aside(f"Already shown above: {repeated:,} of them.") if repeated else None,
+                shown,
+                self._rest(counted(more, "more message")) if more > 0 else None,
+            )
+            if earlier
+            else None,
+            self.message(last),
+            [self.message(message, is_reply=True) for message in reply_messages(bodies)],
+        )
 
 
 def model_facts(model: ModelIdentity, use: ModelUse, total: ModelUse) -> list[tuple[str, Content]]:

@@ -14,7 +14,7 @@ def misread_answers(evidence: IpoEvidence) -> list[str]:
         if not isinstance(answer, Answer) or answer.grade != "malformed":
             continue
         # Without the transcript, the record still shows a closing tag that stands alone.
-        messages = list(unsplit_messages(evidence, entry, answer.exchanges).values())
+        messages = list(unsplit_messages(evidence, entry).values())
         completion = split_thinking(messages[-1] if messages else answer.completion).completion
         if completion != answer.completion:
             completions[unit] = completion

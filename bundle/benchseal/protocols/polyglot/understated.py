@@ -16,7 +16,7 @@ def misread_tasks(evidence: PolyglotEvidence) -> list[str]:
         entry = evidence.units.get(task)
         if entry is None or entry.result.attempts[0].test.passed:
             continue
-        messages = unsplit_messages(evidence, entry, entry.result.exchanges)
+        messages = unsplit_messages(evidence, entry)
         first = 0
         for attempt in entry.result.attempts:
             edits = [

@@ -10,7 +10,7 @@ from benchseal.errors import BadEvidence
 from benchseal.format.evidence import Evidence
 from benchseal.format.records import MAX_RECORD_BYTES, decode, sha256
 from benchseal.format.run_folder import Entry
-from benchseal.protocols.shared.model import TRANSCRIPT, Bodies, Exchange
+from benchseal.protocols.shared.model import TRANSCRIPT, Bodies, Exchange, exchanges_in
 
 OPEN, CLOSE = "<think>", "</think>"
 THINKING_FIELDS = ("reasoning_content", "reasoning")
@@ -133,8 +133,25 @@ def message_in(response: str) -> dict[str, Any] | None:
     return message if isinstance(message, dict) else None
 
 
-def bodies_in(line: bytes, exchange: Exchange) -> Bodies | None:
-    """Read one line of a transcript. None unless it holds the texts whose hashes the exchange gives."""
+def read_transcript(transcript: bytes, exchanges: Sequence[Exchange]) -> list[Bodies | None]:
+    """Give each exchange's texts, or None where its line does not hold those whose hashes it gives."""
+    lines = transcript.split(b"\n", len(exchanges))
+    lines += [b""] * (len(exchanges) - len(lines))
+    return [_bodies_in(line, exchange) for line, exchange in zip(lines, exchanges, strict=False)]
+
+
+def exchanges_with_bodies(
+    evidence: Evidence[Any, Any, Any], entry: Entry[Any]
+) -> list[tuple[Exchange, Bodies | None]]:
+    """Read a unit's transcript for display. One that is withheld or too large to hold has no texts."""
+    exchanges = list(exchanges_in(entry.result))
+    attached = entry.attachments.get(TRANSCRIPT)
+    is_readable = bool(exchanges) and attached is not None and attached.size <= MAX_RECORD_BYTES
+    transcript = evidence.attachment(entry, TRANSCRIPT) if is_readable else None
+    return list(zip(exchanges, read_transcript(transcript or b"", exchanges), strict=True))
+
+
+def _bodies_in(line: bytes, exchange: Exchange) -> Bodies | None:
     try:
         bodies = decode(line, Bodies)
     except BadEvidence:
@@ -143,23 +160,16 @@ def bodies_in(line: bytes, exchange: Exchange) -> Bodies | None:
     return bodies if found == (exchange.request_sha256, exchange.response_sha256) else None
 
 
-def unsplit_messages(
-    evidence: Evidence[Any, Any, Any], entry: Entry[Any], exchanges: Sequence[Exchange]
-) -> dict[int, dict[str, Any]]:
+def unsplit_messages(evidence: Evidence[Any, Any, Any], entry: Entry[Any]) -> dict[int, dict[str, Any]]:
     """Find the replies whose thinking the runner did not split off, by their place among the exchanges.
 
     They are read from the transcript, which may be withheld, so no summary may rest on them.
     """
-    attached = entry.attachments.get(TRANSCRIPT)
-    if attached is None or attached.size > MAX_RECORD_BYTES:
-        return {}
-    lines = (evidence.attachment(entry, TRANSCRIPT) or b"").split(b"\n", len(exchanges))
-    found = {}
-    for place, (exchange, line) in enumerate(zip(exchanges, lines, strict=False)):
-        if exchange.outcome != "reply" or exchange.thinking_split:
+    unsplit = {}
+    for place, (exchange, bodies) in enumerate(exchanges_with_bodies(evidence, entry)):
+        if bodies is None or exchange.outcome != "reply" or exchange.thinking_split:
             continue
-        bodies = bodies_in(line, exchange)
-        message = message_in(bodies.response) if bodies else None
+        message = message_in(bodies.response)
         if message and split_thinking(message).thinking is not None:
-            found[place] = message
-    return found
+            unsplit[place] = message
+    return unsplit
