@@ -44,6 +44,8 @@ def sign(folder: Path, bundle: Path, *, key=KEY, kind="run", withhold=()) -> Pat
     files = FolderFiles(folder)
     payload = {name: member(files.read(name)) for name in files.names}
     withheld = {name: payload.pop(name).sha256 for name in withhold}
+    if bundle.is_file():
+        bundle.unlink()
     with staged(assemble(payload, withheld, kind, key), bundle):
         return bundle
 

@@ -6,7 +6,7 @@ from benchseal import verify
 from benchseal.cli.verify import show_report
 from benchseal.format.claims import Deviation
 from benchseal.protocols import all_protocols
-from benchseal.protocols.shared.released import WITH_PHRASES
+from benchseal.protocols.shared.released import RELEASED
 from benchseal.wording.deviations import EFFECTS, deviation_sentence
 from tests.site.reading import golden_run
 from tests.whole.test_golden import RUNS, SUMMARIES
@@ -33,8 +33,8 @@ def test_a_released_run_keeps_its_signed_phrases_and_is_shown_by_its_values(tmp_
 
 
 def test_only_released_protocols_store_phrases():
-    assert {protocol.name for protocol in all_protocols()} >= WITH_PHRASES
-    assert {summary["protocol"] for summary in SUMMARIES} >= WITH_PHRASES
+    assert {protocol.name for protocol in all_protocols()} >= RELEASED.protocols
+    assert {summary["protocol"] for summary in SUMMARIES} >= RELEASED.protocols
 
 
 def test_each_effect_has_a_plain_word():

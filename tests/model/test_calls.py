@@ -226,10 +226,10 @@ def test_refused_parameters_are_left_out_from_then_on_and_are_deviations(bench):
         *STREAM,
     }
     found = parameter_deviations(asked, (*bench.notes(Ready)[0].exchanges, *calls.exchanges))
-    assert [(item.code, item.actual) for item in found] == [
-        ("parameter-not-as-asked", "temperature was 1 in 1 of 2 requests"),
-        ("parameter-refused", "seed was left out in 2 of 2 requests"),
-        ("parameter-refused", "max_tokens was sent as max_completion_tokens in 2 of 2 requests"),
+    assert [(item.code, item.subject, item.actual, item.count, item.total) for item in found] == [
+        ("parameter-not-as-asked", "temperature", "1", 1, 2),
+        ("parameter-refused", "seed", "absent", 2, 2),
+        ("parameter-refused", "max_tokens", "max_completion_tokens", 2, 2),
     ]
 
 

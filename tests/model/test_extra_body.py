@@ -31,7 +31,7 @@ def test_a_concurrent_run_sends_it_with_every_request_and_records_both(tmp_path)
     assert [body["top_k"] for body in double.requests] == [20] * 6
     found = {deviation.code: deviation.actual for deviation in verify(run).runners["ipo"].deviations}
     assert found["extra-body"] == '{"top_k":20,"top_p":0.5}'
-    assert found["parameter-refused"] == "top_p was left out in 6 of 6 requests"
+    assert found["parameter-refused"] == "absent"
     assert found["concurrency"] == "3"
 
 

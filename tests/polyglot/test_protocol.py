@@ -130,10 +130,10 @@ def test_a_selfcheck_vouches_only_for_its_own_tasks_sandbox_and_toolchains(evide
         return selfcheck_gap(selfcheck, tasks, sandbox, toolchains)
 
     assert gap() is None
-    assert "does not cover go/bus-fare" in gap(tasks={"go/bus-fare": "0" * 64})
-    assert f"does not cover {PASSED}" in gap(tasks={PASSED: "0" * 64})
-    assert "another sandbox" in gap(sandbox=replace(spec.sandbox, backend="none"))
-    assert "another toolchain" in gap(toolchains=[replace(spec.toolchains[0], lock_sha256="0" * 64)])
+    assert gap(tasks={"go/bus-fare": "0" * 64}).subject == "go/bus-fare"
+    assert gap(tasks={PASSED: "0" * 64}).actual == "uncovered"
+    assert gap(sandbox=replace(spec.sandbox, backend="none")).actual == "other-sandbox"
+    assert gap(toolchains=[replace(spec.toolchains[0], lock_sha256="0" * 64)]).actual == "other-toolchain"
 
 
 def test_only_a_real_model_on_all_pinned_tasks_under_the_protocol_is_a_local_benchmark(evidence):

@@ -38,7 +38,8 @@ class Deviation(Record, frozen=True, omit_defaults=True):
     subject: str = ""
     """The task, tool or parameter that it is about."""
     count: Count = 0
-    """How many units, requests or threads it concerns."""
+    total: Count = 0
+    """How many units, requests or threads it concerns, and of how many."""
 
     def __str__(self) -> str:
         """Give the form that attestations and exports store. To display one, use `deviation_sentence`."""

@@ -8,9 +8,15 @@ EFFECTS = {"noted": "no effect on the claim", "lowering": "can lower the claim"}
 """What to display for each stored effect."""
 
 _FALLBACK = "{code} was {actual}; the protocol has {expected}."
+_PARAMETER_CODES = {
+    "parameter-not-as-asked": "The parameter",
+    "parameter-refused": "The server refused a parameter:",
+}
+_AS_SENT = {"": "was {actual}", " absent": "was left out", " max_completion_tokens": "was sent as {actual}"}
 _SENTENCES = {
     "abandoned": "Unfinished attempts were dropped from the score, but count in the cost: {actual}.",
-    "after-command": "The command in model.after did not succeed ({actual}).",
+    "after-command": "The command in model.after exited with {actual}.",
+    "after-command stopped": "The command in model.after was stopped.",
     "aider": "Aider was {subject}, source {actual}; the protocol uses {expected}.",
     "carried": "Results were reused from an earlier run of {actual} ({count} in all).",
     "concurrency": "Up to {actual} tasks ran at once, so times and speeds are not comparable.",
@@ -20,8 +26,12 @@ _SENTENCES = {
     "limits": "The sandbox did not enforce these limits: {actual}.",
     "memory": "The sandbox's memory limit was {actual}; the protocol has {expected}.",
     "order": "The tasks ran in the publisher's own order, not in the fixed one.",
-    "parameter-not-as-asked": "The parameter {actual}; the run asked for {expected}.",
-    "parameter-refused": "The server refused a parameter: {actual}; the run asked for {expected}.",
+    **{
+        code + actual: f"{start} {{subject}} {how} in {{count}} of {{total}} requests; "
+        "the run asked for {expected}."
+        for code, start in _PARAMETER_CODES.items()
+        for actual, how in _AS_SENT.items()
+    },
     "processes": "The sandbox's process limit was {actual}; the protocol has {expected}.",
     "prompts": "The publisher replaced Aider's prompts: {actual}.",
     "redacted": "Secrets were redacted in {actual}. The plan gives the hash of each original.",

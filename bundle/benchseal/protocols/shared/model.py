@@ -340,16 +340,15 @@ def parameter_deviations(asked: Mapping[str, Any], exchanges: Iterable[Exchange]
         for how, count in sent.items():
             if how is not None:
                 code = "parameter-refused" if name in refused else "parameter-not-as-asked"
-                actual = f"{name} {how} in {count} of {len(answered)} requests"
-                yield Deviation(code, "noted", f"{name} {brief(value)}", actual)
+                yield Deviation(code, "noted", brief(value), how, name, count, len(answered))
 
 
 def _as_sent(name: str, value: object, parameters: Mapping[str, Any]) -> str | None:
     if name in parameters:
-        return None if parameters[name] == value else f"was {brief(parameters[name])}"
+        return None if parameters[name] == value else brief(parameters[name])
     if name == "max_tokens" and parameters.get("max_completion_tokens") == value:
-        return "was sent as max_completion_tokens"
-    return "was left out"
+        return "max_completion_tokens"
+    return "absent"
 
 
 def _most_at_once(notes: Iterable[object]) -> int:
@@ -364,7 +363,7 @@ def concurrency_of(evidence: Evidence[Any, Any, Any]) -> int:
 def extra_body_deviations(model: ModelIdentity | None, exchanges: Iterable[Exchange]) -> Iterator[Deviation]:
     """Report the user's own request fields, and each that a request did not carry."""
     if model and model.extra_body:
-        yield Deviation("extra-body", "lowering", "no further request fields", brief(model.extra_body))
+        yield Deviation("extra-body", "lowering", "", brief(model.extra_body))
         yield from parameter_deviations(model.extra_body, exchanges)
 
 
@@ -375,12 +374,12 @@ def note_deviations(results: Iterable[object]) -> Iterator[Deviation]:
         yield Deviation("concurrency", "lowering", "1", str(at_once))
     for note in notes:
         if isinstance(note, CommandRan) and note.when == "after" and note.exit_code != 0:
-            how = "it was stopped" if note.exit_code is None else f"exit code {note.exit_code}"
-            yield Deviation("after-command", "noted", "exit code 0", how)
+            how = "stopped" if note.exit_code is None else str(note.exit_code)
+            yield Deviation("after-command", "noted", "0", how)
         elif isinstance(note, Abandoned) and note.unit not in OWN_PURPOSES:
             abandoned.append(note.unit)
     if abandoned:
-        yield Deviation("abandoned", "noted", "no attempt abandoned", ", ".join(abandoned))
+        yield Deviation("abandoned", "noted", "", ", ".join(abandoned))
 
 
 def exchange_contradictions(exchanges: Iterable[Exchange], *, v1: bool = False) -> Iterator[str]:
