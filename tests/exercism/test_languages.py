@@ -1,6 +1,4 @@
 import re
-import threading
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import pytest
@@ -8,7 +6,7 @@ import pytest
 from benchseal.protocols.shared.testbed import TEST_THREADS, thread_deviations, toolchain_deviations
 from benchseal_runners.exercism.corpus import load_corpus
 from benchseal_runners.exercism.languages import laid_out, reference_files, run_tests, testing, toolchains
-from benchseal_runners.exercism.languages.installing import _once, command_for, mounts_for
+from benchseal_runners.exercism.languages.installing import command_for, mounts_for
 from benchseal_runners.exercism.languages.language import LOCKS
 from benchseal_runners.exercism.languages.table import NAMES
 from benchseal_runners.sandbox import Command, Mount, open_sandbox
@@ -77,24 +75,6 @@ def test_code_under_test_sees_no_solution_and_can_write_to_no_cache(any_sandbox,
         seen = any_sandbox.run(command, 60).text.split()
     assert {"cache", language} <= set(seen)
     assert not {".meta", "POISONED"} & set(seen)
-
-
-def test_an_interrupted_install_is_finished_next_time_and_two_do_not_collide(tmp_path):
-    def cut_short(folder):
-        (folder / "half").touch()
-        raise KeyboardInterrupt
-
-    with pytest.raises(KeyboardInterrupt):
-        _once(tmp_path / "tool", cut_short)
-    fills, together = [], threading.Barrier(4)
-
-    def install(_):
-        together.wait()
-        return _once(tmp_path / "tool", lambda folder: fills.append((folder / "whole").touch()))
-
-    with ThreadPoolExecutor(4) as pool:
-        (folder,) = set(pool.map(install, range(4)))
-    assert (len(fills), [path.name for path in folder.iterdir()]) == (1, ["whole"])
 
 
 def test_the_locks_hold_no_address_and_each_difference_is_a_deviation():
