@@ -13,15 +13,16 @@ from hypothesis import strategies as st
 
 import benchseal
 from benchseal.format.files import CHUNK
-from benchseal.sealing.leaks import SOME_KEY, LeakFinder
 from benchseal.sealing.redaction import Redactor
+from benchseal.secrets.known import known_here
+from benchseal.secrets.scanner import Scanner
 from benchseal.signing.keys import PrivateKey, private_pem
 from benchseal_runners.exercism.corpus import load_corpus
-from tests.anchors.small_run import write_task
+from tests.bundle.conftest import write_files
 from tests.bundle.test_sealing import refusal
 from tests.cli import benchseal as cli
 from tests.cli import sets
-from tests.forgery import KEY, PUBLIC, edit_json, rederive
+from tests.forgery import KEY, PUBLIC, edit_attachment, edit_json, rederive
 from tests.ipo.cases import mbpp_row, write_rows
 from tests.model_double import ModelDouble
 from tests.polyglot.replies import References, whole
@@ -75,26 +76,17 @@ def test_a_made_up_key_in_a_solution_and_its_test_log(polyglot_run, tmp_path):
     assert_seals_unchanged(polyglot_run, tmp_path / "bag")
 
 
-def test_without_a_sandbox_every_attachment_with_a_key_must_be_withheld(polyglot_run, tmp_path):
-    """The test log is also in the next attempt's prompt."""
+def test_without_a_sandbox_a_key_that_the_model_did_not_write_must_be_withheld(polyglot_run, tmp_path):
     run = shutil.copytree(polyglot_run, tmp_path / "run")
+    real = private_pem(PrivateKey.from_private_bytes(hashlib.sha256(b"real").digest()))
+    edit_attachment(run, "polyglot", "python/bus-fare", "test-1.log", lambda log: log + real.decode())
+    rederive(run)
+    benchseal.seal(run, tmp_path / "sandboxed", key=KEY)
     edit_json(run / "polyglot/plan.json", lambda plan: plan["spec"]["sandbox"].update(backend="none"))
     rederive(run)
-    with pytest.raises(benchseal.CannotProceed, match=r"exchanges\.jsonl: holds a private key"):
-        benchseal.seal(run, tmp_path / "bag", key=KEY, withhold="*.log")
-    benchseal.seal(run, tmp_path / "bag", key=KEY, withhold=holding_a_key(run) - {"record.json"})
-    assert holding_a_key(tmp_path / "bag/data") == {"record.json"}
-
-
-def test_an_anchors_log_is_withheld_for_a_private_key_but_not_for_a_made_up_api_key(tmp_path):
-    write_task(tmp_path / "tree/anchors", "private", "cat id")
-    write_task(tmp_path / "tree/anchors", "api", f"echo OPENAI_API_KEY=sk-{'x7' * 24}")
-    (tmp_path / "tree/id").write_text(MADE_UP)
-    cli("run", "anchors", "--out", tmp_path / "run", *sets("anchors.dir=anchors"), cwd=tmp_path / "tree")
-    said = refusal(tmp_path / "run")
-    assert (said.count("holds a private key"), "--withhold" in said) == (1, True)
-    benchseal.seal(tmp_path / "run", tmp_path / "bag", key=KEY, withhold="private*/*.log")
-    assert any("sk-x7x7" in log.read_text() for log in (tmp_path / "bag").rglob("*.log"))
+    said = refusal(run)
+    assert (said.count("holds a private key"), "test-1.log" in said, "--withhold" in said) == (1, True, True)
+    benchseal.seal(run, tmp_path / "bag", key=KEY, withhold="test-1.log")
 
 
 def test_real_secrets_in_a_reply_still_stop_the_seal(ipo_run, tmp_path, monkeypatch):
@@ -110,18 +102,19 @@ def test_the_users_own_key_file_in_a_run_still_stops_the_seal(ipo_run):
     stray = next(ipo_run.glob("ipo/units/*")) / "id_ed25519"
     stray.write_text(MADE_UP)
     try:
-        assert "id_ed25519: holds a private key\nRemove or --withhold" in refusal(ipo_run)
+        assert "id_ed25519: holds a private key\nRemove the file" in refusal(ipo_run)
     finally:
         stray.unlink()
 
 
 @given(st.sampled_from([b"\n", b"\\n", b"\r\n", b"\\\\n"]), st.integers(0, 500))
-def test_the_signing_key_is_known_in_openssh_form_too(line_end, cut):
+def test_the_signing_key_is_known_in_openssh_form_too(tmp_path, line_end, cut):
     def found(key):
         text = key.private_bytes(Encoding.PEM, PrivateFormat.OpenSSH, NoEncryption()).replace(b"\n", line_end)
-        return LeakFinder(KEY).leak([MADE_UP.encode() + bytes(CHUNK) + text[:cut], text[cut:]])
+        write_files(tmp_path / "own", {"id": MADE_UP.encode().ljust(CHUNK - cut, b"\0") + text})
+        return refusal(tmp_path / "own").splitlines()[1].partition(" holds ")[2]
 
-    assert (found(KEY), found(OTHER_KEY)) == ("the private key that signs this bundle", SOME_KEY)
+    assert (found(KEY), found(OTHER_KEY)) == ("the private key that signs this bundle", "a private key")
 
 
 @given(st.lists(st.sampled_from(["/home/me", "~", "/", " ", "hunter2-hunter2", "OPENAI_API_KEY", "\ud800"])))
@@ -132,4 +125,4 @@ def test_a_redacted_reply_stays_as_it_is_and_passes_the_seal(parts):
     with mock.patch.dict(os.environ, variables):
         once = Redactor().text("".join(parts))
         assert Redactor().text(once) == once
-        assert LeakFinder(KEY).leak([once.encode()]) is None
+        assert Scanner(known_here()).hits(once.encode()) == []

@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from operator import attrgetter
 from pathlib import Path
@@ -64,9 +64,14 @@ class Store(Protocol):
 
 
 class FolderFiles:
-    """The files of a folder as they are now, without the folder `skip` at its top."""
+    """The files of a folder as they are now, without the folder `skip` at its top.
 
-    def __init__(self, root: Path, skip: str | None = WORK) -> None:
+    `leaves_out` is asked of each name, and told whether it is a regular file.
+    """
+
+    def __init__(
+        self, root: Path, skip: str | None = WORK, leaves_out: Callable[[str, bool], bool] | None = None
+    ) -> None:
         self.root = root
         self.withheld: dict[str, str] = {}
         self.names: dict[str, int] = {}
@@ -84,6 +89,8 @@ class FolderFiles:
             check_entries(seen)
             for entry in entries:
                 name = prefix + entry.name
+                if leaves_out and leaves_out(name, entry.is_file(follow_symlinks=False)):
+                    continue
                 if entry.name in _LITTER:
                     self.litter.append(name)
                 elif entry.is_file(follow_symlinks=False):

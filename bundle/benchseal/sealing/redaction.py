@@ -1,20 +1,41 @@
 """Keep secrets and private names out of records, as they are written."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Any
 
+from benchseal.format.records import sha256
 from benchseal.secrets.known import SHORTEST_SECRET, known_here
 
-__all__ = ["SHORTEST_SECRET", "Redactor", "without_home"]
+__all__ = ["SHORTEST_SECRET", "Redactor", "folder_mark", "folder_pattern", "hide_folders", "without_home"]
+
+_hidden_folders: set[str] = set()
+
+
+def hide_folders(folders: Iterable[str]) -> None:
+    """Keep these folders, like the home folder, out of all that this process records from now on."""
+    _hidden_folders.update(folders)
+
+
+def folder_mark(folder: str) -> str:
+    """Give what stands for a folder. It still tells `/runs/a/final` from `/runs/b/final`."""
+    return f"[folder-{sha256(folder.encode(errors='replace'))[:4]}]"
+
+
+def folder_pattern(folders: Iterable[str]) -> re.Pattern[str]:
+    """Match each of these absolute paths where a path starts with it, the longest first."""
+    # The look behind comes second, since a pattern that starts with fixed text is searched for much faster.
+    choices = (
+        rf"{folder}(?<![\w.)\]~-]{folder})(?![\w-])"
+        for folder in map(re.escape, sorted(folders, key=len, reverse=True))
+    )
+    return re.compile("|".join(choices) or "(?!)")
 
 
 def _home_pattern() -> re.Pattern[str]:
     home = Path.home()
-    if home == home.parent:
-        return re.compile("(?!)")
-    return re.compile(rf"{re.escape(str(home))}(?<![\w.)\]~-]{re.escape(str(home))})(?![\w-])")
+    return folder_pattern([] if home == home.parent else [str(home)])
 
 
 def without_home(text: str) -> str:
@@ -22,7 +43,7 @@ def without_home(text: str) -> str:
 
 
 class Redactor:
-    """Replaces each known secret by `[NAME]` or `[SECRET]`, and the home folder by `~`.
+    """Replaces each known secret by `[NAME]` or `[SECRET]`, the home folder by `~`, and hidden folders.
 
     A model cannot know these, so what it made up stays as it is, even if it has the shape of a key.
     A second pass changes nothing, so a reply that was graded after one is recorded as it was graded.
@@ -34,12 +55,16 @@ class Redactor:
         self._secrets = sorted(long, key=lambda secret: -len(secret.value))
         self._fields = {(secret.name, secret.value): secret.mark for secret in known}
         self._home = _home_pattern()
+        self._folders = folder_pattern(_hidden_folders) if _hidden_folders else None
 
     def text(self, text: str) -> str:
         for secret in self._secrets:
             text = text.replace(secret.value, secret.mark)
+        text = self._home.sub("~", text)
+        if self._folders:
+            text = self._folders.sub(lambda match: folder_mark(match[0]), text)
         # A lone surrogate, which a model or a file name can bring, has no place in UTF-8.
-        return self._home.sub("~", text).encode(errors="replace").decode()
+        return text.encode(errors="replace").decode()
 
     def value(self, value: Any) -> Any:
         """Redact every string in nested dicts, lists and tuples."""

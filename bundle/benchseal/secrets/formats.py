@@ -9,7 +9,10 @@ from benchseal.secrets.known import MARK, is_placeholder
 
 PRIVATE_KEY = "a private key"
 
-_WORD = re.compile(rb"[A-Za-z0-9]{12,}")
+SHORTEST_RANDOM_WORD = 10
+SHORTEST_KEY_OF_LETTERS = 30
+
+_WORD = re.compile(rb"[A-Za-z0-9]{%d,}" % SHORTEST_RANDOM_WORD)
 _UUID = re.compile(rb"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _ESCAPE = re.compile(rb"(?:\\[nrt]|\\u[0-9a-f]{4}|%[0-9A-F]{2}|\[[\d;]*m)\Z")
 
@@ -21,8 +24,8 @@ class Rule:
     """Its first group is the secret."""
     keyword: bytes
     """The pattern is tried only on text that holds this, which is far quicker to find out."""
-    beside_a_long_word: bool = False
-    """The keyword is in lower case, and is sought only beside a word of 16 characters or more."""
+    is_random: bool = False
+    """The secret has a random word in it. The keyword, in lower case, is sought only around such words."""
     accepts: Callable[[re.Match[bytes]], bool] = bool
     is_known: bool = False
     """It matches a value that is known to be secret, and no mere shape."""
@@ -42,8 +45,13 @@ def _is_issued_key(match: re.Match[bytes]) -> bool:
     before = match.string[max(0, match.start() - 12) : match.start()]
     if before[-1:].isalnum() and not _ESCAPE.search(before):
         return False
-    long_words = (word for word in _WORD.findall(match[1]) if len(word) >= 30)
+    long_words = (word for word in _WORD.findall(match[1]) if len(word) >= SHORTEST_KEY_OF_LETTERS)
     return _is_random(match[1]) or any(word not in (word.lower(), word.upper()) for word in long_words)
+
+
+def _is_varied(match: re.Match[bytes]) -> bool:
+    """An example is written as `glpat-xxxxxxxxxxxxxxxxxxxx`."""
+    return len(set(match[1])) > 12
 
 
 def _is_password(match: re.Match[bytes]) -> bool:
@@ -59,7 +67,6 @@ _ISSUED = (
     ("an API key", b"sk-", _BODY),
     ("a Cerebras key", b"csk-", _BODY),
     ("a Fireworks key", b"fw_", rb"[A-Za-z0-9]{22,40}\b"),
-    ("a Google API key", b"AIzaSy", rb"[\w-]{33}"),
     ("a Google access token", b"ya29.", rb"[\w.-]{50,4000}"),
     ("a Groq key", b"gsk_", _BODY),
     ("a Hugging Face token", b"hf_", rb"[A-Za-z0-9]{34,40}\b"),
@@ -74,13 +81,17 @@ _ISSUED = (
     *(("an AWS key", prefix, rb"[A-Z2-7]{16}\b") for prefix in (b"AKIA", b"ASIA")),
     *(("a GitHub token", b"gh%c_" % kind, rb"[A-Za-z0-9]{36,255}") for kind in b"pousr"),
     ("a GitHub token", b"github_pat_", _BODY),
-    ("a GitLab token", b"glpat-", rb"[\w.-]{20,400}"),
     ("an npm token", b"npm_", rb"[A-Za-z0-9]{36}\b"),
     ("a PyPI token", b"pypi-AgE", rb"[\w-]{50,1000}"),
     ("a Slack token", b"xox", rb"[abprs]-[\w-]{24,400}"),
     ("a Stripe key", b"sk_live_", rb"[A-Za-z0-9]{24,250}"),
     ("a Tailscale key", b"tskey-", _BODY),
 )
+_ISSUED_IN_SHORT_WORDS = (
+    ("a Google API key", b"AIzaSy", rb"[\w-]{33}"),
+    ("a GitLab token", b"glpat-", rb"[\w.-]{20,400}"),
+)
+"""Too short to be sure of a long word between their dashes. Their prefixes alone tell them."""
 
 # JSON inside JSON escapes its quotes again and again, and a page writes them as references.
 _QUOTE = rb"""(?:\\{0,7}["']|&#3[49];)?"""
@@ -93,7 +104,7 @@ _NAMED = (
     ("an API key", b"bearer ", rb"Bearer "),
     ("a password", b"basic ", rb"uthorization%sBasic " % _IS),
     ("an API key", b"authorization", rb"uthorization" + _IS),
-    ("a token", b"token", rb"_(?:TOKEN|(?<=access_|..auth_|...api_|....hf_|...hub_)token)" + _IS),
+    ("a token", b"token", rb"_(?:TOKEN|(?:(?<=access_)|(?<=auth_)|(?<=api_|hub_)|(?<=hf_))token)" + _IS),
     ("a token", b"token", rb"--(?:[a-z]+[_-]?)?token" + _FOLLOWED_BY),
     ("a secret", b"secret", rb"(?:SECRET(?:_KEY)?|secret_key|client_secret)" + _IS),
     ("a password", b"password", rb"(?:PASSWORD%s|--password%s)" % (_IS, _FOLLOWED_BY)),
@@ -102,7 +113,7 @@ _NAMED = (
 # The header alone is common in code and prose; a key has a body, perhaps with its line ends escaped.
 _PEM = (
     rb"PRIVATE KEY(?: BLOCK)?-----(?:\s|\\+[rn]|[A-Za-z-]{1,20}: [^\n\\]{1,100}+){0,100}+"
-    rb"([A-Za-z0-9+/]{40}(?:[A-Za-z0-9+/=\r\n]|\\{1,8}[rn]){0,8000})"
+    rb"([A-Za-z0-9+/]{40}(?:[A-Za-z0-9+/=\s]|\\{1,8}[rn]){0,8000})"
 )
 
 
@@ -112,6 +123,10 @@ def format_rules() -> tuple[Rule, ...]:
         Rule(kind, re.compile(b"(%s%s)" % (re.escape(prefix), body)), prefix.lower(), True, _is_issued_key)
         for kind, prefix, body in _ISSUED
     )
+    short = (
+        Rule(kind, re.compile(b"(%s%s)" % (prefix, body)), prefix, accepts=_is_varied)
+        for kind, prefix, body in _ISSUED_IN_SHORT_WORDS
+    )
     named = (
         Rule(kind, re.compile(name + _VALUE), keyword, True, lambda match: _is_random(match[1]))
         for kind, keyword, name in _NAMED
@@ -119,6 +134,7 @@ def format_rules() -> tuple[Rule, ...]:
     login = re.compile(rb"""://[\w.%+-]{0,200}:([^\s/"'\\<>]{6,200})@""")
     return (
         *issued,
+        *short,
         *named,
         Rule("the password in a URL", login, b"://", accepts=_is_password),
         Rule(PRIVATE_KEY, re.compile(_PEM), b"PRIVATE KEY"),

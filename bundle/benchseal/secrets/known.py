@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 MARK = "[SECRET]"
+COMMAND_FIELDS = ("command", "check", "before", "after")
 SHORTEST_SECRET = 12
 """Ordinary text may hold a shorter value, such as `none` or `sk-local`, so it counts only after its name."""
 
@@ -19,10 +20,11 @@ _FIELD = re.compile(
     re.IGNORECASE,
 )
 _PLACEHOLDER = re.compile(
-    r"|true|false|none|null|empty|dummy|fake|test|unused|n/?a|not[-_ ]?needed|\d{1,3}"
-    r"|[x*.]+|\W?redacted\W?|<.*>|(?-i:\$\{?[A-Z_]\w*\}?|\[[A-Z0-9_]+\])|\$[({].*|`.*|\{\w+\}",
+    r"|true|false|none|null|empty|dummy|fake|test|unused|n/?a|not[-_ ]?needed"
+    r"|[x*.]+|\W?redacted\W?|<.*>|(?-i:\$\{?[A-Z_]\w*\}?|\[[A-Z0-9_]+\])|\$\{.*\}|\{\w+\}",
     re.IGNORECASE,
 )
+_EXPANSIONS = ("$", "`")
 _SCHEME = re.compile(r"^(?:Bearer|Basic|Token) ", re.IGNORECASE)
 _VALUE = r"""(?:"(?P<double>[^"]*)"|'(?P<single>[^']*)'|(?P<bare>(?:(?:Bearer|Basic) )?[^,;&\s"'{}]+))"""
 _NAMED_VALUES = tuple(
@@ -98,14 +100,15 @@ def is_placeholder(value: str) -> bool:
 
 def _named(name: str, value: str) -> Iterator[Known]:
     value = _SCHEME.sub("", value)
-    if _FIELD.search(name) and not is_placeholder(value):
+    is_count = value.isdigit() and len(value) < SHORTEST_SECRET and name.upper().endswith("_TOKEN")
+    if _FIELD.search(name) and not is_placeholder(value) and not is_count:
         yield Known(value, f"the value of {name}", name)
 
 
 def _in_logins(text: str) -> Iterator[Known]:
     for kind, pattern in _LOGINS:
         for before, value in pattern.findall(text):
-            if not is_placeholder(value):
+            if not is_placeholder(value) and not value.startswith(_EXPANSIONS):
                 yield Known(value, kind, before)
 
 
@@ -113,7 +116,9 @@ def in_command(text: str) -> Iterator[Known]:
     """Yield what a command or a list of arguments passes as a key, token or password."""
     for pattern in _NAMED_VALUES:
         for match in pattern.finditer(text):
-            yield from _named(match["name"], match["double"] or match["single"] or match["bare"] or "")
+            value = match["double"] or match["single"] or match["bare"] or ""
+            if match["single"] or not _SCHEME.sub("", value).startswith(_EXPANSIONS):
+                yield from _named(match["name"], value)
     yield from _in_logins(text)
 
 
@@ -126,7 +131,7 @@ def in_settings(settings: object) -> Iterator[Known]:
 
 
 def commands_in(record: object) -> Iterator[str]:
-    """Yield the commands in a JSON value, such as a plan or the settings. One may be a list of words."""
+    """Yield the commands in a JSON value, such as a plan. One may be a list of words."""
     if isinstance(record, list | tuple):
         for inner in record:
             yield from commands_in(inner)
@@ -134,7 +139,7 @@ def commands_in(record: object) -> Iterator[str]:
         for key, inner in record.items():
             texts = [inner] if isinstance(inner, str) else inner
             is_text = isinstance(texts, list | tuple) and all(isinstance(text, str) for text in texts)
-            if key in ("command", "check", "before", "after") and is_text:
+            if key in COMMAND_FIELDS and is_text:
                 yield " ".join(texts)
             else:
                 yield from commands_in(inner)
@@ -153,8 +158,12 @@ _remembered: dict[Known, None] = {}
 
 
 def remember(secrets: Iterable[Known]) -> None:
-    """Treat these like the environment's secrets, in all that this process records or prints from now on."""
+    """Keep these out of all that this process records or prints from now on."""
     _remembered.update(dict.fromkeys(secrets))
+
+
+def remembered() -> list[Known]:
+    return list(_remembered)
 
 
 def known_here(also: Collection[str] = ()) -> list[Known]:

@@ -5,20 +5,29 @@ import re
 import string
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
-from benchseal.secrets.formats import Rule, format_rules
-from benchseal.secrets.known import Known, known_here
+from benchseal.secrets.formats import SHORTEST_KEY_OF_LETTERS, SHORTEST_RANDOM_WORD, Rule, format_rules
+from benchseal.secrets.known import Known, in_command, remembered
 
 _OVERLAP = 2**14
 """Longer than any match, so that none is lost between two chunks."""
 
-_WORD_BYTES = (string.ascii_letters + string.digits + "_+/-").encode()
-_AS_WORDS = bytes(ord("w") if byte in _WORD_BYTES else ord(" ") for byte in range(256))
-_LONG_WORD = b"w" * 16
-_REACH = 64
-"""How far before a long word its name or prefix may begin."""
 
-_AFTER_A_NAME = r"""(?:[\\"',\s=:]|&#3[49];){0,12}(?:(?:Bearer|Basic) )?"""
+def _mask(characters: str) -> bytes:
+    """A table that turns these into `x` and all else into spaces. A row of `x` is found at memory's speed."""
+    return bytes(ord("x" if chr(byte) in characters else " ") for byte in range(256))
+
+
+_PRINTABLE = _mask(string.ascii_letters + string.digits + string.punctuation)
+_ALPHANUMERIC = _mask(string.ascii_letters + string.digits)
+_LONG_WORD = re.compile(b"x" * SHORTEST_RANDOM_WORD + b"x*")
+_REACH = 160
+"""How far before its first random word a key's name or prefix may begin."""
+
+_AFTER_A_NAME = r"""(?:[\\"',\s\0=:]|&#3[49];){0,40}(?:(?:Bearer|Basic) )?"""
+_PASSED = re.compile(r'--api-key.{1,200}|api_key\\?":.{1,200}')
+"""How a bundle of an earlier release gives a server its key, which may have any form."""
 
 
 @dataclass(frozen=True)
@@ -40,37 +49,40 @@ def _known_rules(known: Known) -> Iterator[Rule]:
         yield Rule(known.kind, pattern, form.encode(errors="replace"), is_known=True, mark=known.mark)
 
 
-def _beside_long_words(data: bytes) -> bytes:
-    """Give the long words with what precedes them, in lower case. Checkpoints and prose have next to none."""
-    words = data.translate(_AS_WORDS)
+def _may_hold_text(data: bytes) -> bool:
+    """Most of a checkpoint has no 16 printable characters in a row, and so no key of any format."""
+    return data[:64].isascii() or b"x" * 16 in data.translate(_PRINTABLE)
+
+
+def _around_random_words(data: bytes) -> bytes:
+    """Give each word that could be part of a key, with what precedes it, in lower case."""
     pieces = []
-    end = 0
-    while (start := words.find(_LONG_WORD, end)) >= 0:
-        begin = max(end, start - _REACH)
-        # Where long words crowd, as hashes do, one slice for many is quicker.
-        end = words.find(b" ", words.rfind(_LONG_WORD, start, start + 1024))
-        if end < 0:
-            end = len(data)
-        pieces.append(data[begin:end])
+    done = 0
+    for match in _LONG_WORD.finditer(data.translate(_ALPHANUMERIC)):
+        start, end = match.span()
+        if end - start >= SHORTEST_KEY_OF_LETTERS or not data[start:end].isalpha():
+            pieces.append(data[max(done, start - _REACH) : end])
+            done = end
     return b"".join(pieces).lower()
 
 
 class Scanner:
-    """Finds the known keys' formats, this process's own secrets, and the secrets `known` besides.
+    """Finds keys by their formats, and the secrets `known` by their values.
 
     Each is replaced by `mark`, or else by `[SECRET]` or the name of its variable.
     """
 
     def __init__(self, known: Iterable[Known] = (), mark: str | None = None) -> None:
-        own = (rule for secret in dict.fromkeys((*known, *known_here())) for rule in _known_rules(secret))
+        own = (rule for secret in dict.fromkeys(known) for rule in _known_rules(secret))
         self._rules = [replace(rule, mark=mark or rule.mark) for rule in (*own, *format_rules())]
 
     def hits(self, data: bytes) -> list[Hit]:
         """Give the secrets in order. Where several rules match in one place, the first of them names it."""
-        beside = _beside_long_words(data)
+        may_hold_text = _may_hold_text(data)
+        around = _around_random_words(data) if may_hold_text else b""
         hits = []
         for rule in self._rules:
-            if rule.keyword in (beside if rule.beside_a_long_word else data):
+            if (may_hold_text or rule.is_known) and rule.keyword in (around if rule.is_random else data):
                 for match in filter(rule.accepts, rule.pattern.finditer(data)):
                     hits.append(Hit(rule, match[1], *match.span(1), match.start()))
         merged: list[Hit] = []
@@ -112,3 +124,17 @@ class Scanner:
 
     def redacted_text(self, text: str) -> str:
         return self.redacted(text.encode(errors="surrogatepass")).decode(errors="surrogatepass")
+
+
+@lru_cache(maxsize=1)
+def _scanner_for(known: tuple[Known, ...]) -> Scanner:
+    return Scanner(known)
+
+
+def without_secrets(text: str) -> str:
+    """Give text as it may be printed: without keys in any known format, or those of this process's settings.
+
+    The environment does not count here. It may hold a public key, or a path, that a report must print.
+    """
+    passed = (secret for part in _PASSED.findall(text) for secret in in_command(part.replace('\\"', '"')))
+    return _scanner_for((*remembered(), *passed)).redacted_text(text)

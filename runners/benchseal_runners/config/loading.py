@@ -16,6 +16,7 @@ from typing import Annotated, Any, get_args, get_origin, get_type_hints
 import msgspec
 
 from benchseal.errors import CannotProceed
+from benchseal_runners.config.own_output import guard_settings
 from benchseal_runners.host.user_files import read_toml
 from benchseal_runners.registry import kinds
 from benchseal_runners.settings import PROFILES, Settings, model
@@ -128,6 +129,7 @@ def _with_profile(profile: str, chosen: dict[Key, object]) -> Settings:
         if not settings.model.configured:
             quick["model"] = model.QUICK
         settings = _build(dict(_flat(quick, "the quick profile")) | chosen)
+    guard_settings(settings)
     return settings
 
 

@@ -45,8 +45,8 @@ def open_stage(
     runner.skip_model()
     runner.prepare()
     runner.continue_from(ctx.plan)
-    own = packer.encode(plan_record(runner, runner.plan({}), {}))
-    if lines := plan_differences(runner, packer.encode(ctx.plan), own, ignoring=_MAY_DIFFER):
+    own = packer.encode_plan(plan_record(runner, runner.plan({}), {}))
+    if lines := plan_differences(runner, packer.encode_plan(ctx.plan), own, ignoring=_MAY_DIFFER):
         raise CannotProceed("\n".join(["Its inputs or toolchains are not those of the plan:", *lines]))
     with tempfile.TemporaryDirectory(prefix="benchseal-worker-") as work:
         stage = dataclasses.replace(ctx.stage, jobs=jobs)

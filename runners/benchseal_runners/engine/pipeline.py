@@ -12,6 +12,9 @@ from benchseal.errors import BadEvidence
 from benchseal.explaining import explain
 from benchseal.format.claims import Summary
 from benchseal.format.run_folder import RunnerName
+from benchseal.sealing.redaction import without_home
+from benchseal.secrets.known import known_here
+from benchseal.secrets.scanner import Scanner
 from benchseal.wording import meaning_of
 from benchseal_runners.api import Runner
 from benchseal_runners.engine.packing import Packer
@@ -121,7 +124,8 @@ def _attempt(run: Path, runner: Runner, packer: Packer, *, resume: bool) -> Runn
         outcome = execute(run, runner, resume=resume, packer=packer)
     except Exception as error:
         known = explain(error)
-        text = packer.redactor.text(str(known) if known else traceback.format_exc())
+        text = without_home(str(known) if known else traceback.format_exc())
+        text = Scanner(known_here()).redacted_text(text)
         say(f"{runner.name} stopped. {text}")
         # The error's own advice, if it has any, is more specific.
         if "--resume" not in text and "--out" not in text:

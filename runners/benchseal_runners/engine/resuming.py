@@ -16,7 +16,7 @@ from benchseal.format.atomic import write_atomically
 from benchseal.format.evidence import Evidence
 from benchseal.format.files import file_sha256
 from benchseal.format.records import Record, decode, digest, encode
-from benchseal.format.run_folder import PLAN, WORK
+from benchseal.format.run_folder import PLAN, WORK, Plan
 from benchseal.protocols.shared.model import CommandRan, exchanges_in
 from benchseal_runners.api import Runner
 from benchseal_runners.engine.plans import listed, resume_changes
@@ -57,6 +57,11 @@ def keep(folder: RunnerFolder, unplanned: Unplanned) -> None:
     write_atomically(_kept_path(folder), encode(unplanned))
 
 
+def recorded_plan(folder: RunnerFolder) -> bytes:
+    """Give the folder's plan without the keys and private names that an earlier release left in it."""
+    return folder.packer.encode_plan(decode((folder.path / PLAN).read_bytes(), Plan[Any]))
+
+
 def changes_that_mix(
     folder: RunnerFolder, evidence: AnyEvidence, plan: bytes, unplanned: Unplanned
 ) -> list[str]:
@@ -68,7 +73,7 @@ def changes_that_mix(
         return []
     runner = folder.runner
     has_answered = runner.runs_own_model or any(exchanges_in(evidence.units))
-    recorded = (folder.path / PLAN).read_bytes()
+    recorded = recorded_plan(folder)
     planned = resume_changes(runner, recorded, plan, ignoring=[] if has_answered else ["spec.model."])
     names = _changed(folder, evidence, unplanned)
     return planned or listed(
@@ -101,10 +106,7 @@ def _ran_the_same_before(folder: RunnerFolder, evidence: AnyEvidence) -> bool:
     before = folder.runner.settings.model.before
     if not (ran and before):
         return not (ran or before)
-    return public_command(ran[-1]) in (
-        public_command(before),
-        public_command(folder.packer.redactor.text(before)),
-    )
+    return public_command(ran[-1]) == public_command(before)
 
 
 def _held(table: Section, prefix: str) -> Iterator[tuple[str, object]]:

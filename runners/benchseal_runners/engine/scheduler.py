@@ -9,7 +9,7 @@ from benchseal.console import say
 from benchseal.errors import CannotProceed
 from benchseal.explaining import explain
 from benchseal.format.evidence import Evidence
-from benchseal.format.run_folder import PLAN, WORK, Closed, RunnerName
+from benchseal.format.run_folder import WORK, Closed, RunnerName
 from benchseal.verifier.summaries import RunnerOutcome
 from benchseal_runners.api import Runner, Stage, StageContext
 from benchseal_runners.engine.dispatch import Workers, dispatch, local_workers
@@ -17,7 +17,7 @@ from benchseal_runners.engine.layers import capture_layers
 from benchseal_runners.engine.live_view import live_view
 from benchseal_runners.engine.packing import Packed, Packer
 from benchseal_runners.engine.plans import plan_record, resume_changes
-from benchseal_runners.engine.resuming import changes_that_mix, keep, unplanned_of
+from benchseal_runners.engine.resuming import changes_that_mix, keep, recorded_plan, unplanned_of
 from benchseal_runners.engine.run_writer import RunnerFolder, announce, has_results
 from benchseal_runners.host.activity import Activity
 
@@ -48,14 +48,14 @@ def execute(
             if not folder.has_plan:
                 folder.close("stopped", _reason(error))
             raise
-        encoded = folder.packer.encode(plan)
+        encoded = folder.packer.encode_plan(plan)
         if evidence:
             if changes := changes_that_mix(folder, evidence, encoded, unplanned):
                 raise CannotProceed(
                     "\n".join([f"Cannot resume {folder.path}:", *changes]),
                     "Go back to those settings and inputs, or choose another --out.",
                 )
-            if resume_changes(runner, (folder.path / PLAN).read_bytes(), encoded):
+            if resume_changes(runner, recorded_plan(folder), encoded):
                 aside = folder.start_again()
                 say(f"{runner.name} starts again under the new settings. Its earlier logs are in {aside}.")
             elif evidence.finished and evidence.journal and isinstance(evidence.journal[-1], Closed):

@@ -6,7 +6,7 @@ from itertools import groupby
 
 from benchseal.format.records import sha256
 from benchseal.sealing.redaction import without_home
-from benchseal.secrets.known import in_command
+from benchseal.secrets.known import in_command, known_here
 from benchseal.secrets.scanner import Scanner
 
 HIDDEN = "***"
@@ -47,6 +47,9 @@ _PUBLIC_SERVICES = frozenset(
         "dashscope-intl.aliyuncs.com",
         "dashscope.aliyuncs.com",
         "generativelanguage.googleapis.com",
+        "github.com",
+        "gitlab.com",
+        "huggingface.co",
         "integrate.api.nvidia.com",
         "models.github.ai",
         "ollama.com",
@@ -117,7 +120,8 @@ def public_command(command: str) -> str:
     hashed = _HASHED.fullmatch(command)
     if hashed and _shown(hashed[1]) == hashed[1]:
         return command
-    keyless = Scanner(in_command(command), mark=HIDDEN).redacted_text(without_home(command))
+    scanner = Scanner([*in_command(command), *known_here()], mark=HIDDEN)
+    keyless = scanner.redacted_text(without_home(command))
     # An earlier release recorded a variable's name in place of its value.
     keyless = re.sub(r"\[[A-Z][A-Z0-9_]*\]", HIDDEN, keyless)
     shown = _shown(keyless)

@@ -9,10 +9,20 @@ from typing import BinaryIO, NamedTuple
 from benchseal.format.records import MAX_RECORD_BYTES
 from benchseal.protocols.imported.archive import Archive, is_zip
 from benchseal.protocols.imported.originals import JsonStream, NotJson, Originals, open_text, parse
-from benchseal.secrets.known import Known, in_settings, is_placeholder, strings
+from benchseal.secrets.known import Known, in_settings, is_placeholder, known_here, strings
 from benchseal.secrets.scanner import Scanner
 
-_SETTINGS = ("eval", "plan", "config", "configs", "metadata", "log_updates", "config_updates")
+_SETTINGS = (
+    "eval",
+    "plan",
+    "config",
+    "configs",
+    "metadata",
+    "log_updates",
+    "config_updates",
+    "agents",
+    "environment",
+)
 
 
 class Secret(NamedTuple):
@@ -55,7 +65,7 @@ class LogSecrets:
         known = [Known(key, f"the value of {name}", name) for name, key in columns if not is_placeholder(key)]
         for name in originals.names:
             known += in_settings(list(_settings(originals, name)))
-        self._scanner = Scanner(known, mark="[redacted]")
+        self._scanner = Scanner([*known, *known_here()], mark="[redacted]")
 
     def secrets(self, name: str) -> Iterator[Secret]:
         """The secrets in one file. In an archive, replaced and unlisted entries are searched too."""

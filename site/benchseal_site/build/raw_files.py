@@ -57,7 +57,8 @@ class RawFiles:
         data = self._files.read(path)
         self._name(path, data)
         self.shown.add(path)
-        return data, self._addresses[path]
+        # Before an excerpt can cut a key in two.
+        return self._staging.scanner.redacted(data), self._addresses[path]
 
     def _name(self, path: str, data: bytes) -> None:
         self._addresses[path] = f"{self._folder}/{served_name(path, data)}"
@@ -66,7 +67,7 @@ class RawFiles:
         """Call it once the run's pages are staged."""
         for path, address in self._addresses.items():
             if address in self._staging.linked:
-                data = self._files.read(path)
+                data = self._staging.scanner.redacted(self._files.read(path))
                 self._staging.file(address, _marked(data) if address.endswith(".txt") else data)
 
 

@@ -5,9 +5,12 @@ extension that a user turns on.
 """
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from benchseal.secrets.known import Known
+from benchseal.secrets.scanner import Scanner
 from benchseal_site.html.markup import ROOT, Content, clip, html, joined, link, tag
 
 SEARCHED_CHARACTERS = 240
@@ -53,7 +56,9 @@ def _searched(words: str, trail: tuple[Place, ...]) -> str:
 class Staging:
     """MkDocs gets `sources` and `pages`. `files` join its output untouched, so none is read as a page."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, secrets: Iterable[Known] = ()) -> None:
+        """No page shows `secrets`, or a key of a known format, even if a bundle holds it."""
+        self.scanner = Scanner(secrets)
         self.folder = folder
         self.sources = folder / "sources"
         self.files = folder / "files"
@@ -70,11 +75,13 @@ class Staging:
         whole = str(_body(place, body, trail))
         self.linked.update(_TARGET.findall(whole))
         whole = whole.replace(ROOT, "../" * place.path.count("/"))
-        self.pages[place.path] = Staged(title, _searched(searched, trail), whole)
+        parts = (title, _searched(searched, trail), whole)
+        self.pages[place.path] = Staged(*map(self.scanner.redacted_text, parts))
         return place
 
     def file(self, path: str, data: bytes) -> str:
-        self.room_for(path).write_bytes(data)
+        """A script's data is shown on a page. Any other file may be signed, and stays as it is."""
+        self.room_for(path).write_bytes(self.scanner.redacted(data) if path.endswith(".js") else data)
         return path
 
     def room_for(self, path: str) -> Path:

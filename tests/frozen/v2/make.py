@@ -22,11 +22,11 @@ from benchseal.format.files import FolderFiles
 from benchseal.format.records import encode
 from benchseal.format.run_folder import RUN, WORK, RunManifest, format_for
 from benchseal.protocols import all_protocols, family_of
-from benchseal.sealing.leaks import LeakFinder
+from benchseal.secrets.scanner import Scanner
 from benchseal.verifier.summaries import recompute
 from benchseal_runners.registry import in_order
 from tests.cli import benchseal
-from tests.forgery import KEY, edit_json
+from tests.forgery import edit_json
 from tests.frozen.v2 import cases
 from tests.goldens import (
     DERIVED,
@@ -59,7 +59,7 @@ def is_private(name, data):
     """Whether a file holds another project's text, a path of this machine or a private key."""
     places = (os.environ[SHARED_VARIABLE], ROOT, sys.prefix, f"{Path.home()}/", os.environ["BENCHSEAL_DATA"])
     has_path = any(os.fsencode(place) in data for place in places)
-    return bool(AIDERS_PROMPTS.fullmatch(name) or has_path or LeakFinder(KEY).leak([data]))
+    return bool(AIDERS_PROMPTS.fullmatch(name) or has_path or Scanner().hits(data))
 
 
 def real_run(protocol, folder):
