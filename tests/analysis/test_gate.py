@@ -13,13 +13,15 @@ from hypothesis import strategies as st
 from msgspec import structs
 
 from benchseal.analysis.history import history
-from benchseal.analysis.sides import side_of
+from benchseal.analysis.results import Result, Source, Task
+from benchseal.analysis.scores import Score
 from benchseal.analysis.two_runs import compare
+from benchseal.analysis.views import results_of, view_of
 from benchseal.analysis.views.anchors import AnchorsView
+from benchseal.analysis.wording import headline
 from benchseal.format.records import digest
 from benchseal.protocols import anchors
 from benchseal.protocols.ipo.records import extractions
-from benchseal.protocols.items import Item
 from benchseal.verifier.checks import open_evidence
 from tests.analysis.conftest import compared
 from tests.anchors.small_run import write_task
@@ -37,7 +39,15 @@ def gaps(found, key="not_judged"):
 
 def opened(run):
     with open_evidence(run) as found:
-        return side_of(found)
+        return results_of(found)
+
+
+def with_evidence(run, runner, change):
+    """The results that a run would have with other records, which need not verify."""
+    with open_evidence(run) as found:
+        view = view_of(found.run.runners[runner])
+        outline = Result(Source("changed"), runner, runner, runner, "complete", "executed")
+        return replace(view, evidence=change(view.evidence)).results(outline)
 
 
 def test_a_deleted_task_is_named_until_it_is_accepted(harness):
@@ -59,7 +69,6 @@ def test_a_weakened_check_is_named(harness):
     (harness.tree / "shared.sh").write_text("true\n")
     found = compared(before, harness.round("b", "anchors.tasks=a,b,e"), GATE, expect=2)
     assert gaps(found) == [("a", "redefined"), ("e", "redefined")]
-    assert found["unjudged"] == ["anchors"]
 
 
 def test_an_edit_behind_a_linked_task_redefines_it(harness, tmp_path):
@@ -74,19 +83,18 @@ def test_an_edit_behind_a_linked_task_redefines_it(harness, tmp_path):
 
 
 def test_a_question_from_another_triple_is_redefined():
-    side = opened(Path(__file__).parents[1] / "frozen/v1/bundle.zip")
-    view = side.runners["ipo"]
-    units = dict(view.evidence.units)
-    for unit, found in extractions(view.evidence).items():
-        program = f"{found.program}\nx = 1"
-        other = structs.replace(found, program=program, shown_program=program)
-        units[unit] = structs.replace(units[unit], result=other)
-    after = replace(
-        side, runners=side.runners | {"ipo": replace(view, evidence=replace(view.evidence, units=units))}
-    )
-    redefined = {gap.name for gap in compare(side, after).not_judged if gap.cause == "redefined"}
-    assert redefined
-    assert redefined <= view.scores()[1].values.keys()
+    def other_programs(evidence):
+        units = dict(evidence.units)
+        for unit, found in extractions(evidence).items():
+            program = f"{found.program}\nx = 1"
+            other = structs.replace(found, program=program, shown_program=program)
+            units[unit] = structs.replace(units[unit], result=other)
+        return replace(evidence, units=units)
+
+    bundle = Path(__file__).parents[1] / "frozen/v1/bundle.zip"
+    after = with_evidence(bundle, "ipo", other_programs)
+    redefined = {gap.name for gap in compare(opened(bundle), after).not_judged if gap.cause == "redefined"}
+    assert redefined == after[1].tasks.keys() != set()
 
 
 def test_the_comment_has_the_verdict_then_the_log_and_the_diff(harness):
@@ -124,11 +132,11 @@ def test_a_key_is_refused_for_what_is_not_sealed(tmp_path):
 
 
 def test_generated_digits_are_not_judged_against_real_ones():
-    side = opened(shared_run("mnist"))
-    view = side.runners["mnist"]
-    plan = structs.replace(view.evidence.plan, spec=structs.replace(view.evidence.plan.spec, dataset="mnist"))
-    real = replace(side, runners={"mnist": replace(view, evidence=replace(view.evidence, plan=plan))})
-    found = compare(real, side)
+    def real_digits(evidence):
+        spec = structs.replace(evidence.plan.spec, dataset="mnist")
+        return replace(evidence, plan=structs.replace(evidence.plan, spec=spec))
+
+    found = compare(with_evidence(shared_run("mnist"), "mnist", real_digits), opened(shared_run("mnist")))
     assert [(gap.name, gap.cause) for gap in found.not_judged] == [("dataset", "unlike")]
 
 
@@ -149,7 +157,7 @@ def test_an_imported_sample_with_another_input_is_redefined(tmp_path, changed):
 
 
 @pytest.mark.parametrize(
-    ("before", "after", "headline"),
+    ("before", "after", "expected"),
     [
         ("---", "---", "Not judged: too few tasks to tell"),
         ("+++", "+--", "Not judged: too few tasks to tell"),
@@ -159,23 +167,13 @@ def test_an_imported_sample_with_another_input_is_redefined(tmp_path, changed):
         ("+" * 200, "+" * 197 + "---", "No regression found"),
     ],
 )
-def test_a_drop_that_is_not_significant_is_green_only_if_it_must_be_small(before, after, headline):
-    side = opened(shared_run("items"))
-    view = side.runners["katas"]
-
+def test_a_drop_that_is_not_significant_is_green_only_if_it_must_be_small(before, after, expected):
     def with_verdicts(marks):
-        entry = next(iter(view.evidence.units.values()))
-        nothing = dict.fromkeys(entry.result.scores)
-        units = {
-            str(n): structs.replace(entry, id=str(n), result=Item(nothing | {"passed": mark == "+"}))
-            for n, mark in enumerate(marks)
-        }
-        plan = structs.replace(view.evidence.plan, units=tuple(units))
-        return replace(
-            side, runners={"katas": replace(view, evidence=replace(view.evidence, plan=plan, units=units))}
-        )
+        score = Score("passed", {str(n): mark == "+" for n, mark in enumerate(marks)})
+        tasks = {task: Task(task) for task in score.values}
+        return [Result(Source("run"), *["katas"] * 3, "complete", "executed", scores=[score], tasks=tasks)]
 
-    assert compare(with_verdicts(before), with_verdicts(after)).headline == headline
+    assert headline(compare(with_verdicts(before), with_verdicts(after))) == expected
 
 
 REPORTING = "import sys\nprint('accuracy:', open('value').read())\n"
@@ -234,8 +232,8 @@ def test_a_wider_tolerance_hides_nothing_and_a_crash_is_a_regression(course_run,
 @pytest.fixture(scope="module")
 def made():
     """Make a side of anchors from `{task: (check, verdict of each repeat)}`, by the protocol's own rules."""
-    side = opened(shared_run("anchors"))
-    evidence = side.runners["anchors"].evidence
+    with open_evidence(shared_run("anchors")) as found:
+        evidence = found.run.runners["anchors"].evidence
     entry = next(iter(evidence.units.values()))
 
     def make(tasks, repeats=2, stop_after=None, created=0):
@@ -246,12 +244,14 @@ def made():
         for trial in anchors.trial_ids(spec)[:stop_after]:
             name, _, repeat = trial.rpartition("/")
             step = anchors.Step(int(not tasks[name][1][int(repeat) - 1]), 0)
-            units[trial] = structs.replace(entry, id=trial, result=structs.replace(entry.result, check=step))
+            result = structs.replace(entry.result, check=step)
+            units[trial] = structs.replace(entry, id=trial, result=result, attachments={})
         inputs = {name: digest(check) for name, (check, _) in tasks.items()}
         plan = structs.replace(evidence.plan, spec=spec, units=anchors.trial_ids(spec), inputs=inputs)
         own = replace(evidence, plan=plan, units=units)
-        runners = {"anchors": AnchorsView(own, anchors.summarise(own))} if units else {}
-        return replace(side, source=structs.replace(side.source, created=created), runners=runners)
+        outline = Result(Source("run", created=created), *["anchors"] * 3, "complete", "executed")
+        view = AnchorsView(own, anchors.summarise(own))
+        return view.results(outline) if units else [replace(outline, unfinished="before its first result")]
 
     return make
 
@@ -284,7 +284,7 @@ def test_no_deletion_renaming_or_weakening_turns_a_failing_gate_green(
             tasks[one] = ("true", (True, True))
         elif other in tasks:
             tasks[one], tasks[other] = tasks[other], tasks[one]
-    assert compare(before, made(tasks, repeats, stop), allow_unshared=True).verdict != "held"
+    assert compare(before, made(tasks, repeats, stop)).verdict != "held"
 
 
 def anchors_round(made, marks, created):
@@ -295,9 +295,9 @@ def anchors_round(made, marks, created):
 def test_a_new_task_must_pass_and_some_task_must(made):
     before = anchors_round(made, "+  ", 0)
     assert compare(before, anchors_round(made, "++ ", 1)).verdict == "held"
-    assert compare(before, anchors_round(made, "+- ", 1)).headline == "Not judged: b is new"
+    assert headline(compare(before, anchors_round(made, "+- ", 1))) == "Not judged: b is new"
     nothing = anchors_round(made, "---", 0)
-    assert compare(nothing, nothing).headline == "Not judged: too few tasks to tell"
+    assert headline(compare(nothing, nothing)) == "Not judged: too few tasks to tell"
 
 
 @given(

@@ -58,15 +58,15 @@ def test_other_task_sets_are_compared_on_what_they_share(harness):
 def test_an_unfinished_run_does_not_pass_the_gate(harness, tmp_path):
     before = harness.round("a b")
     after = without(shutil.copytree(before, tmp_path / "cut"), "anchors", "a/1")
-    assert compared(before, after, "--fail-on-regression", expect=2)["unjudged"] == ["anchors"]
+    assert compared(before, after, "--fail-on-regression", expect=2)["not_judged"][0]["cause"] == "unfinished"
     assert "not finished" in benchseal("compare", before, after, "--combine", expect=2).stderr
 
 
 def test_only_sound_evidence_is_compared(harness, tmp_path):
     bundle = sign(run := harness.round("a"), tmp_path / "b.zip")
-    assert compared(bundle, bundle, "--key", PUBLIC)["before"]["standing"] == "verified"
+    assert compared(bundle, bundle, "--key", PUBLIC)["before"]["trust"] == "verified"
     found = compared(bundle, run)
-    assert (found["before"]["standing"], found["after"]["standing"]) == ("untrusted", "unsealed")
+    assert (found["before"]["trust"], found["after"]["trust"]) == ("untrusted", "unsealed")
     assert "another signer" in benchseal("compare", bundle, run, "--key", OTHER_PUBLIC, expect=1).stderr
     edit_json(run / "anchors/summary.json", lambda summary: summary.update(passed=4))
     assert "does not verify" in benchseal("compare", bundle, run, expect=1).stderr

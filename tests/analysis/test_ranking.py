@@ -8,38 +8,34 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchseal.analysis.blocks import Code, TextTable
-from benchseal.analysis.ranking.entrants import Entrant
-from benchseal.analysis.ranking.records import RankedRun
-from benchseal.analysis.ranking.tables import holm, rank
+from benchseal.analysis.ranking.tables import rank
 from benchseal.analysis.ranking.wording import ranking_blocks
+from benchseal.analysis.results import Result, Source, Task
+from benchseal.analysis.scores import paired
 from benchseal.analysis.speed import Rate, Speed
-from benchseal.analysis.two_runs import paired
-from benchseal.analysis.view import Benchmark, Score
+from benchseal.analysis.statistics import holm
+from benchseal.analysis.view import score_of
+from benchseal.protocols.shared.model import ModelUse
 from benchseal.protocols.shared.rates import wilson
+from benchseal.verifier.standing import LinkCheck, Standing
 
 _RECORDS = count()
+_VERDICTS = {"0": False, "1": True, "?": None}
 
 
 def entrant(name, values, *, signer="SHA256:me", lower_is_better=False, path=None, **changes):
-    """`values` is a text of 0 and 1 for verdicts, or a list of numbers."""
+    """`values` is a text of 0, 1 and ? for verdicts, or a list of numbers."""
     is_verdict = isinstance(values, str)
-    by_task = {f"t{task}": value == "1" if is_verdict else value for task, value in enumerate(values)}
-    score = Score("score", by_task, is_verdict, lower_is_better)
-    made = Entrant(
-        run=RankedRun(path or f"{name}.zip", name, "untrusted", (signer,), None),
-        runner="quiz",
-        benchmark=Benchmark("quiz", "Quiz", (score,), None, (), 1000, None),
-        work_sha256=str(len(values)),
+    by_task = {f"t{task}": _VERDICTS[value] if is_verdict else value for task, value in enumerate(values)}
+    score = score_of("score", by_task, {}, is_verdict=is_verdict, lower_is_better=lower_is_better)
+    speed = Speed(1, 0, end_to_end=Rate(25, 500))
+    made = Result(
+        Source(path or f"{name}.zip", name, "untrusted", (signer,)),
+        *("quiz", "quiz", "Quiz", "complete", "executed"),
+        scores=(score,),
+        tasks={task: Task(task, time_ms=500, use=ModelUse(), speed=speed) for task in by_task},
         records_sha256=str(next(_RECORDS)),
-        settings={},
         model="m",
-        authorship="declared",
-        claim="executed",
-        speed=Speed(1, 0, end_to_end=Rate(50, 1000)),
-        peak_memory_mib=None,
-        peak_gpu_memory_mib=None,
-        concurrency=1,
-        understated=False,
     )
     return replace(made, **changes)
 
@@ -72,14 +68,14 @@ def test_a_number_for_which_lower_is_better_is_ranked_and_tested_that_way():
     assert table.rows[0].scores[0].mean == pytest.approx(2.525)
 
 
-def test_repeats_share_a_row_and_count_as_no_more_tasks():
+def test_repeats_share_a_row_and_count_for_more_than_one_run_and_less_than_two():
     runs = entrant("q8 #1", "11110000"), entrant("q8 #2", "11101100")
     (row,) = table_of(*runs).rows
     score = row.scores[0]
     assert (row.name, score.repeats, score.unstable) == ("q8", (0.5, 0.625), 3)
-    assert score.interval == wilson(4.5, 8)
+    assert wilson(4.5, 8).low < score.interval.low < wilson(9, 16).low
     assert column("score", *runs) == ["4.5/8 (56.2%)"]
-    assert column("repeats", *runs) == ["2 runs: 4 to 5, 3 flips"]
+    assert column("repeats", *runs) == ["2 runs: 4 to 5, 3 flipped"]
 
 
 @pytest.mark.parametrize(
@@ -88,7 +84,7 @@ def test_repeats_share_a_row_and_count_as_no_more_tasks():
         entrant("q4", "10"),
         entrant("q8", "10", signer="SHA256:stranger"),
         entrant("q8", "10", settings={"protocol.temperature": 1}),
-        entrant("q8", "10", concurrency=4),
+        entrant("q8", "10", task_settings={"inputs.lessons.gan": "other"}),
     ],
 )
 def test_another_name_signer_or_setting_is_no_repeat(other):
@@ -97,13 +93,13 @@ def test_another_name_signer_or_setting_is_no_repeat(other):
 
 def test_a_copy_is_no_repeat_and_the_sealed_one_is_kept():
     sealed = entrant("a", "10")
-    folder = replace(sealed, run=RankedRun("run", "a", "unsealed", (), None))
+    folder = replace(sealed, source=Source("run", "a"))
     for copies in ((sealed, folder), (folder, sealed, sealed)):
-        assert [row.runs for row in table_of(*copies).rows] == [(sealed.run,)]
+        assert [row.runs for row in table_of(*copies).rows] == [(sealed.source,)]
 
 
 def test_a_row_is_checked_only_if_each_of_its_repeats_is():
-    checked = entrant("a", "10", authorship="checked")
+    checked = entrant("a", "10", standing=Standing("checked", (LinkCheck("authorship", 2, "trusted", 2, 2),)))
     assert column("model", checked) == ["m, checked"]
     assert column("model", checked, entrant("a", "10")) == ["m, declared"]
 
@@ -126,15 +122,17 @@ def test_more_pairs_need_stronger_evidence():
     runs = [entrant("a", "1" * 12), entrant("b", "1" * 6 + "0" * 6), entrant("c", "0" * 12)]
     assert column("beats", *runs) == ["3", "", ""]
     assert column("beats", *runs[:2]) == ["2", ""]
+    assert "a and b differ significantly on their own (p = 0.031, as in compare)" in said(*runs)
+    assert "on their own" not in said(*runs[:2])
 
 
-def test_a_higher_mean_that_loses_on_most_tasks_beats_nothing():
-    steady = [entrant("steady", "1" * 4 + "0" * 14) for _ in range(5)]
-    lucky = [entrant("lucky", "0" * 4 + bit * 14) for bit in "10000"]
-    table = table_of(*steady, *lucky)
-    assert table.rows[0].name == "steady"
-    assert table.differences[0].p_value < 0.05
-    assert not table.differences[0].significant
+def test_a_score_over_a_quarter_of_the_tasks_is_no_plain_100_percent_and_earns_no_place():
+    runs = entrant("few", "11??????"), entrant("all", "11111100")
+    assert column("score", *runs) == ["6/8 (75.0%)", "2/2 (100.0%), 6 more unscored"]
+
+
+def test_one_run_with_fractions_shares_the_table_of_verdicts():
+    assert column("score", entrant("a", "11"), entrant("b", [0.5, 0.0])) == ["2/2 (100.0%)", "mean 0.25"]
 
 
 def test_timings_are_marked_when_tasks_ran_at_once():
@@ -170,7 +168,7 @@ VERDICTS = st.text("01", min_size=9, max_size=9)
 @given(VERDICTS, VERDICTS)
 def test_two_single_runs_get_the_p_of_compare(first, second):
     one, other = entrant("a", first), entrant("b", second)
-    expected = paired(one.benchmark.scores[0], other.benchmark.scores[0]).p_value
+    expected = paired(one.main, other.main).p_value
     assert table_of(one, other).differences[0].adjusted_p_value == expected
 
 

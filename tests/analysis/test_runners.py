@@ -1,16 +1,20 @@
 """What `compare` says of each of the four pipelines."""
 
+import json
+import re
+
 import pytest
 
-from benchseal.analysis import wording
-from benchseal.analysis.sides import side_of
-from benchseal.analysis.statistics import mean_interval
-from benchseal.analysis.two_runs import paired
-from benchseal.analysis.view import Score
-from benchseal.analysis.views import view_type
-from benchseal.analysis.views.mnist import ACCURACY, MetricChange, Training
+from benchseal import verify
+from benchseal.analysis import gate
+from benchseal.analysis.blocks import TextTable
+from benchseal.analysis.results import Result, Source, Task
+from benchseal.analysis.scores import Score, paired
+from benchseal.analysis.two_runs import compare
+from benchseal.analysis.views.mnist import ACCURACY
+from benchseal.analysis.wording import comparison_blocks
+from benchseal.cli.reading import read_runs
 from benchseal.format.run_folder import unit_folder
-from benchseal.verifier.checks import open_evidence
 from benchseal_runners.exercism.corpus import load_corpus
 from tests.analysis.conftest import compared
 from tests.cli import benchseal, sets
@@ -36,7 +40,7 @@ def test_a_run_does_not_differ_from_itself(name, runner):
 
 def test_history_tells_a_course_from_the_built_in_lessons():
     header = benchseal("history", shared_run("course"), shared_run("mnist")).stdout.splitlines()[0]
-    assert header.split() == ["round", "course", "mnist", "run"]
+    assert {"course", "mnist", f"mnist {ACCURACY}"} < set(re.split("  +", header))
 
 
 def test_a_control_run_stands_in_for_part_of_a_whole_one(tmp_path):
@@ -66,11 +70,21 @@ def test_mnist_by_seed_and_by_weights():
     )
     assert "protocol" in [change["factor"] for change in found["changes"]]
     assert ("max-train-batches", "setting") in [(gap["name"], gap["cause"]) for gap in found["not_judged"]]
-    training = found["runners"]["mnist"]["training"]
-    assert training["identical_weights"] == {"lenet/41": False}
-    (seed,) = next(change for change in training["metrics"] if change["metric"] == ACCURACY)["seeds"]
-    assert seed["seed"] == 41
-    assert seed["before"] > seed["after"]
+    mnist = found["runners"]["mnist"]
+    assert mnist["identical"] == {"weights": {"lenet/41": False}}
+    (accuracy,) = (score for score in mnist["other_scores"] if score["score"] == f"lenet/{ACCURACY}")
+    assert (accuracy["lost"], accuracy["passed_before"] > accuracy["passed_after"]) == (["lenet/41"], True)
+
+
+def test_a_training_run_is_ranked_by_its_metric_and_its_finished_runs_are_no_rate():
+    (table,) = json.loads(benchseal("rank", shared_run("mnist"), "--json").stdout)["tables"]
+    accuracy, runs, *parts = table["rows"][0]["scores"]
+    results = verify(shared_run("mnist")).runners["mnist"].summary["results"]
+    rates = [run["correct"] / run["tested"] for run in results if run["tested"]]
+    assert (accuracy["name"], accuracy["mean"]) == (ACCURACY, pytest.approx(sum(rates) / len(rates)))
+    assert (runs["name"], runs["interval"]) == ("runs", None)
+    assert f"lenet/{ACCURACY}" in [part["name"] for part in parts]
+    assert "%" not in benchseal("history", shared_run("mnist")).stdout
 
 
 def test_the_triples_that_differ(tmp_path):
@@ -79,24 +93,27 @@ def test_the_triples_that_differ(tmp_path):
 
     def change(record):
         record["result"]["triples"][0].update(actual_output="'other'", expected_output="'other'")
-        changed.append(f"{record['id']}_triple_0")
+        changed.append(record["id"])
         assert unit.parent == after / unit_folder("ipo", record["id"])
 
     changed = []
     edit_json(unit, change)
     rederive(after)
-    found = compared(shared_run("ipo"), after)["runners"]["ipo"]["ipo"]
-    assert found == {"triples": changed, "answers": [], "kinds": {}}
+    found = compared(shared_run("ipo"), after)["runners"]["ipo"]["identical"]
+    assert [problem for problem, is_same in found["triples"].items() if not is_same] == changed
 
 
-def by_exercise(name, before, after):
-    return paired(Score(name, before), Score(name, after), view_type("polyglot")(None, None).cluster_of)
-
-
-def flipped(gained, lost, score="final passes"):
+def flipped(gained, lost, name="final passes", rule="significant-drop"):
     before = {f"go/{n}": n < lost for n in range(225)}
     after = {f"go/{n}": lost <= n < lost + gained for n in range(225)}
-    return by_exercise(score, before, after)
+    return paired(Score(name, before, gate=rule), Score(name, after, gate=rule))
+
+
+def report(*pairs):
+    tasks = {task: Task(task, cluster=task.partition("/")[2]) for task in pairs[0].changes}
+    sides = ([pair.before for pair in pairs], [pair.after for pair in pairs])
+    runs = ([Result(Source("a"), *"ppp", "complete", "smoke", scores=own, tasks=tasks)] for own in sides)
+    return list(comparison_blocks(compare(*runs)))
 
 
 def test_the_figures_of_20_gained_and_8_lost():
@@ -105,42 +122,41 @@ def test_the_figures_of_20_gained_and_8_lost():
 
 
 def test_scores_that_flip_on_the_same_tasks_name_them_once():
-    scores = [flipped(1, 1), flipped(1, 1, "first passes"), flipped(0, 1, "audited passes")]
-    _, *lines = wording._scores(scores)
+    blocks = report(flipped(1, 1), flipped(1, 1, "first passes"), flipped(0, 1, "audited passes"))
+    lines = [block for block in blocks if str(block).startswith(("Gained", "Lost"))]
     assert lines == ["Gained (final passes, first passes): go/1", "Lost: go/0"]
 
 
-def test_the_clustered_interval_has_a_column_only_where_there_is_one():
-    table, *_ = wording._scores([score := flipped(20, 8)])
-    assert (table.header[-1], table.rows[0][-1]) == ("clustered by exercise", score.clustered.as_points())
-    (table,) = wording._scores([flipped(0, 0)])
-    assert (table.header[-1], len(table.rows[0])) == ("change, 95%", len(table.header))
+@pytest.mark.parametrize(("flips", "last"), [((20, 8), "clustered by exercise"), ((0, 0), "change, 95%")])
+def test_the_clustered_interval_has_a_column_only_where_there_is_one(flips, last):
+    *_, table = (block for block in report(flipped(*flips)) if isinstance(block, TextTable))
+    assert table.header[-1] == last
 
 
 def test_an_exercise_that_flips_in_every_language_counts_once():
     before = {f"{language}/{n}": False for language in "abcdef" for n in range(30)}
-    found = by_exercise("", before, {task: task.endswith(("/0", "/1")) for task in before})
-    assert found.clustered.low < 0 < found.interval.low
+    found = paired(Score("", before), Score("", {task: task.endswith(("/0", "/1")) for task in before}))
+    assert found.clustered({task: task.partition("/")[2] for task in before}).low < 0 < found.interval.low
 
 
 @pytest.mark.parametrize(
-    ("runner", "score", "regressed"),
+    ("score", "regressed"),
     [
-        ("polyglot", flipped(0, 5), False),
-        ("polyglot", flipped(0, 6), True),
-        ("polyglot", flipped(0, 6, "audited passes"), True),
-        ("polyglot", flipped(20, 8), False),
-        ("anchors", flipped(20, 1), True),
+        (flipped(0, 5), False),
+        (flipped(0, 6), True),
+        (flipped(20, 8), False),
+        (flipped(20, 1, rule="any-loss"), True),
+        (flipped(0, 20, rule=None), False),
     ],
 )
-def test_what_counts_as_a_regression(runner, score, regressed):
-    assert bool(list(view_type(runner)(None, None).regressions([score], None))) == regressed
+def test_what_counts_as_a_regression(score, regressed):
+    assert bool(gate.regression(score)) == regressed
 
 
-def test_first_passes_do_not_gate():
-    with open_evidence(shared_run("polyglot")) as found:
-        scores = side_of(found).runners["polyglot"].scores()
-    assert [score.name for score in scores if not score.gates] == ["first passes"]
+def test_first_passes_do_not_gate_and_an_exercise_is_a_cluster():
+    ((*_, polyglot),) = read_runs([shared_run("polyglot")])
+    assert [score.name for score in polyglot.scores if not score.gate] == ["first passes"]
+    assert polyglot.clusters["python/bus-fare"] == "bus-fare"
 
 
 def test_a_course_compares_with_itself_under_either_runner(tmp_path):
@@ -155,5 +171,8 @@ def test_a_course_compares_with_itself_under_either_runner(tmp_path):
     ("steps", "regressed"), [([-0.1, -0.11, -0.12], True), ([-0.1, 0, 0.01], False), ([-0.5], False)]
 )
 def test_a_fall_in_accuracy_must_hold_over_the_seeds(steps, regressed):
-    training = Training((MetricChange("mlp", ACCURACY, (), mean_interval(steps), "higher"),), {})
-    assert bool(list(view_type("mnist")(None, None).regressions([], training))) == regressed
+    before, after = (
+        Score(ACCURACY, dict(enumerate(values)), is_verdict=False, gate="worse-mean")
+        for values in ([0.9] * len(steps), [0.9 + step for step in steps])
+    )
+    assert bool(gate.regression(paired(before, after))) == regressed

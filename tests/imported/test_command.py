@@ -90,7 +90,7 @@ def test_a_number_that_differs_exits_1_seals_and_is_shown_wherever_the_score_is(
     [suite] = (tmp_path / "site").glob("runs/*/imported")
     for page in (tmp_path / "site/index.html", suite.parent / "index.html", suite / "index.html"):
         assert both in text_of(page)
-    assert "stated as 0.9" in (suite.parent / "badge-imported.svg").read_text()
+    assert "states another value" in (suite.parent / "badge-imported.svg").read_text()
     [sample] = suite.glob("quiz-2-*.html")
     assert re.search(r"match .*failed.* Input Question 2\? .*Output Reply 2\.", text_of(sample))
 

@@ -105,17 +105,17 @@ def test_compare_gives_each_kind_and_tells_malformed_from_wrong(runs):
         "p_value": 0.5,
     }
     text = " ".join(benchseal("compare", runs / "base", runs / "tuned").stdout.split())
-    assert "ipo, answers: 2/6 before, 3/6 after." in text
+    assert "ipo, answers: 2/6 (33.3%) before; 3/6 (50.0%) after." in text
     assert "abduction 2 0 to 0 1 to 2 1 to 0 0 0 1 induction 2 2 to 1 0 to 0 0 to 1 0 1 1" in text
     assert "malformed before, not wrong: 1 of 2" in text
     assert "malformed now, not wrong: 1 of 1" in text
 
 
-def test_the_site_compares_by_kind_too(runs, tmp_path):
+def test_the_site_tells_malformed_from_wrong_too(runs, tmp_path):
     bundles = [sign(runs / name, tmp_path / f"{name}.zip") for name in ("base", "tuned")]
     benchseal("site", *bundles, "--key", PUBLIC, "-o", tmp_path / "site")
     pages = [page.read_text() for page in (tmp_path / "site/compare").iterdir()]
-    assert any("malformed before, not wrong" in page and "0 to 2" in page for page in pages)
+    assert sum('"grades":{"' in page and '"malformed"' in page for page in pages) == 2
 
 
 def test_runs_on_different_splits_are_unlike_work(runs):

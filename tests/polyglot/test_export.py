@@ -27,7 +27,7 @@ def test_csv_has_a_row_for_each_task_and_a_name_stays_text(run, tmp_path):
         ["python/shelf-label", "true", "", "'=1+1", "smoke"],
     ]
     assert benchseal("export", bundle).stdout == table.read_text()
-    assert "exists already" in benchseal("export", bundle, "-o", table, expect=2).stderr
+    assert "never overwritten" in benchseal("export", bundle, "-o", table, expect=2).stderr
     assert "another signer" in benchseal("export", bundle, "--key", OTHER_PUBLIC, expect=1).stderr
 
 
@@ -44,7 +44,7 @@ def test_an_unfinished_run_is_exported_with_a_warning(run):
     (run / "polyglot/summary.json").unlink()
     journal = run / "polyglot/journal.jsonl"
     journal.write_text("".join(journal.read_text().splitlines(keepends=True)[:-1]))
-    assert "only 1 of the 2 tasks are done" in benchseal("export", run).stderr
+    assert "stopped after 1 of 2" in benchseal("export", run).stderr
 
 
 def test_what_cannot_be_exported_is_refused(run):

@@ -9,8 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from benchseal import verify
-from benchseal.analysis.two_runs import paired
-from benchseal.analysis.view import Score
+from benchseal.analysis.scores import Score, paired
 from benchseal.cli.rank import read_ranking
 from benchseal.format.records import plain
 from benchseal_site.build.run_mkdocs import THEME
@@ -94,16 +93,16 @@ def test_the_number_beside_a_model_is_its_own_score(page, root, bundles):
     page.goto(f"{root}/index.html?runs.sort=-Result")
     results = page.locator("table[data-name=runs] td[data-column=Result]")
     own = results.filter(has=page.locator(f"a[href*='{run}']"))
-    expect(own.locator("strong")).to_have_text(f"{correct} / {asked}")
+    expect(own.locator("strong")).to_contain_text(f"{correct}/{asked} (")
     assert float(own.get_attribute("data-rank")) == correct / asked
     ranks = results.evaluate_all("all => all.map((cell) => +cell.dataset.rank)")
     assert ranks == sorted(ranks, reverse=True)
     # That model also took part in a run of anchor tasks, which are not its score.
     expect(page.locator("tr:has(a[href*='/anchors/'])", has_text="HYPERLINK")).to_have_count(0)
     page.goto(f"{root}/{run}/index.html")
-    expect(page.locator(".bs-cards .bs-value")).to_have_text(f"{correct} / {asked}")
+    expect(page.locator(".bs-cards .bs-value")).to_contain_text(f"{correct}/{asked} (")
     page.goto(f"{root}/{run}/badge-ipo.svg")
-    expect(page.locator("text").first).to_contain_text(f"{correct} / {asked}")
+    expect(page.locator("text").first).to_contain_text(f"{correct}/{asked} (")
 
 
 def test_two_like_runs_are_compared_and_each_flip_agrees_with_its_page(page, root, bundles):
@@ -113,10 +112,10 @@ def test_two_like_runs_are_compared_and_each_flip_agrees_with_its_page(page, roo
     page.wait_for_url(re.compile(f"before={before}"))
     page.reload()
     expect(page.locator(".bs-lead").first).to_contain_text(
-        "1/2 before, 1/2 after. The difference is not significant"
+        "1/2 (50.0%) before; 1/2 (50.0%) after. The difference is not significant"
     )
     assert page.evaluate("[window.pwned, document.documentElement.scrollWidth <= innerWidth]") == [None, True]
-    expect(page.get_by_text("The full report").first).to_be_visible()
+    expect(page.locator("#bs-comparison")).to_contain_text("The solutions are identical in 0 of 2 tasks.")
     flip = page.locator("table[data-name] tr", has_text="final passes").filter(has_text="shelf-label")
     expect(flip).to_contain_text("lost")
     page.select_option("#bs-after", before)
@@ -128,9 +127,9 @@ def test_two_like_runs_are_compared_and_each_flip_agrees_with_its_page(page, roo
 
 
 def test_unlike_runs_are_never_compared(page, root, bundles):
-    for before, cause in (("gone", "no such run"), (name_of(bundles["mnist"]), "did not do the same tasks")):
+    for before in ("gone", name_of(bundles["mnist"])):
         page.goto(f"{root}/compare/index.html?before={before}&after={name_of(bundles['polyglot'])}")
-        expect(page.locator("#bs-comparison")).to_contain_text(cause)
+        expect(page.locator("#bs-comparison")).to_contain_text("Not compared")
         expect(page.locator("#bs-comparison table")).to_have_count(0)
     offered = page.locator("#bs-before option").evaluate_all("all => all.map((option) => option.value)")
     assert name_of(bundles["hostile"]) in offered and name_of(bundles["mnist"]) not in offered
@@ -140,7 +139,7 @@ def test_history_has_only_like_work_and_agrees_with_the_run_pages(page, root):
     page.goto(f"{root}/history.html")
     expect(page.locator("article h2")).to_contain_text(["Polyglot: 2 tasks"])
     scores = page.locator("td[data-column='Final passes'] a")
-    expect(scores).to_have_text(["1 / 2"] * 2)
+    expect(scores).to_have_text(["1/2 (50.0%)"] * 2)
     expect(page.locator("table[data-name] tbody tr", has_text="python/")).to_have_count(2)
     scores.first.click()
     expect(page.locator(".bs-tile", has_text="Final").locator(".bs-value")).to_have_text("1 / 2")
@@ -149,6 +148,7 @@ def test_history_has_only_like_work_and_agrees_with_the_run_pages(page, root):
 def test_the_browser_compares_as_compare_does(page):
     page.add_script_tag(path=THEME / "assets/benchseal/paired.js")
     numbers = st.integers(-50, 50).map(lambda number: number / 8)
+    shares = st.integers(0, 4).map(lambda passes: passes / 4)
 
     def check(pairs, is_verdict, lower):
         sides = [{str(task): pair[side] for task, pair in enumerate(pairs)} for side in (0, 1)]
@@ -161,10 +161,10 @@ def test_the_browser_compares_as_compare_does(page):
             due.interval and pytest.approx([due.interval.low, due.interval.high], abs=1e-6)
         )
 
-    @settings(max_examples=40)
+    @settings(max_examples=60)
     @given(st.data(), st.booleans(), st.booleans())
     def any_scores(data, is_verdict, lower):
-        value = st.booleans() if is_verdict else numbers
+        value = data.draw(st.sampled_from([st.booleans(), shares])) if is_verdict else numbers
         check(data.draw(st.lists(st.tuples(value, value), min_size=1, max_size=30)), is_verdict, lower)
 
     any_scores()

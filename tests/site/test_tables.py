@@ -37,13 +37,11 @@ def test_filter_and_sort_live_in_the_address(page, root, bundles):
     assert (name, [row[0] for row in rows_in(file)]) == ("tasks.csv", ["Task", *BOTH])
 
 
-def test_a_tile_leads_to_the_failures_and_an_old_link_still_filters(page, root, bundles):
+def test_a_tile_leads_to_the_failures(page, root, bundles):
     address = f"{root}/{folder_of(bundles['hostile'])}/polyglot/index.html"
     page.goto(address)
     page.locator(".bs-tile", has_text="Failed").click()
     expect(first_cells(page, "tasks")).to_have_text(BOTH[1:])
-    page.goto(f"{address}?Final=passed#tasks")
-    expect(first_cells(page, "tasks")).to_have_text(BOTH[:1])
 
 
 def test_a_phone_is_told_that_a_table_scrolls(page, root, bundles):

@@ -34,7 +34,7 @@ ALLOWED_NAMES = {
     # Extras of pyproject.toml, which have the runners' names.
     "benchseal.explaining": {"mnist", "rlvr"},
     # The mark of any result that another harness graded, and its anchor.
-    "benchseal_site.pages.suite_result": {"imported"},
+    "benchseal_site.pages.shown": {"imported"},
     "benchseal_site.pages.trust": {"imported"},
 }
 

@@ -1,36 +1,19 @@
-"""The logs and diffs of the tasks that were lost, short enough for a comment on a pull request."""
+"""The logs and diffs of a task that failed, short enough for a comment on a pull request."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
-from benchseal.analysis.blocks import Block, Code, Diff, Heading
-from benchseal.analysis.records import Comparison
-from benchseal.analysis.sides import Side
-from benchseal.analysis.view import AnyView
-from benchseal.format.text import counted
+from benchseal.analysis.blocks import Block, Code, Diff
+from benchseal.analysis.transcripts import AnyEvidence
 
-MAX_TASKS = 5
 MAX_LINES = 30
 MAX_CHARACTERS = 3000
 
 
-def failure_blocks(comparison: Comparison, before: Side, after: Side) -> Iterator[Block]:
-    """Show why each lost task failed. The evidence of `after` must still be open."""
-    lost = []
-    for runner, found in comparison.runners.items():
-        view = after.like(before.runners[runner])
-        if view and view.failure_files:
-            lost += [(view, task) for task in found.lost]
-    for view, task in lost[:MAX_TASKS]:
-        yield Heading(f"Why {task} fails")
-        yield from _files(view, task)
-    if len(lost) > MAX_TASKS:
-        yield f"The logs of {counted(len(lost) - MAX_TASKS, 'more lost task')} are in {after.source.name}."
-
-
-def _files(view: AnyView, task: str) -> Iterator[Block]:
-    entry = view.evidence.units[view.units_by_task()[task]]
-    for name, title in view.failure_files.items():
-        data = view.evidence.attachment(entry, name)
+def excerpts(evidence: AnyEvidence, unit: str, titles: Mapping[str, str]) -> Iterator[Block]:
+    """Quote a unit's attachments, given with their titles: the start of a diff, and the end of a log."""
+    entry = evidence.units[unit]
+    for name, title in titles.items():
+        data = evidence.attachment(entry, name)
         if data is None:
             yield f"{title}: withheld."
             continue
@@ -48,5 +31,5 @@ def _files(view: AnyView, task: str) -> Iterator[Block]:
             yield f"{title}:"
         else:
             part = "start" if is_diff else "end"
-            yield f"{title}, the {part} of {view.evidence.attachment_path(entry, name)}:"
+            yield f"{title}, the {part} of {evidence.attachment_path(entry, name)}:"
         yield Diff(shown) if is_diff else Code(shown)

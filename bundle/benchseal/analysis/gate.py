@@ -1,14 +1,23 @@
-"""The rule of `--fail-on-regression`, for every protocol: green only for what was compared and held.
+"""The rule of `--fail-on-regression`: green only for what was compared and held.
 
-Whatever could hide a regression is a `Gap`, and is not judged. A view supplies the facts, and no policy.
+It is a policy over `likeness` and `paired`. Whatever could hide a regression is a gap, and is not judged.
 """
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+import math
+from collections.abc import Collection, Iterator, Sequence
 from fnmatch import fnmatchcase
 
-from benchseal.analysis.records import Details, Gap, Paired
-from benchseal.analysis.view import AnyView, Score
-from benchseal.format.records import ABSENT, brief, differences, plain
+from benchseal.analysis.blocks import some
+from benchseal.analysis.likeness import Gap
+from benchseal.analysis.results import Result
+from benchseal.analysis.scores import Paired
+from benchseal.format.text import counted
+
+LARGE_DROP = 0.1
+"""A drop that is not significant passes only if its interval rules out this much: ten points of a pass rate,
+or a tenth of a mean."""
+SLACK = 0.01
+"""A metric without a tolerance has held if its mean is worse by at most this share of its old value."""
 
 
 def is_named(name: str, pattern: str) -> bool:
@@ -21,104 +30,91 @@ def is_accepted(gap: Gap, patterns: Collection[str]) -> bool:
     return gap.cause != "unfinished" and any(is_named(gap.name, pattern) for pattern in patterns)
 
 
-def gating(view: AnyView) -> list[Score]:
-    """Give the scores in which a drop is a regression."""
-    return [score for score in view.scores() if score.gates]
-
-
-def unlike_work(before: AnyView, after: AnyView) -> Iterator[Gap]:
-    """Find what makes all of a suite's tasks other work, and each task that kept only its name."""
-    runner = before.evidence.runner
-    old_terms, new_terms = before.terms(after), after.terms(before)
-    for name in {**old_terms, **new_terms}:
-        was, now = old_terms.get(name, ABSENT), new_terms.get(name, ABSENT)
-        if was != now:
-            yield Gap(runner, name, "unlike", f"was {brief(was)}, is {brief(now)}")
-    old, new = before.definitions(after), after.definitions(before)
-    for task, definition in old.items():
-        if task in new and definition != new[task]:
-            places = sorted(place for place, _, _ in differences(plain(definition), plain(new[task])))
-            yield Gap(runner, task, "redefined", f"changed: {', '.join(places) or 'its input'}")
-
-
-def changed_settings(before: AnyView, after: AnyView) -> Iterator[Gap]:
-    """Find the deviations by which the user changed the work in one run only, such as more tries."""
-    old, new = (
-        {one.code: one.actual for one in view.summary.deviations if one.effect == "lowering"}
-        for view in (before, after)
-    )
-    for code in {**old, **new}:
-        if old.get(code) != new.get(code):
-            was, now = (side.get(code, "the protocol's") for side in (old, new))
-            yield Gap(before.evidence.runner, code, "setting", f"was {was}, is {now}")
-
-
-def too_little(view: AnyView, scores: Sequence[Paired], details: Details | None) -> Iterator[Gap]:
-    """Find the scores that were compared, but on too little to show that they held."""
-    runner = view.evidence.runner
-    for score in scores:
-        if score.is_verdict and not score.passed_before and not score.passed_after:
-            yield Gap(
-                runner, score.score, "too-few", f"0 of {score.shared} in both runs, so none could be lost"
-            )
-    for name, detail in view.doubts(scores, details):
-        yield Gap(runner, name, "too-few", detail)
-
-
-def unfinished(view: AnyView, runner: str, side: str) -> Iterator[Gap]:
+def unfinished(result: Result, side: str) -> Iterator[Gap]:
     """Name a run that stopped early, with the reason that it recorded. `side` is BEFORE or AFTER."""
-    evidence = view.evidence
-    if not evidence.finished:
-        done = f"{side} stopped after {len(evidence.units):,} of {evidence.planned:,} units"
-        reason = view.summary.reason
-        yield Gap(runner, runner, "unfinished", f"{done}: {reason}" if reason else done)
+    if result.unfinished:
+        reason = f": {result.reason}" if result.reason else ""
+        yield Gap(result.runner, result.runner, "unfinished", f"{side} stopped {result.unfinished}{reason}")
 
 
-def missing_work(before: AnyView, after: AnyView) -> Iterator[Gap]:
-    """Find the scores, and the tasks, that only the earlier run has."""
-    runner = before.evidence.runner
-    later = {score.kind: score for score in after.scores_beside(before) if score.gates}
-    reported: set[str] = set()
-    for score in before.scores_beside(after):
-        if not score.gates:
+def passes(result: Result, task: str) -> bool:
+    """Say whether a task passes all that the gate reads. If it is new, it then cannot have regressed."""
+    gating = (score for score in result.scores if score.gate and score.is_verdict)
+    verdicts = [score.values[task] == 1 for score in gating if task in score.values]
+    return bool(verdicts) and all(verdicts)
+
+
+def unshared(before: Result, after: Result, gaps: Sequence[Gap], *, is_control: bool) -> Iterator[Gap]:
+    """Give those of two results' `gaps` that could hide a regression, and the like among their scores.
+
+    The tasks that an unfinished run lacks are named once, as that. A control run lacks tasks by design.
+    """
+    for gap in gaps:
+        if gap.cause == "missing" and (gap.name not in before.tasks or is_control or after.unfinished):
             continue
-        other = later.get(score.kind)
-        if other is None:
-            if score.values:
-                yield Gap(runner, score.name, "missing", "AFTER has no such score")
+        if gap.cause == "new" and (
+            gap.name not in after.tasks or before.unfinished or passes(after, gap.name)
+        ):
             continue
-        # The tasks that an unfinished run lacks are named once, as that.
-        if not after.evidence.finished:
-            continue
-        for task in score.values:
-            if task not in other.values and task not in reported:
-                reported.add(task)
-                yield Gap(runner, task, "missing", "AFTER has no result for it")
+        yield gap
+    for code in {**before.lowered_by, **after.lowered_by}:
+        was, now = (result.lowered_by.get(code, "the protocol's") for result in (before, after))
+        if was != now and code not in before.terms:
+            yield Gap(before.runner, code, "setting", f"was {was}, is {now}")
+    for score in before.scores:
+        tasks = [task for task in score.values if task in after.tasks] if score.gate else []
+        other = after.by_key.get(score.key)
+        lacking = [task for task in tasks if other is None or task not in other.values]
+        if lacking and (other is None or score.is_part):
+            yield Gap(before.runner, score.name, "missing", "AFTER has no finite value of it")
+        else:
+            yield from (Gap(before.runner, task, "missing", "AFTER has no result for it") for task in lacking)
 
 
-def new_work(before: AnyView | None, after: AnyView) -> Iterator[Gap]:
-    """Find the tasks without an earlier result. One that passes cannot have regressed, and is left out."""
-    runner = (before or after).evidence.runner
-    known = {task for score in (before.scores() if before else ()) for task in score.values}
-    verdicts: dict[str, list[bool]] = {}
-    for score in gating(after):
-        for task, value in score.values.items():
-            if task not in known:
-                own = verdicts.setdefault(task, [])
-                if score.is_verdict:
-                    own.append(bool(value))
-    doubtful = [task for task, own in verdicts.items() if not (own and all(own))]
-    if doubtful and before is None:
-        yield Gap(runner, runner, "new", "BEFORE has no results of it, and not all of its tasks pass")
-        return
-    for task in doubtful:
-        detail = (
-            "it fails, and BEFORE has no result for it" if verdicts[task] else "BEFORE has no result for it"
-        )
-        yield Gap(runner, task, "new", detail)
+def _from_to(pair: Paired) -> str:
+    if pair.is_verdict:
+        return f"from {pair.before.total:g} to {pair.after.total:g}"
+    return f"from {pair.before.mean:.5g} to {pair.after.mean:.5g}"
 
 
-def unused(patterns: Sequence[str], accepted: Iterable[Gap]) -> list[str]:
-    """List the patterns of `--accept` that accepted nothing."""
-    names = {gap.name for gap in accepted}
-    return [pattern for pattern in patterns if not any(is_named(name, pattern) for name in names)]
+def regression(pair: Paired) -> str | None:
+    """Say how a score got worse by its own rule, if it did."""
+    score, worse_by = pair.after, -pair.improvement(pair.change)
+    moved = f"{score.name} {'rose' if score.lower_is_better else 'fell'}"
+    if score.gate == "any-loss" and pair.lost:
+        return f"lost {some(pair.lost)}"
+    if score.gate == "significant-drop" and worse_by > 0 and pair.is_significant:
+        return f"{moved} {_from_to(pair)}"
+    if score.gate != "worse-mean":
+        return None
+    if score.tolerance is None:
+        interval = pair.interval
+        is_worse = interval and max(pair.improvement(interval.low), pair.improvement(interval.high)) < 0
+        return f"{moved} {_from_to(pair)} over its seeds" if is_worse else None
+    if worse_by > score.tolerance and not math.isclose(worse_by, score.tolerance):
+        return f"{moved} {_from_to(pair)}, beyond its tolerance of {score.tolerance:g}"
+    return None
+
+
+def doubt(pair: Paired) -> str | None:
+    """Say why a score has not clearly held, where it is no regression either."""
+    rule, shared = pair.after.gate, len(pair.changes)
+    if rule is None or not shared or regression(pair):
+        return None
+    if pair.is_verdict and not pair.before.total and not pair.after.total:
+        return f"0 of {shared} in both runs, so none could be lost"
+    went = f"went {_from_to(pair)}"
+    if rule == "significant-drop" and pair.lost:
+        if pair.interval is None:
+            return f"{went} on a single task"
+        worst = -min(pair.improvement(pair.interval.low), pair.improvement(pair.interval.high))
+        if pair.is_verdict and worst > LARGE_DROP:
+            return f"{went} of {shared}, which does not rule out a drop of {100 * worst:.0f} points"
+        if not pair.is_verdict and worst > LARGE_DROP * abs(pair.before.mean):
+            return f"{went}, which does not rule out that it is worse by {worst:.3g}"
+    tolerance, slack = pair.after.tolerance, SLACK * abs(pair.before.mean)
+    if rule == "no-direction" and abs(pair.change) > (slack if tolerance is None else tolerance):
+        return f"{went}, and it has no direction"
+    if rule == "worse-mean" and tolerance is None and -pair.improvement(pair.change) > slack:
+        return f"{went} with {counted(shared, 'seed')}, and it has no tolerance"
+    return None

@@ -5,11 +5,13 @@ import re
 import subprocess
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
-from msgspec.structs import replace
+from msgspec import structs
 
-from benchseal.analysis.records import Comparison, LayerFile
+from benchseal.analysis.factors import LayerFile
+from benchseal.analysis.two_runs import Comparison
 from benchseal.format.records import sha256
 from benchseal.locations import layer_file
 from benchseal.sealing.redaction import Redactor
@@ -56,12 +58,15 @@ def _with_diff(file: LayerFile, commits: Sequence[str]) -> LayerFile:
     if before is None or after is None:
         return file
     lines = difflib.unified_diff(before, after, f"before/{file.file}", f"after/{file.file}", lineterm="")
-    return replace(file, diff=Redactor().text("\n".join(lines)) or "(only its line ends or encoding differ)")
+    return structs.replace(
+        file, diff=Redactor().text("\n".join(lines)) or "(only its line ends or encoding differ)"
+    )
 
 
 def with_layer_diffs(comparison: Comparison) -> Comparison:
     """Add the diff of each changed harness file, or a warning where this machine has no copy of it."""
-    recorded = (side.repository.commit for side in (comparison.before, comparison.after) if side.repository)
+    repositories = (side[0].source.repository for side in (comparison.before, comparison.after))
+    recorded = (repository.commit for repository in repositories if repository)
     commits = [commit for commit in recorded if re.fullmatch("[0-9a-f]{40,64}", commit)]
     files = tuple(_with_diff(file, commits) for file in comparison.layer_files)
     absent = (

@@ -6,8 +6,7 @@ from difflib import get_close_matches
 from msgspec.structs import replace
 
 from benchseal.analysis.blocks import Block, Code, Heading, TextTable, some
-from benchseal.analysis.sides import run_name
-from benchseal.analysis.speed import TokensPerSecond, speed_of_units
+from benchseal.analysis.speed import Speed, TokensPerSecond
 from benchseal.analysis.transcripts import Part
 from benchseal.analysis.view import AnyView, TaskRow
 from benchseal.analysis.views import view_of
@@ -80,14 +79,13 @@ def _runner_tasks(outcome: RunnerOutcome, is_live: bool) -> RunnerTasks:
         return RunnerTasks(
             summary.status, summary.claim, meaning_of(outcome).headline, summary.reason, live=is_live
         )
-    scored = (unit for benchmark in view.benchmarks() for unit in benchmark.units)
     return RunnerTasks(
         status=summary.status,
         claim=summary.claim,
         headline=meaning_of(outcome).headline,
         reason=summary.reason,
         model=view.model_name,
-        tokens_per_second=speed_of_units(view.evidence, dict.fromkeys(scored)).per_second(),
+        tokens_per_second=sum((task.speed for task in view.tasks.values() if task.use), Speed()).per_second(),
         concurrency=view.concurrency,
         tasks=tuple(view.task_rows()),
         live=is_live,
@@ -100,7 +98,8 @@ def _runner_tasks(outcome: RunnerOutcome, is_live: bool) -> RunnerTasks:
 def run_tasks(run: Run, runner: str | None = None, live: Collection[str] = ()) -> RunTasks:
     """List the finished tasks of each runner, or of one. `live` names the runners that are at work."""
     outcomes = _chosen(run, runner)
-    return RunTasks(run_name(run), {name: _runner_tasks(one, name in live) for name, one in outcomes.items()})
+    runners = {name: _runner_tasks(outcome, name in live) for name, outcome in outcomes.items()}
+    return RunTasks(run.manifest.name if run.manifest else None, runners)
 
 
 def task_story(run: Run, wanted: str, runner: str | None = None) -> TaskStory:

@@ -1,239 +1,288 @@
-"""Compare two runs on the tasks that they share."""
+"""Compare two runs, or two sets of repeats, on the tasks that they share."""
 
-import math
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from dataclasses import replace
-
-from msgspec import structs
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal
 
 from benchseal.analysis import factors, gate
-from benchseal.analysis.records import Combined, Comparison, Details, Gap, Pair, Paired, RunnerComparison
-from benchseal.analysis.sides import Side
-from benchseal.analysis.statistics import clustered, mcnemar, mean_interval, paired_t, tango
-from benchseal.analysis.view import AnyView, Score
-from benchseal.analysis.views import view_types
-from benchseal.analysis.wording import headline
+from benchseal.analysis.blocks import some
+from benchseal.analysis.kinds import kind_changes
+from benchseal.analysis.likeness import Gap, changed_settings, likeness, without_copies
+from benchseal.analysis.results import Result, pooled
+from benchseal.analysis.scores import Paired, Score, paired
 from benchseal.errors import CannotProceed
-from benchseal.format.records import plain
 
 
-def total(score: Score, tasks: Iterable[str]) -> float:
-    """Count the passes among these tasks or, for a score that is a number, add it up."""
-    values = [score.values[task] for task in tasks]
-    return sum(values) if score.is_verdict else math.fsum(values)
+@dataclass(frozen=True)
+class Pairing:
+    """Two results of one suite."""
+
+    before: Result
+    after: Result
+    shared: Sequence[str]
+    """The tasks that both have, without those that were redefined and not accepted."""
+    scores: Sequence[Paired]
+    regressions: Sequence[str]
+
+    @property
+    def main(self) -> Paired:
+        return next((pair for pair in self.scores if pair.before.leads), self.scores[0])
+
+    def identical(self) -> dict[str, bool]:
+        """Say for each shared task whether it made the same, where both results record that."""
+        both = ((task, self.before.tasks[task].output, self.after.tasks[task].output) for task in self.shared)
+        return {task: old == new for task, old, new in both if old and new}
+
+    def combined(self) -> list[Score]:
+        """Give the scores of `before`, with `after` as a control run that stands in for some tasks."""
+        scores = []
+        for pair in self.scores:
+            whole, control = self.before.by_key[pair.before.key], pair.after
+            kept = whole.over(whole.values.keys() - control.values.keys())
+            values, unanswered = {**kept.values, **control.values}, {**kept.unanswered, **control.unanswered}
+            scores.append(replace(control, values=values, unanswered=unanswered, repeats=()))
+        return [score for score in scores if not score.is_part]
 
 
-def paired(
-    before: Score, after: Score, cluster_of: Callable[[str], str | None] = lambda _: None
-) -> Paired | None:
-    """Compare one score task by task. None if the two share no task."""
-    old, new = before.values, after.values
-    changes = {task: new[task] - old[task] for task in old if task in new}
-    if not changes:
-        return None
-    sign = -1 if before.lower_is_better else 1
-    gained = tuple(task for task, change in changes.items() if sign * change > 0)
-    lost = tuple(task for task, change in changes.items() if sign * change < 0)
-    clusters = defaultdict(list)
-    for task, change in changes.items():
-        clusters[cluster_of(task)].append(int(change))
-    steps = list(changes.values())
-    return Paired(
-        score=before.name,
-        shared=len(changes),
-        passed_before=total(before, changes),
-        passed_after=total(after, changes),
-        gained=gained,
-        lost=lost,
-        only_before=tuple(task for task in old if task not in new),
-        only_after=tuple(task for task in new if task not in old),
-        p_value=mcnemar(len(gained), len(lost)) if before.is_verdict else paired_t(steps),
-        interval=tango(len(gained), len(lost), len(steps)) if before.is_verdict else mean_interval(steps),
-        clustered=clustered(list(clusters.values())) if before.is_verdict and None not in clusters else None,
-        is_verdict=before.is_verdict,
-        lower_is_better=before.lower_is_better,
+@dataclass(frozen=True)
+class Comparison:
+    before: Sequence[Result]
+    after: Sequence[Result]
+    pairings: Sequence[Pairing]
+    not_judged: Sequence[Gap]
+    accepted: Sequence[Gap]
+    changes: Sequence[factors.Change]
+    labels: tuple[str, str]
+    """The two runs, named by what differs between them."""
+    layer_files: Sequence[factors.LayerFile]
+    warnings: Sequence[str]
+    is_combined: bool
+
+    @property
+    def verdict(self) -> Literal["regression", "not-judged", "held"]:
+        if any(pairing.regressions for pairing in self.pairings):
+            return "regression"
+        return "not-judged" if self.not_judged or not self.pairings else "held"
+
+
+def _counterparts(before: Sequence[Result], after: Sequence[Result]) -> list[tuple[Result, Result]]:
+    """Pair the results of one suite that have a score in common, under one runner's name if possible."""
+    holders = defaultdict(list)
+    for result in after:
+        for key in result.by_key if result.tasks else ():
+            holders[result.suite, key].append(result)
+    pairs = {}
+    for old in (result for result in before if result.tasks):
+        for candidates in filter(None, (holders[old.suite, key] for key in old.by_key)):
+            new = next((result for result in candidates if result.runner == old.runner), candidates[0])
+            pairs[id(old), id(new)] = old, new
+    return list(pairs.values())
+
+
+def side_of(runs: Sequence[Sequence[Result]]) -> Sequence[Result]:
+    """Pool the runs of one side. They must repeat each other, apart from their names and signers."""
+    first, *others = runs
+    repeats = {id(result): [result] for result in first}
+    for run in others:
+        pairs = _counterparts(first, run)
+        names = [gap.name for pair in pairs for gap in likeness(*pair)]
+        names += (name for pair in pairs for name, _, _ in changed_settings(*pair))
+        names += (gap.name for result in (*first, *run) for gap in gate.unfinished(result, ""))
+        if names or not len(pairs) == len(first) == len(run):
+            raise CannotProceed(
+                f"{run[0].source.path} is no finished repeat of {first[0].source.path}: "
+                f"they differ in {some(list(dict.fromkeys(names))) or 'their suites'}.",
+                "Give each side only runs of the same work and settings.",
+            )
+        for old, new in pairs:
+            repeats[id(old)].append(new)
+    return [pooled(without_copies(results)) for results in repeats.values()]
+
+
+def _pairing(old: Result, new: Result, gaps: Sequence[Gap]) -> Pairing:
+    """Pair the scores. `gaps` are those that were not accepted: unlike work has no regression."""
+    redefined = {gap.name for gap in gaps if gap.cause == "redefined"}
+    shared = dict.fromkeys(task for task in old.tasks if task in new.tasks and task not in redefined)
+    scores = [
+        paired(score.over(shared), new.by_key[score.key]) for score in old.scores if score.key in new.by_key
+    ]
+    is_unlike = any(gap.cause == "unlike" for gap in gaps)
+    regressions = [] if is_unlike else list(filter(None, map(gate.regression, scores)))
+    return Pairing(old, new, list(shared), [scores[0], *(p for p in scores[1:] if p.changes)], regressions)
+
+
+def _alone(run: Sequence[Result], matched: Sequence[Result]) -> Iterator[tuple[Result, bool]]:
+    """Give each result that has no counterpart, and whether its whole runner has none."""
+    ids, runners = set(map(id, matched)), {result.runner for result in matched}
+    return (
+        (result, result.runner not in runners) for result in run if result.tasks and id(result) not in ids
     )
 
 
-def _score_pairs(before: AnyView, after: AnyView) -> list[tuple[Score, Score]]:
-    later = {score.kind: score for score in after.scores_beside(before)}
-    return [(score, later[score.kind]) for score in before.scores_beside(after) if score.kind in later]
+def _unpaired(
+    before: Sequence[Result], after: Sequence[Result], pairs: factors.Pairs, *, is_control: bool
+) -> Iterator[Gap]:
+    """Find the results that are unfinished, or that only one side has."""
+    for side, label in ((before, "BEFORE"), (after, "AFTER")):
+        yield from (gap for result in side for gap in gate.unfinished(result, label))
+    stopped_before, stopped_after = ({r.runner for r in side if r.unfinished} for side in (before, after))
+    for old, is_whole_runner in _alone(before, [old for old, _ in pairs]):
+        if old.runner not in stopped_after and (is_whole_runner or not is_control):
+            name = old.runner if is_whole_runner else old.main.name
+            yield Gap(old.runner, name, "missing", "AFTER has no results of it")
+    for new, is_whole_runner in _alone(after, [new for _, new in pairs]):
+        if new.runner not in stopped_before and not all(gate.passes(new, task) for task in new.tasks):
+            name = new.runner if is_whole_runner else new.main.name
+            yield Gap(new.runner, name, "new", "BEFORE has no results of it, and not all of its tasks pass")
 
 
-def _combined(whole: AnyView, control: AnyView, whole_name: str, control_name: str) -> Combined:
-    if not (whole.evidence.finished and control.evidence.finished):
+def _check_control(whole: Result, control: Result) -> None:
+    if whole.unfinished or control.unfinished:
+        raise CannotProceed(f"{whole.runner} is not finished in both runs, so they cannot be combined.")
+    if extra := [task for task in control.tasks if task not in whole.tasks]:
         raise CannotProceed(
-            f"{whole.evidence.runner} is not finished in both runs, so they cannot be combined."
-        )
-    scores = _score_pairs(whole, control)
-    old, new = (score.values for score in scores[0])
-    if extra := [task for task in new if task not in old]:
-        raise CannotProceed(
-            f"{control_name} is not a subset of {whole_name}, which lacks {extra[0]}.",
+            f"{control.source.label} is not a subset of {whole.source.label}, which lacks {extra[0]}.",
             "Give the whole run first, and the control run second.",
         )
-    return Combined(
-        whole=whole_name,
-        control=control_name,
-        kept=len(old) - len(new),
-        replaced=len(new),
-        passed={
-            one.name: total(replace(one, values={**one.values, **other.values}), one.values)
-            for one, other in scores
-            if one.values
-        },
-        whole_wall_ms=whole.wall_ms(),
-        control_wall_ms=control.wall_ms(),
-    )
 
 
-def _judge(
-    before: AnyView, after: AnyView, details: Details | None, accept: Sequence[str]
-) -> tuple[tuple[str, ...], list[Gap]]:
-    """Give one suite's regressions and gaps. Unlike work has no regression, unless the user accepts it."""
-    gaps = list(gate.unlike_work(before, after))
-    unlike = [gap for gap in gaps if not gate.is_accepted(gap, accept)]
-    gaps += gate.changed_settings(before, after)
-    if any(gap.cause == "unlike" for gap in unlike):
-        return (), gaps
-    redefined = {gap.name for gap in unlike}
-    scores = []
-    for old, new in _score_pairs(before, after):
-        values = {task: value for task, value in old.values.items() if task not in redefined}
-        found = paired(replace(old, values=values), new) if old.gates else None
-        if found:
-            scores.append(found)
-    details = details.without(redefined) if details else None
-    gaps += gate.too_little(before, scores, details)
-    return tuple(before.regressions(scores, details)), gaps
-
-
-def _runner(before: AnyView, after: AnyView) -> RunnerComparison | None:
-    pairs = (paired(old, new, before.cluster_of) for old, new in _score_pairs(before, after))
-    scores = [found for found in pairs if found]
-    if not scores:
-        return None
-    old_ms, new_ms = before.time_ms(), after.time_ms()
-    shared = old_ms.keys() & new_ms.keys()
-    old_cost, new_cost = before.cost_microusd(shared), after.cost_microusd(shared)
-    return RunnerComparison(
-        **structs.asdict(scores[0]),
-        other_scores=tuple(scores[1:]),
-        claims=(before.summary.claim, after.summary.claim),
-        time_ms=Pair(sum(old_ms[task] for task in shared), sum(new_ms[task] for task in shared)),
-        cost_microusd=None if old_cost is None or new_cost is None else Pair(old_cost, new_cost),
-        regressions=(),
-        details=before.details(after),
-        combined=None,
-    )
-
-
-def _warnings(before: Side, after: Side, compared: Collection[str]) -> Iterator[str]:
-    for runner, view in before.runners.items():
-        if after.like(view) is None:
-            yield f"{runner} is not compared: only {before.source.name} has results of it."
-        elif runner not in compared:
-            yield f"{runner} is not compared: the runs share none of its tasks."
-    for runner, view in after.runners.items():
-        if before.like(view) is None:
-            yield f"{runner} is not compared: only {after.source.name} has results of it."
-    for side in (before, after):
-        for runner, view in side.runners.items():
-            if not view.evidence.finished:
-                yield f"{runner} is not finished in {side.source.name}."
-        yield from side.warnings
-
-
-def _uncompared(before: Side, after: Side, *, is_control: bool) -> Iterator[Gap]:
-    """Find the work that is not in both runs. A control run leaves out tasks by design."""
-    for side, label in ((before, "BEFORE"), (after, "AFTER")):
-        for runner, reason in side.stopped.items():
-            yield Gap(runner, runner, "unfinished", f"{label} stopped before its first result: {reason}")
-        for runner, view in side.runners.items():
-            yield from gate.unfinished(view, runner, label)
-    for runner, old in before.runners.items():
-        new = after.like(old)
-        if new is None:
-            if runner not in after.stopped:
-                yield Gap(runner, runner, "missing", "AFTER has no results of it")
-            continue
-        if not is_control:
-            yield from gate.missing_work(old, new)
-        if old.evidence.finished:
-            yield from gate.new_work(old, new)
-    for runner, new in after.runners.items():
-        if before.like(new) is None and runner not in before.stopped:
-            yield from gate.new_work(None, new)
+def _warnings(
+    before: Sequence[Result], after: Sequence[Result], pairings: Sequence[Pairing]
+) -> Iterator[str]:
+    compared = {id(result) for pairing in pairings for result in (pairing.before, pairing.after)}
+    for result in (*before, *after):
+        if result.tasks and id(result) not in compared:
+            yield f"{result.title} in {result.source.label} is not compared: the other run lacks its tasks."
+        if result.tasks and result.unfinished:
+            yield f"{result.runner} is not finished in {result.source.label}."
+        yield from result.warnings
 
 
 def compare(
-    before: Side,
-    after: Side,
-    *,
-    combine: bool = False,
-    accept: Sequence[str] = (),
-    allow_unshared: bool = False,
+    before: Sequence[Result], after: Sequence[Result], *, combine: bool = False, accept: Sequence[str] = ()
 ) -> Comparison:
-    """Compare each suite that both runs have, under its runner's name in `before`.
+    """Compare each suite that both sides have.
 
     With `combine`, `after` is a control run that stands in for part of `before`. `accept` names the changes
-    that were made on purpose. Runs that share no task are an error or, with `allow_unshared`, not judged.
+    that were made on purpose.
     """
-    runners, pairs = {}, []
-    gaps = list(_uncompared(before, after, is_control=combine))
-    for name, old in before.runners.items():
-        new = after.like(old)
-        if new is None:
+    pairs = _counterparts(before, after)
+    gaps = list(_unpaired(before, after, pairs, is_control=combine))
+    pairings = []
+    for old, new in pairs:
+        own = list(gate.unshared(old, new, likeness(old, new), is_control=combine))
+        gaps += own
+        if old.tasks.keys().isdisjoint(new.tasks):
             continue
-        found = _runner(old, new)
-        if found is None:
-            gaps += gate.unlike_work(old, new)
-            continue
-        combined = _combined(old, new, before.source.name, after.source.name) if combine else None
-        regressions, own_gaps = _judge(old, new, found.details, accept)
-        runners[name] = structs.replace(found, combined=combined, regressions=regressions)
-        pairs.append((old, new))
-        gaps += own_gaps
-    if not runners and not allow_unshared:
-        raise CannotProceed(f"{before.source.name} and {after.source.name} share no finished task.")
+        if combine:
+            _check_control(old, new)
+        remaining = [gap for gap in own if not gate.is_accepted(gap, accept)]
+        pairings.append(_pairing(old, new, remaining))
+        if not any(gap.cause == "unlike" for gap in remaining):
+            doubts = ((pair.after.name, gate.doubt(pair)) for pair in pairings[-1].scores)
+            gaps += (Gap(old.runner, name, "too-few", doubt) for name, doubt in doubts if doubt)
     # Unlike work explains the missing and new tasks, of which there can be hundreds.
-    gaps.sort(key=lambda gap: gap.cause != "unlike")
-    accepted = tuple(gap for gap in gaps if gate.is_accepted(gap, accept))
-    not_judged = tuple(gap for gap in gaps if not gate.is_accepted(gap, accept))
-    regression = any(found.regressions for found in runners.values())
+    gaps = sorted(dict.fromkeys(gaps), key=lambda gap: gap.cause != "unlike")
+    accepted = [gap for gap in gaps if gate.is_accepted(gap, accept)]
 
-    changes, files = factors.changes(pairs), factors.layer_files(pairs)
-    warnings = list(_warnings(before, after, runners))
+    compared = [(pairing.before, pairing.after) for pairing in pairings]
+    changes = factors.changes(compared)
+    warnings = list(dict.fromkeys(_warnings(before, after, pairings)))
     if len(changes) > 1:
         named = ", ".join(change.factor for change in changes)
         warnings.insert(
             0, f"More than one thing changed ({named}), so the cause of any difference is unknown."
         )
-    warnings += (f"--accept {pattern} names no change." for pattern in gate.unused(accept, accepted))
+    unused = (pattern for pattern in accept if not any(gate.is_named(gap.name, pattern) for gap in accepted))
     return Comparison(
-        verdict="regression" if regression else "not-judged" if not_judged or not runners else "held",
-        headline=headline(runners, not_judged, sampled=not any(old.any_loss_regresses for old, _ in pairs)),
-        labels=factors.labels(pairs, before.source, after.source),
-        before=before.source,
-        after=after.source,
-        changes=changes,
-        changed_layers=tuple(dict.fromkeys(file.layer for file in files)),
-        layer_files=files,
-        warnings=tuple(warnings),
-        runners=runners,
-        unjudged=tuple(dict.fromkeys(gap.runner for gap in not_judged)),
-        not_judged=not_judged,
+        before=before,
+        after=after,
+        pairings=pairings,
+        not_judged=[gap for gap in gaps if not gate.is_accepted(gap, accept)],
         accepted=accepted,
-        regression=regression,
+        changes=changes,
+        labels=factors.labels(compared),
+        layer_files=factors.layer_files(compared),
+        warnings=[*warnings, *(f"--accept {pattern} names no change." for pattern in unused)],
+        is_combined=combine,
     )
 
 
-def as_json(comparison: Comparison, before: Side) -> dict[str, object]:
-    """Give what `--json` prints: each runner has every view's key for details, and a value under its own."""
-    document = plain(comparison)
-    for name, found in document["runners"].items():
-        details = found.pop("details")
-        for key in dict.fromkeys(view.details_key for view in view_types() if view.details_key):
-            found[key] = details if key == before.runners[name].details_key else None
-    return dict(document)
+def as_json(comparison: Comparison, headline: str) -> dict[str, object]:
+    """Give what `--json` prints. Each runner's entry has its first score, and the rest in `other_scores`."""
+    by_runner = defaultdict(list)
+    for pairing in comparison.pairings:
+        by_runner[pairing.before.runner].append(pairing)
+    return {
+        "verdict": comparison.verdict,
+        "headline": headline,
+        "labels": comparison.labels,
+        "before": comparison.before[0].source,
+        "after": comparison.after[0].source,
+        "changes": comparison.changes,
+        "changed_layers": list(dict.fromkeys(file.layer for file in comparison.layer_files)),
+        "layer_files": comparison.layer_files,
+        "warnings": comparison.warnings,
+        "runners": {name: _runner_json(own, comparison.is_combined) for name, own in by_runner.items()},
+        "not_judged": comparison.not_judged,
+        "accepted": comparison.accepted,
+    }
+
+
+def _score_json(pairing: Pairing, pair: Paired) -> dict[str, object]:
+    old, new = (result.by_key[pair.before.key].values for result in (pairing.before, pairing.after))
+    return {
+        "score": pair.before.name,
+        "is_verdict": pair.is_verdict,
+        "lower_is_better": pair.before.lower_is_better,
+        "shared": len(pair.changes),
+        "passed_before": pair.before.total,
+        "passed_after": pair.after.total,
+        "unanswered": {"before": pair.before.tally().unanswered, "after": pair.after.tally().unanswered},
+        "gained": pair.gained,
+        "lost": pair.lost,
+        "only_before": [task for task in old if task not in new],
+        "only_after": [task for task in new if task not in old],
+        "p_value": pair.p_value,
+        "significant": pair.is_significant,
+        "interval": pair.interval,
+        "clustered": pair.clustered(pairing.before.clusters),
+    }
+
+
+def _runner_json(pairings: Sequence[Pairing], is_combined: bool) -> Mapping[str, object]:
+    first = pairings[0]
+    sides = {
+        "before": [(p.before, p.shared) for p in pairings],
+        "after": [(p.after, p.shared) for p in pairings],
+    }
+    costs = {side: [result.cost_microusd(tasks) for result, tasks in own] for side, own in sides.items()}
+    is_priced = all(any(cost is not None for cost in own) for own in costs.values())
+    main, *others = (_score_json(pairing, pair) for pairing in pairings for pair in pairing.scores)
+    document: dict[str, Any] = {
+        **main,
+        "other_scores": others,
+        "claims": (first.before.claim, first.after.claim),
+        "runs": {side: [run.source.path for run in own[0][0].runs] for side, own in sides.items()},
+        "time_ms": {side: sum(result.time_ms(tasks) for result, tasks in own) for side, own in sides.items()},
+        "cost_microusd": {side: sum(filter(None, own)) for side, own in costs.items()} if is_priced else None,
+        "regressions": [text for pairing in pairings for text in pairing.regressions],
+        "identical": {
+            pairing.before.outputs: pairing.identical() for pairing in pairings if pairing.identical()
+        },
+    }
+    for pairing in pairings:
+        if kinds := kind_changes(pairing.before, pairing.after, pairing.shared):
+            document[first.before.runner] = {"kinds": kinds}
+    if is_combined:
+        document["combined"] = {
+            "whole": first.before.source.label,
+            "control": first.after.source.label,
+            "kept": len(first.before.tasks) - len(first.shared),
+            "replaced": len(first.shared),
+            "passed": {score.name: score.total for pairing in pairings for score in pairing.combined()},
+            "whole_wall_ms": first.before.wall_ms,
+            "control_wall_ms": first.after.wall_ms,
+        }
+    return document

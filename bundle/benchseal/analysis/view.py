@@ -1,72 +1,36 @@
-"""What a protocol's results look like to `compare`, `history`, `rank`, `show`, `export` and the site."""
+"""How a protocol's records become results, and what `show` and `export` make of them."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
-from typing import Any, ClassVar, Generic, Self, TypeVar
+from typing import Any, ClassVar, Generic, TypeVar
 
-from benchseal.analysis.blocks import some
-from benchseal.analysis.records import Details, Paired
+from benchseal.analysis.results import Result, Task, highest
+from benchseal.analysis.scores import Cause, Score
+from benchseal.analysis.speed import speed_of_units
 from benchseal.analysis.transcripts import Conversation, Part, attached
 from benchseal.format.claims import Summary
 from benchseal.format.evidence import Evidence
-from benchseal.format.records import Record, plain
-from benchseal.protocols.shared.model import TRANSCRIPT, ModelIdentity, concurrency_of
-from benchseal.protocols.shared.rates import ALPHA
-from benchseal.verifier.links import ONLY_DECLARED
+from benchseal.format.records import Record, digest, plain
+from benchseal.format.run_folder import Opened, Started
+from benchseal.protocols.shared.model import (
+    TRANSCRIPT,
+    ModelIdentity,
+    ServerUse,
+    concurrency_of,
+    exchanges_in,
+    task_use,
+)
 
 EvidenceT = TypeVar("EvidenceT", bound=Evidence[Any, Any, Any], covariant=True)
 SummaryT = TypeVar("SummaryT", bound=Summary, covariant=True)
 
+ONLY_DECLARED = "Who wrote the replies is only declared here: see benchseal authorship."
 NAMED_BY_FILES = "The model is as the imported files name it. Who wrote their replies cannot be checked."
 
-FACTORS = ("protocol", "model", "machine", "software", "inputs")
-Setup = dict[str, dict[str, object]]
-"""For each of the `FACTORS`, its plain values by name."""
-
-
-@dataclass(frozen=True)
-class Score:
-    """One score of the finished tasks."""
-
-    name: str
-    values: Mapping[str, bool | float]
-    is_verdict: bool = True
-    """Whether each value is passed or failed, and not a number."""
-    lower_is_better: bool = False
-    gates: bool = True
-    """Whether a drop in it is a regression."""
-    suite: str | None = None
-    """Its name in a history. None leaves it out."""
-
-    @property
-    def kind(self) -> tuple[str, bool, bool]:
-        """Two runs have the same score only if its name, type and direction are the same."""
-        return self.name, self.is_verdict, self.lower_is_better
-
-
-@dataclass(frozen=True)
-class Benchmark:
-    """A run's entry in one table of a ranking: its model's own scores, and the work that gave them."""
-
-    suite: str
-    title: str
-    scores: Sequence[Score]
-    """The main one first."""
-    work: object
-    """Plain values that are equal for two runs only if they had the same tasks, scored in the same way."""
-    units: Sequence[str]
-    """The finished units that gave the scores."""
-    time_ms: int
-    """0 if it is not known."""
-    cost_microusd: int | None
-    about: str = ""
-    """Which tasks these are, in words."""
-    is_check: bool = False
-    """Whether it runs reference solutions, and so scores the machine and no model."""
-    stated_differs: str = ""
-    """Which of these scores another harness states otherwise, with both values."""
+_FACTORS = {"model": "model", "device": "machine", "sandbox": "software", "sampling_seed": None}
 
 
 class TaskRow(Record, frozen=True):
@@ -83,7 +47,7 @@ class TaskRow(Record, frozen=True):
 
 @dataclass(frozen=True)
 class View(ABC, Generic[EvidenceT, SummaryT]):
-    """One runner's results. Each protocol has a subclass, as `VIEW` in its module of `views/`."""
+    """One runner's records. Each protocol has a subclass, as `VIEW` in its module of `views/`."""
 
     evidence: EvidenceT
     summary: SummaryT
@@ -91,30 +55,92 @@ class View(ABC, Generic[EvidenceT, SummaryT]):
     title: ClassVar[str | None] = None
     """For a heading. Without one, it is the runner's name."""
     factor_of: ClassVar[Mapping[str, str | None]] = {}
-    """The factor of each field of the plan's spec, where it is not `protocol`. None only selects tasks."""
-    details_key: ClassVar[str | None] = None
-    """The key of `details` in a comparison's JSON."""
+    """The factor of each field of the plan's spec, where it is not `protocol`. None is for no setting."""
     files: ClassVar[Mapping[str, Callable[[Any], bytes]]] = {}
     """By the name of a format, what `export` calls with a view to get one file."""
     folders: ClassVar[Mapping[str, Callable[[Any, Path], Mapping[Path, int]]]] = {}
     """The same for a format that fills a folder. It gives each file's number of rows."""
-    any_loss_regresses: ClassVar[bool] = False
-    """Whether each task must keep passing. Otherwise the tasks are a sample, and a drop is tested."""
-    failure_files: ClassVar[Mapping[str, str]] = {}
-    """The attachments that `compare` quotes for a lost task, with their titles."""
 
     @abstractmethod
     def scores(self) -> Sequence[Score]:
-        """Give the scores, the main one first."""
+        """Give the scores of the finished tasks, the main one first."""
 
-    def scores_beside(self, other: Self) -> Sequence[Score]:
-        """Give the scores as they are paired with `other`'s: by default, as they are."""
-        return self.scores()
+    def units_by_task(self) -> Mapping[str, str]:
+        """Give the finished unit that decided each task."""
+        return {unit: unit for unit in self.evidence.units}
 
-    @property
-    def suite(self) -> str:
-        """Results are compared only with those of the same suite."""
-        return self.evidence.runner
+    def task(self, name: str, unit: str) -> Task:
+        """Describe a finished task. By default it asks the input with its id, and takes its unit's time."""
+        entry = self.evidence.units[unit]
+        content = {"its input": self.evidence.plan.inputs.get(name)}
+        exchanges = list(exchanges_in(entry.result))
+        if not (exchanges and self.model):
+            return Task(unit, content, time_ms=entry.duration_ms)
+        use, speed = task_use(self.model, exchanges), speed_of_units(self.evidence, [unit])
+        return Task(unit, content, time_ms=entry.duration_ms, use=use, speed=speed)
+
+    def terms(self) -> dict[str, object]:
+        """Give the values that must be equal for two runs to be the same work at all."""
+        return {"mock-model": self.model is not None and self.model.test_double}
+
+    def settings(self) -> dict[str, object]:
+        """Give all that could cause a difference between runs of like work, as `FACTOR.NAME`."""
+        evidence = self.evidence
+        settings: dict[str, object] = {}
+        for name, value in plain(evidence.plan.spec).items():
+            if name == "model" and value:
+                value.pop("served", None)
+                del value["prices"]
+            factor = {**_FACTORS, **self.factor_of}.get(name, "protocol")
+            if factor:
+                settings[f"{factor}.{name}"] = value
+        machines = evidence.machines
+        processes = [evidence.processes[entry.process] for entry in evidence.units.values()]
+        return settings | {
+            "protocol.concurrency": self.concurrency if self.concurrency > 1 else None,
+            "protocol.name": evidence.plan.protocol,
+            "layers": {name: layer.sha256 for name, layer in evidence.plan.layers.items()},
+            "machine.hardware": each(machines),
+            "software.system": each(f"{machine.os}, kernel {machine.kernel}" for machine in machines),
+            "software.driver": each(gpu.driver for machine in machines for gpu in machine.gpus),
+            "software.benchseal": each(f"{p.benchseal_version} {p.benchseal_sha256[:12]}" for p in processes),
+        }
+
+    def benchmarks(self, whole: Result) -> Sequence[Result]:
+        """Turn the result of all tasks and scores into one for each benchmark: by default, just that."""
+        return (whole,)
+
+    def results(self, outline: Result) -> Sequence[Result]:
+        """Fill in a result that so far holds only what the run's summary says."""
+        evidence = self.evidence
+        settings = flattened(self.settings())
+        inputs = {name: settings.pop(name) for name in list(settings) if name.startswith("inputs.")}
+        servers = [note.result for note in evidence.notes if isinstance(note.result, ServerUse)]
+        deviations = (deviation for deviation in self.summary.deviations if deviation.effect == "lowering")
+        progress = f"after {len(evidence.units):,} of {evidence.planned:,} units"
+        whole = replace(
+            outline,
+            unfinished=None if evidence.finished else progress,
+            scores=self.scores() or outline.scores,
+            tasks=self.tasks,
+            terms=self.terms(),
+            settings=settings,
+            task_settings=inputs,
+            layers=evidence.plan.layers,
+            lowered_by={deviation.code: deviation.actual for deviation in deviations},
+            model=self.model_name,
+            authorship_note=self.authorship_note,
+            wall_ms=self.wall_ms({task.unit for task in self.tasks.values()}),
+            concurrency=self.concurrency,
+            peak_memory_mib=highest(server.peak_memory_mib for server in servers),
+            peak_gpu_memory_mib=highest(server.peak_gpu_memory_mib for server in servers),
+            records_sha256=digest([evidence.plan, evidence.units]),
+        )
+        return self.benchmarks(whole) or (whole,)
+
+    @cached_property
+    def tasks(self) -> Mapping[str, Task]:
+        return {name: self.task(name, unit) for name, unit in self.units_by_task().items()}
 
     @property
     def model(self) -> ModelIdentity | None:
@@ -134,42 +160,31 @@ class View(ABC, Generic[EvidenceT, SummaryT]):
         return NAMED_BY_FILES if self.model_name else None
 
     @property
-    def is_test_double(self) -> bool:
-        return self.model is not None and self.model.test_double
-
-    @property
     def concurrency(self) -> int:
         """The most tasks that were put to the model at once. Above 1, timings are not comparable."""
         return concurrency_of(self.evidence)
 
-    def benchmarks(self) -> Sequence[Benchmark]:
-        """Give what is ranked: by default, all scores in one table with the runs that had the same inputs."""
-        units, times = self.units_by_task(), self.time_ms()
-        benchmark = Benchmark(
-            suite=self.suite,
-            title=self.title or self.suite,
-            scores=self.scores(),
-            work=[sorted(units), self.setup(self)["inputs"]],
-            units=list(units.values()),
-            time_ms=sum(times.values()),
-            cost_microusd=self.cost_microusd(times.keys()),
-        )
-        return (benchmark,)
+    def wall_ms(self, units: Collection[str]) -> int:
+        """Add up, for each sitting, the time from the first of these units' start to the last one's end."""
+        sitting, starts = 0, {}
+        for event in self.evidence.journal:
+            if isinstance(event, Opened):
+                sitting += 1
+            elif isinstance(event, Started) and event.unit in units:
+                starts[event.unit] = sitting, event.at
+        spans: dict[int, tuple[int, int]] = {}
+        for unit, (sitting, start) in starts.items():
+            end = start + self.evidence.units[unit].duration_ms
+            first, last = spans.get(sitting, (start, end))
+            spans[sitting] = min(first, start), max(last, end)
+        # A unit that was taken from an earlier run has no start here, so the whole time is not known.
+        return sum(last - first for first, last in spans.values()) if len(starts) == len(units) else 0
 
     def task_rows(self) -> Iterator[TaskRow]:
         """List the finished tasks, each with its main score as its verdict and the others as its detail."""
-        main, *others = self.scores()
-        times = self.time_ms()
-        for task in self.units_by_task():
-            is_verdict = main.is_verdict and task in main.values
-            verdict = value_text(main, task)
-            yield TaskRow(
-                task=task,
-                passed=bool(main.values[task]) if is_verdict else None,
-                verdict=verdict if main.is_verdict else f"{main.name}: {verdict}",
-                detail=", ".join(f"{score.name}: {value_text(score, task)}" for score in others),
-                time_ms=times.get(task, 0),
-            )
+        scores = [score for score in self.scores() if not score.is_part]
+        named = {score.name: score for score in scores}
+        return (task_row(name, named, task.time_ms) for name, task in self.tasks.items())
 
     def task_parts(self, task: str) -> Iterator[Part]:
         """Give what happened in one of `task_rows`: by default, its conversation and its attachments."""
@@ -177,99 +192,41 @@ class View(ABC, Generic[EvidenceT, SummaryT]):
         yield from Conversation(self.evidence, entry).parts()
         yield from (attached(self.evidence, entry, name) for name in entry.attachments if name != TRANSCRIPT)
 
-    def time_ms(self) -> Mapping[str, int]:
-        """Give each task's time."""
-        return {unit: entry.duration_ms for unit, entry in self.evidence.units.items()}
-
-    def wall_ms(self) -> int:
-        """Give the time of all scored work."""
-        return sum(entry.duration_ms for entry in self.evidence.units.values())
-
-    def cost_microusd(self, tasks: Collection[str]) -> int | None:
-        """Give what these tasks cost, or None without prices."""
-        return None
-
-    def cluster_of(self, task: str) -> str | None:
-        """Name the group of tasks that tend to pass or fail together with this one."""
-        return None
-
-    def units_by_task(self) -> Mapping[str, str]:
-        """Give the finished unit that decided each task."""
-        return {unit: unit for unit in self.evidence.units}
-
-    def content_of(self, task: str) -> str | None:
-        """Give the hash of a task's content, if its id alone does not say which task it is."""
-        return None
-
-    def task_diff_sha256(self, task: str) -> str | None:
-        """Give the hash of what a task changed, if the protocol records one."""
-        return None
-
-    def setup(self, other: Self) -> Setup:
-        """Give all that could cause a difference from `other`, apart from the choice of tasks."""
-        shared = {"model": "model", "device": "machine", "sandbox": "software"}
-        found: Setup = {factor: {} for factor in FACTORS}
-        for name, value in plain(self.evidence.plan.spec).items():
-            if name == "model" and value:
-                del value["prices"]
-            factor = {**shared, **self.factor_of}.get(name, "protocol")
-            if factor:
-                found[factor][name] = value
-        if self.concurrency > 1:
-            found["protocol"]["concurrency"] = self.concurrency
-        found["protocol"]["name"] = self.evidence.plan.protocol
-        found["inputs"]["hash of"] = self.evidence.plan.inputs
-
-        machines = self.evidence.machines
-        processes = [self.evidence.processes[entry.process] for entry in self.evidence.units.values()]
-        found["machine"]["hardware"] = each(machines)
-        found["software"]["system"] = each(f"{one.os}, kernel {one.kernel}" for one in machines)
-        found["software"]["driver"] = each(gpu.driver for one in machines for gpu in one.gpus)
-        found["software"]["benchseal"] = each(
-            f"{p.benchseal_version} {p.benchseal_sha256[:12]}" for p in processes
-        )
-        return found
-
-    def details(self, after: Self) -> Details | None:
-        """Give the differences that scores leave out."""
-        return None
-
-    def regressions(self, scores: Sequence[Paired], details: Details | None) -> Iterator[str]:
-        """Apply the gate's rule to the scores that gate: by default, any significant change for the worse."""
-        for score in scores:
-            if self.any_loss_regresses:
-                if score.lost:
-                    yield f"lost {some(score.lost)}"
-            elif score.is_worse and score.p_value < ALPHA:
-                moved = "rose" if score.lower_is_better else "fell"
-                yield f"{score.score} {moved} from {score.totals(' to ')}"
-
-    def doubts(self, scores: Sequence[Paired], details: Details | None) -> Iterator[tuple[str, str]]:
-        """Name each score that has neither regressed nor clearly held, and say why."""
-        for score in scores:
-            if score.doubt and not self.any_loss_regresses:
-                yield score.score, score.doubt
-
-    def definitions(self, other: Self) -> Mapping[str, object]:
-        """Give what each task asks. By default it is the input that has the id of the task's unit."""
-        groups = (group for group in self.setup(other)["inputs"].values() if isinstance(group, dict))
-        inputs = {name: value for group in groups for name, value in group.items()}
-        return {task: inputs.get(unit) for task, unit in self.units_by_task().items()}
-
-    def terms(self, other: Self) -> Mapping[str, object]:
-        """Give, by name, the plain values that must be equal for two runs to be the same work at all."""
-        return {"mock-model": self.is_test_double}
-
 
 AnyView = View[Evidence[Any, Any, Any], Summary]
 
 
-def value_text(score: Score, task: str) -> str:
-    if task not in score.values:
-        return "not scored"
-    if score.is_verdict:
-        return "passed" if score.values[task] else "failed"
-    return f"{score.values[task]:.4g}"
+def task_row(task: str, scores: Mapping[str, Score], time_ms: int) -> TaskRow:
+    """List one task. The scores, of which the main one is first, go by the names that they have here."""
+    (name, main), *others = scores.items()
+    return TaskRow(
+        task=task,
+        passed=bool(main.values[task]) if main.is_verdict and task in main.values else None,
+        verdict=main.value_text(task) if main.is_verdict else f"{name}: {main.value_text(task)}",
+        detail=", ".join(f"{other}: {score.value_text(task)}" for other, score in others),
+        time_ms=time_ms,
+    )
+
+
+def score_of(
+    name: str, values: Mapping[str, bool | float | None], causes: Mapping[str, Cause | None], **rest: Any
+) -> Score:
+    """Make a score from the value of each task that should have one, and from why some got no answer."""
+    scored = {task: value for task, value in values.items() if value is not None}
+    unanswered = {task: causes.get(task) or "unscored" for task in values if task not in scored}
+    unanswered |= {task: cause for task in scored if (cause := causes.get(task))}
+    return Score(name, scored, unanswered=unanswered, **rest)
+
+
+def flattened(values: Mapping[str, object], prefix: str = "") -> dict[str, object]:
+    """Give nested values by their dotted names, without those that are None."""
+    flat: dict[str, object] = {}
+    for name, value in values.items():
+        if isinstance(value, Mapping):
+            flat |= flattened(value, f"{prefix}{name}.")
+        elif value is not None:
+            flat[f"{prefix}{name}"] = value
+    return flat
 
 
 def each(values: Iterable[object]) -> str:

@@ -1,22 +1,22 @@
-"""A comparison or a history in words, as blocks of plain text for a terminal, Markdown or a page."""
+"""A comparison in words, as blocks of plain text for a terminal or Markdown."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from benchseal.analysis.blocks import LISTED, Block, Diff, Heading, TextTable, some
-from benchseal.analysis.records import (
-    Combined,
-    Comparison,
-    Gap,
-    History,
-    Paired,
-    RunnerComparison,
-    Source,
-    Suite,
-)
+from benchseal.analysis.kinds import kind_blocks, kind_changes
+from benchseal.analysis.likeness import Gap
+from benchseal.analysis.results import Result, Source
+from benchseal.analysis.scores import Paired
 from benchseal.analysis.statistics import FEWEST_FLIPS
-from benchseal.format.provenance import NO_DIFF
-from benchseal.format.text import counted, day, percent
-from benchseal.protocols.shared.rates import ALPHA
+from benchseal.analysis.two_runs import Comparison, Pairing
+from benchseal.format.text import counted, day, duration
+from benchseal.protocols.shared.model import dollars
+
+MOST_LOGS = 5
+MOST_SEEDS = 10
+ONE_PAIR = (
+    "p is for this pair alone. A leaderboard corrects for all its pairs, so it may not call this significant."
+)
 
 _TRUST = {
     "verified": "verified",
@@ -34,38 +34,26 @@ _CAUSES = {
 }
 
 
-def _seconds(milliseconds: int) -> str:
-    return f"{milliseconds / 1000:,.1f} s"
-
-
-def _diff(digest: str | None) -> str:
-    return "none" if digest == NO_DIFF else (digest or "")[:12]
-
-
-def _source(source: Source) -> str:
+def source_text(source: Source) -> str:
+    """Name a run, with its seal, date and commit."""
     repository = source.repository
     commit = f", commit {repository.commit[:12]}" if repository else ""
     diff = f" with {repository.changes(12)}" if repository and repository.dirty else ""
-    return f"{source.name} ({_TRUST[source.trust]}, {day(source.created)}{commit}{diff})"
+    return f"{source.label} ({_TRUST[source.trust]}, {day(source.created)}{commit}{diff})"
 
 
-def _score_row(score: Paired) -> tuple[str, ...]:
-    before, after = score.totals(" ").split()
-    change = ""
-    if score.interval and score.is_verdict:
-        change = score.interval.as_points()
-    elif score.interval:
-        change = f"{score.interval.low:+z.3g} to {score.interval.high:+z.3g}"
-    return (
-        score.score,
-        f"{before}/{score.shared}" if score.is_verdict else f"mean {before}",
-        f"{after}/{score.shared}" if score.is_verdict else f"mean {after}",
-        str(len(score.gained)),
-        str(len(score.lost)),
-        f"{score.p_value:.3g}" + " (significant)" * (score.p_value < ALPHA),
-        change,
-        score.clustered.as_points() if score.clustered else "",
-    )
+def authorship_notes(results: Iterable[Result]) -> list[str]:
+    """Give the lines that go under the models' scores."""
+    notes = (result.authorship_note for result in results if result.authorship == "declared")
+    return list(dict.fromkeys(filter(None, notes)))
+
+
+def _change_text(pair: Paired) -> str:
+    if pair.interval is None or pair.before.noun:
+        return ""
+    if pair.is_verdict:
+        return pair.interval.as_points()
+    return f"{pair.interval.low:+z.3g} to {pair.interval.high:+z.3g}"
 
 
 def _flipped(word: str, tasks_by_score: Mapping[str, Sequence[str]]) -> Iterator[str]:
@@ -79,59 +67,110 @@ def _flipped(word: str, tasks_by_score: Mapping[str, Sequence[str]]) -> Iterator
         yield f"{word}{label}: {some(tasks)}"
 
 
-def _scores(scores: Sequence[Paired]) -> Iterator[Block]:
-    tests = dict.fromkeys("exact McNemar" if score.is_verdict else "paired t" for score in scores)
-    header = ("score", "before", "after", "gained", "lost", f"p, {' or '.join(tests)}", "change, 95%")
-    yield TextTable((*header, "clustered by exercise"), list(map(_score_row, scores))).without_empty_columns()
-    yield from _flipped("Gained", {score.score: score.gained for score in scores})
-    yield from _flipped("Lost", {score.score: score.lost for score in scores})
-
-
-def _combined(combined: Combined) -> Iterator[Block]:
-    total = combined.kept + combined.replaced
-    scores = ", ".join(f"{score} {count:g}/{total}" for score, count in combined.passed.items())
-    yield f"Combined score, which no single run had: {scores}."
-    yield TextTable(
-        ("source", "tasks used", "its wall time"),
-        [
-            (combined.whole, f"{combined.kept} kept", _seconds(combined.whole_wall_ms)),
-            (combined.control, f"{combined.replaced} run again", _seconds(combined.control_wall_ms)),
-        ],
-    )
-
-
-def _runner(found: RunnerComparison) -> Iterator[Block]:
-    yield from _scores((found, *found.other_scores))
-    if found.only_before or found.only_after:
-        yield (
-            f"The task sets differ, and are compared on the {found.shared} that they share. "
-            f"Left out: {len(found.only_before)} from before, {len(found.only_after)} from after."
+def _scores(pairing: Pairing) -> Iterator[Block]:
+    scores = [pair for pair in pairing.scores if not pair.before.is_part]
+    rows = []
+    for pair in scores:
+        clustered = pair.clustered(pairing.before.clusters)
+        p_value = f"{pair.p_value:.3g}" + " (significant)" * pair.is_significant
+        figures = (
+            pair.before.name,
+            pair.before.tally(),
+            pair.after.tally(),
+            len(pair.gained),
+            len(pair.lost),
         )
-    for score in found.other_scores:
-        if score.shared != found.shared:
-            yield f"{score.score} is over the {counted(score.shared, 'task')} with a value in both runs."
-    yield f"Claim: {found.claims[0]} before, {found.claims[1]} after."
-    time = found.time_ms
-    if time.before or time.after:
-        yield f"Time on the shared tasks: {_seconds(time.before)} before, {_seconds(time.after)} after."
-    if cost := found.cost_microusd:
-        yield f"Cost: ${cost.before / 10**6:,.4f} before, ${cost.after / 10**6:,.4f} after."
-    if found.details:
-        yield from found.details.blocks((found, *found.other_scores))
-    if found.combined:
-        yield from _combined(found.combined)
+        rows.append(
+            (*map(str, figures), p_value, _change_text(pair), clustered.as_points() if clustered else "")
+        )
+    tests = " or ".join(dict.fromkeys(pair.test for pair in scores))
+    header = (
+        "score",
+        "before",
+        "after",
+        "gained",
+        "lost",
+        f"p, {tests}",
+        "change, 95%",
+        "clustered by exercise",
+    )
+    if rows:
+        yield TextTable(header, rows).without_empty_columns()
+    yield from _flipped("Gained", {pair.before.name: pair.gained for pair in scores})
+    yield from _flipped("Lost", {pair.before.name: pair.lost for pair in scores})
+    for pair in scores[1:]:
+        if len(pair.changes) != len(scores[0].changes):
+            yield f"{pair.before.name} is over the {counted(len(pair.changes), 'task')} that have it in both."
 
 
-def headline(runners: Mapping[str, RunnerComparison], gaps: Sequence[Gap], *, sampled: bool) -> str:
-    """Give a comparison's verdict in one line. `sampled` says that its tasks stand for others like them."""
-    regressed = [f"{name}: {text}" for name, found in runners.items() for text in found.regressions]
-    if regressed:
-        return f"Regression in {_first_few(regressed)}"
-    if gaps:
-        return f"Not judged: {_first_few([_CAUSES[gap.cause].format(gap.name) for gap in gaps])}"
-    if not runners:
-        return "Not judged: the runs share no finished task"
-    if sampled and all(found.shared < FEWEST_FLIPS for found in runners.values()):
+def _parts(pairing: Pairing) -> Iterator[Block]:
+    """List the scores of single lessons or subtasks. A few numbers, such as seeds, are each given."""
+    rows = []
+    for pair in (pair for pair in pairing.scores if pair.before.is_part):
+        steps = (
+            f"{task.rpartition('/')[2]}: {pair.before.value_text(task)} to {pair.after.value_text(task)}"
+            for task in pair.changes
+        )
+        each = "; ".join(steps) if not pair.is_verdict and 1 < len(pair.changes) <= MOST_SEEDS else ""
+        rows.append(
+            (pair.before.name, str(pair.before.tally()), str(pair.after.tally()), _change_text(pair), each)
+        )
+    if rows:
+        yield TextTable(("part", "before", "after", "change, 95%", "each"), rows).without_empty_columns()
+
+
+def _pairing(pairing: Pairing, is_combined: bool) -> Iterator[Block]:
+    before, after, shared = pairing.before, pairing.after, pairing.shared
+    yield from _scores(pairing)
+    left_out = len(before.tasks) - len(shared), len(after.tasks) - len(shared)
+    if any(left_out):
+        yield (
+            f"The tasks differ, and are compared on the {len(shared)} that they share. "
+            f"Left out: {left_out[0]} from before, {left_out[1]} from after."
+        )
+    yield from _parts(pairing)
+    yield from kind_blocks(before.main.name, kind_changes(before, after, shared))
+    if identical := pairing.identical():
+        others = [task for task, is_same in identical.items() if not is_same]
+        same = f"{len(identical) - len(others):,} of {counted(len(identical), 'task')}"
+        differing = f" They differ in {some(others)}." if 0 < len(others) < len(identical) else ""
+        yield f"The {before.outputs} are identical in {same}.{differing}"
+    yield f"Claim: {before.claim} before, {after.claim} after."
+    old_ms, new_ms = before.time_ms(shared), after.time_ms(shared)
+    if old_ms or new_ms:
+        yield f"Sum of the shared tasks' times: {duration(old_ms)} before, {duration(new_ms)} after."
+    old_cost, new_cost = before.cost_microusd(shared), after.cost_microusd(shared)
+    if old_cost is not None and new_cost is not None:
+        yield f"Cost: {dollars(old_cost)} before, {dollars(new_cost)} after."
+    if is_combined:
+        scores = "; ".join(f"{score.name} {score.tally()}" for score in pairing.combined())
+        yield f"Combined score, which no single run had: {scores}."
+        rows = [
+            (before.source.label, f"{left_out[0]} kept", duration(before.wall_ms) if before.wall_ms else ""),
+            (
+                after.source.label,
+                f"{len(shared)} run again",
+                duration(after.wall_ms) if after.wall_ms else "",
+            ),
+        ]
+        yield TextTable(("source", "tasks used", "its wall time"), rows)
+
+
+def _regressions(comparison: Comparison) -> list[str]:
+    return [
+        f"{pairing.before.runner}: {text}" for pairing in comparison.pairings for text in pairing.regressions
+    ]
+
+
+def headline(comparison: Comparison) -> str:
+    """Give a comparison's verdict in one line."""
+    if comparison.verdict == "regression":
+        return f"Regression in {_first_few(_regressions(comparison))}"
+    if comparison.verdict == "not-judged":
+        causes = [_CAUSES[gap.cause].format(gap.name) for gap in comparison.not_judged]
+        return f"Not judged: {_first_few(causes) or 'the runs share no finished task'}"
+    firsts = (pairing.scores[0] for pairing in comparison.pairings)
+    if all(pair.after.gate != "any-loss" and len(pair.changes) < FEWEST_FLIPS for pair in firsts):
         return "Nothing got worse, but there are too few tasks to tell the runs apart"
     return "No regression found"
 
@@ -152,114 +191,59 @@ def _gaps(title: str, gaps: Sequence[Gap]) -> Iterator[Block]:
 
 def _verdict(comparison: Comparison) -> Iterator[Block]:
     accepted = f" ({counted(len(comparison.accepted), 'change')} accepted)" if comparison.accepted else ""
-    yield Heading(comparison.headline + accepted)
-    old_label, new_label = comparison.labels
-    for name, found in comparison.runners.items():
-        leading = found.details.leading((found, *found.other_scores)) if found.details else found
-        score, before, after, *_ = _score_row(leading)
-        if comparison.labels == ("before", "after"):
-            yield f"{name}, {score}: {before} before, {after} after."
-        else:
-            yield f"{name}, {score}: {before} with {old_label}, {after} with {new_label}."
-    regressed = [
-        f"{name}: {text}" for name, found in comparison.runners.items() for text in found.regressions
-    ]
-    if len(regressed) > 3:
-        yield from regressed
+    yield Heading(headline(comparison) + accepted)
+    is_named = comparison.labels != ("before", "after")
+    old, new = (f"with {label}" if is_named else label for label in comparison.labels)
+    led = {pairing.before.runner for pairing in comparison.pairings if pairing.main.before.leads}
+    for pairing in comparison.pairings[:LISTED]:
+        runner, main = pairing.before.runner, pairing.main
+        if main.before.leads or runner not in led:
+            yield f"{runner}, {main.before.name}: {main.before.tally()} {old}; {main.after.tally()} {new}."
+    if len(regressions := _regressions(comparison)) > 3:
+        yield from regressions
     yield from _gaps("not judged", comparison.not_judged)
     yield from _gaps("accepted", comparison.accepted)
 
 
-def comparison_blocks(comparison: Comparison, failures: Iterable[Block] = ()) -> Iterator[Block]:
-    """Lay out a comparison: the verdict, then `failures`, then what differs and each suite's scores."""
+def _failures(comparison: Comparison) -> Iterator[Block]:
+    """Show why each lost task failed."""
+    lost = [(task, p.after.tasks[task].excerpts) for p in comparison.pairings for task in p.scores[0].lost]
+    quoted = [(task, excerpts) for task, excerpts in lost if excerpts]
+    for task, excerpts in quoted[:MOST_LOGS]:
+        yield Heading(f"Why {task} fails")
+        yield from excerpts
+    if len(quoted) > MOST_LOGS:
+        more = counted(len(quoted) - MOST_LOGS, "more lost task")
+        yield f"The logs of {more} are in {comparison.after[0].source.label}."
+
+
+def comparison_blocks(comparison: Comparison) -> Iterator[Block]:
+    """Lay out a comparison: the verdict, why tasks were lost, what differs, and each suite's scores."""
     yield from _verdict(comparison)
-    yield from failures
+    yield from _failures(comparison)
     yield Heading("What differs")
-    yield f"Before: {_source(comparison.before)}"
-    yield f"After: {_source(comparison.after)}"
+    is_pooled = False
+    for title, side in (("Before", comparison.before), ("After", comparison.after)):
+        sources = dict.fromkeys(run.source for result in side for run in result.runs)
+        is_pooled |= len(sources) > 1
+        yield f"{title}: {'; '.join(map(source_text, sources))}"
     rows = [(change.factor, detail) for change in comparison.changes for detail in change.details[:LISTED]]
     if rows:
         yield TextTable(("what", "how"), rows)
-    elif comparison.runners:
-        yield "Nothing that the runs record."
+    elif comparison.pairings:
+        yield "No setting that the runs record."
     yield from (f"Warning: {warning}" for warning in comparison.warnings)
     for file in comparison.layer_files:
         if file.diff:
             yield f"Layer {file.layer}, {file.file}:"
             yield Diff(file.diff)
-    for name, found in comparison.runners.items():
-        yield Heading(name)
-        yield from _runner(found)
-    yield "One round is one sample: a task can flip with nothing changed."
-
-
-def _round(suite: Suite, passed: float | None) -> str:
-    if passed is None:
-        return ""
-    if suite.is_verdict:
-        return f"{passed}/{suite.tasks} ({percent(passed, suite.tasks)})"
-    return f"mean {passed / suite.tasks:.4g}"
-
-
-def _cell(suite: Suite, index: int) -> str:
-    for part in suite.partial:
-        if part.round == index + 1:
-            score = (
-                f"{part.passed}/{part.tasks}" if suite.is_verdict else f"mean {part.passed / part.tasks:.4g}"
-            )
-            return f"partial: {score}"
-    return _round(suite, suite.passed[index])
-
-
-def _trend(suite: Suite) -> str:
-    *earlier, last = (passed for passed in suite.passed if passed is not None)
-    if suite.fall_points and suite.is_verdict:
-        best = _round(suite, suite.passed[suite.best_round - 1])
-        fall = f"{suite.fall_points:.1f} points, or {suite.fall_percent:.1f}%"
-        return (
-            f"Down from {best} to {_round(suite, last)}: {fall}, from its best in round {suite.best_round}."
-        )
-    if suite.fall_points:
-        return (
-            f"Its mean is worse by {suite.fall_points / 100:.4g} than its best, in round {suite.best_round}."
-        )
-    if last == earlier[-1]:
-        return f"Unchanged at {_round(suite, last)}; the best so far."
-    direction = "Up" if last > earlier[-1] else "Down"
-    return f"{direction} from {_round(suite, earlier[-1])} to {_round(suite, last)}; the best so far."
-
-
-def history_blocks(history: History) -> Iterator[Block]:
-    """Lay out a history as headings, tables and lines."""
-    rows = []
-    for index, source in enumerate(history.rounds):
-        cells = (_cell(suite, index) for suite in history.suites)
-        rows.append((str(index + 1), *cells, _source(source)))
-    yield TextTable(("round", *(suite.name for suite in history.suites), "run"), rows)
-    yield from (f"Warning: {warning}" for warning in history.warnings)
-    for suite in history.suites:
-        whole = len(suite.passed) - suite.passed.count(None)
-        if whole < 2 and not suite.flips:
-            continue
-        yield Heading(suite.name)
-        if whole > 1:
-            yield _trend(suite)
-        if suite.partial:
-            numbers = some([str(part.round) for part in suite.partial])
-            yield f"Rounds without all of its {suite.tasks:,} tasks count only for flips: {numbers}."
-        if suite.left_out:
-            yield f"Left out of the counts: {counted(suite.left_out, 'task')} that its largest round lacks."
-        flips = [
-            (
-                flip.task,
-                "gained" if flip.passed else "lost",
-                str(flip.round),
-                _diff(flip.diff_sha256),
-                _diff(flip.task_diff_sha256),
-                ", ".join(flip.changed) or "nothing recorded",
-            )
-            for flip in suite.flips
-        ]
-        if flips:
-            header = ("task", "flip", "round", "repository's diff", "task's diff", "what changed")
-            yield TextTable(header, flips).without_empty_columns()
+    for pairing in comparison.pairings:
+        yield Heading(pairing.before.title)
+        yield from _pairing(pairing, comparison.is_combined)
+    if any(pairing.main.is_significant for pairing in comparison.pairings):
+        yield ONE_PAIR
+    if is_pooled:
+        yield "Repeats are pooled: each task counts once, with its mean over the runs."
+    else:
+        yield "One round is one sample: a task can flip with nothing changed."
+    yield from authorship_notes([*comparison.before, *comparison.after])

@@ -1,61 +1,36 @@
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 
 import click
 
 from benchseal.analysis import two_runs
-from benchseal.analysis.excerpts import failure_blocks
 from benchseal.analysis.layer_diffs import with_layer_diffs
-from benchseal.analysis.sides import Side, side_of
-from benchseal.analysis.wording import comparison_blocks
+from benchseal.analysis.wording import comparison_blocks, headline
 from benchseal.cli import DONE, NOT_DONE, WRONG
 from benchseal.cli.blocks import markdown_option, show_blocks
-from benchseal.cli.options import json_option, public_keys_option
+from benchseal.cli.options import json_option
+from benchseal.cli.reading import EVIDENCE, read_runs, require_sealed, require_standing, trust_options
 from benchseal.console import say, show_json
 from benchseal.errors import CannotProceed
-from benchseal.verifier.checks import open_evidence
-from benchseal.verifier.results import Verification
+from benchseal.signing.findings import Findings
 
-EVIDENCE = click.Path(exists=True, path_type=Path)
-
-
-@contextmanager
-def open_sides(paths: Iterable[Path], keys: Sequence[str]) -> Iterator[list[Side]]:
-    """Verify each run, and make it one side of a comparison. Its attachments can be read until the end."""
-    with ExitStack() as stack:
-        yield [_side(stack.enter_context(open_evidence(path, keys)), keys) for path in paths]
+BETWEEN = "vs"
 
 
-def read_sides(paths: Iterable[Path], keys: Sequence[str]) -> list[Side]:
-    """Do the same for any number of runs, with none left open."""
-    sides = []
-    for path in paths:
-        with open_sides([path], keys) as opened:
-            sides += opened
-    return sides
-
-
-def _side(found: Verification, keys: Sequence[str]) -> Side:
-    side = side_of(found)
-    if keys and not found.sealed:
-        raise CannotProceed(
-            f"{found.path} is not sealed, so no key vouches for it.",
-            "Give the bundle itself, seal the run, or leave out --key.",
-        )
-    return side
-
-
-def authorship_note(sides: Iterable[Side]) -> list[str]:
-    """Give the lines that go under the models' scores, or none if no side names a model."""
-    notes = (view.authorship_note for side in sides for view in side.runners.values())
-    return list(dict.fromkeys(filter(None, notes)))
+def _sides(words: Sequence[str]) -> list[list[Path]]:
+    if len(words) == 2:
+        sides = [words[:1], words[1:]]
+    elif BETWEEN in words[1:-1]:
+        place = words.index(BETWEEN, 1)
+        sides = [words[:place], words[place + 1 :]]
+    else:
+        raise click.UsageError(f"Give two runs, or put {BETWEEN} between the repeats of each side.")
+    return [[Path(EVIDENCE(word)) for word in side] for side in sides]
 
 
 @click.command("compare")
-@click.argument("before", type=EVIDENCE)
-@click.argument("after", type=EVIDENCE)
-@public_keys_option
+@click.argument("runs", nargs=-1, required=True, metavar=f"BEFORE... [{BETWEEN}] AFTER...")
+@trust_options
 @click.option(
     "--fail-on-regression",
     is_flag=True,
@@ -73,27 +48,34 @@ def authorship_note(sides: Iterable[Side]) -> list[str]:
 @markdown_option
 @json_option
 def command(
-    before: Path,
-    after: Path,
+    runs: tuple[str, ...],
     keys: tuple[str, ...],
+    findings: Findings,
     fail_on_regression: bool,
     accept: tuple[str, ...],
     combine: bool,
     markdown: bool,
     as_json: bool,
 ) -> int:
-    """Show what differs between two run folders or bundles, and which tasks were gained and lost."""
-    with open_sides((before, after), keys) as (first, second):
-        comparison = two_runs.compare(
-            first, second, combine=combine, accept=accept, allow_unshared=fail_on_regression
+    """Show what differs between two run folders or bundles, and which tasks were gained and lost.
+
+    To pool the repeats of each side, put vs between the sides: compare a1 a2 vs b1 b2.
+    """
+    before, after = (read_runs(paths, keys, findings) for paths in _sides(runs))
+    require_sealed(before + after, keys)
+    require_standing(before + after)
+    comparison = two_runs.compare(
+        two_runs.side_of(before), two_runs.side_of(after), combine=combine, accept=accept
+    )
+    if not (comparison.pairings or fail_on_regression):
+        raise CannotProceed(
+            f"{before[0][0].source.label} and {after[0][0].source.label} share no finished task."
         )
-        failures = list(failure_blocks(comparison, first, second))
     comparison = with_layer_diffs(comparison)
     if as_json:
-        show_json(two_runs.as_json(comparison, first))
+        show_json(two_runs.as_json(comparison, headline(comparison)))
     else:
-        blocks = [*comparison_blocks(comparison, failures), *authorship_note((first, second))]
-        show_blocks(blocks, markdown=markdown)
+        show_blocks(comparison_blocks(comparison), markdown=markdown)
     if not fail_on_regression:
         return DONE
     if any(gap.cause != "unfinished" for gap in comparison.not_judged):

@@ -1,21 +1,24 @@
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import click
 
+from benchseal.analysis.results import Result
 from benchseal.analysis.view import AnyView
-from benchseal.analysis.views import view_of, view_types
-from benchseal.cli.options import public_keys_option
+from benchseal.analysis.views import results_of, view_of, view_types
+from benchseal.cli.reading import EVIDENCE, require_sealed, require_standing, trust_options
 from benchseal.console import say, show
 from benchseal.errors import CannotProceed
+from benchseal.format.atomic import write_new
+from benchseal.signing.findings import Findings
 from benchseal.verifier.checks import open_evidence
 from benchseal.verifier.summaries import Run
-from benchseal.wording import meaning_of
 
 FORMATS = sorted({name for view in view_types() for name in (*view.files, *view.folders)})
 
 
 @click.command("export")
-@click.argument("source", metavar="RUN_OR_BUNDLE", type=click.Path(exists=True, path_type=Path))
+@click.argument("source", metavar="RUN_OR_BUNDLE", type=EVIDENCE)
 @click.option(
     "--format",
     "form",
@@ -31,37 +34,47 @@ FORMATS = sorted({name for view in view_types() for name in (*view.files, *view.
     type=click.Path(path_type=Path),
     help="A new file; without it, standard output. For Parquet, a folder.",
 )
-@public_keys_option
-def command(source: Path, form: str, runner: str | None, output: Path | None, keys: tuple[str, ...]) -> None:
+@trust_options
+def command(
+    source: Path,
+    form: str,
+    runner: str | None,
+    output: Path | None,
+    keys: tuple[str, ...],
+    findings: Findings,
+) -> None:
     """Write results in another tool's format. They are derived again from the records, which must verify."""
-    with open_evidence(source, keys) as found:
-        run = found.sound_run()
-        if keys and not found.sealed:
-            raise CannotProceed(f"{source} is not sealed, so no key vouches for it.", "Leave out --key.")
-        view = _chosen(source, run, form, runner)
+    with open_evidence(source, keys, findings) as verification:
+        view = _chosen(source, verification.sound_run(), form, runner)
+        results = [result for result in results_of(verification) if result.runner == view.evidence.runner]
+        require_sealed([results], keys)
+        require_standing([results])
         if form in view.folders:
             if output is None:
                 raise CannotProceed(f"--format {form} is written into a folder.", "Name it with -o.")
             for path, rows in view.folders[form](view, output).items():
                 show(f"{path}: {rows:,} rows")
             return
-        if not view.time_ms():
+        if not any(result.tasks for result in results):
             raise CannotProceed(
                 f"{source} holds no finished task of {view.evidence.runner}.", "Finish the run with --resume."
             )
-        if not view.evidence.finished:
-            done, planned = len(view.evidence.units), view.evidence.planned
-            say(f"Warning: the run is not finished: only {done:,} of the {planned:,} tasks are done.")
-        for warning in meaning_of(run.runners[view.evidence.runner]).warnings():
-            say(f"Warning: {warning}")
         table = view.files[form](view)
+    for warning in dict.fromkeys(_warnings(results)):
+        say(f"Warning: {warning}")
     if output is None:
         show(table.decode().replace("\r\n", "\n").removesuffix("\n"))
-    elif output.exists():
-        raise CannotProceed(f"{output} exists already.", "Choose a new file.")
     else:
-        output.parent.mkdir(parents=True, exist_ok=True)
-        output.write_bytes(table)
+        write_new(output, table)
+
+
+def _warnings(results: Sequence[Result]) -> Iterator[str]:
+    for result in results:
+        if result.unfinished:
+            yield f"the run is not finished: it stopped {result.unfinished}."
+        if result.main.unanswered:
+            yield f"{result.main.name}: {result.main.tally()}."
+        yield from result.warnings
 
 
 def _chosen(source: Path, run: Run, form: str, runner: str | None) -> AnyView:

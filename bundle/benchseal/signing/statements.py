@@ -1,11 +1,10 @@
 """What benchseal signs: a seal on a bundle, the outcome of a replay, a check of authorship, a retraction."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Literal, TypeVar
 
 import msgspec
 
@@ -15,7 +14,7 @@ from benchseal.format.authorship import AuthorshipOutcome
 from benchseal.format.records import Instant, Record, Sha256, decode
 from benchseal.format.replay import Link, ReplayOutcome
 from benchseal.signing.envelope import Attestation, attest
-from benchseal.signing.keys import KeySource, PrivateKey
+from benchseal.signing.keys import PrivateKey
 
 SEAL_TYPE = "urn:benchseal:seal:v1"
 REPLAY_TYPE = "urn:benchseal:replay:v1"
@@ -129,9 +128,3 @@ def predicate_of(attestation: Attestation, kinds: Mapping[str, type[T]]) -> T:
                 f"This is signed in the format version {stated}; this benchseal reads {known}."
             )
     raise BadEvidence(f"is a statement of the type {stated!r}, not {' or '.join(kinds)}")
-
-
-def read_authorship(path: Path, keys: Iterable[KeySource] = ()) -> Any:
-    from benchseal.signing.findings import read_findings
-
-    return read_findings([path], keys)[0]

@@ -1,16 +1,16 @@
 """What the checks give back: opened evidence, and the verdict on it."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from benchseal.bag.layout import TAG_MANIFEST
 from benchseal.bag.reader import Bag
 from benchseal.errors import BadEvidence, CannotProceed
 from benchseal.format.files import Files
 from benchseal.format.records import Problem
-from benchseal.signing.findings import Findings, about
+from benchseal.signing.findings import Findings
 from benchseal.signing.statements import (
     BundleKind,
     Signer,
@@ -82,9 +82,6 @@ class Verification:
     def standing(self, runner: str | None = None) -> Standing:
         """Give a runner's standing. That of no runner only says whether the run is refuted or retracted."""
         return standing_of(self.outcomes.get(runner) if runner else None, self.findings)
-
-    def authorships(self, candidates: Iterable[Any]) -> Findings:
-        return about(tuple(candidates), self.manifest_sha256, self.signers)
 
     def stamped_bytes(self) -> bytes:
         """Read what a timestamp of this bundle is taken over."""

@@ -21,9 +21,9 @@ from benchseal_site.pages.check import stage_check_page
 from benchseal_site.pages.comparisons import stage_comparisons
 from benchseal_site.pages.front import stage_front_page
 from benchseal_site.pages.history import stage_history
-from benchseal_site.pages.like_work import comparable
 from benchseal_site.pages.own_files import stage_own_files
 from benchseal_site.pages.run import stage_run
+from benchseal_site.pages.shown import comparable
 
 
 class Built(Record, frozen=True):
@@ -83,10 +83,10 @@ def _stage(
         return [{place.title: place.source} for place in places]
 
     groups = comparable(runs)
-    compared = {result.run.name for group in groups for result in group}
+    compared = {shown.published.name for group in groups for shown in group}
     names = {run.name for run in runs}
     for run in runs:
         stage_run(run, staging, names, has_like=run.name in compared)
-    several = [stage_comparisons(runs, groups, staging), stage_history(groups, staging)] if groups else []
+    several = [stage_comparisons(groups, staging), stage_history(groups, staging)] if groups else []
     # Every page repeats the menu, so with the runs in it the site would grow with their square.
     return entries(stage_front_page(runs, every, others, staging), *several, stage_check_page(staging))

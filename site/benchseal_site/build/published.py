@@ -5,10 +5,10 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from urllib.parse import urlencode
 
-from benchseal.analysis.ranking.entrants import Entrant, entrants_of
-from benchseal.analysis.sides import Side, run_name, side_of
-from benchseal.analysis.views import view_of, view_type
+from benchseal.analysis.results import Result
+from benchseal.analysis.views import results_of, view_of, view_type
 from benchseal.errors import BadEvidence, CannotProceed
 from benchseal.format.files import file_sha256
 from benchseal.format.provenance import Machine
@@ -30,9 +30,15 @@ CHECK = Place("Check a bundle", "check.html")
 COMPARE = Place("Compare", "compare/index.html")
 
 
-def compare_address(before: str | None, after: str) -> str:
-    """Give the address that compares two runs. Without `before`, the page picks a like run."""
-    return f"{COMPARE.path}?{f'before={before}&' if before else ''}after={after}"
+def compare_address(before: str | None, after: str, work_sha256: str = "") -> str:
+    """Give the address that compares two sides. The page picks what is left out."""
+    chosen = {"before": before, "after": after, "work": work_sha256[:12]}
+    return f"{COMPARE.path}?{urlencode({key: value for key, value in chosen.items() if value})}"
+
+
+def side_name(first: "Published", runs: int) -> str:
+    """Name a run, or it and all its later repeats, as a side of a comparison."""
+    return f"{first.name}-all" if runs > 1 else first.name
 
 
 @dataclass(frozen=True)
@@ -54,7 +60,7 @@ class Published:
     @cached_property
     def label(self) -> str:
         """Its publisher's name for it. Without one, its model or suites, and the start of its hash."""
-        given = run_name(self.run)
+        given = self.run.manifest and self.run.manifest.name
         if given:
             return given
         views = (view_of(outcome) for outcome in self.run.runners.values())
@@ -63,13 +69,8 @@ class Published:
         return f"{clip(', '.join(words), 48)} {self.name[:6]}"
 
     @cached_property
-    def side(self) -> Side:
-        return side_of(self.verification, self.label)
-
-    @cached_property
-    def entrants(self) -> Sequence[Entrant]:
-        """Its complete results, as `rank` takes them."""
-        return [result for result in entrants_of(self.verification) if isinstance(result, Entrant)]
+    def results(self) -> Sequence[Result]:
+        return results_of(self.verification)
 
     @property
     def folder(self) -> str:

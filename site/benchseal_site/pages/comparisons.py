@@ -1,128 +1,101 @@
-"""One page that compares any two like runs.
+"""One page that compares any two sides on one benchmark. A side is a run, or all of its repeats.
 
-Each run gets one script with its scores, and the browser pairs two of them. So the site grows with the
+Each side gets one script with its scores, and the browser pairs two of them. So the site grows with the
 number of runs, and a comparison's address holds for as long as both runs are there.
 """
 
 import json
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import pairwise
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 
-from benchseal.analysis import blocks, wording
-from benchseal.analysis.two_runs import compare
+from benchseal.analysis.likeness import configuration_name, pooled_repeats
+from benchseal.analysis.ranking.tables import representative
+from benchseal.analysis.results import Result
+from benchseal.analysis.wording import ONE_PAIR
 from benchseal.format.records import brief, digest
-from benchseal_site.build.published import COMPARE, Published
+from benchseal.format.text import counted
+from benchseal_site.build.published import COMPARE, side_name
 from benchseal_site.build.run_mkdocs import ASSETS
 from benchseal_site.build.staging import Place, Staging
-from benchseal_site.html.markup import (
-    ROOT,
-    Content,
-    aside,
-    clip,
-    data,
-    html,
-    notice,
-    paragraph,
-    script,
-    tag,
-    visible,
-)
-from benchseal_site.html.tables import table
-from benchseal_site.pages.like_work import Result
-from benchseal_site.pages.suite_result import ONE_SAMPLE
+from benchseal_site.html.markup import ROOT, aside, clip, data, paragraph, script, tag, visible
+from benchseal_site.pages.shown import ONE_SAMPLE, Shown
 
 
-def stage_comparisons(
-    runs: Sequence[Published], groups: Sequence[Sequence[Result]], staging: Staging
-) -> Place:
-    """Stage the page and each run's script. Runs are oldest first, also within each group of like work."""
-    results = defaultdict(list)
+def stage_comparisons(groups: Sequence[Sequence[Shown]], staging: Staging) -> Place:
+    """Stage the page and each side's script. Each group is like work, oldest first."""
+    benchmarks = []
+    scripts: dict[str, dict[str, object]] = defaultdict(dict)
     for group in groups:
-        for earlier, result in pairwise([None, *group]):
-            assert result
-            results[result.run.name].append(_result(result, earlier, staging))
-    for name, own in results.items():
-        text = json.dumps(own, separators=(",", ":"))
+        work = representative([shown.result for shown in group])
+        sides = list(_sides(group))
+        labels = Counter(label for _, _, label in sides)
+        listed = []
+        for shown, result, label in sides:
+            name = side_name(shown.published, len(result.runs))
+            scripts[name][work.work_sha256[:12]] = _side(shown, result, work, staging)
+            distinct = f"{label}, run {name[:6]}" if labels[label] > 1 else label
+            listed.append({"name": name, "label": visible(distinct), "isPooled": bool(result.repeats)})
+        title = "; ".join(filter(None, (f"{work.title}: {counted(work.size, 'task')}", work.about)))
+        benchmarks.append({"work": work.work_sha256[:12], "title": visible(title), "sides": listed})
+    for name, results in scripts.items():
+        text = json.dumps(results, separators=(",", ":"))
         staging.file(f"compare/{name}.js", f'resultsOf["{name}"] = {text};\n'.encode())
-    listed = [
-        {
-            "name": run.name,
-            "label": visible(run.label),
-            "date": run.date,
-            "works": [result["work"] for result in results[run.name]],
-        }
-        for run in runs
-    ]
     pickers = (
-        tag("label", f"{side.capitalize()} ", tag("select", id=f"bs-{side}", autocomplete="off"))
-        for side in ("before", "after")
+        tag("label", f"{title} ", tag("select", id=f"bs-{title.lower()}", autocomplete="off"))
+        for title in ("Benchmark", "Before", "After")
     )
     return staging.page(
         COMPARE,
-        paragraph(
-            "Choose two runs. Only those that did the same tasks, scored in the same way, are compared."
-        ),
+        paragraph("Choose a benchmark, and then two of the runs that did its tasks and were scored alike."),
         tag("noscript", paragraph("This page needs JavaScript. The command benchseal compare does not.")),
         tag("div", pickers, class_="bs-filters"),
         tag("div", id="bs-comparison"),
-        aside("p is that of the exact McNemar test, or of the paired t-test for a mean. ", ONE_SAMPLE),
-        data(listed, "bs-runs"),
+        aside(
+            "The test is McNemar's, or the paired t-test for numbers and repeats. ", ONE_PAIR, " ", ONE_SAMPLE
+        ),
+        data(benchmarks, "bs-benchmarks"),
         (script(f"{ASSETS}/{name}") for name in ("paired.js", "compare.js")),
         searched="Compare any two runs, task by task",
     )
 
 
-def _result(result: Result, earlier: Result | None, staging: Staging) -> dict[str, object]:
-    entrant = result.entrant
+def _sides(group: Sequence[Shown]) -> Iterator[tuple[Shown, Result, str]]:
+    """Give each run, and then each set of repeats under its first run, with a label."""
+    for shown in group:
+        yield shown, shown.result, f"{shown.subject} ({shown.published.date})"
+    by_result = {id(shown.result): shown for shown in group}
+    for result in pooled_repeats([shown.result for shown in group]):
+        if result.repeats:
+            first = by_result[id(result.repeats[0])]
+            yield first, result, f"{configuration_name(first.subject)} (mean of {len(result.runs)} runs)"
+
+
+def _side(shown: Shown, result: Result, work: Result, staging: Staging) -> dict[str, object]:
     scores = [
         {
-            "name": visible(one.name),
-            "isVerdict": one.is_verdict,
-            "lowerIsBetter": one.lower_is_better,
-            "values": one.values,
+            "name": visible(score.name),
+            "text": str(score.tally()),
+            "isVerdict": score.is_verdict,
+            "lowerIsBetter": score.lower_is_better,
+            "isSample": not score.noun,
+            "isPart": score.is_part,
+            "values": score.values,
         }
-        for one in entrant.benchmark.scores
+        for score in sorted(result.scores, key=lambda score: score.key != work.main.key)
     ]
+    settings = {**result.settings, **result.task_settings}
     return {
-        "work": result.work,
-        "title": visible(result.title),
-        "page": result.run.suite(entrant.runner).path,
-        "line": _embedded(result.suite_result.line()),
-        "settings": {
-            name: [_setting_text(value), digest(value)[:8]] for name, value in entrant.settings.items()
-        },
+        "page": shown.published.suite(shown.runner).path,
+        "line": str(shown.line()).replace(ROOT, "../"),
+        "bundles": [f"bundle-{str(run.source.manifest_sha256)[:12]}.zip" for run in result.runs],
+        "settings": {name: [_setting_text(value), digest(value)[:8]] for name, value in settings.items()},
         "scores": scores,
-        "pages": result.task_pages(staging),
-        "reports": {earlier.run.name: _embedded(_report(earlier, result))} if earlier else {},
+        "pages": shown.task_pages(staging),
+        "grades": {name: task.grade for name, task in result.tasks.items() if task.grade},
+        "outputs": result.outputs,
+        "hashes": {name: task.output[:16] for name, task in result.tasks.items() if task.output},
     }
 
 
 def _setting_text(value: object) -> str:
     return visible(clip(value, 1000) if isinstance(value, str) else brief(value))
-
-
-def _embedded(content: Content) -> str:
-    return str(html(content)).replace(ROOT, "../")
-
-
-def _report(before: Result, after: Result) -> Content:
-    """Give all that `benchseal compare` says, unless it would also compare some unlike work."""
-    old, new = (
-        {entrant.work_sha256 for entrant in one.run.entrants if entrant.runner == one.entrant.runner}
-        for one in (before, after)
-    )
-    if old != new:
-        return None
-    return _blocks(wording.comparison_blocks(compare(before.side, after.side, allow_unshared=True)))
-
-
-def _blocks(report: Iterable[blocks.Block]) -> Iterator[Content]:
-    for block in report:
-        if isinstance(block, blocks.Heading):
-            yield tag("h3", block.text)
-        elif isinstance(block, blocks.TextTable):
-            yield table(block.header, block.rows)
-        elif isinstance(block, str):
-            warning = block.removeprefix("Warning: ")
-            yield paragraph(block) if warning == block else notice("warn", "Warning.", warning)

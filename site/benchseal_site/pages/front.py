@@ -17,17 +17,15 @@ from benchseal_site.html.markup import (
 )
 from benchseal_site.html.tables import Cell, Row, Table, listing, table
 from benchseal_site.pages.leaderboards import leaderboards
-from benchseal_site.pages.suite_result import (
+from benchseal_site.pages.shown import (
     CLAIM_MEANINGS,
     NO_PROOF,
     ONE_SAMPLE,
-    SuiteResult,
+    Shown,
     claim_mark,
-    suite_results,
+    shown_runners,
 )
 from benchseal_site.pages.trust import chain_line, meanings, trust_notice
-
-NO_FIRST_TOKEN = "Models are called without streaming, so there is no time to first token."
 
 _COLUMNS = ("Run", "Suite", "Result", "Claim", "Model or basis", "Machine", "Evidence")
 
@@ -36,9 +34,7 @@ def stage_front_page(
     runs: Sequence[Published], bundles: Sequence[Verification], others: Sequence[Place], staging: Staging
 ) -> Place:
     """Stage the overview of all `bundles`. `others` are the pages of those that hold plain files."""
-    rows = Table(
-        _COLUMNS, [_row(suite_result) for run in reversed(runs) for suite_result in suite_results(run)]
-    )
+    rows = Table(_COLUMNS, [_row(shown) for run in reversed(runs) for shown in shown_runners(run)])
     return staging.page(
         FRONT,
         trust_notice(bundles),
@@ -54,7 +50,7 @@ def stage_front_page(
         if others
         else None,
         heading("What the marks mean", "marks"),
-        meanings(mark for run in runs for result in suite_results(run) for mark in result.chain),
+        meanings(mark for run in runs for result in shown_runners(run) for mark in result.chain),
         heading("What the claims mean", "claims"),
         paragraph(
             "The verifier derives each claim from the records; nobody sets it. From weakest to strongest:"
@@ -63,24 +59,23 @@ def stage_front_page(
             ("Claim", "Meaning"),
             ((Cell(claim, claim_mark(claim).chip()), text) for claim, text in CLAIM_MEANINGS.items()),
         ),
-        bullets((ONE_SAMPLE, NO_PROOF, NO_FIRST_TOKEN)),
+        bullets((ONE_SAMPLE, NO_PROOF)),
         searched="Leaderboards, all runs, and what the marks and claims mean",
     )
 
 
-def _row(suite_result: SuiteResult) -> Row:
-    run, outcome, score = suite_result.published, suite_result.outcome, suite_result.score
-    suite, chain = run.suite(suite_result.runner), suite_result.chain
-    headline = meaning_of(outcome).headline
-    text = score.text if score else outcome.summary.status
+def _row(shown: Shown) -> Row:
+    run, outcome, score = shown.published, shown.outcome, shown.score
+    suite, chain = run.suite(shown.runner), shown.chain
+    text, headline = shown.headline, meaning_of(outcome).headline if shown.standing.counts else ""
     result = (link(suite.path, tag("strong", text)), under(clip(headline, 200)))
-    name = (link(run.place.path, suite_result.run_label), under(run.date))
+    name = (link(run.place.path, shown.run_label), under(run.date))
     return (
-        Cell(f"{suite_result.run_label}, {run.date}, {run.name}", name, run.created),
-        suite_result.title,
-        Cell(f"{text}; {headline}", result, score.value if score else -1),
-        suite_result.claim,
-        clip(suite_result.basis, 200) or None,
+        Cell(f"{shown.run_label}, {run.date}, {run.name}", name, run.created),
+        shown.title,
+        Cell(f"{text}; {headline}", result, score.mean or 0 if score else -1),
+        shown.claim,
+        clip(shown.basis, 200) or None,
         clip("; ".join(map(str, machines_of(outcome))), 200) or None,
         Cell("; ".join(mark.text for mark in chain), chain_line(chain)),
     )

@@ -31,15 +31,15 @@ from benchseal_site.html.markup import (
 from benchseal_site.html.tables import Cell, Row, size, table
 from benchseal_site.pages.checkers import file_name, findings_shown, offered, verify_command
 from benchseal_site.pages.section import DECLARED, WITHHELD, hashes, moment
-from benchseal_site.pages.suite import deviation_rows, stage_runner
-from benchseal_site.pages.suite_result import (
+from benchseal_site.pages.shown import (
     NO_PROOF,
     ONE_SAMPLE,
-    SuiteResult,
+    Shown,
     cards,
     claim_mark,
-    suite_results,
+    shown_runners,
 )
+from benchseal_site.pages.suite import deviation_rows, stage_runner
 from benchseal_site.pages.trust import chain_line, signer_line, standing_notice
 
 
@@ -51,13 +51,13 @@ def stage_run(run: Published, staging: Staging, runs: Collection[str], *, has_li
     # First, because syncing the zip would also send the staged pages to disk, and make them slow to delete.
     check = _check(run, staging)
     raw = RawFiles(run.run.files, staging, f"{run.folder}/raw")
-    for suite_result in suite_results(run):
-        stage_runner(suite_result, staging, raw)
+    for shown in shown_runners(run):
+        stage_runner(shown, staging, raw)
     bases = dict.fromkeys(meaning_of(outcome).behind for outcome in run.run.runners.values())
     deviations = [
-        (suite_result.published.suite(suite_result.runner).title, *row)
-        for suite_result in suite_results(run)
-        for row in deviation_rows(suite_result.outcome.summary)
+        (shown.published.suite(shown.runner).title, *row)
+        for shown in shown_runners(run)
+        for row in deviation_rows(shown.outcome.summary)
     ]
     staging.page(
         run.place,
@@ -71,15 +71,15 @@ def stage_run(run: Published, staging: Staging, runs: Collection[str], *, has_li
         paragraph(link(compare_address(None, run.name), "Compare with another run", class_="md-button"))
         if has_like
         else None,
-        [suite_result.understatement for suite_result in suite_results(run)],
+        [shown.understatement for shown in shown_runners(run)],
         _remarks(run),
         heading("Its chain of evidence", "chain"),
-        facts(*((run.suite(one.runner).title, chain_line(one.chain)) for one in suite_results(run))),
+        facts(*((run.suite(one.runner).title, chain_line(one.chain)) for one in shown_runners(run))),
         _timestamp(run, staging),
         heading("What it proves, and what it does not", "proves"),
         table(
             ("Suite", "Shows", "Does not show", "Only declared"),
-            map(_proves, suite_results(run)),
+            map(_proves, shown_runners(run)),
             kind="stacked proves",
         ),
         aside(ONE_SAMPLE, " ", NO_PROOF),
@@ -99,7 +99,7 @@ def stage_run(run: Published, staging: Staging, runs: Collection[str], *, has_li
         if deviations
         else paragraph("No deviation was recorded."),
         heading("Inputs", "inputs"),
-        map(_inputs, suite_results(run)),
+        map(_inputs, shown_runners(run)),
         [
             heading("Environment", "environment"),
             aside(DECLARED, " As each process that worked on the run described itself."),
@@ -109,7 +109,7 @@ def stage_run(run: Published, staging: Staging, runs: Collection[str], *, has_li
         else None,
         heading("Badges", "badges"),
         aside("For a README. Put this site's address in place of SITE."),
-        (_badge(suite_result, staging) for suite_result in suite_results(run)),
+        (_badge(shown, staging) for shown in shown_runners(run)),
         trail=(FRONT,),
         searched=" · ".join(filter(None, (run.name, run.date, *bases))),
     )
@@ -147,11 +147,11 @@ def _remarks(run: Published) -> Content:
     )
 
 
-def _proves(suite_result: SuiteResult) -> Row:
-    suite, meaning = suite_result.published.suite(suite_result.runner), meaning_of(suite_result.outcome)
+def _proves(shown: Shown) -> Row:
+    suite, meaning = shown.published.suite(shown.runner), meaning_of(shown.outcome)
     lists = (meaning.shows, meaning.does_not_show, meaning.declared)
     return (
-        Cell(suite.title, (link(suite.path, tag("strong", suite.title)), tag("div", suite_result.line()))),
+        Cell(suite.title, (link(suite.path, tag("strong", suite.title)), tag("div", shown.line()))),
         *(Cell("", bullets(lines)) if lines else None for lines in lists),
     )
 
@@ -186,17 +186,15 @@ def _check(run: Published, staging: Staging) -> Content:
     )
 
 
-def _inputs(suite_result: SuiteResult) -> Content:
-    if (evidence := suite_result.outcome.evidence) is None:
+def _inputs(shown: Shown) -> Content:
+    if (evidence := shown.outcome.evidence) is None:
         return None
     plan = evidence.plan
     every = {**plan.inputs, **plan.carried}
     for name, layer in plan.layers.items():
         every[f"layer {name}"] = layer.sha256
         every |= {f"layer {name}: {path}": digest for path, digest in layer.files.items()}
-    title = (
-        f"{suite_result.published.suite(suite_result.runner).title}: {counted(len(every), 'hashed input')}"
-    )
+    title = f"{shown.published.suite(shown.runner).title}: {counted(len(every), 'hashed input')}"
     return folded(title, hashes(every), open_=len(every) <= 4) if every else None
 
 
@@ -221,26 +219,29 @@ def _process(process: Process, record: str) -> Content:
     )
 
 
-def _badge(suite_result: SuiteResult, staging: Staging) -> Content:
-    run, outcome, score = suite_result.published, suite_result.outcome, suite_result.score
-    suite = run.suite(suite_result.runner)
-    standing = suite_result.standing
+def _badge(shown: Shown, staging: Staging) -> Content:
+    run, outcome, score = shown.published, shown.outcome, shown.score
+    suite = run.suite(shown.runner)
+    standing = shown.standing
     if standing.counts:
-        result = f"{suite_result.title} {score.text if score else outcome.summary.status}"
+        result = f"{shown.title} {shown.headline}"
+        unanswered = score.unanswered_text if score else ""
         description = f"{result}: {outcome.summary.claim}"
         claim = claim_mark(outcome.summary.claim)
-        parts: list[tuple[str, Tone | None]] = [(result, None)]
+        parts: list[tuple[str, Tone | None]] = [(result.removesuffix(f", {unanswered}"), None)]
+        if unanswered:
+            parts.append((unanswered, "warn"))
         parts.append((claim.text, "bad" if outcome.summary.status == "failed" else claim.tone))
         if meaning_of(outcome).understated:
             parts.append(("understated", "warn"))
-        if suite_result.basis:
-            parts.append((suite_result.basis, None))
-        parts += ((mark.text, mark.tone) for mark in suite_result.doubts)
+        if shown.basis:
+            parts.append((shown.basis, None))
+        parts += ((mark.text, mark.tone) for mark in shown.doubts)
     else:
         # A README shows the badge long after it was pasted, so the score is taken off it.
-        description = f"This {suite_result.title} result was {standing.level}"
+        description = f"This {shown.title} result was {standing.level}"
         parts = [(description, "bad")]
-    path = staging.file(f"{run.folder}/badge-{suite_result.runner}.svg", badge(parts))
+    path = staging.file(f"{run.folder}/badge-{shown.runner}.svg", badge(parts))
     return paragraph(image(path, description)), commands(
         f"[![{description}](SITE/{path})](SITE/{suite.path})"
     )

@@ -27,13 +27,13 @@ from benchseal_site.html.markup import (
 )
 from benchseal_site.html.tables import Row, state, table
 from benchseal_site.pages.section import SuiteSection
-from benchseal_site.pages.suite_result import CLAIM_MEANINGS, ONE_SAMPLE, SuiteResult
+from benchseal_site.pages.shown import CLAIM_MEANINGS, ONE_SAMPLE, Shown
 from benchseal_site.pages.trust import standing_notice
 from benchseal_site.protocols import pages_of
 
 
-def stage_runner(suite_result: SuiteResult, staging: Staging, raw: RawFiles) -> Place:
-    run, runner, outcome = suite_result.published, suite_result.runner, suite_result.outcome
+def stage_runner(shown: Shown, staging: Staging, raw: RawFiles) -> Place:
+    run, runner, outcome = shown.published, shown.runner, shown.outcome
     place, summary, meaning = run.suite(runner), outcome.summary, meaning_of(outcome)
     body: Content = None
     if outcome.evidence:
@@ -42,8 +42,8 @@ def stage_runner(suite_result: SuiteResult, staging: Staging, raw: RawFiles) -> 
             staging,
             raw,
             (FRONT, run.place, place),
-            suite_result.line(),
-            _disputes(suite_result),
+            shown.line(),
+            _disputes(shown),
         )
         body = pages_of(summary.protocol).body(section, summary)
     limits = {
@@ -56,11 +56,11 @@ def stage_runner(suite_result: SuiteResult, staging: Staging, raw: RawFiles) -> 
     notes = outcome.evidence.notes if outcome.evidence else ()
     return staging.page(
         place,
-        standing_notice(suite_result.standing, run.place.path),
+        standing_notice(shown.standing, run.place.path),
         tag("p", meaning.headline[:1].upper(), meaning.headline[1:], class_="bs-lead"),
-        paragraph(suite_result.line(whole=True)),
-        _status(suite_result) or aside(CLAIM_MEANINGS[summary.claim], " ", link("#proves", "What it proves")),
-        suite_result.understatement,
+        paragraph(shown.line(whole=True)),
+        _status(shown) or aside(CLAIM_MEANINGS[summary.claim], " ", link("#proves", "What it proves")),
+        shown.understatement,
         body,
         heading("What it proves, and what it does not", "proves"),
         side_by_side(
@@ -98,8 +98,8 @@ def deviation_rows(summary: Summary) -> list[Row]:
     ]
 
 
-def _status(suite_result: SuiteResult) -> Content:
-    summary, evidence = suite_result.outcome.summary, suite_result.outcome.evidence
+def _status(shown: Shown) -> Content:
+    summary, evidence = shown.outcome.summary, shown.outcome.evidence
     reason = tag("span", clip(summary.reason, 4000), class_="bs-line bs-reason") if summary.reason else None
     if summary.status == "planned":
         return notice("absent", "Planned, but not run.", reason)
@@ -111,9 +111,9 @@ def _status(suite_result: SuiteResult) -> Content:
     return None
 
 
-def _disputes(suite_result: SuiteResult) -> Mapping[str, Sequence[Dispute]]:
+def _disputes(shown: Shown) -> Mapping[str, Sequence[Dispute]]:
     by_unit = defaultdict(list)
-    for dispute in disputes(suite_result.published.verification.findings):
-        if dispute.runner == suite_result.runner:
+    for dispute in disputes(shown.published.verification.findings):
+        if dispute.runner == shown.runner:
             by_unit[dispute.unit].append(dispute)
     return dict(by_unit)

@@ -1,44 +1,37 @@
 """Each protocol's pages, in a module named as its own. One without a module gets `generic`."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from dataclasses import dataclass
 from importlib import import_module
 from importlib.util import find_spec
-from statistics import fmean
 from typing import Any
 
-from benchseal.analysis.view import Score
+from benchseal.analysis.scores import Score
 from benchseal.protocols import family_of
-from benchseal_site.html.markup import Content
+from benchseal_site.html.markup import Content, tile
 from benchseal_site.pages.section import SuiteSection
 
 
-@dataclass(frozen=True)
-class HeadlineScore:
-    """The one result by which runs stand side by side."""
-
-    text: str
-    value: float
+def share(passed: int, total: int) -> str:
+    """Give a count for a tile."""
+    return f"{passed:,} / {total:,}"
 
 
-def share(passed: int, total: int) -> HeadlineScore:
-    return HeadlineScore(f"{passed:,} / {total:,}", passed / total if total else 0)
-
-
-def overall(score: Score) -> HeadlineScore:
-    """Count a score's passes or, for a number, take its mean."""
-    values: Collection[float] = score.values.values()
-    if score.is_verdict:
-        return share(int(sum(values)), len(values))
-    if not values:
-        return HeadlineScore("not scored", 0)
-    return HeadlineScore(f"{fmean(values):.4g}", -fmean(values) if score.lower_is_better else fmean(values))
+def score_tile(score: Score, target: str, *remarks: Content) -> Content:
+    """Show a score with its interval, and with the tasks that got no answer."""
+    tally = score.tally()
+    details = (
+        ""
+        if tally.is_verdict
+        else f"of {tally.tasks:,}; {'lower' if tally.lower_is_better else 'higher'} is better",
+        tally.interval_text and f"95% interval {tally.interval_text}",
+        tally.unanswered_text,
+    )
+    return tile(score.name, tally.value_text, ("; ".join(filter(None, details)), *remarks), target)
 
 
 @dataclass(frozen=True)
 class Pages:
-    score: Callable[[Any], HeadlineScore]
-    """Of a view."""
     body: Callable[[SuiteSection[Any], Any], Content]
     """Stages the units' pages, and returns the middle of the runner's page."""
     task_address: Callable[[str, str], str] | None = None

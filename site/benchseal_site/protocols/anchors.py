@@ -43,7 +43,7 @@ def _body(section: AnchorsSection, summary: AnchorsSummary) -> Content:
     passed = rows_where("tasks" if repeated else "trials", Verdict="passed")
     return (
         tiles(
-            tile("Tasks passed", share(summary.passed, summary.tasks).text, "in every repeat", passed),
+            tile("Tasks passed", share(summary.passed, summary.tasks), "in every repeat", passed),
             failures_tile(
                 sum(_outcome(summary, one).value == "failed" for one in summary.results),
                 "tasks" if repeated else "trials",
@@ -105,7 +105,6 @@ def _trial_page(section: AnchorsSection, entry: Entry[Trial]) -> None:
 
 
 PAGES = Pages(
-    lambda view: share(view.summary.passed, view.summary.tasks),
     _body,
     lambda page, task: page + rows_where("trials", Task=task),
 )

@@ -50,7 +50,7 @@ def _body(section: SuiteSection[CourseEvidence], summary: CourseSummary) -> Cont
         tiles(
             tile(
                 "Runs passed",
-                share(summary.passed, summary.runs).text,
+                share(summary.passed, summary.runs),
                 "exit code, artifacts and metrics",
                 rows_where("runs", Outcome="passed"),
             ),
@@ -122,4 +122,4 @@ def _artifacts(attempt: Attempt) -> Content:
     return heading("Artifacts, hashed but not kept", "artifacts"), table(("File", "Size", "SHA-256"), rows)
 
 
-PAGES = Pages(lambda view: share(view.summary.passed, view.summary.runs), _body)
+PAGES = Pages(_body)

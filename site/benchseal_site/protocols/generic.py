@@ -3,31 +3,21 @@
 from collections.abc import Iterator
 from typing import Any
 
-from benchseal.analysis import view as analysis
-from benchseal.analysis.view import AnyView
+from benchseal.analysis.scores import Score
 from benchseal.analysis.views import view_type
 from benchseal.format.claims import Summary
 from benchseal.format.run_folder import Entry
 from benchseal.protocols.shared.model import TRANSCRIPT, exchanges_in
-from benchseal_site.html.markup import Content, facts, heading, tile, tiles
-from benchseal_site.html.tables import Cell, Row, number, rate, seconds, verdict
+from benchseal_site.html.markup import Content, facts, heading, tiles
+from benchseal_site.html.tables import Cell, Row, number, seconds, verdict
 from benchseal_site.pages.conversation import Conversation
 from benchseal_site.pages.section import NOT_RUN, SuiteSection, failures_tile, rows_where
-from benchseal_site.protocols import HeadlineScore, Pages, overall
+from benchseal_site.protocols import Pages, score_tile
 
 _TEXT = (".txt", ".log", ".md", ".json", ".jsonl", ".csv", ".py", ".diff")
 
 
-def _tile(score: analysis.Score) -> Content:
-    count = len(score.values)
-    if score.is_verdict:
-        detail = rate(int(sum(score.values.values())), count)
-    else:
-        detail = f"mean of {count:,}; {'lower' if score.lower_is_better else 'higher'} is better"
-    return tile(score.name, overall(score).text, detail, rows_where("items"))
-
-
-def _cell(score: analysis.Score, task: str) -> Cell:
+def _cell(score: Score, task: str) -> Cell:
     value = score.values.get(task)
     return verdict(bool(value)) if score.is_verdict and value is not None else Cell(value, number(value))
 
@@ -47,7 +37,10 @@ def _body(section: SuiteSection[Any], summary: Summary) -> Content:
     verdicts = [score.name for score in scores if score.is_verdict]
     main = scores[0]
     failed = sum(not value for value in main.values.values()) if main.is_verdict else 0
-    shown = tiles(*map(_tile, scores), failures_tile(failed, "items", main.name))
+    shown = tiles(
+        *(score_tile(score, rows_where("items")) for score in scores),
+        failures_tile(failed, "items", main.name),
+    )
     return shown, section.listing("Items", "items", columns, rows, verdicts)
 
 
@@ -59,8 +52,4 @@ def _contents(section: SuiteSection[Any], entry: Entry[Any]) -> Iterator[Content
             yield heading(name), section.attachment(entry, name)
 
 
-def _score(view: AnyView) -> HeadlineScore:
-    return overall(view.scores()[0])
-
-
-PAGES = Pages(_score, _body)
+PAGES = Pages(_body)

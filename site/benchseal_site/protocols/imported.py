@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sized
 from itertools import islice, zip_longest
 
-from benchseal.analysis.view import Score
+from benchseal.analysis.scores import Score
 from benchseal.analysis.views.imported import ImportedView
 from benchseal.format.evidence import original_path
 from benchseal.format.text import counted
@@ -26,12 +26,11 @@ from benchseal_site.html.markup import (
     link,
     notice,
     paragraph,
-    tile,
     tiles,
 )
-from benchseal_site.html.tables import Cell, Row, Table, listing, number, rate, size, state, verdict
+from benchseal_site.html.tables import Cell, Row, Table, listing, number, size, state, verdict
 from benchseal_site.pages.section import LARGEST_LINKED, WITHHELD, SuiteSection, rows_where
-from benchseal_site.protocols import HeadlineScore, Pages, overall
+from benchseal_site.protocols import Pages, score_tile
 
 MOST_TILES = 12
 MOST_COLUMNS = 12
@@ -47,17 +46,13 @@ _TONES: dict[Verdict, Tone] = {
 }
 
 
-def _stated_otherwise(view: ImportedView, score: Score) -> str:
-    stated = view.differing(score.name)
-    return f"stated as {wording.both_values(stated)[0]}" if stated else ""
-
-
-def _tile(view: ImportedView, score: Score) -> Content:
-    stated = _stated_otherwise(view, score)
-    count = len(score.values)
-    basis = rate(int(sum(score.values.values())), count) if score.is_verdict else f"mean of {count:,}"
-    detail = (basis, " ", state(f"differs: {stated}", "bad").shown if stated else None)
-    return tile(score.name, overall(score).text, detail, rows_where("samples"))
+def _tile(score: Score, summary: ImportedSummary) -> Content:
+    differing = (number for number in summary.numbers if number.verdict == "differs" and number.score)
+    own = (number for number in differing if within(number.task, str(number.score)) == score.name)
+    remarks = [
+        (" ", state(f"differs: stated as {wording.both_values(number)[0]}", "bad").shown) for number in own
+    ]
+    return score_tile(score, rows_where("samples"), *remarks[:1])
 
 
 def _number_row(one: Number, summary: ImportedSummary) -> Row:
@@ -184,7 +179,7 @@ def _body(section: Section, summary: ImportedSummary) -> Content:
         )
         if differing
         else None,
-        tiles(*(_tile(view, score) for score in scores[:MOST_TILES])),
+        tiles(*(_tile(score, summary) for score in scores[:MOST_TILES])),
         _first_of(scores[:MOST_TILES], scores, "scores"),
         paragraph(f"Imported from {wording.harness(summary)}. ", wording.GRADING_UNCHECKED),
         section.listing("Stated numbers", "numbers", columns, numbers, ("Verdict",)) if numbers else None,
@@ -194,13 +189,4 @@ def _body(section: Section, summary: ImportedSummary) -> Content:
     )
 
 
-def _score(view: ImportedView) -> HeadlineScore:
-    if not view.scores():
-        return HeadlineScore("no scores", 0)
-    main = view.scores()[0]
-    score = overall(main)
-    stated = _stated_otherwise(view, main)
-    return HeadlineScore(f"{score.text} ({stated})", score.value) if stated else score
-
-
-PAGES = Pages(_score, _body, row_address=lambda page, task: page + rows_where("samples", find=task))
+PAGES = Pages(_body, row_address=lambda page, task: page + rows_where("samples", find=task))

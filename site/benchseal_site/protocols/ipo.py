@@ -39,7 +39,7 @@ from benchseal_site.html.tables import Cell, Row, linked, rate, table, verdict
 from benchseal_site.pages.conversation import model_facts
 from benchseal_site.pages.section import NOT_RUN, SuiteSection, failures_tile, rows_where
 from benchseal_site.pages.testbed import setup
-from benchseal_site.protocols import Pages, overall, share
+from benchseal_site.protocols import Pages, share
 from benchseal_site.protocols.ipo_units import answer_page, grade, problem_page, program_page, shortcut, value
 
 IpoSection = SuiteSection[IpoEvidence]
@@ -115,7 +115,7 @@ def _body(section: IpoSection, summary: IpoSummary) -> Content:
         tiles(
             tile(
                 "Correct answers",
-                share(sum(graded), len(graded)).text,
+                share(sum(graded), len(graded)),
                 "the model's score",
                 rows_where("answers"),
             )
@@ -123,13 +123,13 @@ def _body(section: IpoSection, summary: IpoSummary) -> Content:
             else None,
             tile(
                 "References passed",
-                share(summary.references_passed, summary.problems).text,
+                share(summary.references_passed, summary.problems),
                 "their own tests",
                 rows_where("problems", Reference="passed"),
             ),
             tile(
                 "Programs passed",
-                share(sum(passed.values()), summary.problems).text,
+                share(sum(passed.values()), summary.problems),
                 "references that passed and gave a correct triple"
                 if is_reference
                 else f"from the {spec.programs}",
@@ -305,4 +305,4 @@ def _answers(section: IpoSection, summary: IpoSummary, tasks: Mapping[str, IpoTa
     )
 
 
-PAGES = Pages(lambda view: overall(view.benchmarks()[0].scores[0]), _body)
+PAGES = Pages(_body)

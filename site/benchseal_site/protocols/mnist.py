@@ -63,7 +63,7 @@ def _body(section: MnistSection, summary: MnistSummary) -> Content:
         tiles(
             tile(
                 "Runs passed",
-                share(summary.passed, summary.runs).text,
+                share(summary.passed, summary.runs),
                 "finite metrics, all artifacts",
                 rows_where("runs", Outcome="passed"),
             ),
@@ -196,4 +196,4 @@ def _confusion(section: MnistSection, entry: Entry[LessonRun]) -> Content:
     )
 
 
-PAGES = Pages(lambda view: share(view.summary.passed, view.summary.runs), _body)
+PAGES = Pages(_body)

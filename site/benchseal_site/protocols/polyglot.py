@@ -46,9 +46,7 @@ def _body(section: PolyglotSection, summary: PolyglotSummary) -> Content:
     def score(label: str, column: str, passed: int) -> Content:
         # The tasks that are still to do have not failed, so no rate holds for them.
         detail = rate(passed, summary.tasks) if finished else f"so far; {len(summary.results):,} are done"
-        return tile(
-            label, share(passed, summary.tasks).text, detail, rows_where("tasks", **{column: "passed"})
-        )
+        return tile(label, share(passed, summary.tasks), detail, rows_where("tasks", **{column: "passed"}))
 
     causes = {
         cause: linked(len(tasks), rows_where("tasks", Cause=cause))
@@ -203,4 +201,4 @@ def _time(times: Times) -> Chart:
     )
 
 
-PAGES = Pages(lambda view: share(view.summary.final_pass, view.summary.tasks), _body)
+PAGES = Pages(_body)

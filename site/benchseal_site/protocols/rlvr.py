@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
-from benchseal.analysis.views.rlvr import RlvrView
 from benchseal.format.text import counted
 from benchseal.protocols.rlvr.records import ARMS, Curve, RlvrEvidence, RlvrSummary, Scores, Tally
 from benchseal.protocols.rlvr.schedule import start_id
@@ -33,7 +32,7 @@ from benchseal_site.html.markup import (
 )
 from benchseal_site.html.tables import Cell, Row, Table, table
 from benchseal_site.pages.section import NOT_RUN, SuiteSection
-from benchseal_site.protocols import HeadlineScore, Pages, overall, share
+from benchseal_site.protocols import Pages, share
 from benchseal_site.protocols.rlvr_units import unit_pages
 
 Section = SuiteSection[RlvrEvidence]
@@ -120,13 +119,13 @@ def _tiles(section: Section, summary: RlvrSummary) -> Iterator[Content]:
     ):
         yield tile(
             label,
-            share(scores.held_out.correct, scores.held_out.asked).text,
+            share(scores.held_out.correct, scores.held_out.asked),
             detail,
             section.unit_address(scores.unit),
         )
     if totals := baseline_totals(summary):
         best = share(max(totals.values()), start.held_out.asked)
-        yield tile("Best baseline", best.text, "one constant, or a copy from the prompt", "#baselines")
+        yield tile("Best baseline", best, "one constant, or a copy from the prompt", "#baselines")
 
 
 def _of(part: int, whole: int) -> Cell:
@@ -224,8 +223,4 @@ def _body(section: Section, summary: RlvrSummary) -> Content:
     )
 
 
-def _score(view: RlvrView) -> HeadlineScore:
-    return overall(view.scores()[0])
-
-
-PAGES = Pages(_score, _body, task_address=lambda runner_page, _task: f"{runner_page}#evaluations")
+PAGES = Pages(_body, task_address=lambda runner_page, _task: f"{runner_page}#evaluations")

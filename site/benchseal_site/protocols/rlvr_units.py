@@ -46,7 +46,7 @@ def _listing(
 def _evaluation(section: Section, view: RlvrView, unit: Unit, result: Evaluation) -> Iterator[Content]:
     grades, answered = grades_of(result), recalled(result, view.questions)
     if result.answers:
-        tasks = view.tasks
+        tasks = view.held_out
         rows: list[Row] = [
             (
                 one.task,

@@ -69,7 +69,7 @@ def _body(section: SelfcheckSection, summary: SelfcheckSummary) -> Content:
         tiles(
             tile(
                 "References passed",
-                share(summary.reference_passed, summary.tasks).text,
+                share(summary.reference_passed, summary.tasks),
                 "the official solutions",
                 rows_where("tasks", Reference="passed"),
             ),
@@ -166,4 +166,4 @@ def _task_page(section: SelfcheckSection, entry: Entry[TaskCheck]) -> None:
     )
 
 
-PAGES = Pages(lambda view: share(view.summary.reference_passed, view.summary.tasks), _body)
+PAGES = Pages(_body)

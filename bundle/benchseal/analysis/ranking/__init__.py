@@ -1,1 +1,1 @@
-"""Many runs in one table for each suite: `entrants` reads a run, `tables` ranks them, `wording` words it."""
+"""Many runs in one table for each suite: `tables` ranks them, and `wording` puts that in words."""

@@ -1,44 +1,11 @@
 """The result of `rank`, as `--json` prints it."""
 
-from typing import Literal
-
+from benchseal.analysis.results import Source
+from benchseal.analysis.scores import Tally
 from benchseal.analysis.speed import TokensPerSecond
 from benchseal.format.claims import Claim
 from benchseal.format.records import Record
-from benchseal.protocols.shared.rates import Interval
-
-Trust = Literal["verified", "untrusted", "unsealed"]
-"""From strongest to weakest."""
-
-Authorship = Literal["declared", "checked"]
-"""Whether only the publisher says which model wrote the replies, or that was checked against its weights."""
-
-
-class RankedRun(Record, frozen=True):
-    path: str
-    name: str | None
-    """The one that its publisher gave it."""
-    trust: Trust
-    signers: tuple[str, ...]
-    """Their fingerprints. If you gave the keys of some, only those."""
-    manifest_sha256: str | None
-
-
-class RowScore(Record, frozen=True):
-    """One score of one configuration, over its repeats."""
-
-    name: str
-    is_verdict: bool
-    lower_is_better: bool
-    tasks: int
-    mean: float
-    """For verdicts, the pass rate."""
-    interval: Interval | None
-    """Of the mean, at 95%. Repeats do not count as more tasks. None for a number with one task."""
-    repeats: tuple[float, ...]
-    """Each run's own mean."""
-    unstable: int
-    """The tasks on which the repeats disagree."""
+from benchseal.verifier.standing import Level
 
 
 class Row(Record, frozen=True):
@@ -48,14 +15,16 @@ class Row(Record, frozen=True):
     """From 1. Equal scores share a place."""
     name: str | None
     """What its runs are called, without a repeat's number."""
-    runs: tuple[RankedRun, ...]
+    runs: tuple[Source, ...]
     runner: str
     model: str | None
-    authorship: Authorship | None
-    """None without a model."""
+    authorship: str | None
+    """`checked` if each reply was checked against the weights, or else `declared`. None without a model."""
+    standing: Level
+    """The weakest among its runs."""
     differs: dict[str, object]
     """Its value of each setting in which the table's rows differ, by factor and name."""
-    scores: tuple[RowScore, ...]
+    scores: tuple[Tally, ...]
     """The main one first."""
     beats: tuple[int, ...]
     """The rows, by index from 0, that it is significantly better than."""
@@ -84,6 +53,7 @@ class Difference(Record, frozen=True):
     """The tasks on which the upper row did better."""
     lost: int
     p_value: float
+    """Of this pair alone, as `compare` gives it."""
     adjusted_p_value: float
     """By Holm's method, for all the pairs of the table."""
     significant: bool
@@ -106,8 +76,9 @@ class Leaderboard(Record, frozen=True):
 
 
 class Unranked(Record, frozen=True):
-    run: RankedRun
+    run: Source
     runner: str
+    standing: Level
     reason: str
 
 

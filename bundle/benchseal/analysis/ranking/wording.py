@@ -7,14 +7,19 @@ from itertools import groupby, takewhile
 from pathlib import Path
 
 from benchseal.analysis.blocks import Block, Code, Heading, TextTable
-from benchseal.analysis.ranking.records import Leaderboard, RankedRun, Ranking, Row, RowScore
+from benchseal.analysis.ranking.records import Leaderboard, Ranking, Row
+from benchseal.analysis.results import Source
+from benchseal.analysis.scores import Tally
 from benchseal.analysis.speed import tokens_text
 from benchseal.format.claims import CLAIM_WORDS, CLAIMS
 from benchseal.format.records import brief, digest
-from benchseal.format.text import counted, duration, one_line, percent
+from benchseal.format.text import counted, duration, one_line
 from benchseal.protocols.shared.model import dollars
+from benchseal.protocols.shared.rates import ALPHA
 
 MOST_SETTINGS = 3
+MOST_CORRECTIONS = 3
+MOST_COLUMNS = 6
 LONGEST_VALUE = 32
 
 _HASH = re.compile(r"\b([0-9a-f]{8})[0-9a-f]{56}\b")
@@ -41,36 +46,6 @@ def ranking_blocks(ranking: Ranking, *, to_post: bool = False) -> Iterator[Block
         yield from _notes(ranking, rows)
     if to_post and ranked:
         yield from _commands(ranked, paths)
-
-
-def score_text(score: RowScore) -> str:
-    """Give a score such as `53/73 (72.6%)`. Over repeats, the count is their mean."""
-    if not score.is_verdict:
-        return f"{score.mean:.4g}"
-    passed = score.mean * score.tasks
-    return f"{_count(passed)}/{score.tasks:,} ({percent(round(passed, 9), score.tasks)})"
-
-
-def interval_text(score: RowScore) -> str:
-    """Give a score's 95% interval, or nothing if it has none."""
-    if score.interval is None:
-        return ""
-    if score.is_verdict:
-        return score.interval.as_percent()
-    return f"{score.interval.low:.4g} to {score.interval.high:.4g}"
-
-
-def spread_text(score: RowScore) -> str:
-    """Give the range of a score's repeats, or nothing for a single run."""
-    if len(score.repeats) < 2:
-        return ""
-    low, high = (
-        _count(mean * score.tasks) if score.is_verdict else f"{mean:.4g}"
-        for mean in (min(score.repeats), max(score.repeats))
-    )
-    span = f"each {low}" if low == high else f"{low} to {high}"
-    flips = f", {counted(score.unstable, 'flip')}" if score.is_verdict and score.unstable else ""
-    return f"{len(score.repeats)} runs: {span}{flips}"
 
 
 def differs_text(table: Leaderboard, row: Row) -> str:
@@ -108,14 +83,34 @@ def verdict_text(table: Leaderboard, labels: Sequence[str]) -> str:
     return f"{labels[0]} has the best score, but its lead over {rivals} is not significant{p_value}."
 
 
+def correction_lines(table: Leaderboard, labels: Sequence[str]) -> Iterator[str]:
+    """Explain the leads that `compare` calls significant, and this table does not."""
+    lost = [pair for pair in table.differences if pair.p_value < ALPHA <= pair.adjusted_p_value]
+    pairs = counted(len(table.differences), "pair")
+    for pair in lost[:MOST_CORRECTIONS]:
+        yield (
+            f"{labels[pair.upper]} and {labels[pair.lower]} differ significantly on their own (p = "
+            f"{pair.p_value:.2g}, as in compare), but not once the table's {pairs} are allowed for (p = "
+            f"{pair.adjusted_p_value:.2g})."
+        )
+    if len(lost) > MOST_CORRECTIONS:
+        yield f"The same holds for {counted(len(lost) - MOST_CORRECTIONS, 'more pair')}."
+
+
+def parts_table(table: Leaderboard, labels: Sequence[str]) -> TextTable | None:
+    """Give the scores of single lessons or subtasks, with a column for each of the best rows."""
+    shown = [
+        {score.name: str(score) for score in row.scores if score.is_part} for row in table.rows[:MOST_COLUMNS]
+    ]
+    names = list(dict.fromkeys(name for scores in shown for name in scores))
+    rows = [[name, *(scores.get(name, "") for scores in shown)] for name in names]
+    return TextTable(["part", *labels[:MOST_COLUMNS]], rows) if rows else None
+
+
 def _listed(names: Sequence[str]) -> str:
     if len(names) > 4:
         return f"{', '.join(names[:3])} and {len(names) - 3} more"
     return " and ".join(filter(None, (", ".join(names[:-1]), names[-1])))
-
-
-def _count(passed: float) -> str:
-    return f"{passed:,.2f}".rstrip("0").rstrip(".")
 
 
 def _follows_from_model(table: Leaderboard, name: str) -> bool:
@@ -143,7 +138,7 @@ def _value_text(value: object, all_values: Sequence[object]) -> str:
     return text or '""'
 
 
-def _short_paths(runs: Sequence[RankedRun], to_post: bool) -> Paths:
+def _short_paths(runs: Sequence[Source], to_post: bool) -> Paths:
     """Leave out the folder that all runs share: it tells none apart, and may hold the user's name."""
     whole = {run.path: Path(run.path).absolute().parts for run in runs}
     levels = zip(*(parts[:-1] for parts in whole.values()), strict=False)
@@ -198,24 +193,30 @@ def _needs_end_to_end(rows: Sequence[Row]) -> bool:
 
 
 def _other_score(name: str) -> Callable[[Row], str]:
-    return lambda row: "".join(score_text(score) for score in row.scores if score.name == name)
+    return lambda row: "".join(str(score) for score in row.scores if score.name == name)
 
 
 def _columns(table: Leaderboard) -> list[tuple[str, Callable[[Row], str]]]:
-    def heading(score: RowScore) -> str:
+    def heading(score: Tally) -> str:
         return f"{score.name} (lower is better)" if score.lower_is_better else score.name
 
     def end_to_end(row: Row) -> str:
         return tokens_text(row.tokens_per_second.end_to_end) if _needs_end_to_end(table.rows) else ""
 
-    others = {score.name: heading(score) for row in table.rows for score in row.scores[1:]}
+    others = {
+        score.name: heading(score) for row in table.rows for score in row.scores[1:] if not score.is_part
+    }
     return [
         ("model", lambda row: f"{row.model}, {row.authorship}" if row.model else ""),
-        (heading(table.rows[0].scores[0]), lambda row: score_text(row.scores[0]) + _understated(row)),
-        ("95% interval", lambda row: interval_text(row.scores[0])),
+        (heading(table.rows[0].scores[0]), lambda row: str(row.scores[0]) + _understated(row)),
+        ("95% interval", lambda row: row.scores[0].interval_text),
         ("beats", lambda row: _rows_text(row.beats)),
-        ("repeats", lambda row: spread_text(row.scores[0])),
+        ("repeats", lambda row: row.scores[0].spread_text),
         *((title, _other_score(name)) for name, title in others.items()),
+        (
+            "standing",
+            lambda row: row.standing if any(own.standing == "checked" for own in table.rows) else "",
+        ),
         ("time", _timing(lambda row: duration(row.time_ms) if row.time_ms else "")),
         ("prompt tok/s", _timing(lambda row: tokens_text(row.tokens_per_second.prompt))),
         ("gen tok/s", _timing(lambda row: tokens_text(row.tokens_per_second.generation))),
@@ -251,6 +252,9 @@ def _table_blocks(table: Leaderboard, paths: Paths, to_post: bool) -> Iterator[B
     distinct = [f"{label} (#{n})" if labels.count(label) > 1 else label for n, label in enumerate(labels, 1)]
     yield verdict_text(table, distinct)
     yield TextTable([title for title, _ in filled], list(zip(*(cells for _, cells in filled), strict=True)))
+    yield from correction_lines(table, distinct)
+    if parts := parts_table(table, distinct):
+        yield parts
     words = (f"{claim} ({CLAIM_WORDS[claim]})" for claim in reversed(CLAIMS) if claim in claims)
     yield f"Claim: {'; '.join(words)}."
     yield f"Signer: {'; '.join(sorted(signers))}."
@@ -263,7 +267,7 @@ def _notes(ranking: Ranking, rows: Sequence[Row]) -> Iterator[str]:
     if any(row.beats for row in rows):
         yield "beats: the rows that it is significantly better than (paired by task, Holm-adjusted p < 0.05)."
     if any(row.scores[0].unstable and row.scores[0].is_verdict for row in rows):
-        yield "flips: the tasks that passed in some repeats and failed in others."
+        yield "flipped: the tasks that passed in some repeats and failed in others."
     if _needs_end_to_end(rows):
         yield "end-to-end tok/s: output tokens over the whole time of the requests, with their prompts."
     if any(row.concurrency > 1 for row in rows):
@@ -279,8 +283,8 @@ def _notes(ranking: Ranking, rows: Sequence[Row]) -> Iterator[str]:
     yield f"Only the publisher vouches for {declared}the timings, and that no worse run was left out."
 
 
-def _commands(runs: Sequence[RankedRun], paths: Paths) -> Iterator[Block]:
-    def command(name: str, chosen: Sequence[RankedRun]) -> str:
+def _commands(runs: Sequence[Source], paths: Paths) -> Iterator[Block]:
+    def command(name: str, chosen: Sequence[Source]) -> str:
         files = [re.sub("^-", "./-", paths[run.path]) for run in chosen]
         signers = dict.fromkeys(signer for run in chosen for signer in run.signers)
         keys = [word for signer in signers for word in ("--key", signer)]

@@ -1,13 +1,15 @@
 """Imported results: the scores of each task, and of each group of tasks."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Self
 
+from benchseal.analysis.results import Result, Task
+from benchseal.analysis.scores import Score
 from benchseal.analysis.spreadsheet import to_csv
 from benchseal.analysis.transcripts import Part
-from benchseal.analysis.view import FACTORS, Benchmark, Score, Setup, TaskRow, View, value_text
+from benchseal.analysis.view import TaskRow, View, score_of, task_row
 from benchseal.protocols.imported.evidence import ImportedEvidence, ImportedSummary, within
 from benchseal.protocols.imported.results import Number
 from benchseal.wording import imported as wording
@@ -18,9 +20,7 @@ def _csv(view: "ImportedView") -> bytes:
     names = list(dict.fromkeys(name for task in evidence.results.tasks for name in task.scores))
     rows = []
     for task in evidence.results.tasks:
-        differing = wording.differences(
-            [one for one in view.summary.numbers if one.task == task.name], most=1
-        )
+        differing = wording.differences(view.differing[task.name], most=1)
         for sample in task.samples:
             scores = evidence.units[within(task.name, sample.id)].result.scores
             rows.append((task.name, sample.id, *map(scores.get, names), view.summary.claim, differing))
@@ -32,140 +32,122 @@ class ImportedView(View[ImportedEvidence, ImportedSummary]):
     files = {"csv": _csv}
 
     @cached_property
-    def _of_tasks(self) -> dict[str, dict[str, Score]]:
-        found: dict[str, dict[str, Score]] = {}
-        for task in self.evidence.results.tasks:
-            units = [self.evidence.units[within(task.name, sample.id)] for sample in task.samples]
-            found[task.name] = {}
-            for name, kind in self.evidence.types[task.name].items():
-                values = ((unit.id, unit.result.scores.get(name)) for unit in units)
-                scored = {unit: value for unit, value in values if value is not None}
-                full = within(task.name, name)
-                found[task.name][name] = Score(
-                    full, scored, kind.is_verdict, kind.lower_is_better, suite=full
-                )
-        return found
+    def _units(self) -> dict[str, list[str]]:
+        """Each task's samples."""
+        tasks = self.evidence.results.tasks
+        return {task.name: [within(task.name, sample.id) for sample in task.samples] for task in tasks}
 
     @cached_property
-    def _parts(self) -> dict[str, list[Score]]:
-        """The scores of each group, over all its tasks' samples, and of each task that is in no group."""
-        parts = {}
-        grouped: set[str] = set()
+    def _of_tasks(self) -> dict[str, dict[str, Score]]:
+        scores: dict[str, dict[str, Score]] = {task: {} for task in self._units}
+        for task, units in self._units.items():
+            for name, kind in self.evidence.types[task].items():
+                values = {unit: self.evidence.units[unit].result.scores.get(name) for unit in units}
+                full, lower = within(task, name), kind.lower_is_better
+                scores[task][name] = score_of(
+                    full, values, {}, is_verdict=kind.is_verdict, lower_is_better=lower, series=full
+                )
+        return scores
+
+    @cached_property
+    def _benchmarks(self) -> dict[str, tuple[Sequence[str], list[Score]]]:
+        """The tasks and scores of each group, and of each task that is in no group.
+
+        A group's own scores are over all its samples. Its tasks' follow, and do not gate: one of many falls
+        by chance.
+        """
+        groups: dict[str, tuple[Sequence[str], list[Score]]] = {}
         for group, names in self.evidence.results.groups.items():
-            members = [self._of_tasks[name] for name in names if self._of_tasks.get(name)]
-            shared = [name for name in (members[0] if members else ()) if all(name in one for one in members)]
-            if shared:
-                parts[group] = [
-                    _pooled(within(group, name), [one[name] for one in members]) for name in shared
-                ]
-                grouped.update(names)
-        alone = {name: list(own.values()) for name, own in self._of_tasks.items() if name not in grouped}
-        return parts | {name: scores for name, scores in alone.items() if scores}
+            tasks = [name for name in names if self._of_tasks.get(name)]
+            members = [self._of_tasks[task] for task in tasks]
+            shared = [name for name in (members[0] if members else ()) if all(name in own for own in members)]
+            whole = [_joined(within(group, name), [own[name] for own in members]) for name in shared]
+            parts = [
+                replace(score, gate=None, series=None, is_part=True)
+                for own in members
+                for score in own.values()
+            ]
+            if whole:
+                groups[group] = tasks, whole + parts
+        grouped = {task for tasks, _ in groups.values() for task in tasks}
+        alone = {task: own for task, own in self._of_tasks.items() if own and task not in grouped}
+        return groups | {task: ((task,), list(own.values())) for task, own in alone.items()}
+
+    @cached_property
+    def differing(self) -> Mapping[str, list[Number]]:
+        """By task, the numbers that the harness states otherwise than its samples give."""
+        numbers = defaultdict(list)
+        for number in self.summary.numbers:
+            if number.verdict == "differs":
+                numbers[number.task].append(number)
+        return numbers
 
     def scores(self) -> Sequence[Score]:
-        """Give each part's scores. A group's tasks follow, and do not gate: one of many falls by chance."""
-        main = [score for scores in self._parts.values() for score in scores]
-        inner = (own.values() for name, own in self._of_tasks.items() if name not in self._parts)
-        return [*main, *(replace(score, gates=False, suite=None) for own in inner for score in own)]
+        scores = (score for _, own in self._benchmarks.values() for score in own)
+        return sorted(scores, key=lambda score: score.is_part)
 
-    def scores_beside(self, other: Self) -> Sequence[Score]:
-        """Pair samples by id and content. A score that is 0 or 1 only in this run is a number in both."""
-        changed = self._redefined(other)
-        numbers = {score.name for score in other.scores() if not score.is_verdict}
-        return [
-            replace(
-                score,
-                values={unit: value for unit, value in score.values.items() if unit not in changed},
-                is_verdict=score.is_verdict and score.name not in numbers,
-            )
-            for score in self.scores()
-        ]
-
-    def _redefined(self, other: Self) -> set[str]:
-        theirs = other.evidence.plan.inputs
-        return {unit for unit, own in self.evidence.plan.inputs.items() if theirs.get(unit, own) != own}
-
-    def definitions(self, other: Self) -> Mapping[str, object]:
-        """Give each sample's content, where both runs record it."""
-        theirs = other.evidence.plan.inputs
-        return {unit: own for unit, own in self.evidence.plan.inputs.items() if unit in theirs}
-
-    def content_of(self, task: str) -> str | None:
-        """Samples are often just numbered, so two data sets have the same ids."""
-        return self.evidence.plan.inputs.get(task)
-
-    def differing(self, score: str) -> Number | None:
-        """Find the number that the harness states for this score, if its samples give another."""
-        numbers = (number for number in self.summary.numbers if number.verdict == "differs")
-        return next((one for one in numbers if one.score and within(one.task, one.score) == score), None)
+    def task(self, name: str, unit: str) -> Task:
+        """Two data sets can have the same ids, so the question counts too, where the files hold it."""
+        content = self.evidence.plan.inputs.get(name)
+        return Task(unit, {"its input": content} if content else {})
 
     @property
     def model_name(self) -> str | None:
         return self.summary.model_name
 
-    @property
-    def is_test_double(self) -> bool:
-        return self.evidence.results.is_mock
+    def terms(self) -> dict[str, object]:
+        return {"mock-model": self.evidence.results.is_mock}
 
-    def benchmarks(self) -> Sequence[Benchmark]:
-        found = []
-        for name, scores in self._parts.items():
-            members = set(self.evidence.results.groups.get(name, (name,)))
-            tasks = [task for task in self.evidence.results.tasks if task.name in members]
-            units = sorted(within(task.name, sample.id) for task in tasks for sample in task.samples)
-            work = [(unit, self.evidence.plan.inputs.get(unit)) for unit in units]
-            about = "imported; grading was not checked"
-            title = name or wording.harness(self.summary)
-            differs = wording.differences([one for one in self.summary.numbers if one.task == name])
-            found.append(
-                Benchmark(self.suite, title, scores, work, units, 0, None, about, stated_differs=differs)
+    def settings(self) -> dict[str, object]:
+        """Give what the files say of the run. The importer's machine and software have no part in it."""
+        stated = self._stated[None]
+        return {**stated, "model.name": self.model_name, "software.harness": wording.harness(self.summary)}
+
+    @cached_property
+    def _stated(self) -> Mapping[str | None, dict[str, object]]:
+        """The files' settings by the task that they are for, and under None those of all tasks."""
+        by_task: dict[str | None, dict[str, object]] = defaultdict(dict)
+        for name, value in self.evidence.results.settings.items():
+            prefixes = (name[:place] for place, sign in enumerate(name) if sign == ".")
+            task = next((prefix for prefix in prefixes if prefix in self._units), None)
+            # A limit only selects samples.
+            if name != "limit":
+                by_task[task][f"{'model' if name.startswith('model_') else 'protocol'}.{name}"] = value
+        return by_task
+
+    def benchmarks(self, whole: Result) -> Sequence[Result]:
+        results = []
+        for name, (tasks, scores) in self._benchmarks.items():
+            stated = {key: value for task in tasks for key, value in self._stated[task].items()}
+            differing = [number for own in dict.fromkeys((name, *tasks)) for number in self.differing[own]]
+            result = replace(
+                whole,
+                title=name or wording.harness(self.summary),
+                about="imported; grading was not checked",
+                scores=scores,
+                tasks={unit: whole.tasks[unit] for task in tasks for unit in self._units[task]},
+                settings={**whole.settings, **stated},
+                stated_differs=wording.differences(differing),
             )
-        return found
+            results.append(result)
+        return results
 
     def task_rows(self) -> Iterator[TaskRow]:
-        for task in self.evidence.results.tasks:
-            scores = self._of_tasks[task.name]
-            for sample in task.samples:
-                unit = within(task.name, sample.id)
-                if not scores:
-                    yield TaskRow(unit, None, "not scored", "", 0)
-                    continue
-                (name, main), *others = scores.items()
-                is_verdict = main.is_verdict and unit in main.values
-                yield TaskRow(
-                    task=unit,
-                    passed=bool(main.values[unit]) if is_verdict else None,
-                    verdict=value_text(main, unit)
-                    if main.is_verdict
-                    else f"{name}: {value_text(main, unit)}",
-                    detail=", ".join(f"{other}: {value_text(score, unit)}" for other, score in others),
-                    time_ms=0,
-                )
+        for task, units in self._units.items():
+            scores = self._of_tasks[task]
+            yield from (task_row(unit, scores or {task: Score(task, {})}, 0) for unit in units)
 
     def task_parts(self, task: str) -> Iterator[Part]:
         for text in self.evidence.texts():
             if within(text.task, text.sample) == task:
                 yield Part(text.title, text.text)
 
-    def setup(self, other: Self) -> Setup:
-        """Give what the files say of the run. The importer's machine and software have no part in it."""
-        found: Setup = {factor: {} for factor in FACTORS}
-        tasks = {task.name for task in self.evidence.results.tasks}
-        unshared = tuple(f"{name}." for name in tasks - {task.name for task in other.evidence.results.tasks})
-        for name, value in self.evidence.results.settings.items():
-            # A limit only selects samples.
-            if name != "limit" and not name.startswith(unshared):
-                found["model" if name.startswith("model_") else "protocol"][name] = value
-        found["model"]["name"] = self.model_name
-        found["software"]["harness"] = wording.harness(self.summary)
-        found["inputs"]["hash of"] = self.evidence.plan.inputs
-        return found
 
-
-def _pooled(name: str, scores: Sequence[Score]) -> Score:
+def _joined(name: str, scores: Sequence[Score]) -> Score:
     values = {unit: value for score in scores for unit, value in score.values.items()}
+    unanswered = {unit: cause for score in scores for unit, cause in score.unanswered.items()}
     is_verdict = all(score.is_verdict for score in scores)
-    return Score(name, values, is_verdict, scores[0].lower_is_better, suite=name)
+    return Score(name, values, is_verdict, scores[0].lower_is_better, unanswered, series=name)
 
 
 VIEW = ImportedView

@@ -1,13 +1,14 @@
 """Scored items: each of the runner's own scores, as verdicts or as numbers."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Self
 
+from benchseal.analysis.results import Result
+from benchseal.analysis.scores import Score
 from benchseal.analysis.spreadsheet import to_csv
-from benchseal.analysis.view import Benchmark, Score, Setup, View
-from benchseal.protocols.items import ItemsEvidence, ItemsSummary, values_of
-from benchseal.protocols.shared.model import task_use
+from benchseal.analysis.view import View, score_of
+from benchseal.protocols.items import ItemsEvidence, ItemsSummary
+from benchseal.protocols.shared.model import unanswered_in
 
 
 def _csv(view: "ItemsView") -> bytes:
@@ -25,35 +26,31 @@ class ItemsView(View[ItemsEvidence, ItemsSummary]):
 
     def scores(self) -> Sequence[Score]:
         items = {unit: entry.result for unit, entry in self.evidence.units.items()}
+        causes = {unit: unanswered_in(item.exchanges) for unit, item in items.items()}
         return [
-            Score(
+            score_of(
                 name,
-                values_of(name, items),
-                kind.is_verdict,
-                kind.lower_is_better,
-                suite=f"{self.suite} {name}",
+                {unit: item.scores[name] for unit, item in items.items()},
+                causes,
+                is_verdict=kind.is_verdict,
+                lower_is_better=kind.lower_is_better,
+                series=f"{self.evidence.runner} {name}",
             )
             for name, kind in self.evidence.plan.spec.scores.items()
         ]
 
-    def benchmarks(self) -> Sequence[Benchmark]:
-        (whole,) = super().benchmarks()
-        return (replace(whole, about=f"version {self.evidence.plan.spec.version}"),)
-
-    def terms(self, other: Self) -> Mapping[str, object]:
+    def terms(self) -> dict[str, object]:
         """Another version of the runner's rules may grade the same items differently."""
-        return {**super().terms(other), "version": self.evidence.plan.spec.version}
+        return super().terms() | {"version": self.evidence.plan.spec.version}
 
-    def setup(self, other: Self) -> Setup:
+    def settings(self) -> dict[str, object]:
         """The runner's options go by the names under which the user sets them."""
-        found = super().setup(other)
-        found["protocol"][self.evidence.runner] = found["protocol"].pop("settings")
-        return found
+        settings = super().settings()
+        settings[f"protocol.{self.evidence.runner}"] = settings.pop("protocol.settings")
+        return settings
 
-    def cost_microusd(self, tasks: Collection[str]) -> int | None:
-        model = self.evidence.plan.spec.model
-        calls = (call for task in tasks for call in self.evidence.units[task].result.exchanges)
-        return task_use(model, calls).cost_microusd if model else None
+    def benchmarks(self, whole: Result) -> Sequence[Result]:
+        return (replace(whole, about=f"version {self.evidence.plan.spec.version}"),)
 
 
 VIEW = ItemsView

@@ -3,11 +3,12 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Self
 
+from benchseal.analysis.results import Result, Task
+from benchseal.analysis.scores import Score
 from benchseal.analysis.spreadsheet import to_csv
 from benchseal.analysis.transcripts import Part
-from benchseal.analysis.view import Benchmark, Score, TaskRow, View
+from benchseal.analysis.view import TaskRow, View
 from benchseal.format.records import digest
 from benchseal.protocols.ipo.tasks import IpoTask
 from benchseal.protocols.rlvr.curriculum import Curriculum, curriculum_of
@@ -59,7 +60,7 @@ class RlvrView(View[RlvrEvidence, RlvrSummary]):
         return curriculum_of(self.evidence)
 
     @cached_property
-    def tasks(self) -> Mapping[str, IpoTask]:
+    def held_out(self) -> Mapping[str, IpoTask]:
         return {task.id: task for task in self.curriculum.held_out}
 
     @cached_property
@@ -84,43 +85,36 @@ class RlvrView(View[RlvrEvidence, RlvrSummary]):
         main = "programs" if self.evidence.plan.spec.test_time else "held-out"
         answered = {QUESTION + name: right for name, right in recalled(self._last[1], self.questions).items()}
         return (
-            Score(main, passes_of(self._last[1]), suite=f"rlvr {main}"),
-            Score("second suite", answered, suite="rlvr second suite"),
+            Score(main, passes_of(self._last[1]), series=f"rlvr {main}"),
+            Score("second suite", answered, series="rlvr second suite"),
         )
-
-    def benchmarks(self) -> Sequence[Benchmark]:
-        """Runs are ranked together if they were evaluated alike, whatever their training was."""
-        (whole,), spec = super().benchmarks(), self.evidence.plan.spec
-        about = "the built-in easy tasks" if spec.tasks == "easy" else "held-out IPO tasks"
-        return (
-            replace(
-                whole,
-                scores=whole.scores[:1],
-                work=[digest(self.definitions(self)), self.terms(self)],
-                units=list(self.evidence.units),
-                about="programs, after test-time training" if spec.test_time else about,
-            ),
-        )
-
-    def cluster_of(self, task: str) -> str | None:
-        return self.tasks[task].problem if task in self.tasks else None
 
     def units_by_task(self) -> Mapping[str, str]:
         return {task: self._last[0] for score in self.scores() for task in score.values}
 
-    def definitions(self, other: Self) -> Mapping[str, object]:
-        found: dict[str, object] = {
-            name: digest([task.prompt, task.truth]) for name, task in self.tasks.items()
-        }
-        found |= {
-            name: sorted(self.curriculum.test_inputs(name)) for name in self.evidence.plan.spec.test_time
-        }
-        return found | {QUESTION + name: digest(question) for name, question in self.questions.items()}
+    def task(self, name: str, unit: str) -> Task:
+        """The tasks of one problem are a cluster. All are evaluated in one batch, so none has a time."""
+        if name in self.evidence.plan.spec.test_time:
+            return Task(unit, {"its input": sorted(self.curriculum.test_inputs(name))})
+        if name in self.held_out:
+            task = self.held_out[name]
+            return Task(unit, {"its input": digest([task.prompt, task.truth])}, cluster=task.problem)
+        return Task(unit, {"its input": digest(self.questions[name.removeprefix(QUESTION)])})
 
-    def terms(self, other: Self) -> Mapping[str, object]:
+    def terms(self) -> dict[str, object]:
         """A prefill does the format for the model, so scores with and without one are not alike."""
         spec = self.evidence.plan.spec
-        return {**super().terms(other), "rlvr.prefill": spec.prefill and not spec.test_time}
+        return super().terms() | {"rlvr.prefill": spec.prefill and not spec.test_time}
+
+    def settings(self) -> dict[str, object]:
+        return super().settings() | {"inputs.hash of": self.evidence.plan.inputs}
+
+    def benchmarks(self, whole: Result) -> Sequence[Result]:
+        """Runs are ranked together if they were evaluated alike, whatever their training was."""
+        spec = self.evidence.plan.spec
+        about = "the built-in easy tasks" if spec.tasks == "easy" else "held-out IPO tasks"
+        about = "programs, after test-time training" if spec.test_time else about
+        return (replace(whole, about=about, wall_ms=self.wall_ms(self.evidence.units)),)
 
     def task_rows(self) -> Iterator[TaskRow]:
         """List the held-out tasks and then the questions, each with how the trained arm got there."""
@@ -143,9 +137,9 @@ class RlvrView(View[RlvrEvidence, RlvrSummary]):
         if is_question:
             yield Part("The question", self.questions[name].question)
             yield Part("The answer", self.questions[name].answer)
-        elif task in self.tasks:
-            yield Part("The question", self.tasks[task].prompt)
-            yield Part("One right answer", self.tasks[task].answer)
+        elif task in self.held_out:
+            yield Part("The question", self.held_out[task].prompt)
+            yield Part("One right answer", self.held_out[task].answer)
         for scores, evaluation in zip(
             self.summary.evaluations, evaluations(self.evidence).values(), strict=True
         ):

@@ -2,22 +2,20 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any, Self
 
-from benchseal.analysis.view import AnyView, Benchmark, Score, Setup, TaskRow, View
+from msgspec import structs
+
+from benchseal.analysis.results import Result, Task
+from benchseal.analysis.scores import Score
+from benchseal.analysis.view import AnyView, TaskRow, View, flattened
 from benchseal.format.records import plain
 from benchseal.protocols.selfcheck import SelfcheckEvidence, SelfcheckSummary
 
 
-def with_corpus(setup: Setup, view: AnyView, other: AnyView) -> Setup:
-    """Put a corpus in by its tasks' hashes, with the toolchains of the languages that both runs have."""
-    spec, languages = view.evidence.plan.spec, other.evidence.plan.spec.corpus.languages
-    toolchains: dict[str, Any] = {
-        one.language: plain(one) for one in spec.toolchains if one.language in languages
-    }
-    setup["software"]["toolchains"] = toolchains
-    setup["inputs"] = {"corpus": spec.corpus.tasks}
-    return setup
+def toolchains(view: AnyView) -> dict[str, object]:
+    """Give the settings of each language that a run has."""
+    by_language = {chain.language: plain(chain) for chain in view.evidence.plan.spec.toolchains}
+    return flattened(by_language, "software.toolchains.")
 
 
 class SelfcheckView(View[SelfcheckEvidence, SelfcheckSummary]):
@@ -26,20 +24,21 @@ class SelfcheckView(View[SelfcheckEvidence, SelfcheckSummary]):
 
     def scores(self) -> Sequence[Score]:
         passed = {task: entry.result.reference.passed for task, entry in self.evidence.units.items()}
-        return (Score("references", passed, suite=self.suite),)
+        return (Score("references", passed, series="selfcheck"),)
 
-    def benchmarks(self) -> Sequence[Benchmark]:
-        (whole,) = super().benchmarks()
-        return (replace(whole, about=str(self.evidence.plan.spec.corpus), is_check=True),)
+    def task(self, name: str, unit: str) -> Task:
+        content = {"its input": self.evidence.plan.spec.corpus.tasks[name]}
+        return structs.replace(super().task(name, unit), content=content)
+
+    def benchmarks(self, whole: Result) -> Sequence[Result]:
+        about = str(self.evidence.plan.spec.corpus)
+        return (replace(whole, about=about, is_check=True, task_settings=toolchains(self)),)
 
     def task_rows(self) -> Iterator[TaskRow]:
         for task, entry in self.evidence.units.items():
             reference = entry.result.reference
             detail = "its stub passes too" if entry.result.stub.passed else ""
             yield TaskRow(task, reference.passed, reference.outcome, detail, entry.duration_ms, is_check=True)
-
-    def setup(self, other: Self) -> Setup:
-        return with_corpus(super().setup(other), self, other)
 
 
 VIEW = SelfcheckView

@@ -22,7 +22,7 @@ class Interval(Record, frozen=True):
         return f"{100 * self.low:+z.2f} to {100 * self.high:+z.2f} points"
 
 
-def wilson(passed: float, total: int) -> Interval:
+def wilson(passed: float, total: float) -> Interval:
     """Give Wilson's interval for one pass rate. With no tasks it is 0 to 1."""
     centre = (passed + Z**2 / 2) / (total + Z**2)
     half = Z * math.sqrt(passed * (total - passed) / max(total, 1) + Z**2 / 4) / (total + Z**2)

@@ -1,12 +1,15 @@
 """IPO: whether each program passed and each answer was correct, and which triples differ."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
-from typing import Self
 
+from msgspec import structs
+
+from benchseal.analysis.results import Result, Task
+from benchseal.analysis.scores import Score
 from benchseal.analysis.transcripts import Conversation, Part
-from benchseal.analysis.view import Benchmark, Score, Setup, TaskRow, View
-from benchseal.analysis.views.ipo.changes import IpoChanges, changes_between
+from benchseal.analysis.view import TaskRow, View, score_of
 from benchseal.analysis.views.ipo.parquet import write_parquet
 from benchseal.format.records import digest
 from benchseal.format.text import counted
@@ -23,10 +26,8 @@ from benchseal.protocols.ipo.records import (
     extractions,
     program_passed,
 )
-from benchseal.protocols.ipo.summary import task_use
 from benchseal.protocols.ipo.tasks import IpoTask, make_tasks
-from benchseal.protocols.shared import model
-from benchseal.protocols.shared.model import api_ms
+from benchseal.protocols.shared.model import REFUSALS, api_ms, exchanges_in, unanswered_in
 from benchseal.wording.ipo import on_split, program_verdict, source_title
 
 
@@ -38,66 +39,115 @@ class IpoView(View[IpoEvidence, IpoSummary]):
         "problems": None,
         "available": None,
         "skipped": None,
+        "split": None,
     }
-    details_key = "ipo"
     folders = {"parquet": lambda view, folder: write_parquet(view.evidence, folder)}
 
     def scores(self) -> Sequence[Score]:
-        is_reference = self.evidence.plan.spec.programs == "reference"
+        """The answers lead, if there are any: the programs are seldom the model's."""
+        evidence = self.evidence
+        is_reference = evidence.plan.spec.programs == "reference"
         programs = {
-            problem: program_passed(found, is_reference=is_reference)
-            for problem, found in extractions(self.evidence).items()
+            problem: program_passed(extraction, is_reference=is_reference)
+            for problem, extraction in extractions(evidence).items()
         }
-        graded = {str(answer.task): answer.grade == "correct" for answer in answers(self.evidence)}
-        return Score("programs", programs, suite="ipo programs"), Score(
-            "answers", graded, suite="ipo answers"
+        written = {name: list(exchanges_in(evidence.units.get(PROGRAM_UNIT + name))) for name in programs}
+        unwritten = {name: unanswered_in(exchanges) for name, exchanges in written.items()}
+        graded = {str(answer.task): answer.grade == "correct" for answer in answers(evidence)}
+        causes = {str(answer.task): unanswered_in(answer.exchanges) for answer in answers(evidence)}
+        return (
+            score_of("programs", programs, unwritten, series="ipo programs"),
+            score_of("answers", graded, causes, series="ipo answers", leads=True),
         )
 
     @cached_property
-    def _tasks(self) -> Mapping[str, IpoTask]:
+    def _questions(self) -> Mapping[str, IpoTask]:
         return {task.id: task for task in make_tasks(self.evidence.plan.spec, extractions(self.evidence))}
 
-    def benchmarks(self) -> Sequence[Benchmark]:
-        """A model is ranked by its answers and by the programs that it wrote, never by other programs."""
-        spec, units = self.evidence.plan.spec, self.units_by_task()
-        programs, graded = self.scores()
-        found = []
-        if graded.values:
-            # Under one id, other programs or another seed give another question.
-            questions = {task: [self._tasks[task].prompt, self._tasks[task].truth] for task in graded.values}
-            asked = [units[task] for task in graded.values]
-            found.append(self._benchmark(graded, digest(questions), asked))
-        if spec.programs == "model" or not graded.values:
-            problems = decode_problems(self.evidence.inputs[PROBLEMS])
-            work = [{name: digest(problems[name]) for name in spec.problems}, spec.programs]
-            own = [unit for unit in spec.program_units or spec.problems if unit in self.evidence.units]
-            found.append(self._benchmark(programs, work, own))
-        return found
+    @cached_property
+    def _problems(self) -> Mapping[str, object]:
+        return decode_problems(self.evidence.inputs[PROBLEMS])
 
-    def _benchmark(self, score: Score, work: object, units: Sequence[str]) -> Benchmark:
-        spec, times = self.evidence.plan.spec, self.time_ms()
-        is_check = score.name == "programs" and spec.programs != "model"
-        exchanges = model.exchanges_in([self.evidence.units[unit] for unit in units])
-        use = model.task_use(spec.model, exchanges) if spec.model and not is_check else None
-        return Benchmark(
-            suite=f"ipo {score.name}",
-            title=f"IPO {score.name}{on_split(spec) if score.name == 'answers' else ''}",
-            scores=(score,),
-            work=work,
-            units=units,
-            time_ms=sum(times[unit] for unit in units),
-            cost_microusd=use.cost_microusd if use else None,
-            about=f"from {source_title(spec)}",
-            is_check=is_check,
+    def units_by_task(self) -> Mapping[str, str]:
+        results = ((unit, entry.result) for unit, entry in self.evidence.units.items())
+        asked = {own.task: unit for unit, own in results if isinstance(own, Answer) and own.task is not None}
+        return {problem: problem for problem in extractions(self.evidence)} | asked
+
+    def _asked(self, name: str, unit: str) -> Task:
+        """Describe a unit that asked the model. Probes and failed tries are not the model's time."""
+        task = super().task(name, unit)
+        exchanges = list(exchanges_in(self.evidence.units[unit]))
+        lost_ms = sum(exchange.duration_ms for exchange in exchanges) - api_ms(exchanges)
+        return structs.replace(task, time_ms=max(0, task.time_ms - lost_ms))
+
+    def task(self, name: str, unit: str) -> Task:
+        """Under one id, other programs or another seed give another question."""
+        entry = self.evidence.units[unit]
+        record = entry.result
+        if isinstance(record, Answer):
+            question = self._questions[name]
+            grade = "refused" if record.grade in REFUSALS else record.grade
+            return structs.replace(
+                self._asked(name, unit),
+                content={"its question": digest([question.prompt, question.truth])},
+                kind=record.kind,
+                grade="timeout" if unanswered_in(record.exchanges) == "timeout" else grade,
+                output=digest(record.completion),
+            )
+        assert isinstance(record, Extraction)
+        is_written = PROGRAM_UNIT + name in self.evidence.units
+        task = self._asked(name, PROGRAM_UNIT + name) if is_written else Task(unit)
+        return structs.replace(
+            task,
+            unit=unit,
+            content={"its input": digest(self._problems[name])},
+            output=digest([record.program, record.triples]),
+            time_ms=task.time_ms + entry.duration_ms,
         )
+
+    def terms(self) -> dict[str, object]:
+        return super().terms() | {"split": self.evidence.plan.spec.split or "all"}
+
+    def settings(self) -> dict[str, object]:
+        plan = self.evidence.plan
+        return super().settings() | {
+            "protocol.split": plan.spec.split or "all",
+            "inputs.samples": plan.carried.get(SAMPLES),
+        }
+
+    def benchmarks(self, whole: Result) -> Sequence[Result]:
+        """A model is ranked by its answers and by the programs that it wrote, never by other programs."""
+        spec = self.evidence.plan.spec
+
+        def part(score: Score, outputs: str) -> Result:
+            tasks = {name: whole.tasks[name] for name in score.values}
+            units = {unit for task in tasks.values() for unit in (task.unit, PROGRAM_UNIT + task.unit)}
+            return replace(
+                whole,
+                suite=f"ipo {score.name}",
+                title=f"IPO {score.name}{on_split(spec) if score.leads else ''}",
+                about=f"from {source_title(spec)}",
+                scores=(score,),
+                tasks=tasks,
+                outputs=outputs,
+                wall_ms=self.wall_ms(units & self.evidence.units.keys()),
+            )
+
+        programs, graded = part(whole.scores[0], "triples"), part(whole.scores[1], "replies")
+        programs = replace(programs, terms={**whole.terms, "programs": spec.programs})
+        if spec.programs != "model":
+            programs = replace(programs, is_check=True, model=None, understated="")
+        return (programs, graded) if graded.tasks else (programs,)
 
     def task_rows(self) -> Iterator[TaskRow]:
         """List the answers, and then the problems."""
-        source, times, units = self.evidence.plan.spec.programs, self.time_ms(), self.units_by_task()
+        source = self.evidence.plan.spec.programs
         for answer in answers(self.evidence):
             task = str(answer.task)
             detail = "cut off" if any(exchange.cut_off for exchange in answer.exchanges[-1:]) else ""
-            yield TaskRow(task, answer.grade == "correct", str(answer.grade), detail, times[units[task]])
+            yield TaskRow(
+                task, answer.grade == "correct", str(answer.grade), detail, self.tasks[task].time_ms
+            )
         whose = {
             "reference": "the reference",
             "samples": "a supplied program",
@@ -110,7 +160,7 @@ class IpoView(View[IpoEvidence, IpoSummary]):
                 passed=verdict == "passed",
                 verdict=verdict,
                 detail=f"{whose[source]}, {counted(len(found.triples), 'triple')}",
-                time_ms=times[problem] + times.get(PROGRAM_UNIT + problem, 0),
+                time_ms=self.tasks[problem].time_ms,
                 is_check=source != "model",
             )
 
@@ -121,9 +171,9 @@ class IpoView(View[IpoEvidence, IpoSummary]):
             conversation = list(Conversation(self.evidence, entry).parts())
             yield from conversation
             if not any(part.text for part in conversation):
-                yield Part("The question", self._tasks[task].prompt)
+                yield Part("The question", self._questions[task].prompt)
                 yield Part("The completion that was graded", result.completion)
-            yield Part("One right answer", self._tasks[task].answer)
+            yield Part("One right answer", self._questions[task].answer)
         elif isinstance(result, Extraction):
             if written := self.evidence.units.get(PROGRAM_UNIT + task):
                 yield from Conversation(self.evidence, written).parts()
@@ -134,51 +184,6 @@ class IpoView(View[IpoEvidence, IpoSummary]):
                     f"{one.input or 'the tests'}: {one.reason} {one.detail}" for one in result.rejections
                 )
                 yield Part("Inputs that gave no triple", "\n".join(lines))
-
-    def cost_microusd(self, tasks: Collection[str]) -> int | None:
-        use = task_use(self.evidence)
-        return use.cost_microusd if use else None
-
-    def time_ms(self) -> Mapping[str, int]:
-        """Probes and failed tries are not the model's time."""
-        times = dict(super().time_ms())
-        for unit, entry in self.evidence.units.items():
-            if not isinstance(entry.result, Extraction):
-                exchanges = entry.result.exchanges
-                lost_ms = sum(exchange.duration_ms for exchange in exchanges) - api_ms(exchanges)
-                times[unit] = max(0, times[unit] - lost_ms)
-        return times
-
-    def units_by_task(self) -> Mapping[str, str]:
-        results = {unit: entry.result for unit, entry in self.evidence.units.items()}
-        return {str(one.task) if isinstance(one, Answer) else unit: unit for unit, one in results.items()}
-
-    def setup(self, other: Self) -> Setup:
-        found = super().setup(other)
-        found["protocol"]["split"] = self._split
-        problems = decode_problems(self.evidence.inputs[PROBLEMS])
-        hashes = {name: digest(problem) for name, problem in problems.items()}
-        found["inputs"]["hash of"] = {**hashes, SAMPLES: self.evidence.plan.carried.get(SAMPLES)}
-        return found
-
-    def definitions(self, other: Self) -> Mapping[str, object]:
-        """A question is made from a triple, so it changes with the program that was run."""
-        found = dict(super().definitions(other))
-        if answers(self.evidence) and self.details(other).triples:
-            for task in make_tasks(self.evidence.plan.spec, extractions(self.evidence)):
-                if task.id in found:
-                    found[task.id] = digest(task.prompt)
-        return found
-
-    @property
-    def _split(self) -> str:
-        return self.evidence.plan.spec.split or "all"
-
-    def terms(self, other: Self) -> Mapping[str, object]:
-        return {**super().terms(other), "split": self._split}
-
-    def details(self, after: Self) -> IpoChanges:
-        return changes_between(self.evidence, after.evidence)
 
 
 def _triple_lines(found: Extraction) -> Iterator[str]:

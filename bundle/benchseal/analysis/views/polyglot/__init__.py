@@ -1,17 +1,22 @@
 """Polyglot: three verdicts for each task, and its time and cost."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Self
 
+from msgspec import structs
+
+from benchseal.analysis.results import Result, Task
+from benchseal.analysis.scores import Cause, Score
 from benchseal.analysis.transcripts import Conversation, Part, attached
-from benchseal.analysis.view import Benchmark, Score, Setup, TaskRow, View
+from benchseal.analysis.view import TaskRow, View, score_of
 from benchseal.analysis.views.polyglot.exports import csv_table, leaderboard_row
-from benchseal.analysis.views.selfcheck import with_corpus
+from benchseal.analysis.views.selfcheck import toolchains
+from benchseal.format.records import digest
 from benchseal.format.text import counted
 from benchseal.protocols.polyglot.records import PolyglotEvidence, Rules
 from benchseal.protocols.polyglot.summary import PolyglotSummary, TaskResult, as_shown
+from benchseal.protocols.shared.model import unanswered_in
 
 
 class PolyglotView(View[PolyglotEvidence, PolyglotSummary]):
@@ -23,30 +28,66 @@ class PolyglotView(View[PolyglotEvidence, PolyglotSummary]):
     }
 
     @cached_property
-    def results(self) -> Sequence[TaskResult]:
+    def _done(self) -> Mapping[str, TaskResult]:
         """The finished tasks, with the figures that every command shows."""
-        return as_shown(self.evidence, self.summary).results
+        return {task.task: task for task in as_shown(self.evidence, self.summary).results}
+
+    def _cause(self, task: str) -> Cause | None:
+        """Say why the model gave no answer. A solution whose tests run out of time is an answer."""
+        run = self.evidence.units[task].result
+        if run.passed:
+            return None
+        if self._done[task].cause == "sandbox-denial":
+            return "sandbox-denial"
+        asked = [exchange for exchange in run.attempts[-1].exchanges if exchange.purpose != "summary"]
+        return "timeout" if run.out_of_time else unanswered_in(asked)
 
     def scores(self) -> Sequence[Score]:
-        done = self.results
+        done = self._done.values()
+        causes = {task.task: self._cause(task.task) for task in done}
         return (
-            Score("final passes", {task.task: task.final_pass for task in done}, suite=self.suite),
-            Score("first passes", {task.task: task.first_pass for task in done}, gates=False),
+            score_of(
+                "final passes", {task.task: task.final_pass for task in done}, causes, series="polyglot"
+            ),
+            Score("first passes", {task.task: task.first_pass for task in done}, gate=None),
             Score("audited passes", {task.task: task.audited_pass for task in done}),
         )
 
-    def benchmarks(self) -> Sequence[Benchmark]:
+    def units_by_task(self) -> Mapping[str, str]:
+        """The preflight is no part of the score."""
+        return {task: task for task in self._done}
+
+    def task(self, name: str, unit: str) -> Task:
+        """Most exercises are there in several languages, and are one cluster."""
+        return structs.replace(
+            super().task(name, unit),
+            content={"its input": self.evidence.plan.spec.corpus.tasks[name]},
+            cluster=name.partition("/")[2],
+            output=digest(self.evidence.units[unit].result.files),
+            time_ms=self._done[name].duration_ms,
+        )
+
+    def terms(self) -> dict[str, object]:
         """The number of attempts and the tests' time limit decide what counts as a pass."""
-        (whole,) = super().benchmarks()
+        rules = self.evidence.plan.spec.rules
+        return super().terms() | {"attempts": rules.attempts, "test-seconds": rules.test_seconds}
+
+    def benchmarks(self, whole: Result) -> Sequence[Result]:
         spec = self.evidence.plan.spec
-        rules = spec.rules
-        about = f"{spec.corpus}, {counted(rules.attempts, 'attempt')}"
-        if rules.test_seconds != Rules().test_seconds:
-            about += f", {rules.test_seconds:,} s for the tests"
-        return (replace(whole, work=[whole.work, rules.attempts, rules.test_seconds], about=about),)
+        about = f"{spec.corpus}, {counted(spec.rules.attempts, 'attempt')}"
+        if spec.rules.test_seconds != Rules().test_seconds:
+            about += f", {spec.rules.test_seconds:,} s for the tests"
+        settings, lowered_by = dict(whole.settings), dict(whole.lowered_by)
+        if spec.rules.temperature > 0:
+            del settings["protocol.rules.seed"]
+            lowered_by.pop("seed", None)
+        if "order" in lowered_by:
+            settings["protocol.order"] = list(spec.order)
+        whole = replace(whole, settings=settings, lowered_by=lowered_by, task_settings=toolchains(self))
+        return (replace(whole, about=about, outputs="solutions"),)
 
     def task_rows(self) -> Iterator[TaskRow]:
-        for result in self.results:
+        for result in self._done.values():
             details: list[str] = [result.cause] if result.cause else []
             if result.final_pass and not result.first_pass:
                 details.append(f"at attempt {result.attempts}")
@@ -65,32 +106,6 @@ class PolyglotView(View[PolyglotEvidence, PolyglotSummary]):
             yield attached(self.evidence, entry, f"changes-{number}.diff", f"Diff of attempt {number}")
             title = f"Test log of attempt {number} ({attempt.test.outcome})"
             yield attached(self.evidence, entry, f"test-{number}.log", title)
-
-    def units_by_task(self) -> Mapping[str, str]:
-        """The preflight is no part of the score."""
-        return {result.task: result.task for result in self.results}
-
-    def time_ms(self) -> Mapping[str, int]:
-        return {task.task: task.duration_ms for task in self.results}
-
-    def wall_ms(self) -> int:
-        return self.summary.times.wall_ms
-
-    def cost_microusd(self, tasks: Collection[str]) -> int | None:
-        costs = [task.use.cost_microusd for task in self.results if task.task in tasks]
-        return None if None in costs else sum(filter(None, costs))
-
-    def cluster_of(self, task: str) -> str:
-        """Most exercises are there in several languages."""
-        return task.partition("/")[2]
-
-    def setup(self, other: Self) -> Setup:
-        found = with_corpus(super().setup(other), self, other)
-        theirs = set(other.evidence.plan.spec.order)
-        found["protocol"]["order of the shared tasks"] = [
-            task for task in self.evidence.plan.spec.order if task in theirs
-        ]
-        return found
 
 
 VIEW = PolyglotView

@@ -1,12 +1,12 @@
-// The page that compares two runs: ?before=RUN&after=RUN. Each run's script adds its results here.
+// The page that compares two sides: ?before=SIDE&after=SIDE&work=BENCHMARK. Each side's script adds its results here.
 const resultsOf = {};
 
 addEventListener("DOMContentLoaded", () => {
-  const [before, after, output, listed] = ["before", "after", "comparison", "runs"].map((name) => document.getElementById(`bs-${name}`));
-  const runs = JSON.parse(listed.textContent);
-  const named = (name) => runs.find((run) => run.name === name);
-  const alike = (one, other) => one !== other && one.works.some((work) => other.works.includes(work));
+  const byId = (name) => document.getElementById(`bs-${name}`);
+  const [benchmark, before, after, output] = ["benchmark", "before", "after", "comparison"].map(byId);
+  const benchmarks = JSON.parse(byId("benchmarks").textContent);
   const short = (number) => String(Number(number.toPrecision(4)));
+  const own = (table, key) => (Object.hasOwn(table, key) ? table[key] : undefined);
   const loading = {};
   let latest = 0;
 
@@ -32,19 +32,22 @@ addEventListener("DOMContentLoaded", () => {
   const load = ({ name }) =>
     (loading[name] ??= new Promise((onload, onerror) => document.head.append(make("script", { src: `${name}.js`, onload, onerror }))));
 
-  const totalsOf = (score, found) => found.totals.map((total) => (score.isVerdict ? `${total}/${found.shared}` : `mean ${short(total / found.shared)}`));
-
-  function scoreRow(score, found) {
-    const ends = found.interval?.map((end) => `${end > 0 ? "+" : ""}${score.isVerdict ? (100 * end).toFixed(1) : short(end)}`);
-    const change = ends ? `${ends.join(" to ")}${score.isVerdict ? " points" : ""}` : "";
-    const p = `${Number(found.p.toPrecision(3))}${found.significant ? " (significant)" : ""}`;
-    return [score.name, ...totalsOf(score, found), found.gained.length, found.lost.length, p, change];
+  function scoreRow({ scores, test }) {
+    const ends = test.interval?.map((end) => `${end > 0 ? "+" : ""}${test.isVerdict ? (100 * end).toFixed(1) : short(end)}`);
+    const change = ends && scores[0].isSample ? `${ends.join(" to ")}${test.isVerdict ? " points" : ""}` : "";
+    const p = `${Number(test.p.toPrecision(3))}${test.significant ? " (significant)" : ""}`;
+    const figures = scores[0].isPart ? [] : [test.gained.length, test.lost.length, p];
+    return [scores[0].name, ...scores.map(({ text }) => text), test.shared, ...figures, change];
   }
 
-  function flipRows(sides, scores, found) {
-    const shown = (score, task) => (score.isVerdict ? (score.values[task] ? "passed" : "failed") : short(score.values[task]));
+  function flipRows(sides, { scores, test }) {
+    function cell(side, score, task) {
+      const value = score.values[task];
+      const isWhole = score.isVerdict && Number.isInteger(+value);
+      return link(side.pages[task], isWhole ? (own(side.grades, task) ?? (value ? "passed" : "failed")) : short(+value));
+    }
     return ["lost", "gained"].flatMap((flip) =>
-      found[flip].map((task) => [task, scores[0].name, flip, ...sides.map((side, at) => link(side.pages[task], shown(scores[at], task)))]),
+      test[flip].map((task) => [task, scores[0].name, flip, ...sides.map((side, at) => cell(side, scores[at], task))]),
     );
   }
 
@@ -55,78 +58,91 @@ addEventListener("DOMContentLoaded", () => {
       .map((name) => [name.replace(/^(\w+)\.\1\./, "$1."), ...[old, now].map(({ settings }) => settings[name]?.[0] ?? "not set")]);
   }
 
-  function section(pair, sides) {
+  function identical([old, now]) {
+    const tasks = Object.keys(old.hashes).filter((task) => own(now.hashes, task));
+    const same = tasks.filter((task) => old.hashes[task] === now.hashes[task]);
+    return tasks.length ? make("p", {}, `The ${now.outputs} are identical in ${same.length} of ${tasks.length} tasks.`) : "";
+  }
+
+  function section(chosen, pair, sides) {
     const [old, now] = sides;
-    const compared = old.scores.map((score, at) => [[score, now.scores[at]], paired(score, now.scores[at])]).filter(([, found]) => found);
-    if (!compared.length) return [make("h2", {}, now.title), notice("No task has a score in both runs.")];
-    const [[[main], first]] = compared;
-    const [was, is] = totalsOf(main, first);
-    const lead = `${main.name}: ${was} before, ${is} after. The difference is ${first.significant ? "" : "not "}significant.`;
-    const flips = compared.flatMap(([scores, found]) => flipRows(sides, scores, found));
+    const counterpart = (score) => now.scores.find((other) => other.name === score.name && other.lowerIsBetter === score.lowerIsBetter);
+    const compared = old.scores
+      .filter(counterpart)
+      .map((score) => ({ scores: [score, counterpart(score)], test: paired(score, counterpart(score)) }))
+      .filter(({ test }) => test);
+    if (!compared.length) return [notice("No task has a score in both runs.")];
+    const [wholes, parts] = [false, true].map((isPart) => compared.filter(({ scores }) => scores[0].isPart === isPart));
+    const [{ scores, test }] = compared;
+    const lead = `${scores[0].name}: ${scores[0].text} before; ${scores[1].text} after. The difference is ${test.significant ? "" : "not "}significant.`;
+    const flips = wholes.flatMap((each) => flipRows(sides, each));
     const settings = settingRows(sides);
-    const report = now.reports[pair[0].name];
     const who = (side, at) => make("p", {}, `${["Before", "After"][at]}: `, link(side.page, pair[at].label), " ", make("span", { innerHTML: side.line }));
+    const csv = make("button", { type: "button", className: "bs-csv", value: `flips-${chosen.work}.csv` }, "Download as CSV");
+    const bundles = sides.map((side) => side.bundles.join(" ")).join(pair.some(({ isPooled }) => isPooled) ? " vs " : " ");
     return [
-      make("h2", {}, now.title),
+      make("h2", {}, chosen.title),
       make("p", { className: "bs-lead" }, lead[0].toUpperCase() + lead.slice(1)),
       ...sides.map(who),
-      table(["Score", "Before", "After", "Gained", "Lost", "p", "Change, 95%"], compared.map(([[score], found]) => scoreRow(score, found))),
+      table(["Score", "Before", "After", "Tasks in both", "Gained", "Lost", "p", "Change, 95%"], wholes.map(scoreRow)),
+      identical(sides),
+      parts.length ? table(["Part", "Before", "After", "Tasks in both", "Change, 95%"], parts.map(scoreRow)) : "",
       make("h3", {}, "What differs"),
-      settings.length ? table(["Setting", "Before", "After"], settings) : make("p", {}, "Nothing that the runs record."),
+      settings.length ? table(["Setting", "Before", "After"], settings) : make("p", {}, "No setting that the runs record."),
       make("h3", {}, "Tasks that flipped"),
-      flips.length ? table(["Task", "Score", "Flip", "Before", "After"], flips, `flips-${now.work}`, ["Score", "Flip"]) : make("p", {}, "None."),
-      report ? make("details", { className: "bs-fold" }, make("summary", {}, "The full report"), make("div", { innerHTML: report })) : "",
+      flips.length ? table(["Task", "Score", "Flip", "Before", "After"], flips, `flips-${chosen.work}`, ["Score", "Flip"]) : "",
+      make("p", { className: "bs-aside" }, flips.length ? csv : "None."),
+      make("p", {}, "For the gate's verdict, download the bundles and run ", make("code", {}, `benchseal compare ${bundles}`)),
     ];
   }
 
-  async function content(pair) {
-    if (pair.includes(undefined)) return [notice("This site has no such run, or no other run did the same work.")];
+  async function content(chosen, pair) {
     if (pair[0] === pair[1]) return [notice("Choose two different runs.")];
-    if (!alike(...pair)) return [notice("These runs did not do the same tasks, scored in the same way.")];
     try {
       await Promise.all(pair.map(load));
     } catch {
       return [notice("A run's scores could not be loaded. Reload the page.")];
     }
-    const [old, now] = pair.map(({ name }) => resultsOf[name]);
-    const shared = now.map((result) => [old.find(({ work }) => work === result.work), result]).filter(([found]) => found);
-    const command = make("code", {}, `benchseal compare ${pair.map(({ name }) => `bundle-${name}.zip`).join(" ")}`);
-    return [...shared.flatMap((sides) => section(pair, sides)), make("p", {}, "For the gate's verdict, download both bundles and run ", command)];
+    return section(chosen, pair, pair.map(({ name }) => resultsOf[name][chosen.work]));
   }
 
-  function fill(select, choices, chosen) {
-    select.replaceChildren(...choices.map((run) => new Option(`${run.label} (${run.date})`, run.name)));
-    select.value = chosen?.name ?? "";
+  function fill(select, options, value) {
+    select.replaceChildren(...options.map((option) => new Option(option.title ?? option.label, option.work ?? option.name)));
+    select.value = value ?? "";
   }
 
-  // Without a choice, the latest run stands beside the last like one before it.
-  async function show(oldName, newName) {
+  // Without a choice, the latest run stands beside the last one before it.
+  async function show(work, oldName, newName) {
     const turn = (latest += 1);
-    const choices = runs.filter(({ works }) => works.length);
-    const now = newName ? named(newName) : choices.findLast((run) => !named(oldName) || alike(run, named(oldName)));
-    const like = now ? choices.filter((run) => alike(run, now)) : [];
-    const closest = like.filter(({ works }) => works.includes(now.works[0]));
-    const old = oldName ? named(oldName) : (closest.findLast((run) => runs.indexOf(run) < runs.indexOf(now)) ?? closest[0]);
-    fill(after, choices, now);
-    fill(before, like, old);
-    if (old && now) {
-      const address = new URL(location);
-      address.searchParams.set("before", old.name);
-      address.searchParams.set("after", now.name);
-      history.replaceState(history.state, "", address);
+    const sideIn = ({ sides }, name) => sides.find((side) => side.name === name);
+    const names = [oldName, newName].filter(Boolean);
+    const fitting = benchmarks.filter((each) => names.every((name) => sideIn(each, name)));
+    const chosen = fitting.find((each) => each.work === work) ?? fitting[0];
+    const offered = chosen ?? benchmarks.find((each) => sideIn(each, newName)) ?? benchmarks[0];
+    const runs = offered.sides.filter(({ isPooled }) => !isPooled);
+    const now = newName ? sideIn(offered, newName) : runs.findLast(({ name }) => name !== oldName);
+    const old = oldName ? sideIn(offered, oldName) : (runs[runs.indexOf(now) - 1] ?? runs.find((run) => run !== now));
+    fill(benchmark, benchmarks, offered.work);
+    fill(before, offered.sides, old?.name);
+    fill(after, offered.sides, now?.name);
+    if (!chosen) {
+      const areKnown = names.every((name) => benchmarks.some((each) => sideIn(each, name)));
+      const cause = "This site has no such run, or none to compare it with: it may be refuted, retracted or alone in its work.";
+      return output.replaceChildren(notice(areKnown ? "These runs did not do the same tasks, scored in the same way." : cause));
     }
-    const parts = await content([old, now]);
+    const address = new URL(location);
+    for (const [key, value] of Object.entries({ before: old.name, after: now.name, work: chosen.work })) address.searchParams.set(key, value);
+    history.replaceState(history.state, "", address);
+    const parts = await content(chosen, [old, now]);
     if (turn !== latest) return;
     output.replaceChildren(...parts);
     enhanceTables(output);
   }
 
-  before.onchange = () => show(before.value, after.value);
-  after.onchange = () => {
-    // Choosing the other side's run swaps the two.
-    const kept = before.value === after.value ? new URLSearchParams(location.search).get("after") : before.value;
-    show(named(kept) && alike(named(kept), named(after.value)) ? kept : null, after.value);
-  };
-  const asked = new URLSearchParams(location.search);
-  show(asked.get("before"), asked.get("after"));
+  // Choosing the other side's run swaps the two.
+  const asked = (key) => new URLSearchParams(location.search).get(key);
+  benchmark.onchange = () => show(benchmark.value);
+  before.onchange = () => show(benchmark.value, before.value, before.value === after.value ? asked("before") : after.value);
+  after.onchange = () => show(benchmark.value, before.value === after.value ? asked("after") : before.value, after.value);
+  show(asked("work"), asked("before"), asked("after"));
 });

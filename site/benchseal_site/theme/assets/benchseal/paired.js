@@ -1,4 +1,4 @@
-// Compare one score of two runs, as `paired` in benchseal/analysis/two_runs.py does. A test holds the two equal.
+// Compare one score of two runs, as `paired` in benchseal/analysis/scores.py does. A test holds the two equal.
 const paired = (() => {
   const [ALPHA, Z] = [0.05, 1.959963984540054];
   const sum = (values) => values.reduce((total, value) => total + value, 0);
@@ -64,10 +64,12 @@ const paired = (() => {
     const sign = before.lowerIsBetter ? -1 : 1;
     const gained = tasks.filter((task) => sign * change(task) > 0);
     const lost = tasks.filter((task) => sign * change(task) < 0);
-    const test = before.isVerdict
-      ? { p: mcnemar(gained.length, lost.length), interval: tango(gained.length, lost.length, tasks.length) }
-      : student(tasks.map(change), gained.length, lost.length);
-    const totals = [before, after].map(({ values }) => sum(tasks.map((task) => values[task])));
-    return { shared: tasks.length, totals, gained, lost, ...test, significant: test.p < ALPHA };
+    const isVerdict = before.isVerdict && after.isVerdict;
+    const test =
+      isVerdict && tasks.every((task) => Number.isInteger(change(task)))
+        ? { p: mcnemar(gained.length, lost.length), interval: tango(gained.length, lost.length, tasks.length) }
+        : student(tasks.map(change), gained.length, lost.length);
+    if (isVerdict) test.p = Math.max(test.p, mcnemar(gained.length + lost.length, 0));
+    return { shared: tasks.length, isVerdict, gained, lost, ...test, significant: test.p < ALPHA };
   };
 })();

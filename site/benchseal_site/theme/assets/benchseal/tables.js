@@ -168,19 +168,6 @@ const enhanceTables = (() => {
     watcher.observe(box.firstElementChild);
   }
 
-  // Sites of the first release had links such as ?Language=go#tasks.
-  function upgradeAddress() {
-    const address = new URL(location);
-    const table = document.querySelector(`table[data-name="${CSS.escape(address.hash.slice(1))}"]`);
-    for (const { textContent: title } of table?.querySelectorAll("th[data-choose]") ?? []) {
-      if (!address.searchParams.has(title)) continue;
-      address.searchParams.set(`${table.dataset.name}.${title}`, address.searchParams.get(title));
-      address.searchParams.delete(title);
-      history.replaceState(history.state, "", address);
-    }
-  }
-
-  upgradeAddress();
   return (parent) => {
     parent.querySelectorAll("table[data-name]").forEach(enhance);
     parent.querySelectorAll(".bs-scroll").forEach(hintAtScrolling);

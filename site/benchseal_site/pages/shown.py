@@ -1,24 +1,26 @@
-"""How far a result can be believed. A claim is always shown with its model or device, and its replays."""
+"""A result as the site shows it: always with its claim, its model or device, and its standing."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 from markupsafe import Markup
 
-from benchseal.analysis.ranking.entrants import Entrant
-from benchseal.analysis.sides import run_name
-from benchseal.analysis.views import view_of
+from benchseal.analysis.likeness import like_work
+from benchseal.analysis.ranking.tables import why_unranked
+from benchseal.analysis.results import Result, leading
+from benchseal.analysis.scores import Tally
 from benchseal.format.claims import CLAIMS, Claim
-from benchseal.format.run_folder import RunnerName
+from benchseal.format.run_folder import RunnerName, slug
 from benchseal.format.text import day
 from benchseal.verifier.standing import Standing, disputes
 from benchseal.verifier.summaries import RunnerOutcome
 from benchseal.wording import meaning_of
 from benchseal_site.build.published import FRONT, Published
+from benchseal_site.build.staging import Staging
 from benchseal_site.html.markup import Content, Tone, chip, clip, html, joined, link, muted, notice, tag
 from benchseal_site.html.tables import Cell
 from benchseal_site.pages.trust import Mark, chain_line, link_marks, standing_mark
-from benchseal_site.protocols import HeadlineScore, pages_of
+from benchseal_site.protocols import pages_of
 
 ONE_SAMPLE = "One round is one sample: the same run, done again, can score differently."
 NO_PROOF = "No check proves that a timing is true, or that no worse run was thrown away."
@@ -43,46 +45,71 @@ def claim_mark(claim: Claim) -> Mark:
 
 
 @dataclass(frozen=True)
-class SuiteResult:
-    """One runner of one run."""
-
+class Shown:
     published: Published
-    runner: RunnerName
+    result: Result
+
+    @property
+    def runner(self) -> RunnerName:
+        return self.result.runner
 
     @property
     def outcome(self) -> RunnerOutcome:
         return self.published.run.runners[self.runner]
 
     @property
-    def ranked(self) -> Entrant | None:
-        """Its main result in a ranking, if it is complete."""
-        return next((one for one in self.published.entrants if one.runner == self.runner), None)
+    def title(self) -> str:
+        return self.result.title
 
     @property
-    def title(self) -> str:
-        """What its score is a score of."""
-        return self.ranked.benchmark.title if self.ranked else self.published.suite(self.runner).title
+    def standing(self) -> Standing:
+        return self.result.standing
 
     @property
     def run_label(self) -> str:
         """The run's label, but never its model's name beside a score that is not the model's."""
-        run = self.published
-        is_models = self.ranked is None or self.ranked.model is not None
-        return run.label if is_models or run_name(run.run) else f"Run {run.name[:6]}"
+        return self.published.label if self.result.model or not self.result.tasks else self.subject
+
+    @property
+    def subject(self) -> str:
+        """What a reader knows it by: the run's name, or else the model that earned the score."""
+        return (
+            self.result.source.name or clip(self.result.model or "", 80) or f"Run {self.published.name[:6]}"
+        )
 
     @property
     def basis(self) -> str:
         """The model or device. A model is left out where the score is not its own."""
-        view = self.published.side.runners.get(self.runner)
-        if view and view.model_name and self.ranked and self.ranked.benchmark.is_check:
+        if self.result.is_check and self.outcome.model:
             return "no model's score"
         return meaning_of(self.outcome).behind
 
     @property
-    def score(self) -> HeadlineScore | None:
-        """None unless all the work was done: what is still to do has not failed."""
-        view = view_of(self.outcome)
-        return pages_of(view.summary.protocol).score(view) if view and view.evidence.finished else None
+    def score(self) -> Tally | None:
+        """None unless all the work was done, since what is still to do has not failed, and it stands."""
+        result = self.result
+        return (
+            result.main.tally() if result.tasks and not result.unfinished and self.standing.counts else None
+        )
+
+    @property
+    def headline(self) -> str:
+        """Its score, or the word for why it has none."""
+        if self.score:
+            return self.score.headline
+        return self.result.status if self.standing.counts else self.standing.level
+
+    def task_pages(self, staging: Staging) -> Mapping[str, str]:
+        """Give each task's address. Call it once the run's pages are staged."""
+        page, pages = self.published.suite(self.runner).path, pages_of(self.outcome.protocol.name)
+        if pages.task_address:
+            return {name: pages.task_address(page, name) for name in self.result.tasks}
+        folder = page.rpartition("/")[0]
+        own = {name: f"{folder}/{slug(task.unit)}.html" for name, task in self.result.tasks.items()}
+        return {
+            name: path if path in staging.pages else pages.row_address(page, name)
+            for name, path in own.items()
+        }
 
     @property
     def claim(self) -> Cell:
@@ -102,10 +129,6 @@ class SuiteResult:
         """A notice, if the transcripts show that the score is too low."""
         text = meaning_of(self.outcome).understated
         return notice("warn", f"{self.published.suite(self.runner).title}:", text) if text else None
-
-    @cached_property
-    def standing(self) -> Standing:
-        return self.published.verification.standing(self.runner)
 
     @property
     def signed(self) -> Mark:
@@ -166,26 +189,42 @@ class SuiteResult:
 
     def card(self, *more: Content) -> Markup:
         place, meaning, score = self.published.suite(self.runner), meaning_of(self.outcome), self.score
-        value: Content = score.text if score else muted(self.outcome.summary.status)
-        if not self.standing.counts:
-            value = muted(self.standing.level)
         return link(
             place.path,
             tag("span", self.title, tag("span", self.claim.shown), class_="bs-label"),
-            tag("span", value, class_="bs-value"),
-            tag("span", clip(meaning.headline, 200)),
+            muted(score.name) if score and not score.is_verdict else None,
+            tag("span", score.value_text if score else muted(self.headline), class_="bs-value"),
+            tag("span", chip(score.unanswered_text, "warn")) if score and score.unanswered else None,
+            tag("span", clip(meaning.headline, 200)) if self.standing.counts else None,
             muted(clip(self.outcome.summary.reason or self.basis, 200)),
             more,
             tag("span", joined((mark.chip() for mark in self.doubts), " "), class_="bs-foot")
             if self.outcome.evidence
             else None,
-            class_="bs-tile" if score and self.standing.counts else "bs-tile bs-absent",
+            class_="bs-tile" if score else "bs-tile bs-absent",
         )
 
 
-def suite_results(published: Published) -> list[SuiteResult]:
-    return [SuiteResult(published, runner) for runner in published.run.runners]
+def shown_of(published: Published, runner: RunnerName) -> Shown:
+    """Give the result that headlines a runner."""
+    return Shown(published, leading([result for result in published.results if result.runner == runner]))
+
+
+def shown_runners(published: Published) -> list[Shown]:
+    return [shown_of(published, runner) for runner in published.run.runners]
+
+
+def comparable(runs: Sequence[Published]) -> list[list[Shown]]:
+    """Give each set of like work that several runs did, in the runs' order. Those with models come first."""
+    by_manifest = {run.manifest_sha256: run for run in runs}
+    ranked = (result for run in runs for result in run.results if not why_unranked(result))
+    groups = [
+        [Shown(by_manifest[str(result.source.manifest_sha256)], result) for result in group]
+        for group in like_work(ranked)
+    ]
+    groups.sort(key=lambda group: (group[0].result.model is None, group[0].result.is_check))
+    return [group for group in groups if len({shown.published.name for shown in group}) > 1]
 
 
 def cards(published: Published) -> Markup:
-    return tag("div", (suite_result.card() for suite_result in suite_results(published)), class_="bs-cards")
+    return tag("div", (shown.card() for shown in shown_runners(published)), class_="bs-cards")
