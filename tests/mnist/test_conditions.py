@@ -8,7 +8,8 @@ from msgspec.structs import replace
 
 from benchseal import verify
 from benchseal.format.files import FolderFiles
-from benchseal.protocols.mnist import check, pins, summarise
+from benchseal.protocols.mnist import pins, summarise
+from benchseal.protocols.mnist.older import check_v1
 from benchseal.protocols.mnist.records import ARTIFACTS, CHECKPOINT, SAMPLES, Epoch, PlannedLesson
 from benchseal.verifier.summaries import recompute
 from tests.forgery import PUBLIC, edit_result, sign
@@ -151,7 +152,7 @@ def test_the_precision_is_on_record_and_less_than_full_is_noted():
 
 def test_version_1_records_no_precision():
     small = recompute(FolderFiles(shared_run("mnist")), sealed=False).runners["mnist"].evidence
-    problems = check(with_fields(small, plan=replace(small.plan, protocol=pins.V1)))
+    problems = check_v1(with_fields(small, plan=replace(small.plan, protocol=pins.V1)))
     assert ["gives a precision" in problem.message for problem in problems] == [True, True]
 
 

@@ -1,6 +1,5 @@
 """JSON Schemas of all that a bundle holds, generated from the record types."""
 
-import json
 from typing import Any
 
 import msgspec
@@ -34,11 +33,4 @@ def schemas() -> dict[str, dict[str, Any]]:
         kinds[f"{protocol.name}.summary"] = protocol.summary
         if protocol.note is not None:
             kinds[f"{protocol.name}.note"] = specialised(Entry, protocol.note)
-    return {name: {"$schema": DIALECT, **_schema(kind)} for name, kind in kinds.items()}
-
-
-def _schema(kind: Any) -> dict[str, Any]:
-    """Make one schema. A renamed record keeps its released name in `$defs`, which programs may refer to."""
-    text = json.dumps(msgspec.json.schema(kind))
-    schema: dict[str, Any] = json.loads(text.replace("UnmetCondition", "Lack"))
-    return schema
+    return {name: {"$schema": DIALECT, **msgspec.json.schema(kind)} for name, kind in kinds.items()}

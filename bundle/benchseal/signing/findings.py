@@ -48,13 +48,14 @@ def read_findings(paths: Iterable[str | os.PathLike[str]], keys: Iterable[KeySou
     findings = []
     for path in map(Path, paths):
         try:
-            findings.append(_read(path, trusted))
+            findings.append(read_finding(path, trusted))
         except BadEvidence as error:
             raise BadEvidence(f"{path}: {error.cause}") from None
     return tuple(findings)
 
 
-def _read(path: Path, trusted: Collection[str]) -> Signed[Any]:
+def read_finding(path: Path, trusted: Collection[str]) -> Signed[Any]:
+    """Check one file's signature. `trusted` are fingerprints."""
     with path.open("rb") as file:
         attestation = read_attestation(file.read(MAX_RECORD_BYTES + 1))
     predicate = predicate_of(attestation, FINDING_TYPES)

@@ -27,7 +27,7 @@ from benchseal.format.records import Problem
 from benchseal.format.run_folder import RUN
 from benchseal.format.text import one_line, printable
 from benchseal.protocols import families
-from benchseal.signing.findings import Findings, Signed, about, read_findings
+from benchseal.signing.findings import Findings, Signed, about, read_finding
 from benchseal.signing.keys import KeySource, trusted_fingerprints
 from benchseal.signing.statements import (
     Timestamp,
@@ -300,11 +300,12 @@ def _read_signed(
     found: Verification, files: Iterable[tuple[str, Path]], keys: Sequence[KeySource], problems: list[Problem]
 ) -> Iterator[Signed[Any]]:
     """Read findings, and add to `problems` each that is broken or of another bundle."""
+    trusted = trusted_fingerprints(keys)
     for code, path in files:
         try:
-            (finding,) = read_findings([path], keys)
+            finding = read_finding(path, trusted)
         except BadEvidence as error:
-            problems.append(Problem(code, str(path), error.cause.removeprefix(f"{path}: ")))
+            problems.append(Problem(code, str(path), error.cause))
             continue
         if finding.outcome.manifest_sha256 != found.manifest_sha256:
             problems.append(Problem(code, str(path), f"is the {code} of another bundle"))

@@ -1,8 +1,7 @@
 """`mnist-real-v1` and `-v2`: seven lessons with three seeds each.
 
 It keeps three questions apart: whether the code runs, whether it used real data, and whether it reached a
-paper's benchmark. No run answers the last. Version 2 records the precision of float32, and lets a resumed run
-continue with a changed source.
+paper's benchmark. No run answers the last.
 """
 
 import dataclasses
@@ -21,6 +20,7 @@ from benchseal.protocols.mnist.conditions import (
     unmet_by_unit,
 )
 from benchseal.protocols.mnist.contradictions import check
+from benchseal.protocols.mnist.older import check_v1
 from benchseal.protocols.mnist.records import LessonResult, LessonRun, MnistSpec, MnistSummary, UnmetCondition
 
 
@@ -78,4 +78,4 @@ PROTOCOL: Protocol[MnistSpec, LessonRun, None, MnistSummary] = Protocol(
     best_claim="real-data",
     replayed_units=lambda evidence: evidence.units,
 )
-PROTOCOLS = (dataclasses.replace(PROTOCOL, name=pins.V1), PROTOCOL)
+PROTOCOLS = (dataclasses.replace(PROTOCOL, name=pins.V1, check=check_v1), PROTOCOL)

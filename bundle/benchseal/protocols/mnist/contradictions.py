@@ -33,14 +33,12 @@ def _against_plan(evidence: MnistEvidence, entry: Entry[LessonRun]) -> Iterator[
     if spec.device == "cpu" and run.peak_cuda_bytes is not None:
         yield "gives CUDA memory for a run on the CPU"
     planned_source = spec.lessons[run.lesson].source_sha256
-    if run.source_sha256 and (evidence.plan.protocol == pins.V1 or run.source_sha256 == planned_source):
-        yield "names a source of its own, which this protocol and plan do not allow"
+    if run.source_sha256 == planned_source:
+        yield "names a source of its own, which is that of the plan"
     if run.config is None:
         if run.exit_code == 0:
             yield "passed without recording its settings"
         return
-    if run.config.precision and evidence.plan.protocol == pins.V1:
-        yield "gives a precision, which this protocol does not record"
     planned = {
         "lesson": run.lesson,
         "seed": run.seed,
