@@ -1,4 +1,4 @@
-"""Reports go to standard output, progress to standard error, and a stranger's text controls neither."""
+"""Reports go to standard output, progress to standard error. Neither shows keys or obeys a stranger."""
 
 import re
 import unicodedata
@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 import click
 
 from benchseal.format.records import encode
+from benchseal.secrets.scanner import without_secrets
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -18,12 +19,12 @@ def inert(text: str) -> str:
 
 def show(text: str = "") -> None:
     """Print part of a report."""
-    click.echo(inert(text))
+    click.echo(inert(without_secrets(text)))
 
 
 def say(text: str = "") -> None:
     """Print progress or a warning."""
-    click.echo(inert(text), err=True)
+    click.echo(inert(without_secrets(text)), err=True)
 
 
 def _width(text: str) -> int:
@@ -45,5 +46,6 @@ def table_lines(rows: Sequence[Sequence[str]]) -> Iterator[str]:
 
 def show_json(document: object) -> None:
     """Print a JSON document. JSON lets some control characters stand as they are, so escape those too."""
-    text = _CONTROL.sub(lambda match: f"\\u{ord(match[0]):04x}", encode(document).decode())
+    text = without_secrets(encode(document).decode())
+    text = _CONTROL.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
     click.echo(text.encode(), nl=False)

@@ -102,6 +102,11 @@ def command(
             f"Warning: the site has {built.bytes / 10**6:,.0f} MB, and GitHub Pages takes at most 1,000. "
             "Move older runs to a second site, or use another host."
         )
+    for name in built.with_keys:
+        say(
+            f"Warning: the settings of run {name} hold a key. No page shows it, but the bundle that the site "
+            f"offers does: revoke the key, or remove the run with --drop {name}."
+        )
     if not built.trusted:
         say("Warning: no --key was given, so every page says that anyone could have signed these bundles.")
     if as_json:

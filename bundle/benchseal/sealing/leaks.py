@@ -52,12 +52,22 @@ def records_output_under_test(plan: Plan[Any]) -> bool:
     return has_sandbox and not plan.protocol.startswith("items-")
 
 
-def secrets_in_settings(run: Run) -> Iterator[Known]:
-    """Yield the keys in a run's commands and request fields, which an earlier release recorded in clear."""
+def _settings(run: Run) -> object:
+    records: list[object] = []
     for outcome in run.runners.values():
         if outcome.evidence:
-            ran = [note.result for note in outcome.evidence.notes if isinstance(note.result, CommandRan)]
-            yield from in_record(msgspec.to_builtins([outcome.evidence.plan.spec, ran]))
+            records.append(outcome.evidence.plan.spec)
+            records += (note.result for note in outcome.evidence.notes if isinstance(note.result, CommandRan))
+    return msgspec.to_builtins(records)
+
+
+def secrets_in_settings(run: Run) -> Iterator[Known]:
+    """Yield the keys in a run's commands and request fields, which an earlier release recorded in clear."""
+    return in_record(_settings(run))
+
+
+def holds_a_key_in_its_settings(run: Run) -> bool:
+    return any(secrets_in_settings(run)) or bool(Scanner().hits(msgspec.json.encode(_settings(run))))
 
 
 def _chunks(file: IO[bytes] | gzip.GzipFile) -> Iterator[bytes]:

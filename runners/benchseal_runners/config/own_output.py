@@ -32,7 +32,10 @@ _HOSTS = tuple(
         ),
     )
 )
-_EVERYONES = ("localhost", "127.0.0.1", "0.0.0.0", "root", "user", "ubuntu", "admin", "app", "runner")
+_EVERYONES = (
+    *("localhost", "127.0.0.1", "0.0.0.0", "debian", "fedora", "ubuntu", "host", "server", "worker"),
+    *("root", "user", "admin", "app", "runner", "test"),
+)
 
 
 def _folders(text: str) -> Iterator[str]:
@@ -56,9 +59,9 @@ def _hosts(command: str) -> dict[str, str]:
 
 
 def _this_machine() -> dict[str, str]:
-    """A name that is also a plain word counts only where it is plainly a name."""
+    """A short or common name says nothing of its owner, and a log may hold it as a plain word."""
     host, names = platform.node(), {}
-    if host not in _EVERYONES and len(host) > 3 and not host.isalpha():
+    if host not in _EVERYONES and len(host) > 3:
         names[host] = "[host]"
     with suppress(KeyError, OSError):
         user = getpass.getuser()

@@ -7,6 +7,7 @@ from pathlib import Path
 from benchseal.errors import CannotProceed
 from benchseal.format.records import Record
 from benchseal.format.text import one_line
+from benchseal.sealing.leaks import holds_a_key_in_its_settings, secrets_in_settings
 from benchseal.verifier.results import Verification
 from benchseal_site.build.commentary import stage_commentary
 from benchseal_site.build.kept import kept_of
@@ -35,6 +36,8 @@ class Built(Record, frozen=True):
     bytes: int
     dropped: tuple[str, ...]
     """The runs that the replaced site had, and this one lacks."""
+    with_keys: tuple[str, ...]
+    """The runs whose settings or commands hold a key. No page shows it, but their bundles do."""
 
 
 def build_site(
@@ -61,7 +64,8 @@ def build_site(
             raise CannotProceed(f"{output} would have no run.", "Give a BUNDLE to show.")
         trusted = all(found.trusted for found in every)
         scratch, built = stack.enter_context(replacing(output, before))
-        staging = Staging(scratch)
+        staging = Staging(scratch, [secret for run in runs for secret in secrets_in_settings(run.run)])
+        with_keys = tuple(run.name for run in runs if holds_a_key_in_its_settings(run.run))
         stage_authorities(checks, kept, staging)
         notes = stage_commentary(style.notes, staging) if style.notes else []
         others = {str(one.verification.manifest_sha256): stage_own_files(one, staging) for one in own_files}
@@ -73,7 +77,9 @@ def build_site(
     pages = {run.manifest_sha256: run.place.path for run in runs}
     pages |= {manifest: place.path for manifest, place in others.items()}
     index = one_line(str(output / "index.html"))
-    return Built(index, len(staging.pages) + len(notes), trusted, pages, size_of(output), kept.dropped)
+    return Built(
+        index, len(staging.pages) + len(notes), trusted, pages, size_of(output), kept.dropped, with_keys
+    )
 
 
 def _stage(
