@@ -48,7 +48,7 @@ def test_the_users_command_runs_between_before_and_after(bench, tmp_path):
 def test_after_runs_on_failure_and_interrupt_and_its_outcome_is_kept(bench, double, error):
     with pytest.raises(error), bench.open(*double.settings, "model.after=exit 7"):
         raise error("stop")
-    assert [deviation.actual for deviation in note_deviations(bench.notes(CommandRan))] == ["exit code 7"]
+    assert [deviation.actual for deviation in note_deviations(bench.notes(CommandRan))] == ["7"]
 
 
 @pytest.mark.parametrize(
