@@ -215,13 +215,17 @@ STANDINGS = st.sampled_from(["none"] * 4 + list(FINDINGS))
 
 
 @pytest.mark.parametrize("family", families())
-@settings(max_examples=6, phases=[Phase.generate])
-@given(st.data())
-def test_all_commands_agree_on_stored_runs(stored, family, data):
+def test_all_commands_agree_on_stored_runs(stored, family):
     own = sorted(stored.glob(f"{family}*.zip"))
-    bundles = data.draw(st.lists(st.sampled_from(own), min_size=2, max_size=4, unique=True))
-    with tempfile.TemporaryDirectory() as folder:
-        check_all(bundles, [data.draw(STANDINGS) for _ in bundles], Path(folder))
+
+    # An RLVR run takes ten times as long to verify as any other.
+    @settings(max_examples=2 if family == "rlvr" else 8, phases=[Phase.generate])
+    @given(st.lists(st.sampled_from(own), min_size=2, max_size=4, unique=True), st.data())
+    def agree(bundles, data):
+        with tempfile.TemporaryDirectory() as folder:
+            check_all(bundles, [data.draw(STANDINGS) for _ in bundles], Path(folder))
+
+    agree()
 
 
 GOOD, BAD = ["1"] * 9 + ["0", "", "0.5"], ["0"] * 9 + ["1", "", "0.5"]

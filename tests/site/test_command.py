@@ -47,7 +47,7 @@ def test_no_link_is_broken(site):
 
 def test_several_runs_get_comparisons_and_notes_are_marked(site):
     assert "python/shelf-label" in (site / "history.html").read_text()
-    assert "Passes by round" in (site / "history.html").read_text()
+    assert "Score by round" in (site / "history.html").read_text()
     assert "Commentary. The site" in (site / "notes/why.html").read_text()
 
 
