@@ -4,6 +4,10 @@ from tests.forgery import edit_json, rederive
 
 
 def as_version_1(run, runner):
-    edit_json(run / runner / "plan.json", lambda plan: plan.update(protocol=f"{runner}-v1"))
+    def rename(plan):
+        plan["protocol"] = f"{runner}-v1"
+        plan["spec"].pop("request_seconds", None)
+
+    edit_json(run / runner / "plan.json", rename)
     rederive(run)
     return run

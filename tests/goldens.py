@@ -33,13 +33,13 @@ STATUSES_AND_CLAIMS = {
 def stored_runs(without=None):
     """Give the runs of every `runs.tar.xz` as `FOLDER/RUN`, but for those in the folder `without`."""
     runs = defaultdict(dict)
-    for path in sorted(FROZEN.glob("*/runs.tar.xz")):
-        if path.parent == without:
+    for path in sorted(FROZEN.glob("**/runs.tar.xz")):
+        if without in path.parents:
             continue
         with tarfile.open(path) as archive:
             for member in archive:
                 run, _, name = member.name.partition("/")
-                runs[f"{path.parent.name}/{run}"][name] = archive.extractfile(member).read()
+                runs[f"{path.parent.relative_to(FROZEN)}/{run}"][name] = archive.extractfile(member).read()
     return dict(runs)
 
 

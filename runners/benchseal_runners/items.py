@@ -4,18 +4,22 @@ import inspect
 import shutil
 import tempfile
 from abc import abstractmethod
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cached_property, partial
+from itertools import count
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
-from benchseal.errors import CannotProceed
+from msgspec import UNSET
+
+from benchseal.errors import BenchsealError, CannotProceed
+from benchseal.format.evidence import Evidence
 from benchseal.format.files import file_sha256
 from benchseal.format.records import digest, plain
 from benchseal.format.run_folder import Plan
 from benchseal.protocols.items import PROTOCOL, Item, ItemsSpec, ScoreType, Value, score_faults
-from benchseal.protocols.shared.model import TRANSCRIPT, refusal_in
+from benchseal.protocols.shared.model import REFUSALS, TRANSCRIPT
 from benchseal.verifier.summaries import RunnerOutcome
 from benchseal_runners.api import (
     Attachments,
@@ -45,6 +49,7 @@ from benchseal_runners.sandbox import (
     sandbox_record,
 )
 from benchseal_runners.sandbox.python import INTERPRETER, PYTHON, python_command
+from benchseal_runners.settings.sampled import added_settings
 from benchseal_runners.settings.section import Section, about
 
 __all__ = ["LOSS", "NUMBER", "VERDICT", "ItemRunner", "Section", "Task", "about"]
@@ -57,8 +62,25 @@ LOSS = ScoreType("number", lower_is_better=True)
 """A number of which less is better."""
 
 
-class _Refused(BaseException):
-    """Passes through a runner's own `except Exception`: a request that was refused has no answer to grade."""
+_SEED_STRIDE = 1_000_003
+"""Keeps the seeds of one item's requests apart from those of a sweep's next repeats."""
+
+
+class _Ended(BaseException):
+    """Passes through a runner's own `except Exception`: a refusal or a fault leaves nothing to grade."""
+
+
+class _Sampling(NamedTuple):
+    temperature: float
+    seed: int
+
+    def parameters(self, own: Mapping[str, Any], earlier_calls: int) -> dict[str, Any]:
+        """Give a sampled request a seed that differs between an item's requests, and between repeats."""
+        parameters = {"temperature": self.temperature or 0, **own}
+        seed = own.get("seed", earlier_calls)
+        if parameters["temperature"] and type(seed) is int and 0 <= seed < 2**31:
+            parameters["seed"] = (self.seed * _SEED_STRIDE + seed) % 2**31
+        return parameters
 
 
 def _run_python(sandbox: Sandbox, source: str, seconds: float) -> Finished:
@@ -79,6 +101,7 @@ class Task:
         calls: Calls | None,
         sandbox: Sandbox | None,
         retry: SoloRetry,
+        sampling: _Sampling,
     ) -> None:
         self.id = name
         self.input = given
@@ -87,23 +110,51 @@ class Task:
         self._calls = calls
         self._sandbox = sandbox
         self._retry = retry
+        self._sampling = sampling
+        self._asked = count()
+        self._is_refused = False
+        self._fault: Exception | None = None
 
     def chat(
         self, prompt: str | Sequence[Mapping[str, Any]], *, max_tokens: int = 1024, **parameters: Any
     ) -> str:
-        """Ask the model, at temperature 0 unless told otherwise, and return its answer without any thinking.
+        """Ask the model, by default at the run's temperature, and return its answer without any thinking.
 
         The request is recorded, retried and held to the spending cap. After a timeout the answer is empty.
         """
         if self._calls is None:
             raise CannotProceed("Task.chat needs a model.", "Set uses_model = True in the runner's class.")
         messages = [{"role": "user", "content": prompt}] if isinstance(prompt, str) else prompt
-        reply = self._calls.chat(
-            messages, "answer", **{"temperature": 0, "max_tokens": max_tokens, **parameters}
-        )
-        if refusal_in(self._calls.exchanges):
-            raise _Refused
+        if self._fault or self._is_refused:
+            raise _Ended
+        sent = self._sampling.parameters({"max_tokens": max_tokens, **parameters}, next(self._asked))
+        with self._ending_on_fault():
+            reply = self._calls.chat(messages, "answer", **sent)
+        if reply.exchange.outcome in REFUSALS:
+            self._is_refused = True
+            raise _Ended
         return reply.text
+
+    @contextmanager
+    def _ending_on_fault(self) -> Iterator[None]:
+        """Remember a fault of the endpoint or the machine, so that not even a bare `except` can score it."""
+        try:
+            yield
+        except (BenchsealError, OSError) as fault:
+            self._fault = fault
+            raise _Ended from None
+
+    def _scored_by(self, score: Callable[["Task"], Mapping[str, Value]]) -> dict[str, Value] | None:
+        """Give the item's scores, or None if the endpoint refused it. Raises any fault that it met."""
+        scores = None
+        try:
+            scores = dict(score(self))
+        except (_Ended, Exception):
+            if not (self._fault or self._is_refused):
+                raise
+        if self._fault:
+            raise self._fault
+        return None if self._is_refused else scores
 
     def run_python(self, source: str, *, seconds: float = 10) -> Finished:
         """Run a program in a fresh sandbox. The result has `exit_code` (None after a timeout) and `text`."""
@@ -112,7 +163,7 @@ class Task:
                 "Task.run_python needs a sandbox.", "Set uses_sandbox = True in the runner's class."
             )
         run = partial(_run_python, self._sandbox, source, seconds)
-        with doing("running a program"):
+        with doing("running a program"), self._ending_on_fault():
             return self._retry.tries(run, lambda done: done.timed_out)[-1]
 
     def attach(self, name: str, content: str | bytes | Path) -> None:
@@ -179,6 +230,14 @@ class ItemRunner(Runner):
     def _model(self) -> Model | None:
         return Model(self.settings.model) if self.uses_model else None
 
+    @cached_property
+    def _sampling(self) -> _Sampling:
+        """A runner with a `temperature` of its own passes that itself."""
+        added = {
+            name: getattr(self.options, name) for name in added_settings(self.Options) if self.uses_model
+        }
+        return _Sampling(float(added.get("temperature", 0)), added.get("sampling_seed", 0))
+
     def left_out(self) -> CannotProceed | None:
         return self._model.left_out() if self._model else None
 
@@ -204,19 +263,29 @@ class ItemRunner(Runner):
         return Outline(f"{len(self._items):,} items, scored by {', '.join(self.scores)}")
 
     def plan(self, earlier: Mapping[str, RunnerOutcome]) -> Planned:
+        own = self.Options.__struct_encode_fields__
         spec = ItemsSpec(
             version=self.version,
             scores=dict(self.scores),
-            settings=plain(self.options),
+            settings={name: value for name, value in plain(self.options).items() if name in own},
             subset=self.is_subset(),
             model=self._model.identity() if self._model else None,
             sandbox=sandbox_record(self.settings.sandbox) if self.uses_sandbox else None,
+            request_seconds=self.settings.model.request_seconds if self._model else UNSET,
+            temperature=self._sampling.temperature or UNSET,
+            sampling_seed=self._sampling.seed if self._model else UNSET,
         )
         units = tuple(self._items)
         jobs = self.settings.model.concurrency if self._model else self.settings.jobs or 1
         inputs = {name: digest(given) for name, given in self._items.items()}
         conditions = self._model.conditions() if self._model else {}
         return Planned(spec, units, (Stage("items", units, jobs),), inputs, conditions=conditions)
+
+    def redone_with(self, units: Collection[str], evidence: Evidence[Any, Any, Any]) -> Iterable[str]:
+        """Under version 1, an item that met the spending cap could be scored without a request."""
+        if evidence.plan.protocol == self.protocol:
+            return ()
+        return [unit for unit, entry in evidence.units.items() if not entry.result.exchanges]
 
     def unplanned_inputs(self) -> Mapping[str, str | None]:
         """A class that declares its `version` says itself when its grading has changed."""
@@ -241,7 +310,9 @@ class ItemRunner(Runner):
             retry = SoloRetry(ctx.stage.jobs, self.settings.jobs or cores())
 
             def score(unit: str, attachments: Attachments, calls: Calls | None) -> Item:
-                task = Task(unit, self._items[unit], attachments, spool, calls, sandbox, retry)
+                task = Task(
+                    unit, self._items[unit], attachments, spool, calls, sandbox, retry, self._sampling
+                )
                 item = Item(self._scores(task), calls.exchanges if calls else ())
                 refusals.count(refused=item.is_refused)
                 return item
@@ -262,7 +333,7 @@ class ItemRunner(Runner):
         else:
             verdict = f"{name} {value:.4g}"
         return UnitReport(
-            ": ".join(filter(None, (verdict, refusal_in(result.exchanges)))),
+            ": ".join(filter(None, (verdict, result.unanswered))),
             value if isinstance(value, bool) else None,
             result.exchanges,
             plan.spec.model.prices if plan.spec.model else None,
@@ -270,9 +341,8 @@ class ItemRunner(Runner):
         )
 
     def _scores(self, task: Task) -> dict[str, Value]:
-        try:
-            scores = dict(self.score(task))
-        except _Refused:
+        scores = task._scored_by(self.score)
+        if scores is None:
             return {name: False if kind.is_verdict else None for name, kind in self.scores.items()}
         for fault in score_faults(self.scores, scores):
             raise CannotProceed(f"The item {task.id} {fault}.", f"Correct {type(self).__name__}.score.")

@@ -13,6 +13,7 @@ from benchseal.errors import CannotProceed
 from benchseal.format.run_folder import RUNNER_NAME
 from benchseal_runners.api import Runner, RunnerKind
 from benchseal_runners.settings import PROFILES, Settings
+from benchseal_runners.settings.sampled import with_sampling
 
 ENTRY_POINTS = "benchseal.runners"
 AFTER_THE_BUILT_IN = 1000
@@ -48,7 +49,7 @@ def _kind_from(entry: EntryPoint, others: Mapping[str, RunnerKind]) -> RunnerKin
     if not (isinstance(runner, type) and issubclass(runner, ItemRunner)):
         raise CannotProceed("it is not a subclass of benchseal_runners.ItemRunner.")
     return RunnerKind(
-        runner.Options,
+        with_sampling(runner.Options) if runner.uses_model else runner.Options,
         f"{entry.module}:{entry.attr}",
         extra="run",
         order=AFTER_THE_BUILT_IN,

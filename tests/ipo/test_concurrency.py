@@ -37,7 +37,7 @@ def test_after_sigkill_no_answer_or_call_is_lost_and_concurrency_may_change(tmp_
 
     edit_json(run / "ipo/plan.json", lambda plan: plan.update(protocol="ipo-v1"))
     assert "version 1 of the protocol lacks" in verify(run).problems[0].message
-    edit_json(run / "ipo/plan.json", lambda plan: plan.update(protocol="ipo-v2"))
+    edit_json(run / "ipo/plan.json", lambda plan: plan.update(protocol="ipo-v3"))
     edit_json(run / "ipo/notes/0001/record.json", lambda note: note["result"].pop("concurrency"))
     for record in before:
         edit_json(record, lambda unit: unit["result"]["exchanges"][0].update(started=1, duration_ms=100))

@@ -36,7 +36,7 @@ def thought(tmp_path_factory):
 
 
 def test_right_answers_are_right_wherever_the_thinking_stands(thought):
-    assert (summary_of(thought)["protocol"], totals(thought, "correct")) == ("ipo-v2", 6)
+    assert (summary_of(thought)["protocol"], totals(thought, "correct")) == ("ipo-v3", 6)
     assert not verify(thought).warnings
 
 

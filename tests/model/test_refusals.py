@@ -21,13 +21,12 @@ NO_MESSAGE = {"choices": [{"message": None, "finish_reason": "content_filter"}]}
         (NO_MESSAGE, "content-filter"),
     ],
 )
-def test_a_known_error_is_the_outcome_at_once_and_only_since_version_2(bench, double, answer, outcome):
+def test_a_known_error_is_the_outcome_at_once(bench, double, answer, outcome):
     double.queue(answer)
     with bench.calls(*double.settings) as calls:
         assert calls.chat(QUESTION, "edit", max_tokens=5, seed=1).text == ""
     assert [exchange.outcome for exchange in calls.exchanges] == [outcome]
     assert not list(exchange_contradictions(calls.exchanges))
-    assert list(exchange_contradictions(calls.exchanges, v1=True))
 
 
 @pytest.mark.parametrize(

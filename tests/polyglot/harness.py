@@ -41,7 +41,7 @@ class AiderHarness:
         return facts_of(task, reference_outcome(self.sandbox, task).run.tests.passed)
 
     def findings(self, task, run):
-        return list(audit_findings(task, self.facts(task), run))
+        return list(map(str, audit_findings(task, self.facts(task), run)))
 
     def said(self, request):
         """The text of all of one request's messages."""

@@ -9,7 +9,6 @@ import pytest
 from benchseal import verify
 from benchseal.format.records import sha256
 from benchseal.format.run_folder import RECORD, process_id, process_path, unit_folder
-from benchseal.protocols.shared.model import KILLED
 from tests.cli import benchseal
 from tests.first_version import as_version_1
 from tests.forgery import edit_json, rederive
@@ -81,7 +80,7 @@ def test_requests_of_two_sittings_may_overlap_after_the_clock_is_set_back(run):
     killed = {
         "note": "model-abandoned",
         "unit": PASSED,
-        "reason": KILLED,
+        "reason": "the process was killed",
         "exchanges": [first_request(other)],
     }
     for number, note in enumerate((ready, killed), len(list(run.glob("polyglot/notes/*"))) + 1):
@@ -128,6 +127,7 @@ def test_an_old_score_is_understated_only_if_thinking_spoiled_an_edit(
 
 def test_thinking_that_aider_never_saw_understates_nothing(run):
     reply_instead(run, thinking_reply("inline", DRAFT, BETTER), thinking_characters=len(DRAFT))
+    rederive(run)
     report = verify(run)
     assert (report.problems, report.warnings) == ((), ())
 

@@ -26,8 +26,8 @@ from tests.polyglot.replies import References
 
 V1 = FROZEN / "v1"
 KEY = V1 / "signer.pub"
-RELEASES = sorted(key.parent.name for key in FROZEN.glob("*/signer.pub"))
-REPLAYS = sorted(str(path.relative_to(FROZEN)) for path in FROZEN.glob("*/replay*.json"))
+RELEASES = sorted(str(key.parent.relative_to(FROZEN)) for key in FROZEN.glob("**/signer.pub"))
+REPLAYS = sorted(str(path.relative_to(FROZEN)) for path in FROZEN.glob("**/replay*.json"))
 RUNNERS = ("selfcheck", "polyglot", "mnist", "ipo", "anchors", "course")
 CLAIMS = {
     "bundle.zip": {

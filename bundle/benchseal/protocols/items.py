@@ -1,19 +1,23 @@
-"""`items-v1`: items with an id, scores and attachments, as a runner from another package writes them.
+"""Items with an id, scores and attachments, as a runner from another package writes them.
 
 The verifier runs none of that runner's code, so it cannot check the grading, and the claim is at most
 `executed`.
 """
 
-from collections.abc import Iterator, Mapping
+import dataclasses
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Annotated, Any, Literal
 
 import msgspec
+from msgspec import UNSET, UnsetType
 
 from benchseal.format.claims import Deviation, Summary
 from benchseal.format.evidence import Evidence, Protocol, conclude
 from benchseal.format.records import Count, Problem, Record
 from benchseal.protocols.shared import model
-from benchseal.protocols.shared.model import Exchange, ModelIdentity, ModelNote, ModelUse
+from benchseal.protocols.shared.endpoint import endpoint_deviations, request_deviations, scored_faults
+from benchseal.protocols.shared.model import Exchange, ModelIdentity, ModelNote, ModelUse, Temperature
+from benchseal.protocols.shared.older import later_than_format_2
 from benchseal.protocols.shared.testbed import SandboxRecord, sandbox_deviations
 
 RESERVED = frozenset(
@@ -48,6 +52,12 @@ class ItemsSpec(Record, frozen=True):
     subset: bool
     model: ModelIdentity | None
     sandbox: SandboxRecord | None
+    request_seconds: Count | UnsetType = UNSET
+    """This and `sampling_seed` are absent without a model."""
+    temperature: Temperature | UnsetType = UNSET
+    """Of the requests that name none. Absent for 0."""
+    sampling_seed: Count | UnsetType = UNSET
+    """From which each sampled request's seed follows."""
 
 
 class Item(Record, frozen=True):
@@ -58,6 +68,15 @@ class Item(Record, frozen=True):
     def is_refused(self) -> bool:
         """Whether the endpoint would not let the model answer. Its verdicts then count as failed."""
         return model.refusal_in(self.exchanges) is not None
+
+    @property
+    def timed_out(self) -> bool:
+        """Whether any request ran out of time. The runner then graded an empty answer."""
+        return any(exchange.outcome == "timeout" for exchange in self.exchanges)
+
+    @property
+    def unanswered(self) -> model.Unanswered | None:
+        return model.refusal_in(self.exchanges) or ("timeout" if self.timed_out else None)
 
 
 class Tally(Record, frozen=True):
@@ -72,6 +91,8 @@ class ItemsSummary(Summary, frozen=True):
     refused: Count = 0
     scores: dict[str, Tally] = msgspec.field(default_factory=dict)
     model_use: ModelUse | None = None
+    timeouts: Count | UnsetType = UNSET
+    """Absent if no item timed out."""
 
 
 ItemsEvidence = Evidence[ItemsSpec, Item, ModelNote]
@@ -99,6 +120,11 @@ def score_faults(types: Mapping[str, ScoreType], scores: Mapping[str, object]) -
 
 
 def check(evidence: ItemsEvidence) -> Iterator[Problem]:
+    yield from _contradictions(evidence)
+    yield from scored_faults(evidence, list(evidence.units.values()))
+
+
+def _contradictions(evidence: ItemsEvidence) -> Iterator[Problem]:
     spec = evidence.plan.spec
     if evidence.runner in RESERVED:
         yield evidence.contradiction(
@@ -116,7 +142,7 @@ def check(evidence: ItemsEvidence) -> Iterator[Problem]:
         yield from (evidence.contradiction(fault, entry) for fault in faults)
 
 
-def _deviations(evidence: ItemsEvidence) -> Iterator[Deviation]:
+def _setup_deviations(evidence: ItemsEvidence) -> Iterator[Deviation]:
     if evidence.plan.spec.sandbox:
         yield from sandbox_deviations(evidence.plan.spec.sandbox)
     yield from model.extra_body_deviations(evidence.plan.spec.model, model.exchanges_in(evidence.units))
@@ -124,6 +150,16 @@ def _deviations(evidence: ItemsEvidence) -> Iterator[Deviation]:
 
 
 def summarise(evidence: ItemsEvidence) -> ItemsSummary:
+    spec = evidence.plan.spec
+    deviations = (
+        *request_deviations(spec.request_seconds, spec.temperature),
+        *_setup_deviations(evidence),
+        *endpoint_deviations(evidence, list(evidence.units.values())),
+    )
+    return _summary_with(evidence, deviations)
+
+
+def _summary_with(evidence: ItemsEvidence, deviations: Iterable[Deviation]) -> ItemsSummary:
     spec = evidence.plan.spec
     items = {unit: entry.result for unit, entry in evidence.units.items()}
     tallies = {}
@@ -138,17 +174,35 @@ def summarise(evidence: ItemsEvidence) -> ItemsSummary:
             evidence,
             "smoke" if is_trial else "executed",
             failed=model.mostly_refused(refused, len(evidence.plan.units)),
-            deviations=_deviations(evidence),
+            deviations=deviations,
         ),
         items=len(evidence.plan.units),
         done=len(items),
         refused=refused,
         scores=tallies,
         model_use=model.task_use(spec.model, exchanges) if spec.model else None,
+        timeouts=sum(item.timed_out for item in items.values()) or UNSET,
     )
 
 
+def _check_v1(evidence: ItemsEvidence) -> Iterator[Problem]:
+    """Version 1 lets a runner score a fault of the endpoint."""
+    yield from later_than_format_2(evidence, list(evidence.units.values()))
+    yield from _contradictions(evidence)
+
+
+def _summarise_v1(evidence: ItemsEvidence) -> ItemsSummary:
+    return msgspec.structs.replace(_summary_with(evidence, _setup_deviations(evidence)), timeouts=UNSET)
+
+
 PROTOCOL: Protocol[ItemsSpec, Item, ModelNote, ItemsSummary] = Protocol(
-    "items-v1", None, ItemsSpec, Item, ModelNote, ItemsSummary, check, summarise
+    "items-v2", None, ItemsSpec, Item, ModelNote, ItemsSummary, check, summarise
 )
-PROTOCOLS = (PROTOCOL,)
+_V1 = dataclasses.replace(
+    PROTOCOL,
+    name="items-v1",
+    check=_check_v1,
+    summarise=_summarise_v1,
+    upgrade=lambda evidence, _signed: (evidence, summarise(evidence)),
+)
+PROTOCOLS = (_V1, PROTOCOL)

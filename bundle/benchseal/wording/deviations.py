@@ -18,6 +18,8 @@ _SENTENCES = {
     "after-command": "The command in model.after exited with {actual}.",
     "after-command stopped": "The command in model.after was stopped.",
     "aider": "Aider was {subject}, source {actual}; the protocol uses {expected}.",
+    "answered-by": "More than one {subject} answered: {actual}.",
+    "asked-again": "These were done again on a resume, after a timeout or a fault of the endpoint: {actual}.",
     "carried": "Results were reused from an earlier run of {actual} ({count} in all).",
     "concurrency": "Up to {actual} tasks ran at once, so times and speeds are not comparable.",
     "context-unchecked": "The server did not report its context size, so it was not checked.",
@@ -38,6 +40,7 @@ _SENTENCES = {
     "reduced-precision": "The device multiplied with less than float32's precision, as TF32 does, "
     "in {actual} of the runs.",
     "reference-timeout": "Reference solutions ran out of their {expected} s of CPU: {actual}.",
+    "request-seconds": "The timeout for a request was {actual} s, not {expected}.",
     "restarted": "These were interrupted and started again: {actual}.",
     "resumed": "The run was stopped and resumed: it took {actual} sessions.",
     "sandbox": "The sandbox was {actual}; the protocol uses {expected}.",
@@ -48,12 +51,14 @@ _SENTENCES = {
     "selfcheck other-sandbox": "The self-check ran in another sandbox.",
     "selfcheck other-toolchain": "The self-check had another toolchain for {subject}.",
     "selfcheck-elsewhere": "The self-check ran on another machine than the tasks.",
+    "server-defaults": "The server applied its own defaults: {actual}.",
     "source-changed": "A lesson's source changed before the run was resumed: "
     "{actual} of the training runs used changed code.",
     "stated-differs": "Of the numbers that the harness states, {actual} do not follow from its samples.",
     "test-threads": "The limit of {expected} processes was raised by {count:,}, "
     "for the threads that the tests of {subject} start.",
     "toolchain": "The run used {subject} {actual}; the protocol has {expected}.",
+    "unwanted-thinking": "{count} of {total} replies hold thinking, despite reasoning_effort {expected}.",
 }
 """By code, or by code and actual value."""
 

@@ -72,6 +72,8 @@ def describe(evidence: IpoEvidence, summary: IpoSummary) -> Meaning:
             f"The endpoint refused {counted(len(refused), 'request')} for a program or an answer. "
             "They count as not solved, apart from wrong and malformed answers."
         )
+    if summary.timeouts:
+        own.append(f"{len(summary.timeouts):,} timed out")
     understated = _understated(evidence)
     if own:
         # The model's own score leads, since the headline stands beside its name.

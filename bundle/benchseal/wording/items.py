@@ -40,7 +40,8 @@ def describe(evidence: ItemsEvidence, summary: ItemsSummary) -> Meaning:
     )
     return Meaning(
         headline=f"{done}: {', '.join(short)}"
-        + f"; {summary.refused:,} refused by the endpoint" * bool(summary.refused),
+        + f"; {summary.refused:,} refused by the endpoint" * bool(summary.refused)
+        + f"; {summary.timeouts or 0:,} timed out" * bool(summary.timeouts),
         behind=str(spec.model) if spec.model else f"the runner {evidence.runner}, version {spec.version}",
         shows=tuple(long),
         does_not_show=(

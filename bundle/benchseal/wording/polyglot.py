@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from benchseal.format.text import counted
 from benchseal.protocols.polyglot.records import PolyglotEvidence
-from benchseal.protocols.polyglot.summary import PolyglotSummary, as_shown
+from benchseal.protocols.polyglot.summary import PolyglotSummary
 from benchseal.protocols.polyglot.understated import misread_tasks
 from benchseal.protocols.shared.model import REFUSALS, concurrency_of, declared, dollars
 from benchseal.protocols.shared.rates import wilson
@@ -66,10 +66,16 @@ def describe(evidence: PolyglotEvidence, summary: PolyglotSummary) -> Meaning:
     left = summary.tasks - len(summary.results)
     refused = sum(result.cause in REFUSALS for result in summary.results)
     denied = len(summary.failures.get("sandbox-denial", ()))
+    timeouts = sum(
+        entry.result.out_of_time and not entry.result.passed
+        for unit, entry in evidence.units.items()
+        if unit in spec.tasks
+    )
     understated = _understated(evidence)
     remarks = [
         f", {refused} refused by the endpoint" if refused else "",
         f", {denied} not testable under Landlock" if denied else "",
+        f", {timeouts} timed out" if timeouts else "",
         f", {left} not done" if left else "",
         " (understated)" if understated else "",
     ]
@@ -84,7 +90,7 @@ def describe(evidence: PolyglotEvidence, summary: PolyglotSummary) -> Meaning:
         headline=f"{summary.final_pass} of {summary.tasks} tasks passed, {summary.first_pass} at the first "
         f"attempt, {summary.audited_pass} audited{''.join(remarks)}",
         behind=f"{spec.model}, through Aider {spec.aider.version}, on {spec.corpus}",
-        shows=tuple(_shows(as_shown(evidence, summary), concurrency_of(evidence))),
+        shows=tuple(_shows(summary, concurrency_of(evidence))),
         does_not_show=tuple(text for text, applies in limits.items() if applies),
         declared=(
             *declared(spec.model),

@@ -10,7 +10,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Literal
 
-import msgspec
 from filelock import FileLock, Timeout
 
 from benchseal.errors import BadEvidence, CannotProceed
@@ -45,6 +44,7 @@ from benchseal.verifier.run_reader import specialised
 from benchseal.verifier.summaries import Run, RunnerOutcome, read_manifest, recompute, unplanned_outcome
 from benchseal_runners.api import Attachments, Runner
 from benchseal_runners.engine.packing import Packed, Packer
+from benchseal_runners.engine.plans import upgraded_plan
 from benchseal_runners.host.provenance import now
 from benchseal_runners.registry import in_order, kinds
 
@@ -142,15 +142,10 @@ class RunnerFolder:
             write_atomically(self.path / PLAN, plan, self._staging)
         for path in stale:
             (self.run / path).unlink(missing_ok=True)
-        self._upgrade_protocol()
-        self._log(Opened(now(), self.packer.process_id, dict(conditions)))
-
-    def _upgrade_protocol(self) -> None:
-        """A run that an earlier release began continues under today's version of its protocol."""
-        recorded = msgspec.json.decode((self.path / PLAN).read_bytes())
-        if recorded["protocol"] != self.runner.protocol:
-            upgraded = encode({**recorded, "protocol": self.runner.protocol})
+        recorded = (self.path / PLAN).read_bytes()
+        if (upgraded := upgraded_plan(recorded, plan)) != recorded:
             write_atomically(self.path / PLAN, upgraded, self._staging)
+        self._log(Opened(now(), self.packer.process_id, dict(conditions)))
 
     def start_again(self) -> Path:
         """Move a start that has no result to keep out of the evidence, and return where it now lies.

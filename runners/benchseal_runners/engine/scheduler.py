@@ -12,6 +12,7 @@ from benchseal.format.evidence import Evidence
 from benchseal.format.run_folder import WORK, Closed, RunnerName
 from benchseal.verifier.summaries import RunnerOutcome
 from benchseal_runners.api import Runner, Stage, StageContext
+from benchseal_runners.engine.asking_again import put_on_record, set_aside, units_to_ask_again
 from benchseal_runners.engine.dispatch import Workers, dispatch, local_workers
 from benchseal_runners.engine.layers import capture_layers
 from benchseal_runners.engine.live_view import live_view
@@ -49,6 +50,7 @@ def execute(
                 folder.close("stopped", _reason(error))
             raise
         encoded = folder.packer.encode_plan(plan)
+        again: list[str] = []
         if evidence:
             if changes := changes_that_mix(folder, evidence, encoded, unplanned):
                 raise CannotProceed(
@@ -58,12 +60,17 @@ def execute(
             if resume_changes(runner, recorded_plan(folder), encoded):
                 aside = folder.start_again()
                 say(f"{runner.name} starts again under the new settings. Its earlier logs are in {aside}.")
-            elif evidence.finished and evidence.journal and isinstance(evidence.journal[-1], Closed):
-                return folder.write_derived(before)
+            else:
+                again = units_to_ask_again(runner, evidence, plan)
+                is_closed = bool(evidence.journal) and isinstance(evidence.journal[-1], Closed)
+                if evidence.finished and is_closed and not again:
+                    return folder.write_derived(before)
         jobs = max((stage.jobs for stage in planned.stages), default=1)
         keep(folder, unplanned)
+        set_aside(folder, again)
         folder.open(encoded, planned.carried, {"jobs": str(jobs), **planned.conditions})
         try:
+            put_on_record(folder)
             _do_units(folder, planned.stages)
         except BaseException as error:
             # On a full disk this fails too, and the run is left as a killed one, which resumes as well.

@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from benchseal.errors import BenchsealError, CannotProceed
 from benchseal.format.run_folder import RUN
 from benchseal_runners.api import Runner
@@ -51,11 +53,17 @@ class SweepRun:
 def sweep_runs(configurations: Mapping[str, Settings], out: Path) -> list[SweepRun]:
     """List every run. All configurations go once before any goes again, so a short night has them all."""
     runs = [
-        SweepRun(name, repeat, settings, out)
+        SweepRun(name, repeat, _for_repeat(settings, repeat), out)
         for name, settings in configurations.items()
         for repeat in range(1, settings.sweep.repeats + 1)
     ]
     return sorted(runs, key=lambda run: run.repeat)
+
+
+def _for_repeat(settings: Settings, repeat: int) -> Settings:
+    return replace(
+        settings, runners={name: table.for_repeat(repeat) for name, table in settings.runners.items()}
+    )
 
 
 def refuse_to_overwrite(out: Path, runs: Sequence[SweepRun], *, resume: bool) -> None:

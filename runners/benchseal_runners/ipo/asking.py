@@ -7,7 +7,7 @@ from benchseal.protocols.ipo.grading import Call, grade
 from benchseal.protocols.ipo.records import Answer, IpoProblem, IpoSpec, Written
 from benchseal.protocols.ipo.rows import messages
 from benchseal.protocols.ipo.tasks import IpoTask
-from benchseal.protocols.shared.model import refusal_in
+from benchseal.protocols.shared.model import unanswered_in
 from benchseal.protocols.shared.replies import split_thinking
 from benchseal_runners.ipo.calls import returns
 from benchseal_runners.ipo.problems import Redact
@@ -69,8 +69,8 @@ def answer_task(calls: Calls, spec: IpoSpec, task: IpoTask, pool: Pool, redact: 
     What is graded is what the record will hold, so that the verifier comes to the same grade.
     """
     completion = redact(calls.chat(messages(task), task.kind, **spec.sampling).message.completion)
-    if refusal := refusal_in(calls.exchanges):
-        return Answer(task.id, task.kind, "", (), refusal, calls.exchanges)
+    if cause := unanswered_in(calls.exchanges):
+        return Answer(task.id, task.kind, "", (), cause, calls.exchanges)
     returned: list[str | None] = []
     earned = grade(task.truth, completion, recording(pool, returned, redact))
     return Answer(task.id, task.kind, completion, tuple(returned), earned, calls.exchanges)

@@ -67,6 +67,8 @@ def replayer(evidence: IpoEvidence, settings: Settings) -> Replayer:
 def _grade_again(pool: Pool, task: IpoTask, answer: Answer) -> tuple[ReplayVerdict, str]:
     if answer.grade in REFUSALS:
         return "not-replayed", f"the endpoint refused {task.id}, so there is no answer to grade"
+    if answer.grade == "timeout":
+        return "agreed", f"the request for {task.id} timed out, and earns nothing"
     earned = grade(task.truth, answer.completion, recording(pool, [], str))
     if earned == answer.grade:
         return "agreed", f"the answer to {task.id} is {earned}"

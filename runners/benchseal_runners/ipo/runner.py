@@ -31,7 +31,7 @@ from benchseal.protocols.ipo.records import (
     refused_units,
 )
 from benchseal.protocols.ipo.tasks import make_tasks, sample_tasks, split_of
-from benchseal.protocols.shared.model import refusal_in
+from benchseal.protocols.shared.model import refusal_in, unanswered_in
 from benchseal.sealing.redaction import Redactor
 from benchseal.verifier.summaries import RunnerOutcome
 from benchseal.wording.ipo import program_verdict
@@ -74,10 +74,11 @@ class IpoRunner(Runner):
         self.ipo = settings.of(IpoSettings)
         self.answers = self.ipo.answers if settings.model.configured else 0
         self.split = UNSET if self.ipo.split == "all" or not self.answers else self.ipo.split
-        self.model = (
-            Model(settings.model, SAMPLING_FIELDS) if self.answers or self.ipo.programs == "model" else None
-        )
-        self.redact = Redactor(also=[settings.model.api_key_env or ""]).text
+        self.asks = bool(self.answers) or self.ipo.programs == "model"
+        self.is_sampled = self.asks and self.ipo.temperature > 0
+        sent = (*SAMPLING_FIELDS, "seed") if self.is_sampled else SAMPLING_FIELDS
+        self.model = Model(settings.model, sent) if self.asks else None
+        self.redact = Redactor().text
 
     @property
     def programs(self) -> Literal["reference", "samples", "model"]:
@@ -220,6 +221,9 @@ class IpoRunner(Runner):
             python=python_record(),
             skipped=self.skipped,
             split=self.split,
+            request_seconds=self.settings.model.request_seconds if self.asks else UNSET,
+            temperature=float(self.ipo.temperature) if self.is_sampled else UNSET,
+            sampling_seed=self.ipo.sampling_seed if self.is_sampled else UNSET,
         )
         stages = (
             Stage("programs", spec.program_units, self.settings.model.concurrency),
@@ -229,6 +233,11 @@ class IpoRunner(Runner):
         inputs = {name: sha256(data) for name, data in self.carried.items()}
         conditions = self.model.conditions() if self.model else {}
         return Planned(spec, spec.units, stages, inputs, self.carried, conditions=conditions)
+
+    def redone_with(self, units: Collection[str], evidence: Evidence[Any, Any, Any]) -> Iterable[str]:
+        """Another program gives other triples, and so another sample of tasks."""
+        written = [unit.removeprefix(PROGRAM_UNIT) for unit in units if unit.startswith(PROGRAM_UNIT)]
+        return (*written, *evidence.plan.spec.answer_units) if written else ()
 
     def open(self, ctx: StageContext) -> AbstractContextManager[DoUnit]:
         stages = {"programs": self._programs, "triples": self._triples, "answers": self._answers}
@@ -301,7 +310,7 @@ class IpoRunner(Runner):
         prices = plan.spec.model.prices if plan.spec.model else None
         trouble = trouble_in(result.exchanges, "ipo.max_tokens")
         if isinstance(result, Written):
-            verdict = refusal_in(result.exchanges) or ("written" if result.program else "no program")
+            verdict = unanswered_in(result.exchanges) or ("written" if result.program else "no program")
             return UnitReport(verdict, None, result.exchanges, prices, trouble)
         if result.task is None:
             return UnitReport(is_listed=False)

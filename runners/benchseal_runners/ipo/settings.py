@@ -1,9 +1,12 @@
 """The IPO pipeline."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
+
+from msgspec.structs import replace
 
 from benchseal_runners.api import RunnerKind
 from benchseal_runners.settings import Settings
+from benchseal_runners.settings.model import SamplingSeed, Temperature
 from benchseal_runners.settings.section import Section, about
 
 
@@ -36,6 +39,11 @@ class IpoSettings(Section, frozen=True):
         about("Where the tasks put to the model come from. `test` is the held-out tenth of the problems."),
     ] = "all"
     max_tokens: Annotated[int, about("The longest reply that the model may give.", ge=1, le=10**6)] = 2048
+    temperature: Temperature = 0
+    sampling_seed: SamplingSeed = 0
+
+    def for_repeat(self, repeat: int) -> Self:
+        return replace(self, sampling_seed=self.sampling_seed + repeat - 1) if self.temperature else self
 
 
 def _needs(settings: Settings, _only_to_prepare: bool) -> set[str]:

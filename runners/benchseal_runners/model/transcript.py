@@ -10,7 +10,7 @@ import msgspec
 
 from benchseal.format.atomic import write_atomically
 from benchseal.format.records import Record, encode_line
-from benchseal.protocols.shared.model import KILLED, TRANSCRIPT, Abandoned, Bodies, Exchange, Outcome
+from benchseal.protocols.shared.model import TRANSCRIPT, Abandoned, Bodies, Exchange, Outcome
 from benchseal.sealing.redaction import Redactor
 from benchseal_runners.api import Attachments
 
@@ -50,26 +50,24 @@ class Transcript:
         shutil.rmtree(self._folder, ignore_errors=True)
 
     def abandon(self, reason: str, attachments: Attachments, note: WriteNote) -> None:
-        _abandon(self._folder, list(self._lines.values()), reason, attachments, note)
+        lines = list(self._lines.values())
+        if lines:
+            note(Abandoned(self._unit, reason, self.exchanges), attachments | _attached(lines))
+        shutil.rmtree(self._folder, ignore_errors=True)
 
 
 def _attached(lines: Sequence[_Line]) -> Attachments:
     return {TRANSCRIPT: b"".join(encode_line(line.bodies) for line in lines)}
 
 
-def _abandon(folder: Path, lines: Sequence[_Line], reason: str, kept: Attachments, note: WriteNote) -> None:
-    if lines:
-        note(
-            Abandoned(lines[0].unit, reason, tuple(line.exchange for line in lines)), kept | _attached(lines)
-        )
-    shutil.rmtree(folder, ignore_errors=True)
-
-
 def recover(spool: Path, note: WriteNote) -> None:
     """Put on record the calls that a killed process left behind."""
     for folder in sorted(spool.glob("*")):
         lines = [msgspec.json.decode(path.read_bytes(), type=_Line) for path in sorted(folder.glob("*.json"))]
-        _abandon(folder, lines, KILLED, {}, note)
+        if lines:
+            exchanges = tuple(line.exchange for line in lines)
+            note(Abandoned(lines[0].unit, "the process was killed", exchanges, killed=True), _attached(lines))
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 def redacted(text: str, redactor: Redactor) -> str:

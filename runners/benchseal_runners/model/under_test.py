@@ -15,10 +15,9 @@ from benchseal.console import say
 from benchseal.errors import CannotProceed
 from benchseal.format.files import file_sha256
 from benchseal.format.run_folder import RunnerName
-from benchseal.protocols.shared.model import Abandoned, ModelIdentity, Prices, dollars, exchanges_in
+from benchseal.protocols.shared.model import Abandoned, ModelIdentity, Prices, Served, dollars, exchanges_in
 from benchseal.sealing.redaction import Redactor
 from benchseal_runners.api import Check, Download, StageContext
-from benchseal_runners.host.public_names import public_command
 from benchseal_runners.model.address import Address, free_address, parse_address
 from benchseal_runners.model.answerers import Answerers
 from benchseal_runners.model.context import NeededContext, stated_context
@@ -113,17 +112,19 @@ class Model:
         if command and address:
             command = re.sub(rf"(?<![\w.]){address.port}(?![\w.])", PORT, command)
         dtype = None if settings.dtype == "auto" else settings.dtype
+        commit = self._weights.commit if self._weights else None
         return ModelIdentity(
             name=self.name,
             origin=origin,
             test_double=settings.test_double,
             service=address.service if address else None,
-            command=public_command(command) if command else None,
+            command=command,
             files=files,
             quantisation=", ".join(filter(None, (settings.quantisation, dtype))) or None,
             hardware={name: str(value) for name, value in sorted(settings.hardware.items())},
             prices=self._prices(),
             extra_body=dict(settings.extra_body) or UNSET,
+            served=Served(settings.serve, commit, settings.dtype) if settings.serve and commit else UNSET,
         )
 
     def conditions(self) -> dict[str, str]:
@@ -162,7 +163,7 @@ class Model:
                 ledger=Ledger(ctx.work, prices, self._cap()) if prices else None,
                 spool=spool,
                 note=ctx.note,
-                redactor=Redactor(also=[settings.api_key_env or ""]),
+                redactor=Redactor(),
                 require_server=server.require_running if server else lambda: None,
                 traffic=Traffic(settings.concurrency),
                 answerers=Answerers(exchanges_in(ctx.finished)),
@@ -219,6 +220,10 @@ class Model:
                 "Set model.prices.input and model.prices.output, in dollars for a million tokens.",
             )
         address = parse_address(settings.base_url) if settings.base_url else None
+        if address and address.service and settings.api_key_env and address.url.startswith("http://"):
+            raise CannotProceed(
+                f"model.base_url would send your key to {address.service} unencrypted.", "Write https://."
+            )
         if address and not address.local and settings.spending_cap is None:
             raise CannotProceed(
                 "The endpoint is not on this machine, and no spending cap is set.",

@@ -157,6 +157,12 @@ class PolyglotRunner(Runner):
         rows += [{"task": task, "counts": "yes"} for task in order]
         return Outline(f"{len(order)} tasks for {how}", tuple(rows))
 
+    def continue_from(self, recorded: Plan[PolyglotSpec]) -> None:
+        """Keep the seed of a repeat that an earlier release began. It gave all of a sweep's repeats one."""
+        added = self.rules.seed - recorded.spec.rules.seed
+        if self.rules.temperature and 0 < added < self.settings.sweep.repeats:
+            self.rules = replace(self.rules, seed=recorded.spec.rules.seed)
+
     def plan(self, earlier: Mapping[RunnerName, RunnerOutcome]) -> Planned:
         corpus, sandbox = self.corpus.record(self.tasks), sandbox_record(self.settings.sandbox)
         tools = toolchains(corpus.languages)
@@ -204,7 +210,9 @@ class PolyglotRunner(Runner):
             sandbox = stack.enter_context(open_sandbox(self.settings.sandbox))
             aider = stack.enter_context(AiderProcess(sandbox, self.aider, spec.rules))
             ctx.note(Installed(self._install_ms, (time.monotonic_ns() - began) // 10**6), {})
-            endpoint = stack.enter_context(self.model.open(ctx, self.name, self.context))
+            endpoint = stack.enter_context(
+                self.model.open(ctx, self.name, self.context, "polyglot.task_seconds")
+            )
             processor = SoloRetry(ctx.stage.jobs, self.settings.jobs or default_jobs())
             solver = Solver(sandbox, aider, spec.rules, self.prompts, processor, endpoint.wire.address.local)
             preflight = {unit: run for unit, run in tried.items() if unit.startswith(PREFLIGHT)}

@@ -1,6 +1,8 @@
 """The Polyglot suite."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
+
+from msgspec.structs import replace
 
 from benchseal.protocols.polyglot.records import EditFormat, Rules
 from benchseal_runners.api import RunnerKind
@@ -46,7 +48,12 @@ class PolyglotSettings(ExercismChoices, frozen=True):
     ] = _RULES.history_tokens
     temperature: Annotated[float, about("Sent with each request.", ge=0, le=10)] = _RULES.temperature
     top_p: Annotated[float, about("Sent with each request.", gt=0, le=1)] = _RULES.top_p
-    seed: Annotated[int, about("Sent with each request.", ge=-1, le=2**53)] = _RULES.seed
+    seed: Annotated[
+        int,
+        about(
+            "Sent with each request. Above temperature 0, a sweep adds 1 for each repeat.", ge=-1, le=2**53
+        ),
+    ] = _RULES.seed
     reasoning_effort: Annotated[str, about("Sent with each request, unless it is empty.")] = (
         _RULES.reasoning_effort
     )
@@ -62,6 +69,10 @@ class PolyglotSettings(ExercismChoices, frozen=True):
     test_seconds: Annotated[int, about("The limit for one run of a task's tests.", ge=1, le=_DAY)] = (
         _RULES.test_seconds
     )
+
+    def for_repeat(self, repeat: int) -> Self:
+        """To servers, -1 already means a new seed each time."""
+        return replace(self, seed=self.seed + repeat - 1) if self.temperature and self.seed >= 0 else self
 
 
 KIND = RunnerKind(

@@ -4,9 +4,16 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 
+from benchseal.protocols.shared.model import REQUEST_SECONDS
 from benchseal_runners.settings.section import Section, about
 
 Dollars = Annotated[float, msgspec.Meta(ge=0, le=10**9)]
+
+Temperature = Annotated[float, about("Sent with each request to the model.", ge=0, le=10)]
+SamplingSeed = Annotated[
+    int,
+    about("Sets the requests' `seed` above temperature 0. A sweep adds 1 for each repeat.", ge=0, lt=2**31),
+]
 
 
 class PriceSettings(Section, frozen=True):
@@ -23,7 +30,7 @@ class PriceSettings(Section, frozen=True):
 
 class ModelSettings(Section, frozen=True):
     may_change = (
-        *("name", "serve", "revision", "command", "files", "extra_body", "prices"),
+        *("name", "serve", "revision", "command", "files", "extra_body", "prices", "request_seconds"),
         *(
             "api_key_env",
             "after",
@@ -80,7 +87,7 @@ class ModelSettings(Section, frozen=True):
     ] = 900
     request_seconds: Annotated[
         int, about("How long a request may take, where a runner sets no limit of its own.", ge=1, le=86400)
-    ] = 600
+    ] = REQUEST_SECONDS
     retries: Annotated[int, about("How often to retry after a transient error.", ge=0, le=100)] = 5
     retry_seconds: Annotated[
         float, about("The pause before the first retry. It doubles each time, up to a minute.", ge=0, le=60)

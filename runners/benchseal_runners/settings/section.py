@@ -1,6 +1,6 @@
 """What every table of settings is made of."""
 
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import msgspec
 
@@ -14,6 +14,10 @@ class Section(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     may_change: ClassVar[tuple[str, ...]] = ()
     """The only fields that may differ on a resume: those that can affect no result, and those whose effect
     the plan holds, such as a path whose content it hashes."""
+
+    def for_repeat(self, repeat: int) -> Self:
+        """Give this table for a sweep's repeat, from 1. One that samples gives each repeat its own seed."""
+        return self
 
 
 def about(description: str, **limits: Any) -> msgspec.Meta:

@@ -7,7 +7,7 @@ from benchseal.format.run_folder import Entry
 from benchseal.format.text import counted
 from benchseal.protocols.ipo.records import LOG, PROGRAM_UNIT, Answer, Extraction, IpoEvidence
 from benchseal.protocols.ipo.tasks import IpoTask
-from benchseal.protocols.shared.model import REFUSALS
+from benchseal.protocols.shared.model import UNANSWERED
 from benchseal_site.html.excerpts import excerpt
 from benchseal_site.html.markup import aside, chip, code, folded, heading, link, muted, paragraph
 from benchseal_site.html.tables import Cell, state, table, verdict
@@ -34,7 +34,7 @@ def shortcut(task: IpoTask) -> str:
 
 
 def grade(answer: Answer) -> Cell:
-    if answer.grade in REFUSALS:
+    if answer.grade in UNANSWERED:
         return state(str(answer.grade), "warn")
     return state(str(answer.grade), "good" if answer.grade == "correct" else "bad")
 

@@ -69,7 +69,7 @@ def task_page(section: SuiteSection[PolyglotEvidence], entry: Entry[TaskRun], re
             (" ", chip(result.cause, "plain")) if result.cause else None,
             (" ", chip("identical to the reference", "warn")) if result.identical else None,
         ),
-        notice("warn", "It passed, but failed the audit:", bullets(result.findings))
+        notice("warn", "It passed, but failed the audit:", bullets(list(map(str, result.findings))))
         if result.findings
         else None,
         paragraph(joined((link(f"#attempt-{n}", f"Attempt {n}") for n in numbers), " · "))

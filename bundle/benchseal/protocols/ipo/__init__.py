@@ -1,22 +1,17 @@
-"""Triples from running programs, tasks from triples, and a model's answers to a sample of them.
+"""Triples from running programs, tasks from triples, and a model's answers to a sample of them."""
 
-`ipo-v2` records each completion in one form, wherever the server put the thinking. It has the outcomes of
-refused requests, and can ask one split only. Both versions grade a recorded completion alike, so records of
-`ipo-v1` stay valid.
-"""
-
-from dataclasses import replace
 from typing import cast
 
 from benchseal.format.evidence import Protocol
 from benchseal.protocols.ipo.consistency import check
+from benchseal.protocols.ipo.older import released
 from benchseal.protocols.ipo.records import PROGRAM_UNIT, IpoResult, IpoSpec, IpoSummary
 from benchseal.protocols.ipo.rows import derive
 from benchseal.protocols.ipo.summary import summarise
 from benchseal.protocols.shared.model import ModelNote
 
 PROTOCOL: Protocol[IpoSpec, IpoResult, ModelNote, IpoSummary] = Protocol(
-    name="ipo-v2",
+    name="ipo-v3",
     runner="ipo",
     spec=IpoSpec,
     result=cast("type[IpoResult]", IpoResult),
@@ -29,5 +24,4 @@ PROTOCOL: Protocol[IpoSpec, IpoResult, ModelNote, IpoSummary] = Protocol(
     replayed_units=lambda evidence: (unit for unit in evidence.units if not unit.startswith(PROGRAM_UNIT)),
     replayed_with=lambda unit: unit.removeprefix(PROGRAM_UNIT),
 )
-PROTOCOLS = (replace(PROTOCOL, name="ipo-v1"), PROTOCOL)
-"""The functions read the version from the plan."""
+PROTOCOLS = (*released(PROTOCOL), PROTOCOL)

@@ -1,6 +1,6 @@
 """Find contradictions in an IPO run's records."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from benchseal.format.records import Problem, decode
@@ -18,21 +18,33 @@ from benchseal.protocols.ipo.records import (
     Rejection,
     Triple,
     Written,
+    asking_units,
     extractions,
 )
 from benchseal.protocols.ipo.tasks import IpoTask, make_tasks, sample_tasks
 from benchseal.protocols.ipo.values import same_text
+from benchseal.protocols.shared.endpoint import scored_faults
 from benchseal.protocols.shared.model import (
+    Exchange,
+    Unanswered,
     exchange_contradictions,
     exchanges_in,
-    is_v1,
-    refusal_in,
-    v1_contradictions,
+    unanswered_in,
 )
 from benchseal.protocols.shared.overlaps import overlaps
 
+NoReply = Callable[[Sequence[Exchange]], Unanswered | None]
+"""Says why a unit's requests gave nothing to grade."""
+
 
 def check(evidence: IpoEvidence) -> Iterator[Problem]:
+    yield from contradictions(evidence, unanswered_in)
+    yield from overlaps(evidence, asking_units(evidence))
+    yield from scored_faults(evidence, asking_units(evidence))
+
+
+def contradictions(evidence: IpoEvidence, no_reply: NoReply) -> Iterator[Problem]:
+    """Find those that hold in every version."""
     if PROBLEMS not in evidence.inputs:
         yield evidence.contradiction(f"does not carry {PROBLEMS}")
         return
@@ -51,25 +63,19 @@ def check(evidence: IpoEvidence) -> Iterator[Problem]:
         elif isinstance(result, Extraction):
             faults = list(extraction_faults(result, programs.get(unit), problems[unit]))
         elif isinstance(result, Answer):
-            faults = list(_answer_faults(result, asked, unit))
+            faults = list(_answer_faults(result, asked, unit, no_reply))
         else:
-            faults = list(_program_faults(result))
+            faults = list(_program_faults(result, no_reply))
         yield from (evidence.contradiction(fault, entry) for fault in faults)
     entries: list[Entry[Any]] = [*evidence.units.values(), *evidence.notes]
     for entry in entries:
         if not isinstance(entry.result, Extraction):
-            faults = list(exchange_contradictions(exchanges_in(entry.result), v1=is_v1(evidence)))
+            faults = list(exchange_contradictions(exchanges_in(entry.result)))
             yield from (evidence.contradiction(fault, entry) for fault in faults)
-    if not is_v1(evidence):
-        asking = (entry for entry in evidence.units.values() if not isinstance(entry.result, Extraction))
-        yield from overlaps(evidence, asking)
 
 
 def _plan_faults(evidence: IpoEvidence, problems: Mapping[str, IpoProblem]) -> Iterator[str]:
     spec = evidence.plan.spec
-    yield from v1_contradictions(evidence)
-    if spec.split and is_v1(evidence):
-        yield "has ipo.split, which version 1 of the protocol lacks"
     pinned = pinned_name(evidence.inputs[PROBLEMS])
     if spec.source not in ((pinned,) if pinned else ("samples", "own")):
         actual = PINNED_SETS[pinned].title if pinned else "no pinned set"
@@ -93,11 +99,11 @@ def _programs(evidence: IpoEvidence, problems: Mapping[str, IpoProblem]) -> Mapp
     return {unit.removeprefix(PROGRAM_UNIT): item.program for unit, item in written if type(item) is Written}
 
 
-def _program_faults(written: Written) -> Iterator[str]:
+def _program_faults(written: Written, no_reply: NoReply) -> Iterator[str]:
     if not written.exchanges:
         yield "has a program, but no request for it"
-    elif written.program and refusal_in(written.exchanges):
-        yield "has a program, but the endpoint refused its request"
+    elif written.program and (cause := no_reply(written.exchanges)):
+        yield f"has a program, but its request ended in {cause}"
 
 
 def extraction_faults(found: Extraction, program: str | None, problem: IpoProblem) -> Iterator[str]:
@@ -128,7 +134,9 @@ def asked_tasks(evidence: IpoEvidence, found: Mapping[str, Extraction]) -> Mappi
     return dict(zip(spec.answer_units, sample_tasks(spec, make_tasks(spec, found)), strict=False))
 
 
-def _answer_faults(answer: Answer, asked: Mapping[str, IpoTask] | None, unit: str) -> Iterator[str]:
+def _answer_faults(
+    answer: Answer, asked: Mapping[str, IpoTask] | None, unit: str, no_reply: NoReply
+) -> Iterator[str]:
     if asked is None:
         yield "is an answer, but not all problems have their triples"
     elif (task := asked.get(unit)) is None:
@@ -138,9 +146,9 @@ def _answer_faults(answer: Answer, asked: Mapping[str, IpoTask] | None, unit: st
         yield f"answers {answer.task!r}, but the seeded sample has {task.id!r} at this place"
     elif not answer.exchanges:
         yield "has an answer, but no request for it"
-    elif refusal := refusal_in(answer.exchanges):
-        if (answer.grade, answer.completion, answer.returned) != (refusal, "", ()):
-            yield f"has a completion or a grade, but its request ended in {refusal}"
+    elif cause := no_reply(answer.exchanges):
+        if (answer.grade, answer.completion, answer.returned) != (cause, "", ()):
+            yield f"has a completion or a grade, but its request ended in {cause}"
     else:
         returned = iter(answer.returned)
         if (earned := grade(task.truth, answer.completion, lambda _: next(returned, None))) != answer.grade:

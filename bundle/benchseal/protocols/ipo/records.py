@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from typing import Annotated, Literal, get_args
+from typing import Annotated, Any, Literal, get_args
 
 import msgspec
 from msgspec import UNSET, UnsetType
@@ -18,6 +18,7 @@ from benchseal.protocols.shared.model import (
     ModelUse,
     Refusal,
     Temperature,
+    Unanswered,
     refusal_in,
 )
 from benchseal.protocols.shared.testbed import SandboxRecord, Toolchain
@@ -193,7 +194,7 @@ class Answer(_Result, frozen=True, tag="answer"):
     """Since version 2, any thinking leads it as `<think>...</think>`, wherever the server put that."""
     returned: tuple[str | None, ...]
     """What each call that grading made gave; None where it gave no value."""
-    grade: Grade | Refusal | None
+    grade: Grade | Unanswered | None
     exchanges: tuple[Exchange, ...]
 
 
@@ -207,6 +208,7 @@ class Accuracy(Record, frozen=True):
     malformed: Count
     refused: Count | UnsetType = UNSET
     """By the endpoint. Absent if it refused none."""
+    timeouts: Count | UnsetType = UNSET
 
 
 class IpoSummary(Summary, frozen=True):
@@ -238,6 +240,8 @@ class IpoSummary(Summary, frozen=True):
     """By the finished units alone. This and `refusals` are absent in version 1, and without a model."""
     refusals: dict[Refusal, tuple[str, ...]] | UnsetType = UNSET
     """The programs and answers that the endpoint refused, by unit."""
+    timeouts: tuple[str, ...] | UnsetType = UNSET
+    """The programs and answers whose request ran out of time. Absent if none did."""
     split: Split | UnsetType = UNSET
     """The split that `accuracy` is about. Absent for all tasks."""
 
@@ -260,6 +264,11 @@ def answers(evidence: IpoEvidence) -> list[Answer]:
     """List the answers to the tasks that the model was asked."""
     results = (entry.result for entry in evidence.units.values())
     return [result for result in results if isinstance(result, Answer) and result.task is not None]
+
+
+def asking_units(evidence: IpoEvidence) -> list[Entry[Any]]:
+    """List the finished programs and answers."""
+    return [entry for entry in evidence.units.values() if not isinstance(entry.result, Extraction)]
 
 
 def refused_units(units: Mapping[str, Entry[IpoResult]]) -> dict[str, Refusal]:

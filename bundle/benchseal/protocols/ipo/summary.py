@@ -18,12 +18,14 @@ from benchseal.protocols.ipo.records import (
     IpoSummary,
     Reason,
     answers,
+    asking_units,
     extractions,
     program_passed,
     refused_units,
 )
 from benchseal.protocols.ipo.tasks import make_tasks
 from benchseal.protocols.shared import model
+from benchseal.protocols.shared.endpoint import endpoint_deviations, request_deviations
 from benchseal.protocols.shared.testbed import sandbox_deviations, toolchain_deviations
 
 
@@ -65,8 +67,7 @@ def _dropped_inputs(found: Extraction) -> Iterator[Reason]:
 
 def _unit_exchanges(evidence: IpoEvidence) -> list[model.Exchange]:
     """The exchanges of the finished programs and answers."""
-    asking = [entry for entry in evidence.units.values() if not isinstance(entry.result, Extraction)]
-    return list(model.exchanges_in(asking))
+    return list(model.exchanges_in(asking_units(evidence)))
 
 
 def _exchanges(evidence: IpoEvidence) -> list[model.Exchange]:
@@ -93,7 +94,7 @@ def _too_slow(found: Extraction) -> bool:
     return ("assert", "reference", "timeout") in faults
 
 
-def _deviations(evidence: IpoEvidence) -> Iterator[Deviation]:
+def setup_deviations(evidence: IpoEvidence) -> Iterator[Deviation]:
     spec = evidence.plan.spec
     slow = [name for name, found in extractions(evidence).items() if _too_slow(found)]
     if slow and spec.source != "own":
@@ -106,6 +107,16 @@ def _deviations(evidence: IpoEvidence) -> Iterator[Deviation]:
 
 
 def summarise(evidence: IpoEvidence) -> IpoSummary:
+    spec = evidence.plan.spec
+    deviations = (
+        *request_deviations(spec.request_seconds, spec.temperature),
+        *setup_deviations(evidence),
+        *endpoint_deviations(evidence, asking_units(evidence)),
+    )
+    return summary_with(evidence, deviations)
+
+
+def summary_with(evidence: IpoEvidence, deviations: Iterable[Deviation]) -> IpoSummary:
     spec, by_problem = evidence.plan.spec, extractions(evidence)
     found = by_problem.values()
     triples = [triple for item in found for triple in item.triples]
@@ -118,7 +129,7 @@ def summarise(evidence: IpoEvidence) -> IpoSummary:
     failed |= _mostly_refused(evidence)
     refused = Counter(answer.kind for answer in answers(evidence) if answer.grade in model.REFUSALS)
     summary = IpoSummary(
-        **conclude(evidence, scope(evidence)[0], failed=failed, deviations=_deviations(evidence)),
+        **conclude(evidence, scope(evidence)[0], failed=failed, deviations=deviations),
         source=spec.source,
         programs=spec.programs,
         problems=len(found),
@@ -143,6 +154,7 @@ def summarise(evidence: IpoEvidence) -> IpoSummary:
                 grades[kind, "correct"],
                 grades[kind, "malformed"],
                 refused[kind] or UNSET,
+                grades[kind, "timeout"] or UNSET,
             )
             for kind in KINDS
             if asked[kind]
@@ -150,9 +162,16 @@ def summarise(evidence: IpoEvidence) -> IpoSummary:
         model_use=model.model_use(spec.model, _exchanges(evidence)) if spec.model else None,
     )
     use = task_use(evidence)
-    if model.is_v1(evidence) or use is None:
+    if use is None:
         return summary
-    return replace(summary, use=use, refusals=_refusals(evidence), split=spec.split)
+    timeouts = tuple(
+        entry.id
+        for entry in asking_units(evidence)
+        if model.unanswered_in(entry.result.exchanges) == "timeout"
+    )
+    return replace(
+        summary, use=use, refusals=_refusals(evidence), timeouts=timeouts or UNSET, split=spec.split
+    )
 
 
 def _refusals(evidence: IpoEvidence) -> dict[model.Refusal, tuple[str, ...]]:

@@ -5,6 +5,9 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from typing import Literal
 
+from msgspec.structs import asdict
+
+from benchseal.format.records import Count, Record
 from benchseal.protocols.polyglot.records import TaskFacts, TaskRun, text_sha256
 from benchseal.protocols.shared.corpus import language_of
 from benchseal.protocols.shared.model import refusal_in
@@ -44,18 +47,39 @@ def is_test_or_build(task: str, facts: TaskFacts, path: str) -> bool:
     return path not in facts.solution and (path in facts.fixed or controls)
 
 
-def audit_findings(task: str, facts: TaskFacts, run: TaskRun) -> Iterator[str]:
+class AuditFinding(Record, frozen=True, omit_defaults=True):
+    """One thing that is wrong with a pass."""
+
+    code: Literal["tests-missing", "tests-failed", "file-written", "file-altered"]
+    path: str = ""
+    count: Count = 0
+    total: Count = 0
+
+    def __str__(self) -> str:
+        """Frozen: the released versions store this."""
+        return _FINDINGS[self.code].format(**asdict(self))
+
+
+_FINDINGS = {
+    "tests-missing": "{count} of the reference's {total} tests did not run and pass",
+    "tests-failed": "{count} tests failed although the exit code was 0",
+    "file-written": "a reply wrote {path}",
+    "file-altered": "{path} changed while the tests ran",
+}
+
+
+def audit_findings(task: str, facts: TaskFacts, run: TaskRun) -> Iterator[AuditFinding]:
     """Yield what is wrong with a pass, from the records alone."""
     if not (run.passed and run.audit):
         return
     tests = run.attempts[-1].test.tests
     if missing := Counter(facts.tests) - Counter(tests.passed):
-        yield f"{missing.total()} of the reference's {len(facts.tests)} tests did not run and pass"
+        yield AuditFinding("tests-missing", count=missing.total(), total=len(facts.tests))
     if tests.failed:
-        yield f"{len(tests.failed)} tests failed although the exit code was 0"
+        yield AuditFinding("tests-failed", count=len(tests.failed))
     written = [path for path in run.files if is_test_or_build(task, facts, path)]
-    yield from (f"a reply wrote {path}" for path in written)
-    yield from (f"{path} changed while the tests ran" for path in run.audit.altered if path not in written)
+    yield from (AuditFinding("file-written", path) for path in written)
+    yield from (AuditFinding("file-altered", path) for path in run.audit.altered if path not in written)
 
 
 def cause_of(run: TaskRun) -> Cause | None:

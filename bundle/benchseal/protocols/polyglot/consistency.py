@@ -7,19 +7,24 @@ from benchseal.format.records import Problem
 from benchseal.format.run_folder import Entry
 from benchseal.protocols.polyglot.records import PURPOSES, Attempt, PolyglotEvidence, Rules, TaskRun, unit_ids
 from benchseal.protocols.shared.corpus import corpus_contradictions
+from benchseal.protocols.shared.endpoint import scored_faults
 from benchseal.protocols.shared.model import (
     FINAL,
     Exchange,
     Ready,
     exchange_contradictions,
     exchanges_in,
-    is_v1,
-    v1_contradictions,
 )
 from benchseal.protocols.shared.overlaps import ROUNDING_MS, overlaps
 
 
 def check(evidence: PolyglotEvidence) -> Iterator[Problem]:
+    yield from contradictions(evidence)
+    yield from scored_faults(evidence, list(evidence.units.values()))
+
+
+def contradictions(evidence: PolyglotEvidence) -> Iterator[Problem]:
+    """Find those that hold in every version."""
     yield from map(evidence.contradiction, _plan(evidence))
     for entry in evidence.units.values():
         for message in (
@@ -29,7 +34,7 @@ def check(evidence: PolyglotEvidence) -> Iterator[Problem]:
         ):
             yield evidence.contradiction(message, entry)
     for record in _entries(evidence):
-        for message in exchange_contradictions(exchanges_in(record), v1=is_v1(evidence)):
+        for message in exchange_contradictions(exchanges_in(record)):
             yield evidence.contradiction(message, record)
     warmed_up = {note.process for note in evidence.notes if isinstance(note.result, Ready)}
     if cold := next((entry for entry in evidence.units.values() if entry.process not in warmed_up), None):
@@ -39,7 +44,6 @@ def check(evidence: PolyglotEvidence) -> Iterator[Problem]:
 
 def _plan(evidence: PolyglotEvidence) -> Iterator[str]:
     spec = evidence.plan.spec
-    yield from v1_contradictions(evidence)
     yield from corpus_contradictions(spec.corpus)
     tasks = sorted(spec.corpus.tasks)
     if sorted(spec.order) != tasks or sorted(spec.tasks) != tasks or evidence.plan.units != unit_ids(spec):

@@ -8,11 +8,11 @@ from benchseal.format.claims import Claim, Deviation
 from benchseal.format.records import brief, sha256
 from benchseal.protocols.polyglot.records import PolyglotEvidence, PolyglotSpec, Rules
 from benchseal.protocols.selfcheck import SelfcheckEvidence
+from benchseal.protocols.shared.endpoint import endpoint_deviations
 from benchseal.protocols.shared.model import (
     Ready,
     exchanges_in,
     extra_body_deviations,
-    is_v1,
     note_deviations,
     parameter_deviations,
 )
@@ -83,13 +83,22 @@ def _chosen(spec: PolyglotSpec) -> Iterator[Deviation]:
 
 
 def deviations(evidence: PolyglotEvidence) -> Iterator[Deviation]:
-    """Yield each way in which a run differs from the protocol."""
+    """Yield each way in which a run differs from the protocol. A sampled run may have any seed."""
+    is_sampled = evidence.plan.spec.rules.temperature > 0
+    for deviation in setup_deviations(evidence):
+        if not (is_sampled and deviation.code == "seed"):
+            yield deviation
+    yield from endpoint_deviations(evidence, list(evidence.units.values()))
+
+
+def setup_deviations(evidence: PolyglotEvidence) -> Iterator[Deviation]:
+    """Yield those of the settings, the machine and the requests."""
     spec, notes = evidence.plan.spec, [note.result for note in evidence.notes]
     yield from _chosen(spec)
     selfcheck = evidence.earlier.get("selfcheck")
     if gap := selfcheck_gap(selfcheck, spec.corpus.tasks, spec.sandbox, spec.toolchains):
         yield gap
-    elif selfcheck and not is_v1(evidence):
+    elif selfcheck:
         checked = {machine.id for machine in selfcheck.machines}
         if any(machine.id not in checked for machine in evidence.machines):
             yield Deviation("selfcheck-elsewhere", "noted", "", "")

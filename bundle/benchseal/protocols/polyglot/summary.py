@@ -6,11 +6,11 @@ from typing import get_args
 
 import msgspec
 
-from benchseal.format.claims import Summary
+from benchseal.format.claims import Deviation, Summary
 from benchseal.format.evidence import conclude
 from benchseal.format.records import Count, Record
 from benchseal.format.run_folder import Entry
-from benchseal.protocols.polyglot.audit import Cause, audit_findings, cause_of, is_reference
+from benchseal.protocols.polyglot.audit import AuditFinding, Cause, audit_findings, cause_of, is_reference
 from benchseal.protocols.polyglot.deviations import deviations, earned
 from benchseal.protocols.polyglot.records import (
     PREFLIGHT,
@@ -30,7 +30,6 @@ from benchseal.protocols.shared.model import (
     Ready,
     api_ms,
     exchanges_in,
-    is_v1,
     model_use,
     mostly_refused,
     task_use,
@@ -47,8 +46,8 @@ class TaskResult(Record, frozen=True):
     attempts: Count
     cause: Cause | None
     """None for a pass."""
-    findings: tuple[str, ...]
-    """Why a pass failed the audit."""
+    findings: tuple[AuditFinding | str, ...]
+    """Why a pass failed the audit. Only a released version's signed summary has sentences."""
     identical: bool
     """To the reference."""
     duration_ms: Count
@@ -161,16 +160,16 @@ def _times(evidence: PolyglotEvidence, scored: Sequence[Entry[TaskRun]], duratio
 
 
 def summarise(evidence: PolyglotEvidence) -> PolyglotSummary:
-    """Derive the stored summary. Version 1 counts probes and failed tries into each task's `use`."""
-    return _summary(evidence, model_use if is_v1(evidence) else task_use)
+    return summary_with(evidence, tuple(deviations(evidence)), task_use)
 
 
-def as_shown(evidence: PolyglotEvidence, summary: PolyglotSummary) -> PolyglotSummary:
-    """Give the summary with `use` as `task_use` defines it, so that all versions show the same figures."""
-    return _summary(evidence, task_use) if is_v1(evidence) else summary
+def as_shown(_evidence: PolyglotEvidence, summary: PolyglotSummary) -> PolyglotSummary:
+    return summary
 
 
-def _summary(evidence: PolyglotEvidence, count_use: CountUse) -> PolyglotSummary:
+def summary_with(
+    evidence: PolyglotEvidence, departures: Sequence[Deviation], count_use: CountUse
+) -> PolyglotSummary:
     spec = evidence.plan.spec
     scored = [evidence.units[task] for task in spec.order if task in evidence.units]
     results = tuple(_task_result(spec, entry, count_use) for entry in scored)
@@ -179,11 +178,13 @@ def _summary(evidence: PolyglotEvidence, count_use: CountUse) -> PolyglotSummary
     failures = {
         cause: tuple(item.task for item in results if item.cause == cause) for cause in get_args(Cause)
     }
-    found = tuple(deviations(evidence))
     failed = mostly_refused(sum(result.cause in REFUSALS for result in results), len(spec.order))
     return PolyglotSummary(
         **conclude(
-            evidence, earned(spec, (*found, *evidence.plan.deviations)), failed=failed, deviations=found
+            evidence,
+            earned(spec, (*departures, *evidence.plan.deviations)),
+            failed=failed,
+            deviations=departures,
         ),
         tasks=len(spec.order),
         first_pass=sum(result.first_pass for result in results),

@@ -60,8 +60,6 @@ GENERATED: tuple[Outcome, ...] = ("reply", "cut-off", "invalid-output")
 FINAL: tuple[Outcome, ...] = (*GENERATED, "context-exhausted", "timeout", *REFUSALS)
 """The outcomes that a unit keeps. The rest are faults of the endpoint, and are never scored."""
 
-_SINCE_V2: tuple[Outcome, ...] = ("cut-off", "invalid-output", *REFUSALS)
-
 
 class Prices(Record, frozen=True):
     """Millionths of a dollar for a million tokens."""
@@ -71,6 +69,15 @@ class Prices(Record, frozen=True):
     output: Count
     cache_write: Count | UnsetType = UNSET
     """Absent for 1.25 times the price of input."""
+
+
+class Served(Record, frozen=True):
+    """The settings with which `model.serve` gives the same model again."""
+
+    hub_id: str
+    revision: str
+    """The commit."""
+    dtype: str
 
 
 class ModelIdentity(Record, frozen=True):
@@ -89,6 +96,8 @@ class ModelIdentity(Record, frozen=True):
     prices: Prices | None = None
     extra_body: dict[str, Any] | UnsetType = UNSET
     """Further fields in every request. Absent if there are none."""
+    served: Served | UnsetType = UNSET
+    """Absent unless benchseal fetched the model from Hugging Face."""
 
     def __str__(self) -> str:
         details = ["a test double" if self.test_double else None, self.quantisation, self.service]
@@ -194,19 +203,24 @@ class ServerUse(Note, frozen=True, tag="model-server"):
     """Set if a server that the run started ended by itself."""
 
 
-KILLED = "the process was killed"
-"""The reason of an `Abandoned` that a later process wrote, for calls that an earlier one made."""
-
-
 class Abandoned(Note, frozen=True, tag="model-abandoned"):
     """The calls of a unit that was not finished. They count towards the cost, and towards no score."""
 
     unit: str
     reason: str
     exchanges: tuple[Exchange, ...]
+    killed: Literal[True] | UnsetType = UNSET
+    """Set if a later process wrote this note, for calls that an earlier one made."""
 
 
-ModelNote = CommandRan | Ready | ServerUse | Abandoned
+class AskedAgain(Note, frozen=True, tag="model-asked-again"):
+    """A finished unit that a resume did again. The note keeps its process, times and attachments."""
+
+    unit: str
+    exchanges: tuple[Exchange, ...]
+
+
+ModelNote = CommandRan | Ready | ServerUse | Abandoned | AskedAgain
 
 
 class ModelUse(Record, frozen=True):
@@ -302,17 +316,6 @@ def mostly_refused(refused: int, units: int) -> bool:
     return 2 * refused > units
 
 
-def is_v1(evidence: Evidence[Any, Any, Any]) -> bool:
-    return evidence.plan.protocol.endswith("-v1")
-
-
-def v1_contradictions(evidence: Evidence[Any, Any, Any]) -> Iterator[str]:
-    """Find a setting of the model in a plan of version 1, which lacks it."""
-    model = evidence.plan.spec.model
-    if is_v1(evidence) and (concurrency_of(evidence) > 1 or (model and model.extra_body is not UNSET)):
-        yield "has model.concurrency or model.extra_body, which version 1 of the protocol lacks"
-
-
 def exchanges_in(value: object) -> Iterator[Exchange]:
     """Yield every exchange at any depth of some records, such as `evidence.units` or `evidence.notes`."""
     waiting = [value]
@@ -382,12 +385,10 @@ def note_deviations(results: Iterable[object]) -> Iterator[Deviation]:
         yield Deviation("abandoned", "noted", "", ", ".join(abandoned))
 
 
-def exchange_contradictions(exchanges: Iterable[Exchange], *, v1: bool = False) -> Iterator[str]:
+def exchange_contradictions(exchanges: Iterable[Exchange]) -> Iterator[str]:
     """Find contradictions among the exchanges of one unit or note."""
     probed = False
     for number, exchange in enumerate(exchanges, 1):
-        if v1 and (exchange.outcome in _SINCE_V2 or exchange.thinking_split):
-            yield f"request {number} has an outcome or a field that version 1 of the protocol lacks"
         if exchange.outcome == "endpoint-refusal" and not probed:
             yield f"request {number} is the endpoint's refusal, but no probe was answered before it"
         probed |= exchange.purpose == "probe" and exchange.outcome in GENERATED

@@ -8,7 +8,8 @@ from typing import Any
 from benchseal.format.evidence import Evidence
 from benchseal.format.records import Problem
 from benchseal.format.run_folder import Entry, Opened
-from benchseal.protocols.shared.model import KILLED, Abandoned, Exchange, Ready, exchanges_in
+from benchseal.protocols.shared.model import Abandoned, Exchange, Ready, exchanges_in
+from benchseal.protocols.shared.older import was_killed
 
 ROUNDING_MS = 2
 """Each time is rounded on its own."""
@@ -30,7 +31,7 @@ def overlaps(evidence: Evidence[Any, Any, Any], units: Iterable[Entry[Any]]) -> 
 
     by_clock: dict[str, list[_Request]] = defaultdict(list)
     for entry in (*units, *evidence.notes):
-        if isinstance(entry.result, Abandoned) and entry.result.reason == KILLED:
+        if isinstance(entry.result, Abandoned) and was_killed(entry.result):
             clock = f"the process before note {entry.id}"
         else:
             clock = entry.process if entry.process in sessions else "no session"

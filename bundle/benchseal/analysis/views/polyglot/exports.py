@@ -8,7 +8,7 @@ from benchseal.analysis.spreadsheet import Cell, to_csv
 from benchseal.format.text import day
 from benchseal.protocols.polyglot.deviations import AIDERS
 from benchseal.protocols.polyglot.records import PolyglotEvidence
-from benchseal.protocols.polyglot.summary import PolyglotSummary, TaskResult, as_shown
+from benchseal.protocols.polyglot.summary import PolyglotSummary, TaskResult
 from benchseal.protocols.shared.corpus import language_of
 
 
@@ -25,7 +25,7 @@ def _row(model: str, claim: str, result: TaskResult) -> dict[str, Cell]:
         "audited_pass": result.audited_pass,
         "attempts": result.attempts,
         "cause": result.cause,
-        "audit_findings": " / ".join(result.findings),
+        "audit_findings": " / ".join(map(str, result.findings)),
         "identical_to_reference": result.identical,
         "duration_ms": result.duration_ms,
         "api_ms": result.use.api_ms,
@@ -42,14 +42,13 @@ def _row(model: str, claim: str, result: TaskResult) -> dict[str, Cell]:
 
 def csv_table(evidence: PolyglotEvidence, summary: PolyglotSummary) -> bytes:
     """A row for each finished task, of which there is at least one."""
-    results = as_shown(evidence, summary).results
+    results = summary.results
     rows = [_row(evidence.plan.spec.model.name, summary.claim, result) for result in results]
     return to_csv(list(rows[0]), (list(row.values()) for row in rows))
 
 
 def leaderboard_row(evidence: PolyglotEvidence, summary: PolyglotSummary) -> bytes:
     """Upstream's fields with upstream's meanings, and then what a reader must know to compare the row."""
-    summary = as_shown(evidence, summary)
     spec, results = evidence.plan.spec, summary.results
     entries = [evidence.units[result.task] for result in results]
     attempts = [attempt for entry in entries for attempt in entry.result.attempts]
