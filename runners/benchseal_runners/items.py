@@ -130,7 +130,7 @@ class Task:
         sent = self._sampling.parameters({"max_tokens": max_tokens, **parameters}, next(self._asked))
         with self._ending_on_fault():
             reply = self._calls.chat(messages, "answer", **sent)
-        if reply.exchange.outcome in REFUSALS:
+        if reply.exchange.outcome in (*REFUSALS, "truncated-prompt"):
             self._is_refused = True
             raise _Ended
         return reply.text

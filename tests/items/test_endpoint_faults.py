@@ -156,6 +156,16 @@ def test_timeouts_are_counted_and_asked_again_under_a_higher_limit_only(tmp_path
     assert "request-seconds" not in codes_of(patient)
 
 
+@pytest.mark.parametrize(("before", "status"), [((), "incomplete"), (("0", "2", "4"), "failed")])
+def test_a_truncated_prompt_leaves_no_score_until_it_is_asked_again(tmp_path, double, before, status):
+    double.queue(*before, FAULTS["cut prompt"])
+    with pytest.raises(CannotProceed):
+        run_quiz(tmp_path, double)
+    stopped = summary_of(tmp_path)
+    assert (stopped["status"], codes_of(stopped)["truncated-prompt"]) == (status, f"q{len(before)}")
+    assert run_quiz(tmp_path, double)["scores"] == FAULT_FREE
+
+
 def test_a_resumed_run_stops_at_another_model(tmp_path, double):
     double.queue("0", Fault(401))
     with pytest.raises(CannotProceed):

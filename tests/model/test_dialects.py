@@ -88,8 +88,7 @@ def test_a_prompt_that_the_server_cut_stops_the_run(bench, double, read, context
     double.pages["/api/ps"] = {"models": [{"name": "double", "context_length": context}]}
     double.queue(reply("whole", input_tokens=3500), reply("cut", input_tokens=read))
     with pytest.raises(CannotProceed, match="truncated"), bench.calls(*double.settings) as calls:
-        calls.chat(LONG, "edit")
-        calls.chat(LONG, "edit")
+        assert [calls.chat(LONG, "edit").text for _ in range(2)] == ["whole", ""]
     assert [item.outcome for item in calls.exchanges] == ["reply", "truncated-prompt"]
 
 

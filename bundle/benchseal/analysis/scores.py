@@ -13,13 +13,16 @@ from benchseal.format.records import Record
 from benchseal.format.text import percent
 from benchseal.protocols.shared.rates import ALPHA, Interval
 
-Cause = Literal["timeout", "endpoint-refusal", "content-filter", "sandbox-denial", "error", "unscored"]
+Cause = Literal[
+    "timeout", "endpoint-refusal", "content-filter", "truncated-prompt", "sandbox-denial", "error", "unscored"
+]
 """Why a task got no answer. An `unscored` task has no value; any other keeps the one that it was given."""
 
 CAUSE_WORDS: dict[Cause, str] = {
     "timeout": "timed out",
     "endpoint-refusal": "refused",
     "content-filter": "filtered",
+    "truncated-prompt": "truncated by the server",
     "sandbox-denial": "not testable under Landlock",
     "error": "ended in an error",
     "unscored": "more unscored",

@@ -15,7 +15,12 @@ from benchseal.format.claims import Deviation, Summary
 from benchseal.format.evidence import Evidence, Protocol, conclude
 from benchseal.format.records import Count, Problem, Record
 from benchseal.protocols.shared import model
-from benchseal.protocols.shared.endpoint import endpoint_deviations, request_deviations, scored_faults
+from benchseal.protocols.shared.endpoint import (
+    endpoint_deviations,
+    request_deviations,
+    scored_faults,
+    truncated_units,
+)
 from benchseal.protocols.shared.model import Exchange, ModelIdentity, ModelNote, ModelUse, Temperature
 from benchseal.protocols.shared.older import later_than_format_2
 from benchseal.protocols.shared.testbed import SandboxRecord, sandbox_deviations
@@ -76,7 +81,7 @@ class Item(Record, frozen=True):
 
     @property
     def unanswered(self) -> model.Unanswered | None:
-        return model.refusal_in(self.exchanges) or ("timeout" if self.timed_out else None)
+        return model.unanswered_in(self.exchanges) or ("timeout" if self.timed_out else None)
 
 
 class Tally(Record, frozen=True):
@@ -173,7 +178,8 @@ def _summary_with(evidence: ItemsEvidence, deviations: Iterable[Deviation]) -> I
         **conclude(
             evidence,
             "smoke" if is_trial else "executed",
-            failed=model.mostly_refused(refused, len(evidence.plan.units)),
+            failed=model.mostly_refused(refused, len(evidence.plan.units))
+            or bool(truncated_units(evidence.units.values())),
             deviations=deviations,
         ),
         items=len(evidence.plan.units),

@@ -58,6 +58,7 @@ _SENTENCES = {
     "test-threads": "The limit of {expected} processes was raised by {count:,}, "
     "for the threads that the tests of {subject} start.",
     "toolchain": "The run used {subject} {actual}; the protocol has {expected}.",
+    "truncated-prompt": "There is no score, because the server truncated the prompt of: {actual}.",
     "unwanted-thinking": "{count} of {total} replies hold thinking, despite reasoning_effort {expected}.",
 }
 """By code, or by code and actual value."""

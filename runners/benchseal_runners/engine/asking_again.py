@@ -13,6 +13,7 @@ from benchseal.format.records import decode, encode, sha256
 from benchseal.format.run_folder import RECORD, WORK, Attachment, Entry, Plan, note_folder, unit_folder
 from benchseal.format.text import counted
 from benchseal.protocols import protocol_named
+from benchseal.protocols.shared.endpoint import truncated_units
 from benchseal.protocols.shared.model import FINAL, AskedAgain, Exchange, exchanges_in, last_asked
 from benchseal.verifier.run_reader import specialised
 from benchseal_runners.api import Runner
@@ -30,13 +31,14 @@ class _HasDependentUnits(Protocol):
 def units_to_ask_again(runner: Runner, evidence: Evidence[Any, Any, Any], wanted: Plan[Any]) -> list[str]:
     """List those units, and the ones that rest on them, in the plan's order.
 
-    Earlier releases scored some faults of the endpoint. And a timeout holds only under its own limit.
+    A truncated prompt is never scored, earlier releases scored some faults of the endpoint, and a timeout
+    holds only under its own limit.
     """
     if not getattr(wanted.spec, "model", None):
         return []
     is_upgrade = evidence.plan.protocol != wanted.protocol
     limits = [getattr(plan.spec, "request_seconds", None) for plan in (evidence.plan, wanted)]
-    due = set()
+    due = set(truncated_units(evidence.units.values()))
     for unit, entry in evidence.units.items():
         exchanges = list(exchanges_in(entry))
         if is_upgrade and _may_hold_fault(exchanges):

@@ -19,7 +19,7 @@ from benchseal.protocols.ipo.records import (
     extractions,
 )
 from benchseal.protocols.ipo.tasks import IpoTask
-from benchseal.protocols.shared.model import REFUSALS
+from benchseal.protocols.shared.model import UNANSWERED
 from benchseal_runners.api import Replayed, Replayer, ReplayUnit
 from benchseal_runners.engine.links import with_link
 from benchseal_runners.ipo.asking import recording
@@ -65,10 +65,10 @@ def replayer(evidence: IpoEvidence, settings: Settings) -> Replayer:
 
 
 def _grade_again(pool: Pool, task: IpoTask, answer: Answer) -> tuple[ReplayVerdict, str]:
-    if answer.grade in REFUSALS:
-        return "not-replayed", f"the endpoint refused {task.id}, so there is no answer to grade"
     if answer.grade == "timeout":
         return "agreed", f"the request for {task.id} timed out, and earns nothing"
+    if answer.grade in UNANSWERED:
+        return "not-replayed", f"the endpoint refused {task.id}, so there is no answer to grade"
     earned = grade(task.truth, answer.completion, recording(pool, [], str))
     if earned == answer.grade:
         return "agreed", f"the answer to {task.id} is {earned}"

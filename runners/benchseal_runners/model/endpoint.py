@@ -118,6 +118,12 @@ class Endpoint:
     """The warm-up finds this and the rest."""
     streams: bool = False
     context_tokens: int | None = None
+    truncation: CannotProceed | None = None
+
+    def stop_after_truncation(self) -> None:
+        """A unit whose prompt was cut is recorded as that, and then the run stops. A resume asks it again."""
+        if self.truncation:
+            raise self.truncation
 
     def request(self, body: Mapping[str, Any]) -> dict[str, Any]:
         """Give the request that goes out for a runner's `body`."""
@@ -137,6 +143,7 @@ class Endpoint:
         A server that queues requests spends one unit's time on another. So a unit that runs out of time
         beside others is abandoned, and done again alone. By default that means a request that timed out.
         """
+        self.stop_after_truncation()
         if self.settings.concurrency > 1:
             with suppress(_Crowded), self.traffic.units.together(), self.calls(unit, attachments) as calls:
                 result = work(calls)
@@ -385,8 +392,8 @@ class Calls:
             self._transcript.conclude("other-model")
             raise error
         if error := cut_prompt(request, exchange, endpoint.context_tokens):
-            self._transcript.conclude("truncated-prompt")
-            raise error
+            endpoint.truncation = error
+            return Try(self._transcript.conclude("truncated-prompt"), Message(None, ""), response)
         return Try(exchange, reading.message, response)
 
     def _said(self, response: Response | NoResponse) -> str:

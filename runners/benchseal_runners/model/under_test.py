@@ -172,6 +172,7 @@ class Model:
             )
             warm_up(endpoint, needed, self._weights)
             yield endpoint
+            endpoint.stop_after_truncation()
 
     def _start(self, address: Address, stack: ExitStack) -> Server | None:
         if self._weights:

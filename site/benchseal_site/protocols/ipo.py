@@ -285,20 +285,21 @@ def _answers(section: IpoSection, summary: IpoSummary, tasks: Mapping[str, IpoTa
     if not rows:
         return None
     refused = Counter(answer.kind for answer in answers(section.evidence) if answer.grade in REFUSALS)
-    scores: list[tuple[str, int, Cell, int, int, str]] = [
+    scores: list[tuple[str, int, Cell, int, int, int, str]] = [
         (
             kind,
             one.asked,
             linked(one.correct, rows_where("answers", Kind=kind, Grade="correct")),
             one.malformed,
             refused[kind],
+            one.timeouts or 0,
             rate(one.correct, one.asked),
         )
         for kind, one in summary.accuracy.items()
     ]
     return (
         heading("The model's accuracy", "accuracy"),
-        table(("Kind", "Asked", "Correct", "Malformed", "Refused", "Rate"), scores),
+        table(("Kind", "Asked", "Correct", "Malformed", "Refused", "Timed out", "Rate"), scores),
         section.listing(
             "Answers", "answers", ("Answer", "Task", "Kind", "Grade", "Record"), rows, ("Kind", "Grade")
         ),

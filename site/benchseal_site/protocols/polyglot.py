@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from benchseal.format.records import brief, plain
 from benchseal.format.text import counted
 from benchseal.protocols.polyglot.records import PREFLIGHT, PolyglotEvidence, task_of
-from benchseal.protocols.polyglot.summary import PolyglotSummary, TaskResult, Times, as_shown
+from benchseal.protocols.polyglot.summary import PolyglotSummary, TaskResult, Times
 from benchseal.protocols.shared.corpus import language_of
 from benchseal.protocols.shared.rates import wilson
 from benchseal_site.html.charts import Bar, Chart, bars, counts
@@ -35,7 +35,6 @@ _COLUMNS = ("Task", "Language", "First", "Final", "Audited", "Cause", "Seconds",
 
 
 def _body(section: PolyglotSection, summary: PolyglotSummary) -> Content:
-    summary = as_shown(section.evidence, summary)
     spec, finished, times = section.evidence.plan.spec, section.evidence.finished, summary.times
     left = section.unfinished()
     rows = _rows(section, summary.results, "", [unit for unit in left if not unit.startswith(PREFLIGHT)])

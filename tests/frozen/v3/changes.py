@@ -3,7 +3,7 @@
 import json
 
 from benchseal.format.records import encode
-from tests.forgery import edit_json
+from tests.forgery import edit_json, edit_result
 from tests.frozen.v2 import cases as released
 from tests.frozen.v2.cases import add_note, detach, each_exchange, edit_spec, runner_of, unplanned
 
@@ -45,5 +45,20 @@ def sampled_and_hurried(folder):
         (folder / "plan.json").write_bytes(encode(plan))
 
 
-FOR_ANY_RUN = (doubtful_server, sampled_and_hurried, *released.FOR_ANY_RUN)
+def truncated(folder):
+    """The server cut one unit's last prompt."""
+
+    def cut(result):
+        asked = result.get("attempts", [result])[-1]
+        asked["exchanges"][-1]["outcome"] = "truncated-prompt"
+        if "grade" in result:
+            result.update(grade="truncated-prompt", completion="", returned=[])
+
+    if any(folder.glob("notes/*")):
+        failed = {"polyglot": "python/bus-fare"}.get(folder.name)
+        last = json.loads((folder / "plan.json").read_bytes())["units"][-1]
+        edit_result(folder.parent, folder.name, failed or last, cut)
+
+
+FOR_ANY_RUN = (doubtful_server, truncated, sampled_and_hurried, *released.FOR_ANY_RUN)
 """Tried on each protocol's real run, with its runner's folder. One that adds nothing is not stored."""

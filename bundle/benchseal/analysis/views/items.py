@@ -8,7 +8,6 @@ from benchseal.analysis.scores import Score
 from benchseal.analysis.spreadsheet import to_csv
 from benchseal.analysis.view import View, score_of
 from benchseal.protocols.items import ItemsEvidence, ItemsSummary
-from benchseal.protocols.shared.model import unanswered_in
 
 
 def _csv(view: "ItemsView") -> bytes:
@@ -26,7 +25,7 @@ class ItemsView(View[ItemsEvidence, ItemsSummary]):
 
     def scores(self) -> Sequence[Score]:
         items = {unit: entry.result for unit, entry in self.evidence.units.items()}
-        causes = {unit: unanswered_in(item.exchanges) for unit, item in items.items()}
+        causes = {unit: item.unanswered for unit, item in items.items()}
         return [
             score_of(
                 name,

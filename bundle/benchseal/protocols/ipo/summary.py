@@ -25,7 +25,7 @@ from benchseal.protocols.ipo.records import (
 )
 from benchseal.protocols.ipo.tasks import make_tasks
 from benchseal.protocols.shared import model
-from benchseal.protocols.shared.endpoint import endpoint_deviations, request_deviations
+from benchseal.protocols.shared.endpoint import endpoint_deviations, request_deviations, truncated_units
 from benchseal.protocols.shared.testbed import sandbox_deviations, toolchain_deviations
 
 
@@ -126,7 +126,7 @@ def summary_with(evidence: IpoEvidence, deviations: Iterable[Deviation]) -> IpoS
     asked = Counter(answer.kind for answer in answers(evidence))
     # Every pinned reference is known to pass, so one that fails shows that this machine runs code wrongly.
     failed = spec.source != "own" and not all(item.reference_passed or _too_slow(item) for item in found)
-    failed |= _mostly_refused(evidence)
+    failed |= _mostly_refused(evidence) or bool(truncated_units(asking_units(evidence)))
     refused = Counter(answer.kind for answer in answers(evidence) if answer.grade in model.REFUSALS)
     summary = IpoSummary(
         **conclude(evidence, scope(evidence)[0], failed=failed, deviations=deviations),

@@ -23,6 +23,7 @@ Cause = Literal[
     "content-filter",
     "endpoint-refusal",
     "sandbox-denial",
+    "truncated-prompt",
 ]
 
 _CONTROLS = {
@@ -89,6 +90,8 @@ def cause_of(run: TaskRun) -> Cause | None:
         return None
     if any(attempt.denied for attempt in run.attempts):
         return "sandbox-denial"
+    if any(exchange.outcome == "truncated-prompt" for exchange in run.exchanges):
+        return "truncated-prompt"
     if run.out_of_time:
         return "timeout"
     asked = [exchange for exchange in last.exchanges if exchange.purpose != "summary"]

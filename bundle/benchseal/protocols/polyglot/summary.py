@@ -22,6 +22,7 @@ from benchseal.protocols.polyglot.records import (
     task_of,
 )
 from benchseal.protocols.shared.corpus import language_of
+from benchseal.protocols.shared.endpoint import truncated_units
 from benchseal.protocols.shared.model import (
     REFUSALS,
     Exchange,
@@ -179,6 +180,7 @@ def summary_with(
         cause: tuple(item.task for item in results if item.cause == cause) for cause in get_args(Cause)
     }
     failed = mostly_refused(sum(result.cause in REFUSALS for result in results), len(spec.order))
+    failed |= bool(truncated_units(evidence.units.values()))
     return PolyglotSummary(
         **conclude(
             evidence,

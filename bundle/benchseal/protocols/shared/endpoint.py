@@ -1,7 +1,7 @@
 """Keep an endpoint's faults out of the score, and report the settings that really applied."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from msgspec import UnsetType
@@ -36,8 +36,17 @@ def scored_faults(evidence: AnyEvidence, units: Sequence[Entry[Any]]) -> Iterato
         for exchange in exchanges:
             if exchange.outcome == "endpoint-refusal" and exchange.status in BUSY:
                 yield evidence.contradiction(f"counts HTTP {exchange.status} as a refusal", entry)
-            if exchange.outcome in ("other-model", "truncated-prompt"):
-                yield evidence.contradiction(f"went on after a reply that was {exchange.outcome}", entry)
+            if exchange.outcome == "other-model":
+                yield evidence.contradiction("went on after another model had answered", entry)
+
+
+def truncated_units(units: Iterable[Entry[Any]]) -> list[str]:
+    """List the units of which the server cut a prompt. The run has no score until they are asked again."""
+    return [
+        entry.id
+        for entry in units
+        if any(exchange.outcome == "truncated-prompt" for exchange in exchanges_in(entry))
+    ]
 
 
 def request_deviations(seconds: int | UnsetType, temperature: float | UnsetType) -> Iterator[Deviation]:
@@ -71,6 +80,9 @@ def endpoint_deviations(evidence: AnyEvidence, units: Sequence[Entry[Any]]) -> I
     told_not_to = [reply for reply in replies if reply.parameters.get("reasoning_effort") == "none"]
     if thought := sum(map(_holds_thinking, told_not_to)):
         yield Deviation("unwanted-thinking", "noted", "none", "", count=thought, total=len(told_not_to))
+
+    if truncated := truncated_units(units):
+        yield Deviation("truncated-prompt", "noted", "", ", ".join(truncated))
 
     if again := [note.result.unit for note in evidence.notes if isinstance(note.result, AskedAgain)]:
         yield Deviation("asked-again", "noted", "", ", ".join(again))

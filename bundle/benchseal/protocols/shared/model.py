@@ -31,8 +31,8 @@ An `endpoint-refusal` is a request that failed the same way each time, although 
 """
 REFUSALS: tuple[Refusal, ...] = get_args(Refusal)
 
-Unanswered = Literal["timeout", "content-filter", "endpoint-refusal"]
-"""Why there is no reply to grade. Each is shown beside the score."""
+Unanswered = Literal["timeout", "content-filter", "endpoint-refusal", "truncated-prompt"]
+"""Why there is no reply to grade. Each is shown beside the score, but a truncated prompt leaves none."""
 UNANSWERED: tuple[Unanswered, ...] = get_args(Unanswered)
 
 Outcome = Literal[
@@ -57,7 +57,7 @@ BUSY = frozenset({408, 409, 425, 429, 502, 503, 504, *range(520, 531)})
 GENERATED: tuple[Outcome, ...] = ("reply", "cut-off", "invalid-output")
 """The model wrote something, even if the server sent an error for it: too long, or not readable as text."""
 
-FINAL: tuple[Outcome, ...] = (*GENERATED, "context-exhausted", "timeout", *REFUSALS)
+FINAL: tuple[Outcome, ...] = (*GENERATED, "context-exhausted", *UNANSWERED)
 """The outcomes that a unit keeps. The rest are faults of the endpoint, and are never scored."""
 
 
