@@ -1,6 +1,6 @@
 """Polyglot at `model.concurrency = 8`, beside the same run with one task at a time, against a slow endpoint.
 
-The endpoint is the tests' double. It waits, then sends the reference; every eighth task gets a wrong answer.
+The endpoint is the tests' double. It waits, then streams the reference. Every eighth answer is wrong.
 Each task has one attempt. A third run is killed half way with SIGKILL, and resumed.
 Each time is that of the whole command.
 """
@@ -73,7 +73,7 @@ def main() -> int:
         return References(tasks, wrong)(body)
 
     ids = ",".join(task.id for task in tasks)
-    with tempfile.TemporaryDirectory() as scratch, ModelDouble(slowly, context=32768) as double:
+    with tempfile.TemporaryDirectory() as scratch, ModelDouble(slowly, context=32768, streams=True) as double:
         settings = [f"polyglot.corpus={options.corpus}", f"polyglot.tasks={ids}", f"selfcheck.tasks={ids}"]
         settings += ["polyglot.preflight=0", "selfcheck.lint=false", f"sandbox={options.sandbox}"]
         settings += ["polyglot.attempts=1", *double.settings]
