@@ -1,7 +1,8 @@
-"""`benchseal import` beside Inspect's own reader, on the same log, and how its time grows with the samples.
+"""`benchseal import` beside Inspect's own reader, and how `import`, `rank` and `site` grow with the tasks.
 
-The log is one that the real Inspect wrote, with its samples repeated under new ids. The times are CPU
-seconds of whole processes, start-up included.
+The log is one that the real Inspect wrote, with its samples repeated under new ids. The tasks are made up, in
+lm-eval's shape, with five samples each. The times are CPU seconds of whole processes. Inspect's reader takes
+most of the time, so the others run beside it.
 """
 
 import argparse
@@ -10,12 +11,14 @@ import os
 import subprocess
 import sys
 import tempfile
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
 from uv import find_uv_bin
 
-INSPECT = "inspect-ai==0.3.298"
+INSPECT = "inspect-ai==0.3.299"
 BENCHSEAL = (sys.executable, "-m", "benchseal")
 WRITE = """
 import json, sys, zipfile, zstandard
@@ -50,6 +53,7 @@ for count in map(int, counts):
             packed.writestr(f"samples/{id}_epoch_1.json", json.dumps(sample))
         packed.writestr("header.json", json.dumps(header))
 """
+STAMP = "2026-01-02T03-04-05.000006"
 READ = """
 import sys
 from inspect_ai.log import read_eval_log
@@ -84,28 +88,86 @@ def shown(label: str, cost: Cost) -> Cost:
     return cost
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--samples", type=int, default=100_000, help="a multiple of 20")
-    count = parser.parse_args().samples
-    with tempfile.TemporaryDirectory() as name:
-        scratch = Path(name)
-        python = scratch / "inspect/bin/python"
-        once(find_uv_bin(), "venv", "-q", "--python", sys.executable, scratch / "inspect")
-        once(find_uv_bin(), "pip", "install", "-q", "--compile-bytecode", "--python", python, INSPECT)
-        once(python, "-c", WRITE, scratch, count, count // 10)
-        log = scratch / f"{count}.eval"
-        print(f"One run each; {count:,} samples are {log.stat().st_size / 10**6:,.0f} MB of zstd")
+def write_tasks(folder: Path, count: int, shift: int) -> None:
+    """Half of the tasks are in one group, and each of the others is a benchmark of its own."""
+    folder.mkdir()
+    names = [f"task_{number}" for number in range(count)]
+    for name in names:
+        rows = ({"doc_id": id, "doc": f"{name} {id}?", "acc": (id + shift) % 2} for id in range(5))
+        (folder / f"samples_{name}_{STAMP}.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    stated = {
+        "results": {name: {"acc,none": 0.6 if shift else 0.4} for name in ("group", *names)},
+        "configs": {name: {"metric_list": [{"metric": "acc"}], "num_fewshot": 0} for name in names},
+        "group_subtasks": {"group": names[::2]},
+        "n-samples": {name: {"original": 5, "effective": 5} for name in names},
+        "model_name": f"model-{shift}",
+    }
+    (folder / f"results_{STAMP}.json").write_text(json.dumps(stated))
+
+
+def with_tasks(scratch: Path, count: int, commands: Sequence[str]) -> dict[str, Cost]:
+    """Import, rank and publish two models' results."""
+    folder = Path(tempfile.mkdtemp(dir=scratch))
+    bundles = [folder / f"{model}.zip" for model in (0, 1)]
+    costs = {}
+    for model, bundle in enumerate(bundles):
+        write_tasks(folder / f"logs-{model}", count, model)
+        costs["import"] = once(
+            *BENCHSEAL, "import", folder / f"logs-{model}", "--out", bundle.with_suffix("")
+        )
+        once(*BENCHSEAL, "seal", bundle.with_suffix(""), "--key", scratch / "key", "-o", bundle)
+    trust = ("--key", scratch / "key.pub")
+    costs["rank"] = once(*BENCHSEAL, "rank", *bundles, *trust)
+    if "site" in commands:
+        costs["site"] = once(*BENCHSEAL, "site", *bundles, *trust, "-o", folder / "site")
+    return {command: shown(f"{count:,} tasks, benchseal {command}", costs[command]) for command in commands}
+
+
+def task_targets(scratch: Path, count: int, *commands: str) -> dict[str, bool]:
+    """Start-up would hide the growth, so the time for two tasks is taken off both sides."""
+    start_up, tenth, whole = (with_tasks(scratch, size, commands) for size in (2, count // 10, count))
+    targets = {}
+    for command, fixed in start_up.items():
+        less, more = (costs[command].seconds - fixed.seconds for costs in (tenth, whole))
+        growth = more / max(less, 0.01)
+        targets[f"ten times the tasks, {command}: {growth:.1f}x the time (at most 12)"] = growth <= 12
+    return targets
+
+
+def sample_targets(scratch: Path, count: int) -> dict[str, bool]:
+    python = scratch / "inspect/bin/python"
+    once(find_uv_bin(), "venv", "-q", "--python", sys.executable, scratch / "inspect")
+    once(find_uv_bin(), "pip", "install", "-q", "--compile-bytecode", "--python", python, INSPECT)
+    once(python, "-c", WRITE, scratch, count, count // 10)
+    log = scratch / f"{count}.eval"
+    print(f"One run each; {count:,} samples are {log.stat().st_size / 10**6:,.0f} MB of zstd")
+    with ThreadPoolExecutor() as pool:
+        reading = pool.submit(once, python, "-c", READ, log, count)
         tenth = shown(f"{count // 10:,} samples, benchseal import", imported(scratch, count // 10))
         ours = shown(f"{count:,} samples, benchseal import", imported(scratch, count))
-        theirs = shown(f"{count:,} samples, Inspect's read_eval_log", once(python, "-c", READ, log, count))
-
+    theirs = shown(f"{count:,} samples, Inspect's read_eval_log", reading.result())
     ratio, growth = theirs.seconds / ours.seconds, ours.seconds / tenth.seconds
-    targets = {
+    return {
         f"speed: {ratio:.1f}x Inspect's reader (more than 1)": ratio > 1,
         f"ten times the samples: {growth:.1f}x the time (at most 12)": growth <= 12,
         f"memory: {ours.peak_mib:.0f} MiB (under 1,024)": ours.peak_mib < 1024,
     }
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "--samples", type=int, default=100_000, help="a multiple of 20; 0 leaves this part out"
+    )
+    parser.add_argument("--tasks", type=int, default=10_000, help="at least 200; `site` gets a tenth as many")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as name, ThreadPoolExecutor() as pool:
+        scratch = Path(name)
+        of_samples = pool.submit(sample_targets, scratch, options.samples) if options.samples else None
+        once(*BENCHSEAL, "keygen", scratch / "key")
+        targets = task_targets(scratch, options.tasks, "import", "rank")
+        targets |= task_targets(scratch, options.tasks // 10, "site")
+        targets |= of_samples.result() if of_samples else {}
     for text, met in targets.items():
         print("met   " if met else "MISSED", text)
     return 0 if all(targets.values()) else 1

@@ -25,7 +25,7 @@ STATUSES_AND_CLAIMS = {
     "rlvr": f"{_ENDINGS} smoke executed real-data",
     "anchors": f"{_ENDINGS} executed",
     "items": f"{_ENDINGS} smoke executed",
-    "imported": "planned failed complete none smoke executed",
+    "imported": f"{_ENDINGS} smoke executed",
 }
 """All that each family of protocols can give."""
 

@@ -4,24 +4,31 @@ import json
 import zipfile
 from collections import Counter
 
-from benchseal.protocols.imported import formats
+from benchseal.protocols.imported.formats import FORMATS, joined
 from benchseal_runners.imported.columns import choose_columns
-from benchseal_runners.imported.finding import find
+from benchseal_runners.imported.finding import search
 
 KEY = "planted-0123456789abcdef"
 
 
 def opened(*paths, id=None, scores=()):
-    format, files = find(paths)
-    return format, files, choose_columns(files, id, scores)[0] if format == "table" else None
+    format, files = search(paths).one_evaluation()
+    return format, files, *([choose_columns(files, id, scores)[0]] if format == "table" else [])
 
 
 def read(*paths, **options):
-    return formats.read(*opened(*paths, **options))
+    format, *arguments = opened(*paths, **options)
+    return joined(FORMATS[format].read(*arguments))
 
 
-def texts(*paths):
-    return {(text.sample, text.title): text.text for text in formats.texts(*opened(*paths))}
+def transcripts(*paths):
+    """Each sample's last attempt."""
+    format, *arguments = opened(*paths)
+    return {transcript.sample: transcript for transcript in FORMATS[format].transcripts(*arguments)}
+
+
+def said(transcript):
+    return [(message["role"], message["content"]) for message in transcript.messages]
 
 
 def by_name(results):
@@ -107,3 +114,41 @@ def swe_bench_run(folder, failures, **summary):
         "schema_version": 2,
     }
     return write(folder / "org__model-3.5.run.1.json", stated | summary)
+
+
+def harbor_trial(task, reward, agent="terminus-2", model="tiny", **fields):
+    return {
+        "task_name": task,
+        "task_checksum": f"checksum of {task}",
+        "source": "terminal-bench",
+        "agent_info": {"name": agent, "version": "2.0", "model_info": {"name": model, "provider": "acme"}},
+        "agent_result": {"n_input_tokens": 1000, "n_output_tokens": 100, "cost_usd": 0.25},
+        "verifier_result": None if reward is None else {"rewards": {"reward": reward}},
+        "started_at": "2026-01-02T03:04:05Z",
+        "finished_at": "2026-01-02T03:05:05Z",
+        **fields,
+    }
+
+
+def harbor_job(folder, rewards, stated, **job):
+    """`rewards` has each task's list of attempts, with None for one that got no reward."""
+    for task, attempts in rewards.items():
+        for number, reward in enumerate(attempts):
+            write(folder / f"{task}__{number}" / "result.json", harbor_trial(task, reward))
+    write(folder / "config.json", {"n_attempts": len(attempts), "datasets": [{"name": "terminal-bench"}]})
+    fields = {
+        "started_at": "2026-01-02T03:04:05",
+        "finished_at": "2026-01-02T04:04:05",
+        "n_total_trials": sum(map(len, rewards.values())),
+        "stats": {"evals": {"terminus-2__tiny__terminal-bench": stated}},
+    }
+    return write(folder / "result.json", fields | job)
+
+
+def evalplus_file(path, statuses, **fields):
+    """`statuses` has each task's solutions, each as its base status and its plus status."""
+    tasks = {
+        id: [{"solution": f"# {id}", "base_status": base, "plus_status": plus} for base, plus in solutions]
+        for id, solutions in statuses.items()
+    }
+    return write(path, {"date": "2026-01-02 03:04", "hash": "0" * 32, "eval": tasks, **fields})

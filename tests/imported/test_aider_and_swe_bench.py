@@ -8,9 +8,10 @@ from tests.imported.files import (
     by_name,
     opened,
     read,
+    said,
     scores,
     swe_bench_run,
-    texts,
+    transcripts,
     verdicts,
     write,
 )
@@ -35,12 +36,18 @@ class TestAider:
         assert by_name(results)["pass_rate_2"].recomputed == 50
         assert scores(results, "passed") == {"go/bob": 1, "go/say": 1, "rust/bob": 0, "rust/say": 0}
         assert scores(results, "passed_in_1")["go/say"] == 0
-        assert texts(tmp_path)["go/say", "Input"] == "Solve say"
+        assert said(transcripts(tmp_path)["go/say"]) == [("user", "Solve say")]
         assert not any(name.endswith(".py") for name in opened(tmp_path)[1].names)
 
     @pytest.mark.parametrize(
         ("cases", "rate", "verdict"),
-        [(4, "50.0", "equal"), (4, "50.1", "differs"), (4, "0.9", "differs"), (5, "50.0", "incomplete")],
+        [
+            (2, "100.0", "declared"),
+            (4, "50.0", "equal"),
+            (4, "50.1", "differs"),
+            (4, "0.9", "differs"),
+            (5, "50.0", "incomplete"),
+        ],
     )
     def test_printed_statistics_are_checked(self, tmp_path, cases, rate, verdict):
         earlier = PRINTED.format(cases=1, rate="100.0")
@@ -48,6 +55,20 @@ class TestAider:
         results = read(aider_folder(tmp_path, OUTCOMES))
         assert by_name(results)["pass_rate_2"].verdict == verdict
         assert results.tasks[0].planned == 225
+
+    @pytest.mark.parametrize("content", ["", "{}", '{"tests_outcomes": [tr'])
+    def test_an_empty_record_is_skipped_as_aider_skips_it(self, tmp_path, content):
+        write(aider_folder(tmp_path, OUTCOMES) / "rust/exercises/practice/say/.aider.results.json", content)
+        write(tmp_path / "results.txt", PRINTED.format(cases=3, rate="66.7"))
+        assert by_name(read(tmp_path))["pass_rate_2"].verdict == "equal"
+
+    def test_pasted_statistics_are_checked_and_utf_16_ones_refused(self, tmp_path):
+        pasted = PRINTED.format(cases=4, rate="87.5").replace("─\n", "─")
+        write(aider_folder(tmp_path, OUTCOMES) / "stats.txt", pasted)
+        assert by_name(read(tmp_path))["pass_rate_2"].verdict == "differs"
+        write(tmp_path / "stats.txt", pasted.encode("utf-16"))
+        with pytest.raises(BadEvidence, match=r"stats\.txt is not UTF-8"):
+            read(tmp_path)
 
     def test_a_leaderboard_row_is_declared(self, tmp_path):
         row = PRINTED.format(cases=225, rate="50.0")
@@ -58,7 +79,7 @@ class TestAider:
     def test_two_runs_in_one_folder_are_refused(self, tmp_path):
         aider_folder(tmp_path / "one", OUTCOMES)
         aider_folder(tmp_path / "two", OUTCOMES)
-        with pytest.raises(CannotProceed, match="same exercise"):
+        with pytest.raises(CannotProceed, match="two evaluations"):
             read(tmp_path)
 
 
@@ -74,8 +95,28 @@ class TestSweBench:
         assert scores(results, "resolved") == {"a__a-1": 1, "a__a-2": 0, "a__a-3": 1, "empty": 0, "error": 0}
         assert results.model == "org/model-3.5"
         assert results == read(tmp_path)
-        assert texts(summary)["empty", "The summary says"] == "The patch was empty."
-        assert texts(summary)["a__a-2", "Tests: PASS_TO_PASS"] == "0 passed, 1 failed\ntest_b"
+        assert transcripts(summary)["empty"].error == "The patch was empty."
+        assert transcripts(summary)["a__a-2"].grades[1].explanation == "0 passed, 1 failed\ntest_b"
+
+    def test_an_instance_that_was_never_tried_has_no_score_and_makes_a_subset(self, tmp_path):
+        results = read(swe_bench_run(tmp_path, FAILURES, total_instances=6, incomplete_ids=["later"]))
+        assert results.is_subset
+        assert (scores(results, "resolved")["later"], by_name(results)["resolved_rate"].recomputed) == (
+            None,
+            2 / 6,
+        )
+
+    def test_a_broken_report_is_completed_and_an_error(self, tmp_path):
+        counts = {"completed_instances": 3, "unresolved_instances": 0, "error_ids": ["error", "a__a-2"]}
+        summary = swe_bench_run(tmp_path, FAILURES, **counts)
+        write(next(tmp_path.rglob("a__a-2/report.json")), "")
+        assert verdicts(read(summary))["equal"] == 3
+
+    def test_a_summary_without_ids_may_be_of_other_reports(self, tmp_path):
+        summary = swe_bench_run(
+            tmp_path, FAILURES, completed_ids=[], completed_instances=4, resolved_instances=3
+        )
+        assert read(summary).numbers[0].reason == "no-ids"
 
     def test_a_stale_count_differs(self, tmp_path):
         number = read(swe_bench_run(tmp_path, FAILURES, resolved_instances=1)).numbers[0]

@@ -34,7 +34,7 @@ def quiz(tmp_path, name, values, stated=None, change=None, **options):
 
 def table(tmp_path, name, values):
     rows = "".join(f"q{number},{value}\n" for number, value in enumerate(values))
-    return imported(write(tmp_path / f"{name}.csv", f"id,f1\n{rows}"), tmp_path / name)
+    return imported(write(tmp_path / f"{name}.csv", f"id,f1\n{rows}"), tmp_path / name, task="essays")
 
 
 def sealed(run, **options):
@@ -92,7 +92,7 @@ def test_a_number_that_differs_exits_1_seals_and_is_shown_wherever_the_score_is(
         assert both in text_of(page)
     assert "states another value" in (suite.parent / "badge-imported.svg").read_text()
     [sample] = suite.glob("quiz-2-*.html")
-    assert re.search(r"match .*failed.* Input Question 2\? .*Output Reply 2\.", text_of(sample))
+    assert re.search(r"match .*failed.* user Question 2\? .*assistant Reply 2\. .*incorrect", text_of(sample))
 
 
 def test_a_score_that_is_edited_and_signed_again_is_caught(tmp_path):

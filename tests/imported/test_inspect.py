@@ -4,7 +4,17 @@ import zipfile
 import pytest
 
 from benchseal.errors import BadEvidence, CannotProceed
-from tests.imported.files import by_name, inspect_log, read, scores, texts, verdicts, write, write_eval
+from tests.imported.files import (
+    by_name,
+    inspect_log,
+    read,
+    said,
+    scores,
+    transcripts,
+    verdicts,
+    write,
+    write_eval,
+)
 
 
 class TestFreshLogs:
@@ -14,8 +24,8 @@ class TestFreshLogs:
         results = read(log)
         assert verdicts(results) == {"equal": 2}
         assert scores(results, "match") == {"1": 1, "2": 1, "3": 0, "4": 1, "5": 1, "6": 0}
-        assert (results.model, results.version) == ("mockllm/model", "0.3.298")
-        assert (texts(log)["3", "Input"], texts(log)["3", "Output"]) == ("Question 3?", "no")
+        assert (results.model, results.version) == ("mockllm/model", "0.3.299")
+        assert said(transcripts(log)["3"]) == [("user", "Question 3?"), ("assistant", "no")]
 
     def test_a_json_log_with_dict_scores_and_nan(self, inspect_logs):
         results = read(inspect_logs / "json")
@@ -33,16 +43,17 @@ class TestFreshLogs:
         numbers = read(inspect_logs / "unreduced").numbers
         assert [(number.verdict, number.samples) for number in numbers] == [("equal", 18)] * 2
 
-    def test_a_threshold_that_is_not_logged_is_given_as_a_cause(self, inspect_logs):
+    def test_a_threshold_that_is_not_logged_leaves_the_number_declared(self, inspect_logs):
         number = by_name(read(inspect_logs / "threshold"))["quiz/graded,at_least_2/accuracy"]
-        assert (number.verdict, number.reason) == ("differs", "threshold")
+        assert (number.verdict, number.reason) == ("declared", "threshold")
 
     def test_errors_leave_the_denominator(self, inspect_logs):
         results = read(inspect_logs / "errors")
         number = by_name(results)["quiz/match/accuracy"]
         assert (number.verdict, number.recomputed, number.samples) == ("equal", 0.75, 4)
         assert results.tasks[0].planned == 6
-        assert "the tool broke" in texts(inspect_logs / "errors")["2", "Error"]
+        assert "the tool broke" in transcripts(inspect_logs / "errors")["2"].error
+        assert [sample.absence for sample in results.tasks[0].samples[:3]] == [None, "error", "error"]
 
     def test_a_cancelled_runs_headline_is_incomplete(self, inspect_logs):
         number = by_name(read(inspect_logs / "cancelled"))["quiz/match/accuracy"]
@@ -61,6 +72,82 @@ class TestFreshLogs:
         number = by_name(read(inspect_logs / "edited"))["quiz/match/accuracy"]
         assert (number.stated, number.recomputed) == pytest.approx((4 / 6, 5 / 6))
         assert (number.verdict, number.reason) == ("differs", "edited")
+
+
+class TestOldestAndNewest:
+    def test_no_honest_log_differs(self, any_inspect_logs):
+        cases = {folder.name: verdicts(read(folder)) for folder in any_inspect_logs.iterdir()}
+        assert len(cases) == 11
+        assert {verdict for counts in cases.values() for verdict in counts} == {"equal", "declared"}
+        assert all(set(cases[name]) == {"equal"} for name in ("spread", "errors", "null"))
+
+    def test_each_differs_with_one_score_edited(self, any_inspect_logs, tmp_path):
+        # A reducer that gives labels their values does so for every scorer, so no rule is known in that log.
+        for path in set(any_inspect_logs.glob("*/*quiz*.json")) - set(any_inspect_logs.glob("labels/*")):
+            log = json.loads(path.read_bytes())
+            for sample in log["samples"]:
+                if sample["id"] == 5:
+                    sample["scores"]["match"]["value"] = "I"
+            assert "differs" in verdicts(read(write(tmp_path / "edited.json", log))), path
+
+    def test_labels_and_thresholds_of_unknown_value_make_no_score(self, any_inspect_logs):
+        assert read(any_inspect_logs / "labels").tasks[0].scores == ()
+        assert read(any_inspect_logs / "threshold").tasks[0].scores == ("match,at_least_2",)
+
+
+def versioned(version, values, stated, **score):
+    log = inspect_log(values, stated)
+    log["eval"]["packages"] = {"inspect_ai": version}
+    log["results"]["scores"][0].update(score)
+    return log
+
+
+@pytest.mark.parametrize(
+    ("version", "stated", "counted", "verdict"),
+    [
+        ("0.3.200", 1.0, 3, "equal"),
+        ("0.3.248.dev3+g0", 1.0, 3, "equal"),
+        ("0.3.248", 0.75, 4, "equal"),
+        ("0.3.248", 1.0, 3, "differs"),
+        # Scored again by a later version, or edited?
+        ("0.3.200", 0.75, 4, "equal"),
+        ("0.3.200", 0.75, 3, "differs"),
+    ],
+)
+def test_a_scored_sample_with_an_error_counts_as_in_its_version(tmp_path, version, stated, counted, verdict):
+    log = versioned(version, "ICCC", stated, scored_samples=counted)
+    log["samples"][0]["error"] = {"message": "The judge timed out."}
+    assert verdicts(read(write(tmp_path / "a.json", log))) == {verdict: 1}
+
+
+@pytest.mark.parametrize(
+    ("version", "score", "outcome"),
+    [
+        ("0.3.50", {}, ("differs", None)),
+        ("0.3.50", {"name": "mine", "scorer": "mine"}, ("declared", "older-harness")),
+        ("0.4.0", {}, ("differs", "newer-harness")),
+        ("0.4.0", {"reducer": "median"}, ("declared", "newer-harness")),
+    ],
+)
+def test_outside_the_known_versions_only_a_plain_number_can_differ(tmp_path, version, score, outcome):
+    log = versioned(version, "CI", 0.9, **score)
+    for sample in log["samples"]:
+        sample["scores"] = {score.get("name", "match"): sample["scores"]["match"]}
+    [number] = read(write(tmp_path / "a.json", log)).numbers
+    assert (number.verdict, number.reason, number.recomputed) == (*outcome, 0.5)
+
+
+@pytest.mark.parametrize(("stated", "verdict"), [(33.3333, "equal"), (50, "declared")])
+def test_vitals_lists_positions_and_states_a_percentage(tmp_path, stated, verdict):
+    log = versioned("0.3.63", "CII", stated)
+    log["results"]["scores"][0]["metrics"]["accuracy"]["params"] = {"1": "numeric_scores"}
+    log["eval"]["dataset"] = {"sample_ids": [1, 2, 3]}
+    for sample, name in zip(log["samples"], ("oak", "elm", "ash"), strict=True):
+        sample["id"] = name
+    results = read(write(tmp_path / "a.json", log))
+    assert verdicts(results) == {verdict: 1}
+    assert results.tasks[0].complete
+    assert scores(results, "match") == {"oak": 1, "elm": 0, "ash": 0}
 
 
 def test_the_last_entry_of_a_name_counts(tmp_path):
@@ -87,7 +174,7 @@ def test_the_order_of_a_json_logs_fields_does_not_matter(tmp_path):
     backwards = write(tmp_path / "b" / "log.json", dict(reversed(log.items())))
     forwards = write(tmp_path / "a" / "log.json", log)
     assert read(backwards) == read(forwards)
-    assert texts(backwards) == texts(forwards)
+    assert transcripts(backwards) == transcripts(forwards)
 
 
 def test_a_metric_of_the_users_own_called_accuracy_is_declared(tmp_path):

@@ -6,14 +6,25 @@ import struct
 import zipfile
 import zlib
 
+import msgspec
 import pytest
 import zstandard
 from hypothesis import given
 from hypothesis import strategies as st
 
+from benchseal.analysis.imported_samples import sections
 from benchseal.errors import BadEvidence, BenchsealError
 from benchseal.protocols.imported import originals
-from tests.imported.files import inspect_log, read, texts, verdicts, write, write_eval
+from tests.imported.files import (
+    evalplus_file,
+    harbor_job,
+    inspect_log,
+    read,
+    transcripts,
+    verdicts,
+    write,
+    write_eval,
+)
 
 JSON = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=5) | st.just("\ud800"),
@@ -136,7 +147,8 @@ def test_any_value_anywhere_in_a_log_is_read_or_refused(tmp_path, data):
     for number in results.numbers:
         if number.verdict == "equal":
             assert number.stated == pytest.approx(number.recomputed, rel=2e-9, abs=2e-12)
-    assert all(text.encode() for text in texts(path).values())
+    for transcript in transcripts(path).values():
+        assert all(msgspec.json.encode(section) for section in sections(transcript))
 
 
 @given(st.lists(JSON, max_size=4), st.integers(1, 9))
@@ -144,3 +156,24 @@ def test_a_stream_gives_what_the_whole_text_holds_however_it_is_cut(monkeypatch,
     monkeypatch.setattr(originals, "_READ_AHEAD", size)
     stream = originals.JsonStream(io.StringIO(json.dumps(values, indent=1)), "a.json")
     assert json.dumps([stream.value() for _ in stream.elements()]) == json.dumps(values)
+
+
+@given(st.data())
+def test_any_value_in_a_job_of_harbor_or_a_file_of_evalplus_is_read_or_refused(tmp_path, data):
+    job = harbor_job(tmp_path / "job", {"a": [1, None]}, {"metrics": [{"mean": 0.5}], "pass_at_k": {"2": 1}})
+    single = evalplus_file(
+        tmp_path / "a.json", {"Mbpp/1": [("pass", "fail")]}, pass_at_k={"base": {"pass@1": 1}}
+    )
+    path = data.draw(
+        st.sampled_from([job, job.with_name("config.json"), job.parent / "a__0/result.json", single])
+    )
+    fields = json.loads(path.read_bytes())
+    holder, key = data.draw(st.sampled_from(list(places(fields))))
+    holder[key] = data.draw(JSON)
+    write(path, fields)
+    given_path = single if path == single else job
+    try:
+        results = read(given_path)
+    except BenchsealError:
+        return
+    assert msgspec.json.encode([results, [list(sections(own)) for own in transcripts(given_path).values()]])

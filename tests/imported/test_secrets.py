@@ -7,7 +7,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchseal_runners.imported import finding
-from benchseal_runners.imported.finding import find
 from benchseal_runners.imported.secrets import LogSecrets
 from tests.imported.files import KEY, inspect_log, read, write, write_eval
 
@@ -15,13 +14,13 @@ PROVIDER_KEY = "sk-proj-" + "a1B2" * 10
 
 
 def found(path):
-    _, files = find([path])
+    files = finding.search([path]).one_evaluation().files
     scanner = LogSecrets(files)
     return [str(secret) for name in files.names for secret in scanner.secrets(name)]
 
 
 def redacted(path):
-    _, files = find([path])
+    files = finding.search([path]).one_evaluation().files
     file = io.BytesIO()
     LogSecrets(files).write_redacted(path.name, file)
     return file.getvalue()

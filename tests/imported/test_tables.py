@@ -1,12 +1,13 @@
 import csv
 import io
+import json
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from benchseal.errors import BenchsealError
-from tests.imported.files import by_name, read, scores, texts, write
+from tests.imported.files import by_name, read, said, scores, transcripts, write
 
 CLEAN = "id,correct,f1,input\nq1,true,0.5,Café\nq2,false,0.25,Two\n"
 LINES = '{"id": "q1", "correct": true, "f1": 0.5, "input": "Café"}\n{"id": "q2", "correct": false, "f1": 0.25, "input": "Two"}\n'  # noqa: E501
@@ -81,6 +82,43 @@ def test_a_totals_row_is_a_stated_number_and_no_sample(tmp_path, row, verdict):
     assert list(scores(results, "f1")) == ["q1", "q2"]
 
 
+@pytest.mark.parametrize(
+    ("rows", "samples", "verdict"),
+    [
+        ("reverse,1 sum,0 sort,1 mean,1 fizzbuzz,0", 5, "unstated"),
+        ("reverse,1 sort,1 sum,0", 3, "unstated"),
+        ("Reverse,0.5 Sum,0.1 Sort,0.3", 3, "unstated"),
+        ("reverse,1 sum,0 sort,0 Total,2", 3, "differs"),
+        ("reverse,1 sort,0 mean,0.5", 2, "equal"),
+        ("reverse,1 sort,0 mean,0.9", 2, "differs"),
+        ("0,1 1,0 sum,1", 2, "equal"),
+        ("France,0.2 Spain,0.4 Average,0.3", 2, "equal"),
+        ("France,0.2 Spain,0.4 Average,0.7", 2, "declared"),
+    ],
+)
+def test_a_sample_may_be_called_sum_or_mean(tmp_path, rows, samples, verdict):
+    results = read(write(tmp_path / "a.csv", "\n".join(["id,score", *rows.split()])))
+    assert [(number.samples, number.verdict) for number in results.numbers] == [(samples, verdict)]
+
+
+def test_the_unnamed_index_of_pandas_is_the_id_only_where_there_is_no_other(tmp_path):
+    path = write(tmp_path / "a.csv", ",answer,correct\n0,4,True\n1,9,False\n")
+    assert scores(read(path), "correct") == scores(read(path, id="Unnamed: 0"), "correct") == {"0": 1, "1": 0}
+    results = read(write(path, ",id,correct\n0,a,True\n1,b,False\n"))
+    assert (results.tasks[0].scores, scores(results, "correct")) == (("correct",), {"a": 1, "b": 0})
+
+
+def test_human_evals_results_give_each_tasks_share_of_passing_completions(tmp_path):
+    outcomes = [(0, "passed"), (0, "failed: assert"), (1, "passed"), (1, "passed")]
+    rows = [
+        {"task_id": f"HumanEval/{n}", "completion": "", "result": text, "passed": text == "passed"}
+        for n, text in outcomes
+    ]
+    results = read(write(tmp_path / "samples.jsonl_results.jsonl", "\n".join(map(json.dumps, rows))))
+    assert (results.benchmark, results.tasks[0].scores) == ("HumanEval", ("passed",))
+    assert scores(results, "passed") == {"HumanEval/0": 0.5, "HumanEval/1": 1}
+
+
 def test_columns_can_be_named(tmp_path):
     path = write(tmp_path / "a.csv", "Case No,task,Judge rating\n1,a,7\n1,b,9\n")
     results = read(path, id="Case No", scores=["Judge rating"])
@@ -100,4 +138,6 @@ def test_what_a_csv_writer_writes_comes_back(tmp_path, rows, separator):
     csv.writer(file, delimiter=separator).writerows([("id", "score", "output"), *table])
     path = write(tmp_path / "a.csv", file.getvalue())
     assert scores(read(path), "score") == {id: score for id, score, _ in table}
-    assert texts(path) == {(id, "Output"): text for id, _, text in table}
+    assert {id: said(own) for id, own in transcripts(path).items()} == {
+        id: [("assistant", text)] for id, _, text in table
+    }

@@ -8,6 +8,8 @@ from typing import Literal, get_args
 from benchseal.analysis.results import Result, Trust, pooled
 from benchseal.format.records import ABSENT, Record, brief, digest
 
+SAME_BENCHMARK = "If they are one benchmark, import each with the same --task NAME"
+
 _REPEAT_NUMBER = re.compile(r" ?#\d+\Z")
 
 
@@ -33,6 +35,9 @@ def likeness(before: Result, after: Result) -> list[Gap]:
         Gap(runner, name, "unlike", f"was {brief(before.terms[name])}, is {brief(after.terms[name])}")
         for name in _differing(before.terms, after.terms)
     ]
+    if share_only_ids(before, after):
+        detail = f"was {before.benchmark}, is {after.benchmark}, and only their ids match. {SAME_BENCHMARK}"
+        gaps.append(Gap(runner, "benchmark", "unlike", detail))
     if before.main.key not in after.by_key:
         gaps.append(Gap(runner, before.main.name, "missing", "AFTER has no such score"))
     if after.main.key not in before.by_key:
@@ -45,6 +50,14 @@ def likeness(before: Result, after: Result) -> list[Gap]:
             gaps.append(Gap(runner, name, "redefined", f"changed: {', '.join(sorted(parts))}"))
     new = (name for name in after.tasks if name not in before.tasks)
     return gaps + [Gap(runner, name, "new", "BEFORE has no result for it") for name in new]
+
+
+def share_only_ids(before: Result, after: Result) -> bool:
+    """Say whether two benchmarks of different names have tasks in common, by nothing but their ids."""
+    if None in (before.benchmark, after.benchmark) or before.benchmark == after.benchmark:
+        return False
+    shared = before.tasks.keys() & after.tasks.keys()
+    return any(not (before.tasks[name].content and after.tasks[name].content) for name in shared)
 
 
 def _differing(old: Mapping[str, object], new: Mapping[str, object]) -> list[str]:

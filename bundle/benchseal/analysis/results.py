@@ -75,6 +75,8 @@ class Result:
     standing: Standing = DECLARED
     about: str = ""
     """Which tasks these are, in words."""
+    benchmark: str | None = None
+    """A name that its publisher gave these tasks. It tells them apart where only their ids are recorded."""
     reason: str | None = None
     """Why it is not complete."""
     unfinished: str | None = None
@@ -148,7 +150,7 @@ class Result:
     def work_sha256(self) -> str:
         """Results with the same hash are surely like work. `likeness` decides for the others."""
         contents = {name: task.content for name, task in self.tasks.items()}
-        return digest([self.suite, self.main.key, self.terms, contents])
+        return digest([self.suite, self.main.key, self.terms, contents, self.benchmark])
 
     @property
     def warnings(self) -> list[str]:

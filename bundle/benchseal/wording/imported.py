@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from benchseal.format.text import counted, day
+from benchseal.format.text import counted, day, duration
 from benchseal.protocols.imported.evidence import (
     ImportedEvidence,
     ImportedSummary,
@@ -11,8 +11,9 @@ from benchseal.protocols.imported.evidence import (
     with_samples,
     within,
 )
-from benchseal.protocols.imported.formats import TITLES
-from benchseal.protocols.imported.results import Number, Reason, Verdict
+from benchseal.protocols.imported.formats import FORMATS
+from benchseal.protocols.imported.results import Number, Reason, Usage, Verdict
+from benchseal.protocols.shared.model import dollars
 from benchseal.wording.items import shown
 from benchseal.wording.meaning import Meaning
 
@@ -34,8 +35,18 @@ _REASONS: dict[Reason, str] = {
     "by-size": "tasks weighted by size",
     "by-task": "each task counts once",
     "edited": "scores were edited after the run",
-    "threshold": "the reducer's threshold is not logged; 1 was assumed",
+    "threshold": "the reducer's threshold is not logged",
     "newer-harness": "the harness is newer than this benchseal knows",
+    "older-harness": "this old version of the harness does not log its rule",
+    "labels": "the scores are labels whose values are not logged",
+    "unscored-epochs": "the rule for epochs without a score is not known",
+    "percentage": "stated as a percentage",
+    "group-rule": "the group's rule is not logged",
+    "some-samples": "it is of only some of the samples, and does not say which",
+    "no-ids": "the files do not list the samples that it is of",
+    "maybe-sample": "this row may be a sample, and not a total",
+    "no-reward-is-zero": "a trial without a reward counts as 0, as to Harbor 0.25",
+    "no-reward-left-out": "a trial without a reward is left out, as from Harbor 0.26",
 }
 
 
@@ -80,6 +91,17 @@ def differences(numbers: Sequence[Number], most: int = NAMED) -> str:
     return "; ".join(map(difference, differing[:most])) + more
 
 
+def usage_text(usage: Usage) -> str:
+    parts = []
+    if usage.seconds:
+        parts.append(duration(round(1000 * usage.seconds)))
+    if usage.input_tokens or usage.output_tokens:
+        parts.append(f"{usage.input_tokens or 0:,.0f} tokens in, {usage.output_tokens or 0:,.0f} out")
+    if usage.cost:
+        parts.append(dollars(round(usage.cost * 10**6)))
+    return ", ".join(parts)
+
+
 def verdict_counts(numbers: Sequence[Number]) -> str:
     counts = Counter(number.verdict for number in numbers)
     order: tuple[Verdict, ...] = ("differs", "equal", "incomplete", "declared", "unstated")
@@ -87,7 +109,7 @@ def verdict_counts(numbers: Sequence[Number]) -> str:
 
 
 def harness(summary: ImportedSummary) -> str:
-    return f"{TITLES[summary.format or 'table']} {summary.version or ''}".strip()
+    return f"{FORMATS[summary.format or 'table'].title} {summary.version or ''}".strip()
 
 
 def _main_scores(evidence: ImportedEvidence) -> Iterator[str]:
@@ -103,7 +125,9 @@ def _main_scores(evidence: ImportedEvidence) -> Iterator[str]:
             kinds = [evidence.types[task.name][name] for task in scored if name in task.scores]
             kind = min(kinds, key=lambda kind: kind.is_verdict)
             typed = [bool(value) for value in values] if kind.is_verdict else values
-            yield f"{within(part, name)} {shown(kind, typed)}"
+            unscored = sum(len(task.samples) for task in scored) - len(values)
+            beside = f" ({unscored:,} more unscored)" if unscored else ""
+            yield f"{within(part, name)} {shown(kind, typed)}{beside}"
 
 
 def _headline(evidence: ImportedEvidence, summary: ImportedSummary) -> str:
@@ -119,7 +143,19 @@ def _headline(evidence: ImportedEvidence, summary: ImportedSummary) -> str:
     return f"{text}; {differing}" if differing else text
 
 
+def cleared(evidence: ImportedEvidence) -> str:
+    """Tell the reader of an older bundle which of its accusations no longer stand."""
+    names = [number.name for number in evidence.cleared]
+    if not names:
+        return ""
+    more = f" and {len(names) - NAMED:,} more" if len(names) > NAMED else ""
+    listed = f"{', '.join(names[:NAMED])}{more}"
+    return f"signed as differing under {evidence.plan.protocol}, and cleared by today's rules: {listed}"
+
+
 def _shows(evidence: ImportedEvidence, summary: ImportedSummary) -> Iterator[str]:
+    if evidence.cleared:
+        yield f"Numbers that were {cleared(evidence)}."
     if summary.numbers:
         count = counted(len(summary.numbers), "number")
         samples = counted(len(evidence.units), "sample")
@@ -153,6 +189,7 @@ def _declared(evidence: ImportedEvidence, summary: ImportedSummary) -> Iterator[
 def describe(stored: StoredEvidence, summary: ImportedSummary) -> Meaning:
     evidence = with_samples(stored)
     differing = differences(summary.numbers)
+    counts = f"numbers: {verdict_counts(summary.numbers) or 'none'}"
     return Meaning(
         headline=_headline(evidence, summary),
         behind=f"{summary.model_name or 'an unnamed model'}, imported from {harness(summary)}",
@@ -160,5 +197,5 @@ def describe(stored: StoredEvidence, summary: ImportedSummary) -> Meaning:
         does_not_show=tuple(_limits(evidence)),
         declared=tuple(_declared(evidence, summary)),
         differs=f"{differing}." if differing else "",
-        checked=f"numbers: {verdict_counts(summary.numbers) or 'none'}; grading was not checked",
+        checked="; ".join(filter(None, (counts, cleared(evidence), "grading was not checked"))),
     )

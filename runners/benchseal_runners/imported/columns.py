@@ -8,7 +8,17 @@ from benchseal.protocols.imported import table
 from benchseal.protocols.imported.originals import Originals
 from benchseal.protocols.imported.table import Columns, column_name
 
-IDS = ("id", "sample_id", "item_id", "question_id", "example_id", "instance_id", "task_id", "doc_id")
+IDS = (
+    "id",
+    "sample_id",
+    "item_id",
+    "question_id",
+    "example_id",
+    "instance_id",
+    "task_id",
+    "doc_id",
+    table.INDEX,
+)
 _MAIN_SCORES = ("score", "correct", "passed", "pass", "resolved", "success", "accuracy", "acc", "exact_match")
 _NEVER_SCORES = {
     *IDS,
@@ -51,7 +61,7 @@ def choose_columns(originals: Originals, id: str | None, scores: Sequence[str]) 
             chosen_id = chosen_id or next((column for column in ids if column in row), None)
             if chosen_id is None:
                 raise CannotProceed(f"{place} has no field {ids[0]}.", "Name the field of ids with --id.")
-            if not table.is_totals_row(row, chosen_id):
+            if not table.may_be_totals(row, chosen_id):
                 for column, text in row.items():
                     tallies.setdefault(column, _Tally()).add(text)
     if chosen_id is None:
@@ -88,6 +98,9 @@ def api_keys(originals: Originals, columns: Columns) -> set[tuple[str, str]]:
 
 def _likely_scores(tallies: dict[str, _Tally]) -> list[str]:
     """The main score comes first, wherever its column stands."""
+    # Beside `passed`, human-eval's `result` is a message: "passed", or "failed: " and why.
+    if "passed" in tallies:
+        tallies = {column: tally for column, tally in tallies.items() if column != "result"}
     found = []
     for column, tally in tallies.items():
         if column in _MAIN_SCORES:

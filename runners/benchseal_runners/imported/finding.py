@@ -1,4 +1,4 @@
-"""Recognise the format of what the user names, and gather the files that belong to it."""
+"""Recognise the format of what the user names, and gather the files of one evaluation or of each."""
 
 import os
 import re
@@ -7,24 +7,41 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from benchseal.errors import BadEvidence, CannotProceed
 from benchseal.format.files import CHUNK, is_litter
 from benchseal.format.limits import MAX_UNPACKED_BYTES
-from benchseal.protocols.imported import aider, lm_eval, swe_bench
-from benchseal.protocols.imported.archive import ZIP_MARK, check_archive_size
-from benchseal.protocols.imported.formats import Format
-from benchseal.protocols.imported.originals import JsonStream, NotJson, check_count, open_text
+from benchseal.protocols.imported.format import FileKind, alone
+from benchseal.protocols.imported.formats import FORMATS
+from benchseal.protocols.imported.originals import JsonStream, check_count, open_text
 
-_FORMATS = (
-    "benchseal reads Inspect logs (.eval, .json), lm-eval's results and samples, Aider's benchmark folder, "
-    "SWE-bench's summary and reports, and your own CSV or JSON Lines with an id and scores."
+_HARNESSES = ", ".join(format.title for name, format in FORMATS.items() if name != "table")
+_KNOWN = (
+    f"benchseal reads the results of {_HARNESSES}, and your own CSV or JSON Lines with an id and scores. "
+    "`benchseal seal` takes any files, unchecked."
 )
-_TABLES = (".csv", ".tsv", ".jsonl", ".ndjson")
 _WORKBOOKS = (".xlsx", ".xls", ".ods", ".numbers")
-_STATISTICS = re.compile(rb"^ *- dirname: ", re.MULTILINE)
+_MAY_HOLD_RESULTS = (
+    ".json",
+    ".jsonl",
+    ".ndjson",
+    ".csv",
+    ".tsv",
+    ".txt",
+    ".yml",
+    ".yaml",
+    ".parquet",
+    *_WORKBOOKS,
+)
+_LOOKED_INTO = (".json", ".txt", ".yml", ".yaml", ".md", ".log", ".out", "")
 _NEVER_RESULTS = {".git", ".venv", "node_modules", "__MACOSX"}
 _UNSEALABLE = re.compile(r"[%\\\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]|\s(?=/|\Z)")
+_KINDS = [
+    (name, kind, re.compile(rf"/(?:{kind.path})\Z", re.IGNORECASE))
+    for name, format in FORMATS.items()
+    for kind in format.files
+]
 
 
 @dataclass(frozen=True)
@@ -42,65 +59,130 @@ class DiskFiles:
                 yield chunk
 
 
-def find(paths: Sequence[Path]) -> tuple[Format, DiskFiles]:
-    """The one format of these files and folders, and its files. A results file brings its samples along."""
-    found: dict[Format, list[tuple[str, Path]]] = defaultdict(list)
-    for path in paths:
+class File(NamedTuple):
+    format: str
+    kind: FileKind
+    name: str
+    """In the run."""
+    path: Path
+
+    @property
+    def root(self) -> Path:
+        """The folder in which its name starts."""
+        return self.path.parents[self.name.count("/")]
+
+    @property
+    def sample_folder(self) -> Path | None:
+        """The folder of the one exercise, instance or trial that this file is about."""
+        if "/" not in self.name:
+            return None
+        ends = (end for end in FORMATS[self.format].for_display if self.name.endswith(f"/{end}"))
+        return self.path.parents[next(ends, "").count("/")]
+
+
+class Evaluation(NamedTuple):
+    format: str
+    files: DiskFiles
+
+
+@dataclass(frozen=True)
+class Search:
+    files: list[File]
+    not_read: list[Path]
+    """What lies in the folders and may state a number, but is not imported."""
+
+    def one_evaluation(self) -> Evaluation:
+        examples = {file.format: file.path for file in reversed(self.files)}
+        if len(examples) > 1:
+            listed = " and ".join(f"{path} ({format})" for format, path in examples.items())
+            raise CannotProceed(
+                f"These are of different formats: {listed}.",
+                "Import each as a run of its own, or all of them with --into COLLECTION.",
+            )
+        return evaluation_of(self.files)
+
+    def groups(self) -> list[list[File]]:
+        """The files of each evaluation: a results file with those that it brings, or a folder of records."""
+        by_path = {file.path: file for file in self.files}
+        groups: dict[Path, list[File]] = {}
+        heads = defaultdict(list)
+        taken: set[Path] = set()
+        for file in self.files:
+            if "/" in file.name or file.kind.is_beside or file.path in taken:
+                continue
+            brought = (by_path[path] for path in _brought(file) if path in by_path and path != file.path)
+            groups[file.path] = [file, *(other for other in brought if other.format == file.format)]
+            taken.update(other.path for other in groups[file.path])
+            heads[file.format, file.path.parent].append(file.path)
+        for file in self.files:
+            if file.path not in taken:
+                root = file.root
+                # Records that were moved, or sorted into folders, belong to a lone results file just above.
+                above = (heads[file.format, folder] for folder in (root, root.parent))
+                head = next((paths[0] for paths in above if len(paths) == 1), root)
+                groups.setdefault(head, []).append(file)
+        return [group for group in groups.values() if not all(file.kind.is_beside for file in group)]
+
+
+def search(paths: Sequence[Path], *, is_one: bool = True) -> Search:
+    """Find one evaluation, or any number, in files and folders. A results file brings its samples along."""
+    files: list[File] = []
+    others: list[Path] = []
+    given = [Path(os.path.abspath(path)) for path in paths]  # noqa: PTH100
+    for path in given:
         if path.is_dir():
-            pairs = _in_folder(path)
+            walked = _walk(path)
+            files += _in_folder(path, walked, is_one)
+            others += (other for other in walked if other.suffix.lower() in _MAY_HOLD_RESULTS)
         elif path.is_file():
-            pairs = _from_file(path)
+            files += _with_brought(_named_file(path))
         else:
             raise CannotProceed(f"{path} is not a file or a folder.")
-        for format, files in pairs.items():
-            found[format] += files
-    if len(found) > 1:
-        examples = " and ".join(f"{files[0][1]} ({format})" for format, files in found.items())
-        raise CannotProceed(
-            f"These are of different formats: {examples}.", "Import each as a run of its own."
-        )
-    [(format, files)] = found.items()
-    if format == "lm-eval":
-        files += [(other.name, other) for other in _same_stamp([path for _, path in files])]
-    if format == "swe-bench":
-        files += _swe_bench_companions([path for _, path in files])
-    return format, _named(files)
+    taken = {file.path: file for file in files}
+    folders = {file.sample_folder for file in files} - set(given)
+    not_read = [path for path in others if path not in taken and folders.isdisjoint(path.parents)]
+    return Search(list(taken.values()), not_read)
 
 
-def _named(files: Iterable[tuple[str, Path]]) -> DiskFiles:
+def evaluation_of(files: Sequence[File]) -> Evaluation:
     names: dict[str, Path] = {}
     taken: dict[str, Path] = {}
-    for wanted, path in files:
-        name = _UNSEALABLE.sub("_", unicodedata.normalize("NFC", wanted))
-        other = taken.setdefault(name.casefold(), path)
-        if other is path:
-            names[name] = path
-        elif not other.samefile(path):
-            raise CannotProceed(f"{other} and {path} have the same name.", "Import each as a run of its own.")
+    for file in files:
+        name = _UNSEALABLE.sub("_", unicodedata.normalize("NFC", file.name))
+        other = taken.setdefault(name.casefold(), file.path)
+        if other is file.path:
+            names[name] = file.path
+        elif not other.samefile(file.path):
+            raise CannotProceed(
+                f"{other} and {file.path} have the same name, so they are of two evaluations.",
+                "Import each as a run of its own, or all of them with --into COLLECTION.",
+            )
     if sum(path.stat().st_size for path in names.values()) > MAX_UNPACKED_BYTES:
         raise CannotProceed(f"These files hold more than the limit of {MAX_UNPACKED_BYTES // 2**30} GiB.")
-    return DiskFiles(dict(sorted(names.items())))
+    return Evaluation(files[0].format, DiskFiles(dict(sorted(names.items()))))
 
 
-def _from_file(path: Path) -> dict[Format, list[tuple[str, Path]]]:
+def _named_file(path: Path) -> File:
     if path.suffix.lower() in _WORKBOOKS:
         raise CannotProceed(f"{path} is a workbook.", 'Save the sheet as "CSV UTF-8", and import that.')
     if not path.stat().st_size:
         raise CannotProceed(f"{path} is empty.")
-    format = _recognise(path, strict=True)
-    if format is None:
-        raise CannotProceed(f"{path} is in no format that benchseal knows.", _FORMATS)
-    return {format: [(_name(path, format), path)]}
+    file = _by_path(path) or _by_content(path)
+    if file is None and path.suffix.lower() == ".json" and _holds_rows(path):
+        return File("table", FileKind("", brings=alone), path.name, path)
+    if file is None or file.kind.is_beside:
+        raise CannotProceed(f"{path} is in no format that benchseal knows.", _KNOWN)
+    return file
 
 
-def _name(path: Path, format: Format) -> str:
-    """Folders are kept only where they say what a file is about: others can give away paths and models."""
-    parts = path.absolute().parts[1:]
-    if format == "aider" and path.name == aider.RECORD:
-        return "/".join(parts[-5:] if parts[-4:-2] == ("exercises", "practice") else parts[-2:])
-    if format == "swe-bench" and path.name == swe_bench.REPORT:
-        return "/".join(parts[-3:] if parts[-5:-4] == ("run_evaluation",) else parts[-2:])
-    return path.name
+def _brought(file: File) -> list[Path]:
+    patterns = file.kind.brings(file.path.name) if file.kind.brings else ()
+    return [path for pattern in patterns for path in sorted(file.path.parent.glob(pattern)) if path.is_file()]
+
+
+def _with_brought(file: File) -> list[File]:
+    others = (_by_path(path) or _quietly(path) for path in _brought(file))
+    return [file, *(other for other in others if other and other.format == file.format)]
 
 
 def _walk(folder: Path) -> list[Path]:
@@ -115,127 +197,71 @@ def _walk(folder: Path) -> list[Path]:
     return [path for path in files if path.is_file()]
 
 
-def _in_folder(folder: Path) -> dict[Format, list[tuple[str, Path]]]:
-    files = _walk(folder)
-    if any(path.name == aider.RECORD for path in files):
-        return {"aider": list(_aider_files(folder, files))}
-    found: dict[Format, list[tuple[str, Path]]] = defaultdict(list)
-    for path in files:
-        if path.suffix.lower() in (".eval", ".json", ".txt", *_TABLES):
-            format = _recognise(path, strict=False)
-            if format:
-                found[format].append((_name(path, format), path))
-    if len(found) > 1:
-        found.pop("table", None)  # Data sets and predictions lie beside a harness's results.
-    if not found:
-        raise CannotProceed(f"{folder} holds no results in a format that benchseal knows.", _FORMATS)
-    return found
+def _in_folder(folder: Path, paths: Iterable[Path], is_one: bool) -> list[File]:
+    files = [file for path in paths if (file := _by_path(path) or _quietly(path))]
+    # What an agent or an exercise wrote in a sample's folder is no result.
+    folders = {file.sample_folder for file in files if not file.kind.is_beside} - {folder}
+    files = [file for file in files if file.sample_folder or folders.isdisjoint(file.path.parents)]
+    formats = {file.format for file in files if not file.kind.is_beside}
+    if not formats:
+        raise CannotProceed(f"{folder} holds no results in a format that benchseal knows.", _KNOWN)
+    files = [file for file in files if file.format in formats]
+    # Data sets and predictions lie beside a harness's results.
+    roots = {folder if is_one else file.root for file in files if file.format != "table"}
+    return [file for file in files if file.format != "table" or roots.isdisjoint(file.path.parents)]
 
 
-def _aider_files(folder: Path, files: list[Path]) -> Iterator[tuple[str, Path]]:
-    """Records, what is shown beside them, and the printed statistics; not the exercises' code and builds."""
-    seen: dict[str, Path] = {}
-    for path in files:
-        for file in (aider.RECORD, *aider.FOR_DISPLAY):
-            if path.as_posix().endswith(f"/{file}") or path.as_posix() == file:
-                exercise = path.absolute().parents[file.count("/")]
-                name = _name(exercise / aider.RECORD, "aider").removesuffix(aider.RECORD) + file
-                if seen.setdefault(name, path) is not path:
-                    raise CannotProceed(
-                        f"{seen[name]} and {path} are of the same exercise.",
-                        "Import the folder of one benchmark run at a time.",
-                    )
-                yield name, path
-        if path.parent == folder and _STATISTICS.search(_start(path)):
-            yield path.name, path
+def _candidates(path: Path) -> Iterator[File]:
+    for format, kind, pattern in _KINDS:
+        if match := pattern.search(path.as_posix()):
+            yield File(format, kind, match["name"], path)
 
 
-def _start(path: Path) -> bytes:
-    with path.open("rb") as file:
-        return file.read(CHUNK)
+def _by_path(path: Path) -> File | None:
+    return next((file for file in _candidates(path) if not file.kind.keys and not file.kind.text), None)
 
 
-def _recognise(path: Path, *, strict: bool) -> Format | None:
-    """A file's format. `strict` is for a file that the user named: broken JSON is then an error."""
-    start = _start(path)
-    suffix = path.suffix.lower()
-    if suffix == ".eval" and not start.startswith(ZIP_MARK):
-        raise BadEvidence(f"{path} is not a zip, as Inspect's .eval logs are.")
-    if suffix == ".eval":
-        check_archive_size(path.stat().st_size, str(path))
-        return "inspect"
-    if start.startswith(ZIP_MARK):
-        return None
-    if path.name == aider.RECORD:
-        return "aider"
-    if path.name == swe_bench.REPORT and (b'"resolved"' in start or not start.strip()):
-        return "swe-bench"
-    if suffix == ".jsonl" and path.name.startswith("samples_") and lm_eval.STAMP.search(path.name):
-        return "lm-eval"
-    if suffix in _TABLES:
-        return "table"
-    if suffix != ".json" and not start.lstrip().startswith(b"{"):
-        return "aider" if _STATISTICS.search(start) else None
+def _quietly(path: Path) -> File | None:
+    """A file that the user did not name may be anything."""
     try:
-        return _recognise_json(path, strict)
-    except NotJson:
-        if strict:
-            raise
+        return _by_content(path) if path.suffix.lower() in _LOOKED_INTO else None
+    except BadEvidence:
         return None
 
 
-def _recognise_json(path: Path, strict: bool) -> Format | None:
+def _by_content(path: Path) -> File | None:
+    with path.open("rb") as file:
+        start = file.read(CHUNK)
+    candidates = list(_candidates(path))
+    is_object = re.match(rb"(\xef\xbb\xbf)?\s*\{", start) is not None
     keys = set()
+    for key in _keys(path) if is_object else ():
+        keys.add(key)
+        for candidate in candidates:
+            if key in candidate.kind.keys and keys.issuperset(candidate.kind.keys):
+                return candidate
+    return next((file for file in candidates if file.kind.text and re.search(file.kind.text, start)), None)
+
+
+def _keys(path: Path) -> Iterator[str]:
+    """The keys of a JSON object, each followed by those of its value as `OUTER.INNER`."""
+    with open_text(DiskFiles({str(path): path}), str(path)) as text:
+        stream = JsonStream(text, str(path))
+        for key in stream.members():
+            yield key
+            if stream.peek() != "{":
+                stream.skip(levels=3)
+                continue
+            for inner in stream.members():
+                yield f"{key}.{inner}"
+                stream.skip(levels=2)
+
+
+def _holds_rows(path: Path) -> bool:
+    """Whether a JSON file is an array, or is really JSON Lines."""
     with open_text(DiskFiles({str(path): path}), str(path)) as text:
         stream = JsonStream(text, str(path))
         if stream.peek() == "[":
-            return "table" if strict else None
-        for key in stream.members():
-            keys.add(key)
-            if key == "eval" and stream.peek() == "{":
-                return "inspect"
-            if "results" in keys and not keys.isdisjoint(("configs", "versions", "group_subtasks")):
-                return "lm-eval"
-            if key == "total_instances" or (
-                "resolved" in keys and not keys.isdisjoint(("no_generation", "no_logs"))
-            ):
-                return "swe-bench"
-            stream.skip(levels=3)
-        return "table" if strict and stream.peek() == "{" else None
-
-
-def _same_stamp(files: list[Path]) -> Iterator[Path]:
-    """lm-eval's runs share folders, and the files of one run share a time stamp."""
-    stamps = {(path.parent, found[0]) for path in files if (found := lm_eval.STAMP.search(path.name))}
-    for folder, stamp in sorted(stamps):
-        for path in sorted(folder.iterdir()):
-            is_samples = path.name.startswith("samples_") and path.name.endswith(f"{stamp}.jsonl")
-            if is_samples or (
-                path.name.endswith(f"{stamp}.json") and _recognise(path, strict=True) == "lm-eval"
-            ):
-                yield path
-
-
-def _swe_bench_companions(files: list[Path]) -> list[tuple[str, Path]]:
-    """A lone summary's reports, from where SWE-bench writes them; and the patch beside each report."""
-    summaries = [path for path in files if path.name != swe_bench.REPORT]
-    if len(summaries) > 1:
-        raise CannotProceed(
-            f"There are summaries of {len(summaries)} SWE-bench runs, such as {summaries[0]}.",
-            "Name one summary file. Its reports are found in logs/run_evaluation beside it.",
-        )
-    reports = [path for path in files if path.name == swe_bench.REPORT]
-    found = []
-    if summaries and not reports:
-        name = summaries[0].stem
-        # The names of a model and of a run can both hold dots.
-        for dot in re.finditer(r"\.", name):
-            folder = summaries[0].parent / "logs" / "run_evaluation" / name[dot.end() :] / name[: dot.start()]
-            reports += sorted(folder.glob(f"*/{swe_bench.REPORT}"))
-        found = [(_name(path, "swe-bench"), path) for path in reports]
-    for report in reports:
-        for file in swe_bench.FOR_DISPLAY:
-            if report.with_name(file).is_file():
-                folder_name = _name(report, "swe-bench").removesuffix(swe_bench.REPORT)
-                found.append((folder_name + file, report.with_name(file)))
-    return found
+            return True
+        stream.skip(levels=3)
+        return stream.peek() == "{"

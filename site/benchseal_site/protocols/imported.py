@@ -1,15 +1,18 @@
 """Imported results: stated and recomputed numbers, the originals, and the samples."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sized
 from itertools import islice, zip_longest
 
+from benchseal.analysis.imported_samples import sections
 from benchseal.analysis.scores import Score
+from benchseal.analysis.transcripts import Part
 from benchseal.analysis.views.imported import ImportedView
 from benchseal.format.evidence import original_path
 from benchseal.format.text import counted
 from benchseal.protocols.imported import formats
 from benchseal.protocols.imported.evidence import ImportedEvidence, ImportedSummary, within
+from benchseal.protocols.imported.format import Transcript
 from benchseal.protocols.imported.results import Number, Verdict
 from benchseal.wording import imported as wording
 from benchseal_site.build.staging import Place
@@ -26,15 +29,21 @@ from benchseal_site.html.markup import (
     link,
     notice,
     paragraph,
+    tag,
     tiles,
 )
 from benchseal_site.html.tables import Cell, Row, Table, listing, number, size, state, verdict
+from benchseal_site.pages.conversation import Chat
 from benchseal_site.pages.section import LARGEST_LINKED, WITHHELD, SuiteSection, rows_where
 from benchseal_site.protocols import Pages, score_tile
 
 MOST_TILES = 12
 MOST_COLUMNS = 12
 MOST_PAGES = 2_000
+MOST_MESSAGES = 60
+MOST_ATTEMPTS = 10
+
+_SHOW = "benchseal show BUNDLE SAMPLE"
 
 Section = SuiteSection[ImportedEvidence]
 _TONES: dict[Verdict, Tone] = {
@@ -77,23 +86,45 @@ def _with_pages(evidence: ImportedEvidence) -> set[str]:
     return set(islice(in_turn, MOST_PAGES))
 
 
+def _attempt(transcript: Transcript, originals: str) -> Iterator[Content]:
+    chat = Chat(originals)
+    for section in sections(transcript):
+        if isinstance(section, Part):
+            yield heading(section.title), section.text and excerpt(section.text, originals)
+            continue
+        # An agent's last messages say how it ended, so it is the middle of a long conversation that is cut.
+        half = MOST_MESSAGES // 2
+        left_out = section[half:-half]
+        first = [chat.message(message) for message in section[:half]]
+        last = [chat.message(message) for message in section[half + len(left_out) :]]
+        cut = aside(f"Not shown: {counted(len(left_out), 'message')}. ", code(_SHOW), " prints them all.")
+        yield tag("div", first, cut if left_out else None, last, class_="bs-chat")
+
+
 def _sample_pages(section: Section, chosen: set[str]) -> None:
     evidence = section.evidence
     originals = f"{section.trail[-1].path}#originals"
-    texts: dict[str, list[Content]] = defaultdict(list)
-    for text in evidence.texts():
-        if (unit := within(text.task, text.sample)) in chosen:
-            texts[unit].append(html(heading(text.title), excerpt(text.text, originals)))
+    attempts: dict[str, list[Content]] = defaultdict(list)
+    counts: Counter[str] = Counter()
+    for transcript in evidence.transcripts():
+        unit = within(transcript.task, transcript.sample)
+        counts[unit] += 1
+        if unit in chosen and counts[unit] <= MOST_ATTEMPTS:
+            attempts[unit] += map(html, _attempt(transcript, originals))
     for task in evidence.results.tasks:
-        for unit in (within(task.name, sample.id) for sample in task.samples):
+        for sample in task.samples:
+            unit = within(task.name, sample.id)
             if unit not in chosen:
                 continue
             scores = evidence.units[unit].result.scores
+            shown = [(name, _cell(scores.get(name)).shown) for name in task.scores]
+            more = counts[unit] - MOST_ATTEMPTS
             section.staging.page(
                 Place(unit, section.unit_address(unit)),
-                facts(*((name, _cell(scores.get(name)).shown) for name in task.scores)),
+                facts(*shown, ("It took", wording.usage_text(sample.usage) or None)),
                 aside("From ", link(originals, "the harness's own files"), ". Its suite: ", section.context),
-                texts.pop(unit, None) or aside("The files hold no input or output for this sample."),
+                attempts.pop(unit, None) or aside("The files hold no input or output for this sample."),
+                aside(code(_SHOW), f" prints {counted(more, 'more attempt')}.") if more > 0 else None,
                 trail=section.trail,
             )
 
@@ -122,7 +153,7 @@ def _samples(section: Section) -> Content:
             f"Only {len(chosen):,} of the {len(rows):,} samples have a page:",
             "the first of each task. " if has_tasks else "the first ones. ",
             "The table lists them all, and ",
-            code("benchseal show BUNDLE SAMPLE"),
+            code(_SHOW),
             " prints any of them.",
         )
         if len(chosen) < len(rows)
@@ -178,6 +209,9 @@ def _body(section: Section, summary: ImportedSummary) -> Content:
             _first_of(differing[:MOST_TILES], differing, "such numbers"),
         )
         if differing
+        else None,
+        notice("warn", f"These numbers were {wording.cleared(section.evidence)}.")
+        if section.evidence.cleared
         else None,
         tiles(*(_tile(score, summary) for score in scores[:MOST_TILES])),
         _first_of(scores[:MOST_TILES], scores, "scores"),

@@ -4,7 +4,8 @@ from pathlib import Path
 
 from uv import find_uv_bin
 
-INSPECT = "inspect-ai==0.3.298"
+INSPECT = "inspect-ai==0.3.299"
+OLDEST_INSPECT = "inspect-ai==0.3.64,textual<2"
 LM_EVAL = "lm-eval==0.4.13"
 HERE = Path(__file__).parent
 

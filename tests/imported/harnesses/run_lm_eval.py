@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import sys
 from pathlib import Path
 
@@ -17,7 +18,8 @@ TASKS.mkdir(parents=True)
 
 
 def define(name, **config):
-    (TASKS / f"{name}.yaml").write_text(json.dumps(config))
+    text = re.sub(r'"(!function [\w.]+)"', r"\1 ", json.dumps(config))
+    (TASKS / f"{name}.yaml").write_text(text)
 
 
 def task(name, count, output_type, metrics, **config):
@@ -53,6 +55,29 @@ for group, members, weighted in (
     average = [{"metric": "acc", "weight_by_size": weighted}]
     define(group, group=group, task=members, aggregate_metric_list=average)
 
+(TASKS / "own.py").write_text("""
+def pass_at_k(references, predictions):
+    return {"pass@1": float(references == predictions)}
+
+def some(doc, results):
+    return {} if doc["word"] == "no" else {"acc": float(doc["word"] == results[0])}
+
+def best(values):
+    return max(values)
+""")
+WRITE = {"doc_to_target": "word"}
+AS_HUMANEVAL = {"metric": "!function own.pass_at_k", "aggregation": "mean", "higher_is_better": True}
+task("coding", 10, "generate_until", [AS_HUMANEVAL], **WRITE)
+task("unlisted", 10, "generate_until", None, **WRITE)
+task("partly", 10, "generate_until", named("acc"), process_results="!function own.some", **WRITE)
+task(
+    "own_rule",
+    10,
+    "generate_until",
+    [{"metric": "exact_match", "aggregation": "!function own.best"}],
+    **WRITE,
+)
+
 MANAGER = TaskManager(include_path=str(TASKS), include_defaults=False)
 
 
@@ -74,6 +99,7 @@ def run(case, tasks, model_args="", **options):
 
 
 run("all", ["by_task", "last_word", "rolling", "write"])
+run("own", ["coding", "unlisted", "partly", "own_rule"])
 run("seed-1", ["large"], random_seed=1)
 run("seed-2", ["large"], random_seed=2)
 run("limit", ["large"], limit=5)

@@ -85,3 +85,5 @@ class Unranked(Record, frozen=True):
 class Ranking(Record, frozen=True):
     tables: tuple[Leaderboard, ...]
     unranked: tuple[Unranked, ...]
+    same_ids: tuple[tuple[str, ...], ...] = ()
+    """Benchmarks that are ranked apart, since they share only their tasks' ids and not their names."""

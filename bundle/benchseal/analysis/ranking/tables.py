@@ -4,10 +4,17 @@ Every function here is pure. The order of the runs decides only the order of eac
 that nothing else tells apart.
 """
 
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import combinations
 
-from benchseal.analysis.likeness import configuration, configuration_name, like_work, pooled_repeats
+from benchseal.analysis.likeness import (
+    configuration,
+    configuration_name,
+    like_work,
+    pooled_repeats,
+    share_only_ids,
+)
 from benchseal.analysis.ranking.records import Difference, Leaderboard, Ranking, Row, Unranked
 from benchseal.analysis.results import Result
 from benchseal.analysis.scores import Score, paired
@@ -38,8 +45,20 @@ def rank(results: Iterable[Result]) -> Ranking:
         else:
             ranked.append(result)
     ranked = [result for result in ranked if not result.is_check] or ranked
-    tables = sorted(map(_table, like_work(ranked)), key=_table_order)
-    return Ranking(tuple(tables), tuple(dict.fromkeys(unranked)))
+    groups = like_work(ranked)
+    tables = sorted(map(_table, groups), key=_table_order)
+    return Ranking(tuple(tables), tuple(dict.fromkeys(unranked)), tuple(_same_ids(groups)))
+
+
+def _same_ids(groups: Iterable[Sequence[Result]]) -> Iterator[tuple[str, ...]]:
+    by_ids = defaultdict(list)
+    for first, *_ in groups:
+        if first.benchmark is not None:
+            by_ids[frozenset(first.tasks)].append(first)
+    for rivals in by_ids.values():
+        apart = (result for result in rivals if any(share_only_ids(result, other) for other in rivals))
+        if names := sorted({str(result.benchmark) for result in apart}):
+            yield tuple(names)
 
 
 def _table_order(table: Leaderboard) -> tuple[str, int, int, str]:

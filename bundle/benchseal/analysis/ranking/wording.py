@@ -7,6 +7,7 @@ from itertools import groupby, takewhile
 from pathlib import Path
 
 from benchseal.analysis.blocks import Block, Code, Heading, TextTable
+from benchseal.analysis.likeness import SAME_BENCHMARK
 from benchseal.analysis.ranking.records import Leaderboard, Ranking, Row
 from benchseal.analysis.results import Source
 from benchseal.analysis.scores import Tally
@@ -264,6 +265,8 @@ def _notes(ranking: Ranking, rows: Sequence[Row]) -> Iterator[str]:
     suites = [table.suite for table in ranking.tables]
     if len(set(suites)) < len(suites):
         yield "Do not compare across tables: their tasks or scoring differ, or one holds test doubles."
+    for names in ranking.same_ids:
+        yield f"{_listed(names)} share only their ids, so they are not pooled or compared. {SAME_BENCHMARK}."
     if any(row.beats for row in rows):
         yield "beats: the rows that it is significantly better than (paired by task, Holm-adjusted p < 0.05)."
     if any(row.scores[0].unstable and row.scores[0].is_verdict for row in rows):

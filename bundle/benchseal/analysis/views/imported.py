@@ -5,13 +5,16 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 
+from benchseal.analysis.imported_samples import sections
 from benchseal.analysis.results import Result, Task
-from benchseal.analysis.scores import Score
+from benchseal.analysis.scores import Cause, Score
 from benchseal.analysis.spreadsheet import to_csv
-from benchseal.analysis.transcripts import Part
+from benchseal.analysis.transcripts import Part, message_parts
 from benchseal.analysis.view import TaskRow, View, score_of, task_row
+from benchseal.format.records import digest
 from benchseal.protocols.imported.evidence import ImportedEvidence, ImportedSummary, within
-from benchseal.protocols.imported.results import Number
+from benchseal.protocols.imported.results import Number, Sample
+from benchseal.protocols.shared.model import ModelUse
 from benchseal.wording import imported as wording
 
 
@@ -38,14 +41,22 @@ class ImportedView(View[ImportedEvidence, ImportedSummary]):
         return {task.name: [within(task.name, sample.id) for sample in task.samples] for task in tasks}
 
     @cached_property
+    def _samples(self) -> dict[str, Sample]:
+        tasks = self.evidence.results.tasks
+        return {within(task.name, sample.id): sample for task in tasks for sample in task.samples}
+
+    @cached_property
     def _of_tasks(self) -> dict[str, dict[str, Score]]:
         scores: dict[str, dict[str, Score]] = {task: {} for task in self._units}
         for task, units in self._units.items():
             for name, kind in self.evidence.types[task].items():
                 values = {unit: self.evidence.units[unit].result.scores.get(name) for unit in units}
+                # One that has no value is counted as unscored, which says that it is not in the denominator.
+                failed = (unit for unit in units if self._samples[unit].absence == "error")
+                causes: dict[str, Cause] = {unit: "error" for unit in failed if values[unit] is not None}
                 full, lower = within(task, name), kind.lower_is_better
                 scores[task][name] = score_of(
-                    full, values, {}, is_verdict=kind.is_verdict, lower_is_better=lower, series=full
+                    full, values, causes, is_verdict=kind.is_verdict, lower_is_better=lower, series=full
                 )
         return scores
 
@@ -89,7 +100,14 @@ class ImportedView(View[ImportedEvidence, ImportedSummary]):
     def task(self, name: str, unit: str) -> Task:
         """Two data sets can have the same ids, so the question counts too, where the files hold it."""
         content = self.evidence.plan.inputs.get(name)
-        return Task(unit, {"its input": content} if content else {})
+        usage = self._samples[unit].usage
+        use = None
+        if usage.input_tokens is not None or usage.cost is not None:
+            cost = None if usage.cost is None else round(usage.cost * 10**6)
+            tokens = round(usage.input_tokens or 0), round(usage.output_tokens or 0)
+            use = ModelUse(input_tokens=tokens[0], output_tokens=tokens[1], cost_microusd=cost)
+        time_ms = round(1000 * (usage.seconds or 0))
+        return Task(unit, {"its input": content} if content else {}, time_ms=time_ms, use=use)
 
     @property
     def model_name(self) -> str | None:
@@ -116,17 +134,25 @@ class ImportedView(View[ImportedEvidence, ImportedSummary]):
         return by_task
 
     def benchmarks(self, whole: Result) -> Sequence[Result]:
+        settings = dict(whole.settings)
+        if self.model_name is None and whole.source.name is None:
+            # Nothing says that two such runs are of one model, so they are never pooled as repeats.
+            files = self.evidence.plan.spec.files
+            settings["model.unnamed"] = f"{min(files)} ({digest(files)[:6]})"
         results = []
         for name, (tasks, scores) in self._benchmarks.items():
             stated = {key: value for task in tasks for key, value in self._stated[task].items()}
             differing = [number for own in dict.fromkeys((name, *tasks)) for number in self.differing[own]]
+            units = (unit for task in tasks for unit in self._units[task])
+            tried = [unit for unit in units if self._samples[unit].absence != "not-tried"]
             result = replace(
                 whole,
-                title=name or wording.harness(self.summary),
+                title=name or self.evidence.benchmark or wording.harness(self.summary),
+                benchmark=None if name else self.evidence.benchmark,
                 about="imported; grading was not checked",
                 scores=scores,
-                tasks={unit: whole.tasks[unit] for task in tasks for unit in self._units[task]},
-                settings={**whole.settings, **stated},
+                tasks={unit: whole.tasks[unit] for unit in tried},
+                settings={**settings, **stated},
                 stated_differs=wording.differences(differing),
             )
             results.append(result)
@@ -135,12 +161,16 @@ class ImportedView(View[ImportedEvidence, ImportedSummary]):
     def task_rows(self) -> Iterator[TaskRow]:
         for task, units in self._units.items():
             scores = self._of_tasks[task]
-            yield from (task_row(unit, scores or {task: Score(task, {})}, 0) for unit in units)
+            for unit in units:
+                yield task_row(unit, scores or {task: Score(task, {})}, self.tasks[unit].time_ms)
 
     def task_parts(self, task: str) -> Iterator[Part]:
-        for text in self.evidence.texts():
-            if within(text.task, text.sample) == task:
-                yield Part(text.title, text.text)
+        for transcript in self.evidence.transcripts():
+            if within(transcript.task, transcript.sample) == task:
+                for section in sections(transcript):
+                    yield from [section] if isinstance(section, Part) else message_parts(section)
+        if used := wording.usage_text(self._samples[task].usage):
+            yield Part(f"It took {used}")
 
 
 def _joined(name: str, scores: Sequence[Score]) -> Score:

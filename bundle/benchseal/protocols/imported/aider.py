@@ -7,7 +7,9 @@ from typing import Any
 from benchseal.errors import BadEvidence
 from benchseal.format.records import Count
 from benchseal.protocols.imported import arithmetic
+from benchseal.protocols.imported.format import FileKind, Format, Grade, Transcript, exchange
 from benchseal.protocols.imported.originals import (
+    NotJson,
     Originals,
     Shape,
     excerpt,
@@ -19,22 +21,25 @@ from benchseal.protocols.imported.originals import (
 from benchseal.protocols.imported.results import (
     NO_SAMPLES,
     SAMPLES_MISSING,
+    Gap,
     Number,
     Results,
     Sample,
     Task,
-    Text,
+    Usage,
     as_text,
     instant,
     judge,
+    total_usage,
 )
 
 RECORD = ".aider.results.json"
-FOR_DISPLAY = {".docs/instructions.md": "Input", ".aider.chat.history.md": "Output: the chat"}
-"""Files beside a record on which no number rests."""
+INSTRUCTIONS = ".docs/instructions.md"
+CHAT = ".aider.chat.history.md"
 MOST_TRIES = 100
 
-_FIELD = re.compile(r"[ -]*([a-z_0-9]+): +(.*)")
+_FIELD = re.compile(r"(?:[ -]*|.*- (?=dirname))([a-z_0-9]+): +(.*)")
+"""In pasted statistics, the first field can stand on the line of the rule above it."""
 _NUMBER = re.compile(r"[0-9]{1,18}(?:\.([0-9]{1,18}))?")
 _SUMS = {
     "error_outputs": "num_error_outputs",
@@ -70,6 +75,12 @@ class _Record(Shape, frozen=True):
     completion_tokens: Count = 0
     test_timeouts: Count = 0
 
+    @property
+    def usage(self) -> Usage:
+        """Older records have no tokens, and a local model has no cost."""
+        amounts = (self.duration, self.prompt_tokens, self.completion_tokens, self.cost)
+        return total_usage([Usage(*(amount or None for amount in amounts))])
+
     def passed_in(self, tries: int) -> bool:
         outcomes = self.tests_outcomes or (False,)
         return outcomes[-1] and len(outcomes) <= tries
@@ -77,7 +88,7 @@ class _Record(Shape, frozen=True):
 
 def _exercise(name: str) -> str | None:
     """The exercise that a file belongs to: `LANGUAGE/NAME`, or `NAME` from before there were languages."""
-    for file in (RECORD, *FOR_DISPLAY):
+    for file in (RECORD, INSTRUCTIONS, CHAT):
         if name.endswith(f"/{file}"):
             folders = name.removesuffix(f"/{file}").split("/")
             has_language = len(folders) > 3 and folders[-3:-1] == ["exercises", "practice"]
@@ -98,7 +109,14 @@ def _records(originals: Originals) -> dict[str, _Record]:
                 "Import the folder of one benchmark run at a time.",
             )
         files[exercise] = name
-        record = shaped(read_json(originals, name), _Record, name)
+        # A killed run leaves an empty or a half-written record, and Aider's statistics skip it.
+        try:
+            fields = read_json(originals, name)
+        except NotJson:
+            continue
+        if not fields:
+            continue
+        record = shaped(fields, _Record, name)
         if record.tests_outcomes is None and record.exception is None:
             raise unknown_shape(name, "it has neither tests_outcomes nor exception")
         if len(record.tests_outcomes or ()) > MOST_TRIES:
@@ -107,14 +125,14 @@ def _records(originals: Originals) -> dict[str, _Record]:
     return dict(sorted(records.items()))
 
 
-def _printed(originals: Originals) -> dict[str, str]:
+def printed_fields(originals: Originals, pattern: re.Pattern[str] = _FIELD) -> dict[str, str]:
     """The fields of the printed statistics. Aider prints them after each exercise, so the last ones count."""
     files = sorted(name for name in originals.names if _exercise(name) is None)
     if len(files) > 1:
         raise BadEvidence(f"Both {files[0]} and {files[1]} hold Aider's statistics.", "Keep one of them.")
     fields: dict[str, str] = {}
     for line in lines(originals, files[0]) if files else ():
-        field = _FIELD.match(line)
+        field = pattern.match(line)
         if field is None:
             continue
         key, value = field[1], field[2].partition(" #")[0].strip()
@@ -151,11 +169,18 @@ def _recomputed(records: list[_Record], tries: int) -> dict[str, float]:
     }
 
 
-def _numbers(records: list[_Record], printed: Mapping[str, str], tries: int) -> Iterator[Number]:
-    stated = {key: found for key, value in printed.items() if (found := _NUMBER.fullmatch(value))}
-    gap = None if records else NO_SAMPLES
-    if 0 < len(records) < _count(printed, "test_cases"):
+def _numbers(
+    records: list[_Record], printed: Mapping[str, str], tries: int, of_fewer: Gap | None
+) -> Iterator[Number]:
+    stated = {key: match for key, value in printed.items() if (match := _NUMBER.fullmatch(value))}
+    cases = _count(printed, "test_cases")
+    gap = None
+    if not records:
+        gap = NO_SAMPLES
+    elif len(records) < cases:
         gap = SAMPLES_MISSING
+    elif 0 < cases < len(records):
+        gap = of_fewer
     recomputed = _recomputed(records, tries)
     scores = {f"pass_{kind}_{n}": f"passed_in_{n}" for kind in ("rate", "num") for n in range(1, tries)}
     scores |= {f"pass_rate_{tries}": "passed", f"pass_num_{tries}": "passed"}
@@ -179,9 +204,13 @@ def _one(values: list[str | None], otherwise: str | None) -> str | None:
 
 
 def read(originals: Originals) -> list[Results]:
+    # Statistics of fewer exercises were printed during the run, or with `--stats-languages`.
+    return results(originals, printed_fields(originals), of_fewer=Gap("declared", "some-samples"))
+
+
+def results(originals: Originals, printed: Mapping[str, str], of_fewer: Gap | None) -> list[Results]:
     by_exercise = _records(originals)
     records = list(by_exercise.values())
-    printed = _printed(originals)
     printed_tries = (n for n in range(1, MOST_TRIES + 1) if f"pass_rate_{n}" in printed)
     tries = max([1, *printed_tries, *(len(record.tests_outcomes or ()) for record in records)])
     samples = []
@@ -189,7 +218,8 @@ def read(originals: Originals) -> list[Results]:
         scores: dict[str, Any] = {"passed": record.passed_in(tries)}
         scores |= {f"passed_in_{n}": record.passed_in(n) for n in range(1, max(tries, 2))}
         scores["well_formed"] = not record.num_malformed_responses
-        samples.append(Sample(exercise, None, {name: float(value) for name, value in scores.items()}))
+        values = {name: float(value) for name, value in scores.items()}
+        samples.append(Sample(exercise, None, values, usage=record.usage))
 
     stated_cases = _count(printed, "test_cases")
     folders = {_exercise(name) for name in originals.names} - {None}
@@ -204,7 +234,7 @@ def read(originals: Originals) -> list[Results]:
         Results(
             "Aider's benchmark folder",
             [task],
-            list(_numbers(records, printed, tries)),
+            list(_numbers(records, printed, tries, of_fewer)),
             model=_one([record.model for record in records], printed.get("model")),
             version=printed.get("versions") or None,
             is_subset=len(samples) < planned,
@@ -214,12 +244,34 @@ def read(originals: Originals) -> list[Results]:
     ]
 
 
-def texts(originals: Originals) -> Iterator[Text]:
-    for file, title in FOR_DISPLAY.items():
-        for name in sorted(originals.names):
-            exercise = _exercise(name)
-            if exercise and name.endswith(file):
-                yield Text("", exercise, title, excerpt(originals, name))
+def transcripts(originals: Originals) -> Iterator[Transcript]:
+    files = {(_exercise(name), name.endswith(CHAT)): name for name in originals.names if name.endswith(".md")}
     for exercise, record in _records(originals).items():
-        if record.exception:
-            yield Text("", exercise, "Error", as_text(record.exception))
+        instructions, chat = files.get((exercise, False)), files.get((exercise, True))
+        tries = enumerate(record.tests_outcomes or (), 1)
+        yield Transcript(
+            "",
+            exercise,
+            messages=exchange(excerpt(originals, instructions) if instructions else "", ""),
+            grades=[Grade(f"the tests, try {number}", passed) for number, passed in tries],
+            error=as_text(record.exception or ""),
+            texts=[("Aider's chat", excerpt(originals, chat))] if chat else [],
+        )
+
+
+def _in_exercise(file: str) -> str:
+    return rf"(?P<name>(?:[^/]+/exercises/practice/)?[^/]+/{re.escape(file)})"
+
+
+FORMAT = Format(
+    "Aider's benchmark",
+    (
+        FileKind(_in_exercise(RECORD)),
+        # PowerShell saves UTF-16. That is found too, so that it is refused and not passed over.
+        FileKind(r"(?P<name>[^/]+)", text=rb"- dirname: |d\0i\0r\0n\0a\0m\0e\0:"),
+        *(FileKind(_in_exercise(file), is_beside=True) for file in (INSTRUCTIONS, CHAT)),
+    ),
+    read,
+    transcripts,
+    for_display=(INSTRUCTIONS, CHAT),
+)

@@ -41,3 +41,8 @@ def standard_error(values: Collection[float]) -> float:
 
 def exp(value: float) -> float:
     return float(decimal.Context(prec=30, traps=[]).exp(decimal.Decimal.from_float(value)))
+
+
+def pass_at(k: int, attempts: int, passes: int) -> float:
+    """The unbiased estimate of the chance that one of k attempts passes. There must be at least k."""
+    return 1 - math.comb(attempts - passes, k) / math.comb(attempts, k)

@@ -13,9 +13,10 @@ from benchseal.format.files import Files
 from benchseal.format.provenance import Machine
 from benchseal.format.records import Count, Instant, Problem, Record, Sha256, digest
 from benchseal.format.run_folder import PLAN, Entry
-from benchseal.format.text import counted
 from benchseal.protocols.imported import formats
-from benchseal.protocols.imported.results import Number, Results, Task, Text
+from benchseal.protocols.imported.format import Reader, Transcript
+from benchseal.protocols.imported.originals import Originals
+from benchseal.protocols.imported.results import Number, Results, Task
 from benchseal.protocols.imported.table import Columns
 from benchseal.protocols.items import LARGEST, Item, ScoreType, Tally
 
@@ -30,7 +31,7 @@ class Redaction(Record, frozen=True):
 
 
 class ImportedSpec(Record, frozen=True):
-    format: formats.Format
+    format: str
     files: Annotated[dict[str, Sha256], msgspec.Meta(min_length=1)]
     """As they are sealed, by their names in `originals/`."""
     redacted: dict[str, Redaction]
@@ -40,6 +41,16 @@ class ImportedSpec(Record, frozen=True):
     """As the user gave it, in place of what the files say."""
     date: Instant | None
     """The same for the day on which the benchmark ran."""
+    benchmark: str | None = None
+    """As the user gave it for a table, in place of the file's name."""
+
+    def arguments(self, originals: Originals) -> tuple[object, ...]:
+        """What the format's functions take."""
+        if self.format != "table":
+            return (originals,)
+        if self.columns is None:
+            raise BadEvidence("A table cannot be read without the names of its columns.")
+        return originals, self.columns
 
 
 class TaskSummary(Record, frozen=True):
@@ -50,7 +61,7 @@ class TaskSummary(Record, frozen=True):
 
 
 class ImportedSummary(Summary, frozen=True):
-    format: formats.Format | None = None
+    format: str | None = None
     version: str | None = None
     model_name: str | None = None
     started: Instant | None = None
@@ -85,6 +96,8 @@ class ImportedEvidence(StoredEvidence):
     results: Results
     types: Mapping[str, Mapping[str, ScoreType]]
     """Of each task's scores."""
+    cleared: tuple[Number, ...] = ()
+    """What an older protocol was signed as saying `differs` of, and today's rules do not."""
 
     @property
     def finished(self) -> bool:
@@ -111,9 +124,15 @@ class ImportedEvidence(StoredEvidence):
     def record_path(self, entry: Entry[Any]) -> str:
         return f"{self.runner}/{PLAN}"
 
-    def texts(self) -> Iterator[Text]:
-        """Read each sample's input, output and the like from the originals, for display."""
-        return formats.texts(self.plan.spec.format, _sealed(self), self.plan.spec.columns)
+    @property
+    def benchmark(self) -> str | None:
+        """The name of the task that has none of its own."""
+        return self.plan.spec.benchmark or self.results.benchmark
+
+    def transcripts(self) -> Iterator[Transcript]:
+        """Read each attempt at each sample from the originals, for display."""
+        spec = self.plan.spec
+        return formats.format_named(spec.format).transcripts(*spec.arguments(_sealed(self)))
 
 
 def with_samples(evidence: StoredEvidence) -> ImportedEvidence:
@@ -152,10 +171,11 @@ def _types(task: Task) -> dict[str, ScoreType]:
     return types
 
 
-def derive_units(stored: StoredEvidence) -> ImportedEvidence:
-    """Read the originals, and make each sample a unit."""
+def derive_units(stored: StoredEvidence, read: Reader | None = None) -> ImportedEvidence:
+    """Read the originals, by today's rules unless `read` has others, and make each sample a unit."""
     spec = stored.plan.spec
-    results = formats.read(spec.format, _sealed(stored), spec.columns)
+    read = read or formats.format_named(spec.format).read
+    results = formats.joined(read(*spec.arguments(_sealed(stored))))
     types = {task.name: _types(task) for task in results.tasks}
     # In place of a process, so that the same sample in two imports is not taken for one record.
     origin = digest(spec)[:16]
@@ -177,8 +197,14 @@ def derive_units(stored: StoredEvidence) -> ImportedEvidence:
             if sample.content:
                 inputs[unit] = sample.content
     plan = msgspec.structs.replace(stored.plan, units=tuple(units), inputs=inputs)
-    fields: dict[str, Any] = {**vars(stored), "plan": plan, "units": units}
-    return ImportedEvidence(**fields, results=results, types=types)
+    fields: dict[str, Any] = {
+        **vars(stored),
+        "plan": plan,
+        "units": units,
+        "results": results,
+        "types": types,
+    }
+    return ImportedEvidence(**fields)
 
 
 def check(evidence: StoredEvidence) -> Iterator[Problem]:
@@ -192,7 +218,7 @@ def check(evidence: StoredEvidence) -> Iterator[Problem]:
 def _deviations(evidence: ImportedEvidence) -> Iterator[Deviation]:
     redacted = evidence.plan.spec.redacted
     if redacted:
-        yield Deviation("redacted", "noted", "the original bytes", counted(len(redacted), "file"))
+        yield Deviation("redacted", "noted", "0", str(len(redacted)))
     differing = sum(number.verdict == "differs" for number in evidence.results.numbers)
     if differing:
         yield Deviation("stated-differs", "noted", "0", str(differing))

@@ -1,54 +1,55 @@
 """The formats that can be imported, and one evaluation out of all that a reader finds."""
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Literal
 
-from benchseal.errors import BadEvidence
-from benchseal.protocols.imported import aider, inspect_ai, lm_eval, swe_bench, table
-from benchseal.protocols.imported.originals import Originals, check_count
-from benchseal.protocols.imported.results import Results, Text
-from benchseal.protocols.imported.table import Columns
+from benchseal.errors import BadEvidence, NeedsUpgrade
+from benchseal.protocols.imported import aider, evalplus, harbor, inspect_ai, lm_eval, swe_bench, table
+from benchseal.protocols.imported.format import Format
+from benchseal.protocols.imported.originals import check_count
+from benchseal.protocols.imported.results import Results
 
-Format = Literal["inspect", "lm-eval", "aider", "swe-bench", "table"]
-
-TITLES: dict[Format, str] = {
-    "inspect": "Inspect AI",
-    "lm-eval": "lm-eval",
-    "aider": "Aider's benchmark",
-    "swe-bench": "SWE-bench",
-    "table": "a table",
+FORMATS: dict[str, Format] = {
+    "inspect": inspect_ai.FORMAT,
+    "lm-eval": lm_eval.FORMAT,
+    "harbor": harbor.FORMAT,
+    "evalplus": evalplus.FORMAT,
+    "aider": aider.FORMAT,
+    "swe-bench": swe_bench.FORMAT,
+    "table": table.FORMAT,
 }
-_FOR_DISPLAY = {"aider": aider.FOR_DISPLAY, "swe-bench": swe_bench.FOR_DISPLAY}
-_HARNESSES = {"inspect": inspect_ai, "lm-eval": lm_eval, "aider": aider, "swe-bench": swe_bench}
+"""A file is of the first format that has a kind like it."""
 
 
-def is_for_display(format: Format, name: str) -> bool:
+def format_named(name: str) -> Format:
+    if name not in FORMATS:
+        raise NeedsUpgrade(f"The imported format {name!r:.40} is unknown to this benchseal.")
+    return FORMATS[name]
+
+
+def is_for_display(format: str, name: str) -> bool:
     """Say whether no number rests on this file."""
-    return any(name.endswith(f"/{file}") for file in _FOR_DISPLAY.get(format, ()))
+    return any(name.endswith(f"/{file}") for file in format_named(format).for_display)
 
 
-def read(format: Format, originals: Originals, columns: Columns | None = None) -> Results:
-    """The results in these files. They must be those of one model, with each task once."""
-    parts = (
-        table.read(originals, _given(columns)) if format == "table" else _HARNESSES[format].read(originals)
-    )
+def joined(parts: Sequence[Results]) -> Results:
+    """The results of several logs as one. They must be those of one model, with each task once."""
     if not parts:
         raise BadEvidence("None of these files holds results.")
+    advice = "Import each as a run of its own, by its file, or all of them with --into COLLECTION."
     first = parts[0]
     sources: dict[str, str] = {}
     for part in parts:
         for task in part.tasks:
             if task.name in sources:
+                name = task.name or part.benchmark
                 raise BadEvidence(
-                    f"Both {sources[task.name]} and {part.source} hold results of the task {task.name}.",
-                    "Import each as a run of its own, by its file; `benchseal compare` then pairs them.",
+                    f"Both {sources[task.name]} and {part.source} hold results of the task {name}.", advice
                 )
             sources[task.name] = part.source
         if part.model != first.model:
             raise BadEvidence(
-                f"{first.source} is of the model {first.model}, but {part.source} is of {part.model}.",
-                "Import each model's files as a run of its own.",
+                f"{first.source} is of the model {first.model}, but {part.source} is of {part.model}.", advice
             )
     tasks = [task for part in parts for task in part.tasks]
     check_count(sum(len(task.samples) for task in tasks), "This evaluation")
@@ -62,17 +63,3 @@ def read(format: Format, originals: Originals, columns: Columns | None = None) -
         is_subset=any(part.is_subset for part in parts),
         settings={key: value for part in parts for key, value in part.settings.items()},
     )
-
-
-def texts(format: Format, originals: Originals, columns: Columns | None = None) -> Iterator[Text]:
-    """Each sample's input, output and the like, from files that `read` has accepted."""
-    if format == "table":
-        yield from table.texts(originals, _given(columns))
-    else:
-        yield from _HARNESSES[format].texts(originals)
-
-
-def _given(columns: Columns | None) -> Columns:
-    if columns is None:
-        raise BadEvidence("A table cannot be read without the names of its columns.")
-    return columns

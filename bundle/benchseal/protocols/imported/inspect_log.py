@@ -14,14 +14,18 @@ from benchseal.protocols.imported.originals import (
     shaped,
     unknown_shape,
 )
+from benchseal.protocols.imported.results import Usage, as_number, as_text, content_hash, total_usage
 
 NEWEST_LOG_VERSION = 2
 _HEADER_KEYS = ("version", "status", "eval", "plan", "results")
+_INPUT_KINDS = ("", "_cache_read", "_cache_write")
 
 
 class Metric(Shape, frozen=True):
     name: str
     value: Any = None
+    group: Any = None
+    """From 0.3.241, the metric that returned this one as a key of its dict."""
     params: dict[str, Any] = {}  # noqa: RUF012
     options: dict[str, Any] = {}  # noqa: RUF012
     """What `params` was called at first."""
@@ -32,6 +36,7 @@ class StatedScore(Shape, frozen=True):
     """The scorer's name or, where its values are dicts, one of their keys."""
     scorer: str | None = None
     reducer: str | None = None
+    scored_samples: Any = None
     metrics: dict[str, Metric] = {}  # noqa: RUF012
 
 
@@ -82,9 +87,22 @@ class Header(Shape, frozen=True):
     plan: Plan = Plan()
     results: Stated | None = None
 
+    @property
+    def inspect_version(self) -> str | None:
+        return as_text(self.eval.packages.get("inspect_ai", "")) or None
+
+    @property
+    def scores(self) -> tuple[StatedScore, ...]:
+        if self.results is None:
+            return ()
+        if self.results.scorer and not self.results.scores:
+            return (StatedScore(self.results.scorer.name, metrics=self.results.metrics),)
+        return self.results.scores
+
 
 class Score(Shape, frozen=True):
     value: Any
+    answer: Any = None
     explanation: Any = None
     history: tuple[Any, ...] | None = None
 
@@ -97,6 +115,7 @@ class LoggedSample(Shape, frozen=True):
     input: str | tuple[dict[str, Any], ...]
     target: Any
     choices: Any = None
+    messages: Any = None
     output: dict[str, Any] | None = None
     scores: dict[str, Score] | None = None
     score: Score | None = None
@@ -104,6 +123,46 @@ class LoggedSample(Shape, frozen=True):
     metadata: dict[str, Any] | None = None
     error: dict[str, Any] | None = None
     attachments: dict[str, str] = {}  # noqa: RUF012
+    model_usage: Any = None
+    total_time: Any = None
+
+    def resolved(self, value: object) -> object:
+        """A value, or the long text that Inspect moved out of its place."""
+        if isinstance(value, str) and value.startswith("attachment://"):
+            return self.attachments.get(value.removeprefix("attachment://"), value)
+        return value
+
+    def text_of(self, content: object) -> str:
+        """A message's text. An image or a sound is given by its kind and its hash."""
+        if not isinstance(content, list):
+            return as_text(self.resolved(content))
+        texts = []
+        for part in content:
+            kind = as_text(part.get("type")) if isinstance(part, dict) else ""
+            body = self.resolved(part.get(kind)) if kind else part
+            is_text = kind in ("text", "reasoning")
+            texts.append(as_text(body) if is_text else f"[{kind} {content_hash(body)[:16]}]")
+        return "\n".join(texts)
+
+    def content(self) -> str:
+        """A hash of the input and the target, without the messages' ids, which are new in every run."""
+        if isinstance(self.input, str):
+            return content_hash(self.text_of(self.input), self.target)
+        messages = (
+            f"{as_text(message.get('role'))}: {self.text_of(message.get('content'))}"
+            for message in self.input
+        )
+        return content_hash("\n\n".join(messages), self.target)
+
+    def usage(self) -> Usage:
+        """Cached tokens are listed apart from the other input tokens."""
+        parts = [Usage(seconds=as_number(self.total_time))]
+        for used in self.model_usage.values() if isinstance(self.model_usage, dict) else ():
+            if isinstance(used, dict):
+                inputs = (as_number(used.get(f"input_tokens{kind}")) or 0 for kind in _INPUT_KINDS)
+                outputs, cost = as_number(used.get("output_tokens")), as_number(used.get("total_cost"))
+                parts.append(Usage(None, sum(inputs), outputs, cost))
+        return total_usage(parts)
 
 
 class Log:

@@ -96,7 +96,7 @@ def _of_k(kind: str, k: int, values: Sequence[Value], _: int) -> float:
     if count < k:
         return math.nan
     if kind == "pass_at":
-        return 1 - math.comb(count - correct, k) / math.comb(count, k)
+        return arithmetic.pass_at(k, count, correct)
     return math.comb(correct, k) / math.comb(count, k)
 
 

@@ -20,6 +20,13 @@ DEFAULT_AGGREGATIONS = {
     "mcc": "matthews_corrcoef",
 }
 """For a metric whose task names no aggregation."""
+_DEFAULT_METRICS = {
+    "loglikelihood": ("perplexity", "acc"),
+    "loglikelihood_rolling": ("word_perplexity", "byte_perplexity", "bits_per_byte"),
+    "multiple_choice": ("acc", "acc_norm"),
+    "generate_until": ("exact_match",),
+}
+"""For a task that lists no metrics, by its type of output."""
 
 _LN_2 = 0.6931471805599453
 _Pairs = Sequence[tuple[float, float]]
@@ -73,6 +80,10 @@ _OF_PAIRS: dict[str, Callable[[_Pairs], float | None]] = {
     "f1": _f1,
     "matthews_corrcoef": _matthews,
 }
+
+
+def is_default(metric: str, output_type: object) -> bool:
+    return metric in _DEFAULT_METRICS.get(str(output_type), ())
 
 
 def is_built_in(aggregation: str) -> bool:

@@ -140,6 +140,18 @@ def json_lines(originals: Originals, name: str) -> Iterator[tuple[str, Any]]:
             yield place, parse(line.encode(), place)
 
 
+def json_values(originals: Originals, name: str) -> Iterator[tuple[str, Any]]:
+    """The same for a file that may also be one JSON array."""
+    with open_text(originals, name) as text:
+        stream = JsonStream(text, name)
+        if stream.peek() == "[":
+            for number in stream.elements():
+                yield f"{name}, record {number}", stream.value()
+            stream.finish()
+            return
+    yield from json_lines(originals, name)
+
+
 class JsonStream:
     """Walks a JSON file that may be too large for memory, one member or element at a time."""
 

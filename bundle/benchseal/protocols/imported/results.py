@@ -2,12 +2,16 @@
 
 import json
 import math
-from collections.abc import Mapping
+import re
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Literal, NamedTuple
 
+import msgspec
+
 from benchseal.format.records import Count, Record, sha256
+from benchseal.protocols.imported import arithmetic
 
 Verdict = Literal["equal", "differs", "declared", "incomplete", "unstated"]
 Reason = Literal[
@@ -25,7 +29,19 @@ Reason = Literal[
     "edited",
     "threshold",
     "newer-harness",
+    "older-harness",
+    "labels",
+    "unscored-epochs",
+    "percentage",
+    "group-rule",
+    "some-samples",
+    "no-ids",
+    "maybe-sample",
+    "no-reward-is-zero",
+    "no-reward-left-out",
 ]
+Absence = Literal["error", "not-tried"]
+Release = tuple[int, int, int]
 
 
 class Number(Record, frozen=True):
@@ -44,12 +60,25 @@ class Number(Record, frozen=True):
     """The samples' score that this number sums up, if there is one."""
 
 
+class Usage(Record, frozen=True):
+    """What a sample took, over all its attempts. None is for what the files do not say."""
+
+    seconds: float | None = None
+    input_tokens: float | None = None
+    output_tokens: float | None = None
+    cost: float | None = None
+    """In US dollars."""
+
+
 class Sample(Record, frozen=True):
     id: str
     content: str | None
     """A hash of the question and its answer, where the harness records them."""
     scores: dict[str, float]
     """A score that the sample did not get is left out."""
+    absence: Absence | None = None
+    """Why it lacks a score, if the files say."""
+    usage: Usage = Usage()
 
 
 @dataclass(frozen=True)
@@ -82,15 +111,8 @@ class Results:
     """Whether only a part of the benchmark was asked for."""
     is_mock: bool = False
     """Whether the model is the harness's stand-in for one."""
-
-
-class Text(NamedTuple):
-    """One part of a sample, for display: its input, an output, a patch."""
-
-    task: str
-    sample: str
-    title: str
-    text: str
+    benchmark: str | None = None
+    """The name of the task that has none of its own."""
 
 
 class Gap(NamedTuple):
@@ -112,6 +134,7 @@ def judge(
     *,
     gap: Gap | None = None,
     decimals: int | None = None,
+    doubt: Reason | None = None,
     hint: Reason | None = None,
     samples: int | None = None,
     task: str = "",
@@ -120,6 +143,7 @@ def judge(
     """Give a number its verdict. A gap comes first, since a few samples can match a headline by luck.
 
     `decimals` is for a number that was rounded for printing. `hint` is a known cause of a difference.
+    `doubt` says why the rule was only assumed: a number that does not fit such a rule is declared.
     """
     verdict: Verdict
     reason: Reason | None = None
@@ -132,6 +156,8 @@ def judge(
         verdict, reason = "declared", "no-scores"
     elif agree(stated, recomputed, decimals):
         verdict = "equal"
+    elif doubt:
+        verdict, reason = "declared", doubt
     else:
         verdict, reason = "differs", hint
     return Number(name, _storable(stated), _storable(recomputed), verdict, reason, samples, task, score)
@@ -182,6 +208,23 @@ def instant(text: str) -> int | None:
     return round(time.replace(tzinfo=time.tzinfo or UTC).timestamp() * 1000)
 
 
-def is_newer(version: str | None, known: tuple[int, int, int]) -> bool:
+def total_usage(parts: Iterable[Usage]) -> Usage:
+    """Add up each amount over the parts that have it."""
+    columns = zip(*map(msgspec.structs.astuple, parts), strict=True)
+    known = (
+        [amount for amount in column if amount is not None and 0 <= amount < 2**53] for column in columns
+    )
+    return Usage(*(arithmetic.total(amounts) if amounts else None for amounts in known))
+
+
+def release(version: str | None) -> Release | None:
+    """The last release that a version includes: `0.3.138.dev45` was built before 0.3.138."""
+    parts = re.match(r"(\d{1,9})\.(\d{1,9})\.(\d{1,9})(\.dev)?", version or "", re.ASCII)
+    if parts is None:
+        return None
+    return int(parts[1]), int(parts[2]), int(parts[3]) - bool(parts[4])
+
+
+def is_newer(version: str | None, known: Release) -> bool:
     parts = [part for part in (version or "").split(".")[:3] if part.isascii() and part.isdigit()]
     return tuple(int(part[:9]) for part in parts) > known

@@ -1,10 +1,13 @@
 """SWE-bench: the summary `MODEL.RUN.json`, and a `report.json` for each instance that was tested."""
 
-from collections.abc import Iterator
+import glob
+import re
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from benchseal.errors import BadEvidence
 from benchseal.format.records import Count
+from benchseal.protocols.imported.format import FileKind, Format, Grade, Transcript, alone
 from benchseal.protocols.imported.originals import (
     NotJson,
     Originals,
@@ -19,21 +22,20 @@ from benchseal.protocols.imported.results import (
     SAMPLES_MISSING,
     Gap,
     Number,
+    Reason,
     Results,
     Sample,
     Task,
-    Text,
     as_text,
     judge,
 )
 
 REPORT = "report.json"
-FOR_DISPLAY = {"patch.diff": "Output: the patch"}
-"""Files beside a report on which no number rests."""
+PATCH = "patch.diff"
 SCHEMA_VERSION = 2
 
 
-class _Summary(Shape, frozen=True):
+class Summary(Shape, frozen=True):
     total_instances: Count
     resolved_instances: Count
     submitted_instances: Count | None = None
@@ -91,7 +93,7 @@ def _reports(originals: Originals) -> Iterator[tuple[str, _Report]]:
             yield instance, report
 
 
-def _summary(originals: Originals) -> tuple[str, _Summary | _IdLists | None]:
+def _summary(originals: Originals) -> tuple[str, Summary | _IdLists | None]:
     files = sorted(name for name in originals.names if "/" not in name)
     if not files:
         return "SWE-bench's reports", None
@@ -104,54 +106,95 @@ def _summary(originals: Originals) -> tuple[str, _Summary | _IdLists | None]:
     if version != SCHEMA_VERSION:
         cause = f"it is a SWE-bench summary of schema version {version!r:.20}, and {SCHEMA_VERSION} is known"
         raise unknown_shape(files[0], cause)
-    return files[0], shaped(value, _Summary, files[0])
+    return files[0], shaped(value, Summary, files[0])
 
 
-def _with_summary(summary: _Summary, passed: dict[str, bool]) -> tuple[Task, list[Number]]:
-    untested = {*summary.incomplete_ids, *summary.empty_patch_ids, *summary.error_ids}
-    instances = {*untested, *summary.completed_ids}
-    if len(instances) >= summary.total_instances:
-        # Runs with the same id share a folder, so it can hold reports on other instances.
-        passed = {instance: value for instance, value in passed.items() if instance in instances}
-    missing = instances - untested - set(passed)
-    gap = None
-    if missing:
-        gap = SAMPLES_MISSING if passed else NO_SAMPLES
-    resolved = sum(passed.values())
-    counts = {
-        "resolved_instances": (summary.resolved_instances, resolved),
-        "unresolved_instances": (summary.unresolved_instances, len(passed) - resolved),
-        "completed_instances": (summary.completed_instances, len(passed)),
-    }
-    numbers = [
-        judge(
-            name,
-            stated,
-            None if gap is NO_SAMPLES else recomputed,
-            gap=gap,
-            samples=len(passed),
-            score="resolved" if name == "resolved_instances" else None,
-        )
-        for name, (stated, recomputed) in counts.items()
-        if stated is not None
-    ]
-    for name in ("submitted_instances", "total_instances"):
-        if getattr(summary, name) is not None:
-            numbers.append(judge(name, getattr(summary, name), None, gap=Gap("declared", "not-recomputable")))
-    if gap is NO_SAMPLES:
-        return Task("", [], (), summary.total_instances, complete=False), numbers
-    rate = resolved / max(summary.total_instances, 1)
-    numbers.insert(1, judge("resolved_rate", None, rate, gap=gap, samples=summary.total_instances))
-    verdicts = dict.fromkeys(untested, False) | passed
-    return _task(verdicts, summary.total_instances, complete=gap is None), numbers
+class Run:
+    """A summary, and whether each instance that has a report passed."""
+
+    def __init__(self, summary: Summary, passed: dict[str, bool]) -> None:
+        self.summary = summary
+        self._untested = {*summary.incomplete_ids, *summary.empty_patch_ids, *summary.error_ids}
+        instances = {*self._untested, *summary.completed_ids}
+        self._lists_all = len(instances) >= summary.total_instances
+        if self._lists_all:
+            # Runs with the same id share a folder, so it can hold reports on other instances.
+            passed = {instance: value for instance, value in passed.items() if instance in instances}
+        self.passed = passed
+        self._gap = None
+        if instances - self._untested - passed.keys():
+            self._gap = SAMPLES_MISSING if passed else NO_SAMPLES
+
+    def completed(self) -> int:
+        """A broken report counts as completed, and as an error too."""
+        broken = set(self.summary.completed_ids).intersection(self.summary.error_ids)
+        return len(broken | self.passed.keys())
+
+    def doubt(self) -> Reason | None:
+        """Without the lists of ids, only their number shows that these are the summary's reports."""
+        is_known = self._lists_all or self.summary.completed_instances == len(self.passed)
+        return None if is_known else "no-ids"
+
+    def not_tried(self) -> set[str]:
+        return set(self.summary.incomplete_ids) - self.passed.keys()
+
+    def is_subset(self) -> bool:
+        submitted = self.summary.submitted_instances
+        return bool(self.not_tried()) or (submitted is not None and submitted < self.summary.total_instances)
+
+    def numbers(self) -> list[Number]:
+        summary, gap = self.summary, self._gap
+        resolved = sum(self.passed.values())
+        counts = {
+            "resolved_instances": (summary.resolved_instances, resolved),
+            "unresolved_instances": (summary.unresolved_instances, len(self.passed) - resolved),
+            "completed_instances": (summary.completed_instances, self.completed()),
+        }
+        numbers = [
+            judge(
+                name,
+                stated,
+                None if gap is NO_SAMPLES else recomputed,
+                gap=gap,
+                doubt=self.doubt(),
+                samples=len(self.passed),
+                score="resolved" if name == "resolved_instances" else None,
+            )
+            for name, (stated, recomputed) in counts.items()
+            if stated is not None
+        ]
+        for name in ("submitted_instances", "total_instances"):
+            if getattr(summary, name) is not None:
+                numbers.append(
+                    judge(name, getattr(summary, name), None, gap=Gap("declared", "not-recomputable"))
+                )
+        if gap is not NO_SAMPLES:
+            rate = resolved / max(summary.total_instances, 1)
+            numbers.insert(1, judge("resolved_rate", None, rate, gap=gap, samples=summary.total_instances))
+        return numbers
+
+    def task(self) -> Task:
+        """An error or an empty patch is unresolved. An instance that was never tried has no score."""
+        planned = self.summary.total_instances
+        if self._gap is NO_SAMPLES:
+            return _task({}, planned, complete=False)
+        verdicts = dict.fromkeys(self._untested, False) | self.passed | dict.fromkeys(self.not_tried())
+        return _task(verdicts, planned, complete=self._gap is None)
 
 
-def _task(verdicts: dict[str, bool], planned: int | None, *, complete: bool) -> Task:
-    samples = [Sample(as_text(id), None, {"resolved": float(verdicts[id])}) for id in sorted(verdicts)]
-    return Task("", samples, ("resolved",) if samples else (), planned, complete)
+def _sample(id: str, passed: bool | None) -> Sample:
+    if passed is None:
+        return Sample(as_text(id), None, {}, "not-tried")
+    return Sample(as_text(id), None, {"resolved": float(passed)})
 
 
-def read(originals: Originals) -> list[Results]:
+def _task(verdicts: Mapping[str, bool | None], planned: int | None, *, complete: bool) -> Task:
+    samples = [_sample(id, verdicts[id]) for id in sorted(verdicts)]
+    has_scores = any(sample.scores for sample in samples)
+    return Task("", samples, ("resolved",) if has_scores else (), planned, complete)
+
+
+def read(originals: Originals, counting: type[Run] = Run) -> list[Results]:
     source, summary = _summary(originals)
     passed = {}
     flagged = 0
@@ -159,8 +202,9 @@ def read(originals: Originals) -> list[Results]:
         passed[instance] = report.passed
         flagged += report.resolved
     resolved = sum(passed.values())
-    if isinstance(summary, _Summary):
-        task, numbers = _with_summary(summary, passed)
+    if isinstance(summary, Summary):
+        run = counting(summary, passed)
+        task, numbers, is_subset = run.task(), run.numbers(), run.is_subset()
     else:
         # Errors and empty patches leave no report, so nothing here says what a rate should divide by.
         stated = len(set(summary.resolved)) if summary else None
@@ -169,38 +213,71 @@ def read(originals: Originals) -> list[Results]:
             gap = SAMPLES_MISSING
         count = resolved if passed else None
         numbers = [judge("resolved_instances", stated, count, gap=gap, samples=len(passed), score="resolved")]
-        task = _task(passed, None, complete=gap is None)
+        task, is_subset = _task(passed, None, complete=gap is None), True
     if flagged != resolved:
         numbers.append(
             judge("reports_marked_resolved", flagged, resolved, samples=len(passed), score="resolved")
         )
     folders = {name.split("/")[-3] for name in originals.names if name.count("/") >= 2}
     model = folders.pop() if len(folders) == 1 else None
-    if model is None and isinstance(summary, _Summary):
+    if model is None and isinstance(summary, Summary):
         model = source.removesuffix(".json").rpartition(".")[0]
     model = model.replace("__", "/") if model else None
-    return [Results(source, [task], numbers, model=model, is_subset=task.planned is None)]
+    return [Results(source, [task], numbers, model=model, is_subset=is_subset)]
 
 
-def texts(originals: Originals) -> Iterator[Text]:
+def _grades(report: _Report) -> Iterator[Grade]:
+    status = report.tests_status
+    if status is None:
+        yield Grade("the tests", False, explanation="None ran.")
+        return
+    for kind, tests in (("FAIL_TO_PASS", status.fail_to_pass), ("PASS_TO_PASS", status.pass_to_pass)):
+        outcome = f"{len(tests.success)} passed, {len(tests.failure)} failed"
+        explanation = as_text("\n".join((outcome, *tests.failure)))
+        yield Grade(f"the {kind} tests", not tests.failure, explanation=explanation)
+
+
+def transcripts(originals: Originals) -> Iterator[Transcript]:
     _, summary = _summary(originals)
-    if isinstance(summary, _Summary):
-        untested = {
-            "No prediction was submitted.": summary.incomplete_ids,
-            "The patch was empty.": summary.empty_patch_ids,
-            "Its evaluation ended with an error.": summary.error_ids,
-        }
-        for cause, instances in untested.items():
-            yield from (Text("", as_text(instance), "The summary says", cause) for instance in instances)
-    for name in sorted(originals.names):
-        *folders, file = name.split("/")
-        if folders and file in FOR_DISPLAY:
-            yield Text("", folders[-1], FOR_DISPLAY[file], excerpt(originals, name))
-    for instance, report in _reports(originals):
-        if report.tests_status:
-            status = report.tests_status
-            for kind, tests in (("FAIL_TO_PASS", status.fail_to_pass), ("PASS_TO_PASS", status.pass_to_pass)):
-                outcome = f"{len(tests.success)} passed, {len(tests.failure)} failed"
-                yield Text(
-                    "", as_text(instance), f"Tests: {kind}", as_text("\n".join((outcome, *tests.failure)))
-                )
+    causes: dict[str, str] = {}
+    if isinstance(summary, Summary):
+        causes |= dict.fromkeys(summary.incomplete_ids, "No prediction was submitted.")
+        causes |= dict.fromkeys(summary.empty_patch_ids, "The patch was empty.")
+        causes |= dict.fromkeys(summary.error_ids, "Its evaluation ended with an error.")
+    grades = {instance: list(_grades(report)) for instance, report in _reports(originals)}
+    patches = {name.split("/")[-2]: name for name in originals.names if name.endswith(f"/{PATCH}")}
+    for instance in sorted({*causes, *grades}):
+        patch = patches.get(instance)
+        yield Transcript(
+            "",
+            as_text(instance),
+            grades=grades.get(instance, ()),
+            error=causes.get(instance, ""),
+            texts=[("The model's patch", excerpt(originals, patch))] if patch else [],
+        )
+
+
+def _logs(summary: str) -> Iterator[str]:
+    """Where SWE-bench writes the reports of `MODEL.RUN.json`. Both names can hold dots."""
+    name = summary.removesuffix(".json")
+    for dot in re.finditer(r"\.", name):
+        folder = glob.escape(f"logs/run_evaluation/{name[dot.end() :]}/{name[: dot.start()]}")
+        yield from (f"{folder}/*/{file}" for file in (REPORT, PATCH))
+
+
+_IN_LOGS = r"run_evaluation/[^/]+/(?P<name>[^/]+/[^/]+/{})"
+_ELSEWHERE = r"(?P<name>[^/]+/{})"
+FORMAT = Format(
+    "SWE-bench",
+    (
+        FileKind(_IN_LOGS.format(REPORT)),
+        FileKind(_ELSEWHERE.format(REPORT), text=rb'"resolved"|\A\s*\Z'),
+        FileKind(r"(?P<name>[^/]+)", keys=("total_instances",), brings=_logs),
+        FileKind(r"(?P<name>[^/]+)", keys=("resolved", "no_generation"), brings=alone),
+        FileKind(r"(?P<name>[^/]+)", keys=("resolved", "no_logs"), brings=alone),
+        *(FileKind(place.format(PATCH), is_beside=True) for place in (_IN_LOGS, _ELSEWHERE)),
+    ),
+    read,
+    transcripts,
+    for_display=(PATCH,),
+)

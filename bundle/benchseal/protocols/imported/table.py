@@ -4,28 +4,23 @@ import csv
 import math
 import re
 import unicodedata
-from collections.abc import Iterator, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from decimal import Decimal
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Literal, NamedTuple
 
 from benchseal.errors import BadEvidence
 from benchseal.format.records import MAX_RECORD_BYTES, Record
 from benchseal.protocols.imported import arithmetic
-from benchseal.protocols.imported.originals import (
-    JsonStream,
-    Originals,
-    check_count,
-    json_lines,
-    lines,
-    open_text,
-)
+from benchseal.protocols.imported.format import FileKind, Format, Grade, Transcript, alone, exchange
+from benchseal.protocols.imported.originals import Originals, check_count, json_values, lines
 from benchseal.protocols.imported.results import (
     Number,
+    Reason,
     Results,
     Sample,
     Task,
-    Text,
     agree,
     as_text,
     content_hash,
@@ -40,6 +35,8 @@ TEXT_COLUMNS = {
 }
 LINES_ABOVE_HEADER = 20
 SEPARATORS = ",;\t|"
+INDEX = "unnamed:_0"
+"""As pandas calls the first column of its own CSV files, whose header cell is empty."""
 
 _VERDICTS = {
     **dict.fromkeys(("true", "yes", "pass", "passed", "correct", "wahr", "vrai", "verdadero"), 1.0),
@@ -50,6 +47,8 @@ _NUMBER = re.compile(r"([+-]?(?:\d{1,30}[.,]?\d{0,30}|[.,]\d{1,30})(?:e[+-]?\d{1
 _THOUSANDS_OR_DECIMALS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 _MEANS = ("average", "avg", "mean")
 _TOTALS = ("total", "totals", "grand total", "sum", "overall")
+_HUMAN_EVAL = {"task_id", "completion", "result", "passed"}
+"""The fields that OpenAI's human-eval writes, in a row for each of a task's completions."""
 
 
 class Columns(Record, frozen=True):
@@ -100,29 +99,16 @@ def score_cell(text: str) -> Cell | None:
 
 def rows(originals: Originals, name: str, ids: tuple[str, ...]) -> Iterator[tuple[str, Row]]:
     """Each row that is not empty, after its place. A CSV's header is its first row with one of `ids`."""
-    found = (
-        _json_rows(originals, name)
-        if name.lower().endswith(JSON_SUFFIXES)
-        else _csv_rows(originals, name, ids)
-    )
-    for count, row in enumerate(found, 1):
+    is_json = name.lower().endswith(JSON_SUFFIXES)
+    for count, row in enumerate(
+        _json_rows(originals, name) if is_json else _csv_rows(originals, name, ids), 1
+    ):
         check_count(count, name)
         yield row
 
 
-def _json_values(originals: Originals, name: str) -> Iterator[tuple[str, Any]]:
-    with open_text(originals, name) as text:
-        stream = JsonStream(text, name)
-        if stream.peek() == "[":
-            for number in stream.elements():
-                yield f"{name}, record {number}", stream.value()
-            stream.finish()
-            return
-    yield from json_lines(originals, name)
-
-
 def _json_rows(originals: Originals, name: str) -> Iterator[tuple[str, Row]]:
-    for place, value in _json_values(originals, name):
+    for place, value in json_values(originals, name):
         if not isinstance(value, dict):
             raise BadEvidence(
                 f"{place} is not a JSON object.", 'Each row is like {"id": "q1", "correct": true}.'
@@ -140,15 +126,29 @@ def _json_rows(originals: Originals, name: str) -> Iterator[tuple[str, Row]]:
 
 def _header(originals: Originals, name: str, ids: tuple[str, ...]) -> tuple[int, str]:
     """How many lines lie above the header, and what separates its names."""
-    for above, line in enumerate(islice(lines(originals, name), LINES_ABOVE_HEADER + 1)):
+    with_index = []
+    start = list(islice(lines(originals, name), LINES_ABOVE_HEADER + 2))
+    for above, line in enumerate(start[: LINES_ABOVE_HEADER + 1]):
         for separator in SEPARATORS:
             names = [column_name(cell.strip().strip('"')) for cell in line.split(separator)]
             if len(names) > 1 and not set(ids).isdisjoint(names):
                 return above, separator
+            if _has_index(names, "".join(start[above + 1 : above + 2]).split(separator)):
+                with_index.append((above, separator))
+    if with_index and INDEX in ids:
+        return with_index[0]
     raise BadEvidence(
         f"{name} has no header row with a column called {ids[0]} and a score column.",
         "Add one, or name the column of ids with --id.",
     )
+
+
+def _has_index(names: list[str], below: list[str]) -> bool:
+    """Whether a header has an unnamed column of ids: the first, or one that was moved and holds a number."""
+    if "" not in names or not any(names):
+        return False
+    at = names.index("")
+    return bool(names[1]) if at == 0 else at < len(below) and below[at].strip().isdigit()
 
 
 def _csv_rows(originals: Originals, name: str, ids: tuple[str, ...]) -> Iterator[tuple[str, Row]]:
@@ -158,6 +158,8 @@ def _csv_rows(originals: Originals, name: str, ids: tuple[str, ...]) -> Iterator
     reader = csv.reader(text, delimiter=separator, skipinitialspace=True, strict=True)
     try:
         header = [column_name(cell) for cell in next(reader)]
+        if set(ids).isdisjoint(header) and INDEX in ids and "" in header:
+            header[header.index("")] = INDEX
         named = [column for column in header if column]
         if len(set(named)) < len(named):
             twice = next(column for at, column in enumerate(named) if column in named[:at])
@@ -177,8 +179,8 @@ def _csv_rows(originals: Originals, name: str, ids: tuple[str, ...]) -> Iterator
         raise BadEvidence(f"{name}, line {above + reader.line_num} is not valid CSV: {error}.") from None
 
 
-def is_totals_row(row: Row, id_column: str) -> bool:
-    """Whether a row states totals or averages. One with a verdict such as `true` is a sample."""
+def may_be_totals(row: Row, id_column: str) -> bool:
+    """Whether a row is named like one of totals. One with a verdict such as `true` is a sample."""
     label = _tidy(row.get(id_column, "")).lower().rstrip(":")
     return label in (*_MEANS, *_TOTALS) and not any(
         cell.strip().lower() in _VERDICTS for cell in row.values()
@@ -212,10 +214,53 @@ def _cells(row: Row, place: str, columns: Columns) -> dict[str, Cell]:
     return cells
 
 
-def read(originals: Originals, columns: Columns) -> list[Results]:
-    tasks: dict[str, dict[str, Sample]] = {}
-    totals: list[tuple[str, str, dict[str, Cell]]] = []
-    models = set()
+class Line(NamedTuple):
+    """A row that was read."""
+
+    place: str
+    task: str
+    id: str
+    content: str | None
+    cells: dict[str, Cell]
+    may_be_totals: bool
+    is_human_eval: bool
+
+
+Role = Literal["sample", "totals", "unclear"]
+Roles = Callable[[Sequence[Line]], Iterator[Role]]
+
+
+def _is_word_like(id: str, label: str) -> bool:
+    return id.islower() == label.islower() and not any(character.isdigit() for character in id)
+
+
+def _roles(task: Sequence[Line]) -> Iterator[Role]:
+    """Tell a row of totals from a sample that is called `sum`, as one may be among `sort` and `reverse`."""
+    samples = [line for line in task if not line.may_be_totals]
+    last = samples[-1] if samples else None
+    is_after_last = False
+    for line in task:
+        is_after_last |= line is last
+        if not line.may_be_totals:
+            yield "sample"
+        elif not any(_is_word_like(sample.id, line.id) for sample in samples):
+            yield "totals"
+        else:
+            yield _role_among_words(line, samples, is_after_last)
+
+
+def _role_among_words(line: Line, samples: Sequence[Line], is_at_end: bool) -> Role:
+    if line.content:
+        return "sample"
+    fractions = {score: cell for score, cell in line.cells.items() if cell.value not in (0, 1)}
+    for score, cell in fractions.items():
+        values = [sample.cells[score].value for sample in samples if score in sample.cells]
+        if set(values) <= {0, 1} or agree(cell.value, _summed(line.id, cell, values), cell.decimals or None):
+            return "totals"
+    return "unclear" if fractions and is_at_end else "sample"
+
+
+def _lines(originals: Originals, columns: Columns, models: set[str]) -> Iterator[Line]:
     for name in sorted(originals.names):
         for place, row in rows(originals, name, (columns.id,)):
             task, id = _key(originals, name, row, columns)
@@ -223,36 +268,69 @@ def read(originals: Originals, columns: Columns) -> list[Results]:
                 raise BadEvidence(
                     f"{place} has no {columns.id}.", "Give it one, or remove it if it is no result."
                 )
-            cells = _cells(row, place, columns)
-            if is_totals_row(row, columns.id):
-                totals.append((task, id, cells))
-                continue
-            samples = tasks.setdefault(task, {})
-            if id in samples:
-                raise BadEvidence(
-                    f"{place} repeats the {columns.id} {id!r}.",
-                    "Give each sample one row, and import each model or repeat as a run of its own.",
-                )
             question = [_tidy(_text(row, title)) for title in ("Input", "Target")]
             content = content_hash(*question) if question[0] else None
-            samples[id] = Sample(id, content, {column: cell.value for column, cell in cells.items()})
-            models.add(_tidy(row.get("model", "")) if columns.id != "model" else "")
+            is_named_totals = may_be_totals(row, columns.id)
+            if not is_named_totals and columns.id != "model":
+                models.add(_tidy(row.get("model", "")))
+            cells = _cells(row, place, columns)
+            yield Line(place, task, id, content, cells, is_named_totals, row.keys() >= _HUMAN_EVAL)
+
+
+def _sample(attempts: Sequence[Line]) -> Sample:
+    """With several completions of a task, its score is their mean, which is its pass@1."""
+    first, *others = attempts
+    if others and not first.is_human_eval:
+        raise BadEvidence(
+            f"{others[0].place} repeats the id {first.id!r}.",
+            "Give each sample one row, and import each model or repeat as a run of its own.",
+        )
+    values = defaultdict(list)
+    for line in attempts:
+        for score, cell in line.cells.items():
+            values[score].append(cell.value)
+    return Sample(first.id, first.content, {score: arithmetic.mean(own) for score, own in values.items()})
+
+
+def read(originals: Originals, columns: Columns, roles: Roles = _roles) -> list[Results]:
+    models: set[str] = set()
+    lines_read = list(_lines(originals, columns, models))
     models.discard("")
     if len(models) > 1:
         raise BadEvidence(
             f"These are results of {len(models)} models.", "Import each model as a run of its own."
         )
-    found = [_task(name, list(samples.values()), columns) for name, samples in sorted(tasks.items())]
-    numbers = [number for task, label, cells in totals for number in _stated(task, label, cells, found)]
+    by_task = defaultdict(list)
+    for line in lines_read:
+        by_task[line.task].append(line)
+    role_of = {
+        line.place: role for own in by_task.values() for line, role in zip(own, roles(own), strict=True)
+    }
+    attempts: dict[str, dict[str, list[Line]]] = defaultdict(lambda: defaultdict(list))
+    for line in lines_read:
+        if role_of[line.place] == "sample":
+            attempts[line.task][line.id].append(line)
+    tasks = {
+        name: _task(name, list(map(_sample, attempts[name].values())), columns) for name in sorted(attempts)
+    }
+
+    numbers: list[Number] = []
+    for line in lines_read:
+        if role_of[line.place] != "sample":
+            numbers += _stated(line, tasks, "maybe-sample" if role_of[line.place] == "unclear" else None)
     stated = {(number.task, number.score) for number in numbers}
-    for one in found:
-        for score in one.scores:
-            if (one.name, score) not in stated:
-                values = _values([one], score)
-                name = f"{one.name}/{score}".removeprefix("/")
+    for task in tasks.values():
+        for score in task.scores:
+            if (task.name, score) not in stated:
+                values = _values([task], score)
+                name = f"{task.name}/{score}".removeprefix("/")
                 mean = arithmetic.mean(values)
-                numbers.append(judge(name, None, mean, samples=len(values), task=one.name, score=score))
-    return [Results(min(originals.names), found, numbers, model=min(models, default=None))]
+                numbers.append(judge(name, None, mean, samples=len(values), task=task.name, score=score))
+    source = min(originals.names)
+    benchmark = source.rpartition(".")[0] if "" in tasks else None
+    if benchmark and all(line.is_human_eval and line.id.startswith("HumanEval/") for line in lines_read):
+        benchmark = "HumanEval"
+    return [Results(source, list(tasks.values()), numbers, min(models, default=None), benchmark=benchmark)]
 
 
 def _task(name: str, samples: list[Sample], columns: Columns) -> Task:
@@ -260,31 +338,55 @@ def _task(name: str, samples: list[Sample], columns: Columns) -> Task:
     return Task(name, samples, scores, planned=None, complete=True)
 
 
-def _values(tasks: list[Task], score: str) -> list[float]:
+def _values(tasks: Iterable[Task], score: str) -> list[float]:
     return [sample.scores[score] for task in tasks for sample in task.samples if score in sample.scores]
 
 
-def _stated(task: str, label: str, cells: Mapping[str, Cell], tasks: list[Task]) -> Iterator[Number]:
-    """The numbers of a totals row. "Total" is written for a sum and for a mean, so the nearer counts."""
-    for score, cell in cells.items():
-        values = _values([one for one in tasks if one.name == task or not task], score)
-        recomputed = arithmetic.mean(values) if values else None
-        if recomputed is not None and label.lower().rstrip(":") in _TOTALS:
-            total = arithmetic.total(values)
-            if agree(cell.value, total) or abs(total - cell.value) < abs(recomputed - cell.value):
-                recomputed = total
-        name = f"{task}/{score}/{label}".removeprefix("/")
-        # A whole number is taken as exact: a stated 1 is not a mean of 0.6, rounded.
-        decimals = cell.decimals or None
+def _summed(label: str, cell: Cell, values: Sequence[float]) -> float:
+    """The mean or the sum. "Total" is written for both, so the nearer counts."""
+    mean, total = arithmetic.mean(values), arithmetic.total(values)
+    is_nearer = agree(cell.value, total) or abs(total - cell.value) < abs(mean - cell.value)
+    return total if is_nearer and label.lower().rstrip(":") in _TOTALS else mean
+
+
+def _stated(line: Line, tasks: Mapping[str, Task], doubt: Reason | None) -> Iterator[Number]:
+    """The numbers of a totals row. One that names no task is of all of them."""
+    own = [tasks[line.task]] if line.task in tasks else []
+    for score, cell in line.cells.items():
+        values = _values(own if line.task else tasks.values(), score)
         yield judge(
-            name, cell.value, recomputed, decimals=decimals, samples=len(values), task=task, score=score
+            f"{line.task}/{score}/{line.id}".removeprefix("/"),
+            cell.value,
+            _summed(line.id, cell, values) if values else None,
+            # A whole number is taken as exact: a stated 1 is not a mean of 0.6, rounded.
+            decimals=cell.decimals or None,
+            doubt=doubt,
+            samples=len(values),
+            task=line.task,
+            score=score,
         )
 
 
-def texts(originals: Originals, columns: Columns) -> Iterator[Text]:
-    for name in sorted(originals.names):
-        for _, row in rows(originals, name, (columns.id,)):
-            task, id = _key(originals, name, row, columns)
-            for title in TEXT_COLUMNS:
-                if text := _text(row, title):
-                    yield Text(task, id, title, text)
+def transcripts(originals: Originals, columns: Columns) -> Iterator[Transcript]:
+    def keyed() -> Iterator[tuple[tuple[str, str], Row]]:
+        for name in sorted(originals.names):
+            for _, row in rows(originals, name, (columns.id,)):
+                yield _key(originals, name, row, columns), row
+
+    totals = Counter(key for key, _ in keyed())
+    seen: Counter[tuple[str, str]] = Counter()
+    for key, row in keyed():
+        seen[key] += 1
+        is_human_eval = row.keys() >= _HUMAN_EVAL
+        yield Transcript(
+            *key,
+            attempt=seen[key] if totals[key] > 1 else None,
+            messages=exchange(_text(row, "Input"), _text(row, "Output")),
+            target=_text(row, "Target"),
+            grades=[Grade("the tests", row["result"])] if is_human_eval else [],
+        )
+
+
+FORMAT = Format(
+    "a table", (FileKind(r"(?P<name>[^/]+\.(?:csv|tsv|jsonl|ndjson))", brings=alone),), read, transcripts
+)
