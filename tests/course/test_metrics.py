@@ -139,10 +139,47 @@ def printed(label, *chunks):
         ("loss", "loss: tensor(0.4, grad_fn=<MeanBackward0>)", [0.4]),
         ("^loss:", "loss: 0.4\ntest loss: 0.9", [0.4]),
         ("accuracy", "The accuracy: 85 %.", [0.85]),
+        ("loss", "loss: 3.5\nloss1: 0.2\nloss/kl: 1\nloss[0]: 1\nloss 2: 1\nloss(aux): 1\nkl.loss 1", [3.5]),
+        ("recall@1", "recall@1: 0.62 recall@10: 0.91", [0.62]),
+        ("mAP50", "mAP50: 0.7\nmAP50-95: 0.4", [0.7]),
+        ("Acc", "Acc 0.5 Acc@5 0.9", [0.5]),
+        ("Error:", "Train-Error: 0.02, Error: 2.5", [2.5]),
+        ("loss", "INFO:root:loss=0.4,acc=0.9", [0.4]),
+        ("val loss", "train loss 0.2, val loss 0.9", [0.9]),
+        ("train * loss", "train: loss 0.2, val: loss 0.9", [0.2]),
+        ("^loss:", "loss: 0.9\n\r 50%|#| 1/2 [00:01<00:01, 9.1it/s]loss: 0.4", [0.9, 0.4]),
+        ("准确率", "测试准确率0.93", [0.93]),
     ],
 )
 def test_printed_metrics(label, line, values):
     assert printed(label, line.encode()) == values
+
+
+@pytest.mark.parametrize(
+    "output",
+    [
+        "train loss: 0.2, val loss: 0.9",
+        "train loss: 0.2\nvalidation loss: 0.9\ntrain loss: 0.1",
+        "loss: 3.5\nbest loss: 0.2",
+        "generator loss: 0.2, critic loss: 0.9",
+        "loss: 0.2loss: 0.2",
+    ],
+)
+def test_a_label_that_fits_two_things_gives_no_value(output):
+    assert isinstance(printed("loss:", output.encode())[-1], Unreadable)
+
+
+@pytest.mark.parametrize(
+    ("text", "last"),
+    [
+        ("epoch,loss,acc\n1,0.9,0.1\nepoch,acc,loss\n2,0.8,0.4\n", 0.4),
+        ("epoch,loss\n1,0.9\nepoch,lr,loss\n2,0.01,0.4\n", 0.4),
+        ("epoch,lr,loss\n1,0.01,0.9\nepoch,loss\n2,0.4\n", 0.4),
+        ("epoch,loss,acc\n1,0.9,0.1\n2,0.8\n", None),
+    ],
+)
+def test_a_value_belongs_to_the_header_above_it(tmp_path, text, last):
+    assert last_metrics(read(tmp_path, text)[0])["loss"] == last
 
 
 def test_a_printed_nan_is_not_passed_over():

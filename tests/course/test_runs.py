@@ -7,15 +7,11 @@ import pytest
 from benchseal import verify
 from benchseal.format.records import sha256
 from tests.cli import benchseal
-from tests.course.small_run import RULES, TRAIN, chosen, write_course
+from tests.course.small_run import RULES, TRAIN, chosen, summary_of, write_course
 from tests.forgery import PUBLIC, edit_json, edit_result, rederive, sign
 from tests.runs import copied_run, shared_run
 
 EXAMPLE = Path(__file__).parents[2] / "examples/course"
-
-
-def summary_of(run):
-    return json.loads((run / "course/summary.json").read_bytes())
 
 
 def ran(course, *settings, expect=0):
@@ -141,11 +137,11 @@ def test_planned_commands_work_when_pasted(tmp_path):
 
 def test_a_cell_that_cannot_be_read_fails_the_lesson_by_name(tmp_path):
     summary, said = ran(write_course(tmp_path / "c", one=TRAIN.replace("0.4", "n/a")), expect=1)
-    assert (summary["protocol"], summary["lacks"][0]["detail"]) == ("course-v2", "not finite: loss")
+    assert (summary["protocol"], summary["lacks"][0]["detail"]) == ("course-v3", "not finite: loss")
     assert 'metrics.csv, line 3: loss "n/a" is not a number' in said
 
 
-def test_printed_metrics_and_their_limits_need_version_2(tmp_path):
+def test_printed_metrics_and_their_limits(tmp_path):
     rules = """
     metrics.accuracy = {printed = "Accuracy:", floor = 0.9}
     metrics.loss = {printed = "loss", ceiling = 0.5}
@@ -155,7 +151,7 @@ def test_printed_metrics_and_their_limits_need_version_2(tmp_path):
     course = write_course(tmp_path / "c", rules, good=noisy, poor="print('loss 0.6, Accuracy: 85%')")
     summary, _ = ran(course, expect=1)
     assert (summary["protocol"], summary["results"][0]["metrics"]) == (
-        "course-v2",
+        "course-v3",
         {"accuracy": 0.95, "loss": 0.4},
     )
     assert [lack["detail"] for lack in summary["lacks"]] == [

@@ -85,7 +85,7 @@ def kill(target, number, real=os.kill):
 
 os.kill = kill
 leaver = "(cat leave; exec setsid sh -c ': >left; exec sleep 600') >/dev/null 2>&1 & echo $!"
-supervisor.main(os.pipe()[0], 0, False, ["/bin/sh", "-c", leaver])
+supervisor.main(os.pipe()[0], -1, 0, "kill", ["/bin/sh", "-c", leaver])
 """
 
 

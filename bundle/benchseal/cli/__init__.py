@@ -1,13 +1,18 @@
 """The command line. Each command is an entry point, and is imported only when it is called."""
 
+import errno
 import gc
 import io
 import sys
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import click
 
 from benchseal.errors import BadEvidence, BenchsealError
+
+if TYPE_CHECKING:
+    from _typeshed import ReadableBuffer
 
 DONE, WRONG, NOT_DONE, UNTRUSTED, INTERRUPTED = 0, 1, 2, 3, 130
 
@@ -107,15 +112,31 @@ def invoke(arguments: Sequence[str]) -> int:
         return exit_code(known) if known else NOT_DONE
 
 
-def _set_encodings() -> None:
+class _Outlasting(io.FileIO):
+    """A standard stream that discards what it is given once its terminal has closed, so that work goes on."""
+
+    def write(self, data: "ReadableBuffer") -> int:
+        try:
+            return super().write(data)
+        except OSError as error:
+            # A closed pipe for the report means that nobody wants it. One for the progress does not.
+            if error.errno != errno.EIO and (error.errno, self.fileno()) != (errno.EPIPE, 2):
+                raise
+            return memoryview(data).nbytes
+
+
+def _set_streams() -> None:
     """Let any name be printed. Files and pipes get UTF-8; a terminal gets escapes for what it lacks."""
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")
+    for name in ("stdout", "stderr"):
+        stream = getattr(sys, name)
+        if stream is not None and stream is getattr(sys, f"__{name}__"):
+            buffer = io.BufferedWriter(_Outlasting(stream.fileno(), "w", closefd=False))
+            encoding = stream.encoding if stream.isatty() else "utf-8"
+            setattr(sys, name, io.TextIOWrapper(buffer, encoding, "backslashreplace", line_buffering=True))
 
 
 def main() -> None:
-    _set_encodings()
+    _set_streams()
     # Importing and reading a manifest make many objects and no garbage, so collect less often.
     gc.set_threshold(50_000)
     code = invoke(sys.argv[1:])

@@ -115,6 +115,9 @@ def _lines(report: Report, details: bool) -> Iterator[str]:
     elif report.runners:
         yield ""
         yield from _runner_rows(report)
+    for name, runner in report.runners.items():
+        if runner.meaning.table and runner.standing.counts:
+            yield from ("", f"Results of {name}:", *runner.meaning.table_lines())
     for title, items in _sections(report, details).items():
         if items:
             yield from ("", f"{title}:", *(f"  {item}" for item in items))

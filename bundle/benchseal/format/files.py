@@ -10,7 +10,7 @@ from typing import Protocol
 
 from benchseal.errors import BadEvidence
 from benchseal.format.limits import MAX_ENTRIES, check_entries
-from benchseal.format.run_folder import WORK
+from benchseal.format.run_folder import ARTIFACTS, WORK
 
 CHUNK = 2**18
 
@@ -64,7 +64,7 @@ class Store(Protocol):
 
 
 class FolderFiles:
-    """The files of a folder as they are now, without the folder `skip` at its top.
+    """The files of a folder as they are now, without the folder `skip` and a run's artifacts at its top.
 
     `leaves_out` is asked of each name, and told whether it is a regular file.
     """
@@ -97,7 +97,7 @@ class FolderFiles:
                     self.names[name] = entry.stat().st_size
                 elif not entry.is_dir(follow_symlinks=False):
                     self.irregular.append(name)
-                elif name != skip:
+                elif name != skip and not (skip and not prefix and name.endswith(ARTIFACTS)):
                     pending.append(f"{name}/")
 
     def _path(self, name: str) -> str:

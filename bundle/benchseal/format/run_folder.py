@@ -40,6 +40,8 @@ RECORD = "record.json"
 SUMMARY = "summary.json"
 WORK = ".work"
 """Locks and unfinished files. They are no part of the evidence, and are never sealed."""
+ARTIFACTS = ".artifacts"
+"""Ends the name of a folder, `RUNNER.artifacts`, for the user's own files. It is kept, but never sealed."""
 
 FileName = Annotated[str, msgspec.Meta(pattern=r"^[A-Za-z0-9_][A-Za-z0-9._-]*$", max_length=120)]
 ProcessId = Annotated[str, msgspec.Meta(pattern="^[0-9a-f]{16}$", max_length=16)]

@@ -1,16 +1,18 @@
-"""`course-v1` and `course-v2`: a user's own training scripts, run unchanged.
+"""`course-v1` to `course-v3`: a user's own training scripts, run unchanged.
 
 Nothing about them is pinned here, so the most that a course earns is `executed`.
 """
 
 import dataclasses
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator
 from typing import Annotated, Literal
 
 import msgspec
 
+from benchseal.format.claims import Deviation
 from benchseal.format.evidence import Evidence, Protocol, conclude
+from benchseal.format.provenance import Repository
 from benchseal.format.records import Count, Problem, Record, Sha256, digest
 from benchseal.format.run_folder import Entry, Started
 from benchseal.protocols.mnist.conditions import (
@@ -31,9 +33,16 @@ from benchseal.protocols.mnist.records import (
     unit_id,
 )
 
-NAME = "course-v2"
+NAME = "course-v3"
+V2 = "course-v2"
 IN_MNIST = "course-v1"
-"""Only in the folder of the runner `mnist`, as `mnist.course` has it, and without rules for metrics."""
+"""Only in the folder of the runner `mnist`, and without rules for metrics."""
+
+SOURCE = "source.tar"
+"""The input that holds a course's sealed source."""
+ATTACHED = "attached/"
+"""Begins the name of each attachment that a course's `attachments` chose."""
+GRACE_SECONDS = 30
 
 DataRoute = Literal["real", "synthetic", "none", "undeclared"]
 RunIn = Literal["course", "lesson"]
@@ -77,13 +86,49 @@ class CourseLesson(Record, frozen=True, omit_defaults=True):
     metrics: tuple[str, ...]
     model_free: bool
     metric_rules: dict[str, MetricRule] = msgspec.field(default_factory=dict)
+    variant: str | None = None
+    """This and the rest are from version 3."""
+    attachments: tuple[str, ...] = ()
+    grace: Count = GRACE_SECONDS
+    """Seconds for a script to save after SIGTERM, and for its background processes to end."""
 
 
-class CourseSpec(Record, frozen=True):
+def lesson_name(script: str, variant: str | None) -> str:
+    return f"{script}:{variant}" if variant else script
+
+
+def script_of(name: str, lesson: CourseLesson) -> str:
+    return name.removesuffix(f":{lesson.variant}") if lesson.variant else name
+
+
+class SealedSource(Record, frozen=True):
+    """What `source.tar` holds. The paths are those in the archive."""
+
+    course_file: str
+    lock: str | None
+    files: dict[str, Sha256]
+
+
+class CourseSpec(Record, frozen=True, omit_defaults=True):
     name: str
     device: Device
     lessons: dict[str, CourseLesson]
-    """The inventory: every lesson of the course by the path of its script, also those left out of the run."""
+    """The inventory: every lesson of the course by its name, also those left out of the run."""
+    baseline: str | None = None
+    """A variant or a script. This and the rest are from version 3."""
+    files: dict[str, Sha256] = msgspec.field(default_factory=dict)
+    """Each file in a lesson's source hash, by its path from the course's folder."""
+    sealed: SealedSource | None = None
+
+    def baselines(self) -> dict[str, str]:
+        """Give the lesson to compare each other one with: its own script's baseline, or else the only one."""
+        chosen = {name for name, one in self.lessons.items() if self.baseline in (name, one.variant or name)}
+        baselines = {}
+        for name, lesson in self.lessons.items():
+            own = lesson_name(script_of(name, lesson), self.baseline)
+            if name not in chosen and (own in chosen or len(chosen) == 1):
+                baselines[name] = own if own in chosen else min(chosen)
+        return baselines
 
 
 class Artifact(Record, frozen=True):
@@ -93,7 +138,17 @@ class Artifact(Record, frozen=True):
     size: Count
 
 
-class Attempt(Record, frozen=True):
+class Software(Record, frozen=True):
+    """What the interpreter that ran a script had installed."""
+
+    packages: dict[str, str]
+    imported: tuple[str, ...]
+    """The packages that the script imported."""
+    local: tuple[str, ...]
+    """Those that were installed from a folder, a file or a repository, and not from an index."""
+
+
+class Attempt(Record, frozen=True, omit_defaults=True):
     exit_code: int | None
     """None if the time limit ended it."""
     epochs: tuple[Metrics, ...]
@@ -105,14 +160,26 @@ class Attempt(Record, frozen=True):
     torch: str | None
     gpu: str | None
     peak_cuda_bytes: Count | None
+    software: Software | None = None
+    """This and the rest are from version 3."""
+    killed_background: bool = False
+    """Whether a process that it left behind had to be killed."""
 
 
-class CourseRun(Record, frozen=True):
+class CourseRun(Record, frozen=True, omit_defaults=True):
     lesson: str
     seed: Seed
     command: tuple[str, ...]
     data_sha256: dict[str, Sha256]
     attempts: Annotated[tuple[Attempt, ...], msgspec.Meta(min_length=1)]
+    repository: Repository | None = None
+    """The course's own. This and the rest are from version 3."""
+    interrupted: Count = 0
+    """How many tries were stopped from outside, and so have no verdict."""
+    previous: dict[str, Artifact] = msgspec.field(default_factory=dict)
+    """The files of an interrupted try that its command was given as `{previous}`."""
+    unwritten: tuple[str, ...] = ()
+    """The attachments that were there before it ran, such as its config."""
 
 
 class CourseSummary(MnistSummary, frozen=True):
@@ -140,6 +207,8 @@ def unmet_by_attempt(
     if attempt.exit_code != 0:
         yield from unmet_by_exit_code(unit, attempt.exit_code)
         return
+    if attempt.killed_background:
+        yield UnmetCondition("passed", unit, "its background process was killed")
     # Other columns may be NaN by design, as a validation loss is before the first validation.
     required = {name: value for name, value in last_metrics(attempt.epochs).items() if name in lesson.metrics}
     yield from unmet_by_metrics(unit, lesson.metrics, [required])
@@ -162,17 +231,37 @@ def _unmet_by_bounds(unit: str, rules: dict[str, MetricRule], values: Metrics) -
             yield UnmetCondition("metrics", unit, f"{name} {value!r} > ceiling {rule.ceiling!r}")
 
 
-def protocol_in_mnist(lessons: Iterable[CourseLesson]) -> str:
-    """Give the oldest version that holds these lessons, so that the most verifiers can read the run."""
-    return NAME if any(lesson.metric_rules for lesson in lessons) else IN_MNIST
+def oldest_protocol(lessons: Collection[CourseLesson]) -> str:
+    """Give the oldest version that holds these lessons."""
+    if any(lesson.variant or lesson.attachments or lesson.grace != GRACE_SECONDS for lesson in lessons):
+        return NAME
+    return V2 if any(lesson.metric_rules for lesson in lessons) else IN_MNIST
+
+
+def _check_older(evidence: CourseEvidence) -> Iterator[Problem]:
+    """An older version has the same rules, and none of the later fields."""
+    spec, protocol = evidence.plan.spec, evidence.plan.protocol
+    needed = oldest_protocol(spec.lessons.values())
+    if (protocol, needed) == (IN_MNIST, V2):
+        yield evidence.contradiction(f"has rules for metrics, which {IN_MNIST} does not")
+    if needed == NAME or spec != CourseSpec(spec.name, spec.device, spec.lessons):
+        yield evidence.contradiction(f"has fields that {protocol} does not")
+    for entry in evidence.units.values():
+        run = entry.result
+        older = CourseRun(run.lesson, run.seed, run.command, run.data_sha256, run.attempts)
+        if run != older or any(attempt.software or attempt.killed_background for attempt in run.attempts):
+            yield evidence.contradiction(f"has fields that {protocol} does not", entry)
+    yield from _check(evidence)
 
 
 def _check(evidence: CourseEvidence) -> Iterator[Problem]:
     spec = evidence.plan.spec
     if evidence.runner not in ("course", "mnist"):
         yield evidence.contradiction(f"holds a course under the name {evidence.runner}")
-    if evidence.plan.protocol == IN_MNIST and protocol_in_mnist(spec.lessons.values()) != IN_MNIST:
-        yield evidence.contradiction(f"has rules for metrics, which {IN_MNIST} does not")
+    if spec.sealed and SOURCE not in evidence.plan.carried:
+        yield evidence.contradiction("says that its source is sealed, but carries none")
+    if spec.baseline and not any(spec.baseline in (name, one.variant) for name, one in spec.lessons.items()):
+        yield evidence.contradiction("has a baseline that is none of its lessons")
     if any(lesson.metric_rules.keys() - set(lesson.metrics) for lesson in spec.lessons.values()):
         yield evidence.contradiction("has a rule for a metric that it does not require")
     for entry in evidence.units.values():
@@ -183,6 +272,8 @@ def _check(evidence: CourseEvidence) -> Iterator[Problem]:
             continue
         if run.data_sha256 != lesson.data_sha256:
             yield evidence.contradiction("used other data than its lesson declares", entry)
+        if run.previous and not run.interrupted:
+            yield evidence.contradiction("went on from an interrupted try, but had none", entry)
         if len(run.attempts) > 1 + lesson.retries:
             yield evidence.contradiction("made more attempts than its lesson allows", entry)
         if any(passed(unmet_by_attempt(entry.id, lesson, spec.device, early)) for early in run.attempts[:-1]):
@@ -192,6 +283,20 @@ def _check(evidence: CourseEvidence) -> Iterator[Problem]:
 def _unmet(spec: CourseSpec, entry: Entry[CourseRun]) -> list[UnmetCondition]:
     run = entry.result
     return list(unmet_by_attempt(entry.id, spec.lessons[run.lesson], spec.device, run.attempts[-1]))
+
+
+def _deviations(evidence: CourseEvidence) -> Iterator[Deviation]:
+    continued = [entry.id for entry in evidence.units.values() if entry.result.previous]
+    if continued:
+        yield Deviation("continued", "noted", "", ", ".join(continued))
+    versions: dict[tuple[str, str], set[str]] = defaultdict(set)
+    for entry in evidence.units.values():
+        software = entry.result.attempts[-1].software
+        for name, version in software.packages.items() if software else ():
+            versions[entry.result.lesson, name].add(version)
+    changed = sorted({name for (_, name), seen in versions.items() if len(seen) > 1})
+    if changed:
+        yield Deviation("packages-changed", "noted", "", ", ".join(changed))
 
 
 def _summarise(evidence: CourseEvidence) -> CourseSummary:
@@ -219,7 +324,9 @@ def _summarise(evidence: CourseEvidence) -> CourseSummary:
             )
         )
     return CourseSummary(
-        **conclude(evidence, earned(unmet, "executed"), failed=not passed(unmet)),
+        **conclude(
+            evidence, earned(unmet, "executed"), failed=not passed(unmet), deviations=_deviations(evidence)
+        ),
         runs=len(evidence.plan.units),
         passed=sum(result.passed for result in results),
         device=spec.device,
@@ -241,4 +348,8 @@ PROTOCOL: Protocol[CourseSpec, CourseRun, None, CourseSummary] = Protocol(
     check=_check,
     summarise=_summarise,
 )
-PROTOCOLS = (dataclasses.replace(PROTOCOL, name=IN_MNIST, runner="mnist"), PROTOCOL)
+PROTOCOLS = (
+    dataclasses.replace(PROTOCOL, name=IN_MNIST, runner="mnist", check=_check_older),
+    dataclasses.replace(PROTOCOL, name=V2, check=_check_older),
+    PROTOCOL,
+)

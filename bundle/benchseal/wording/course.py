@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+from benchseal.analysis.views.course.table import as_text, results_table
 from benchseal.format.text import counted
 from benchseal.protocols.course import CourseEvidence, CourseSummary
 from benchseal.wording.meaning import Meaning
@@ -29,4 +30,5 @@ def describe(evidence: CourseEvidence, summary: CourseSummary) -> Meaning:
             f"The lessons' data: {', '.join(f'{count} {route}' for route, count in routes.items())}.",
             "The device, the times, the metrics and the hashes of source, data and artifacts.",
         ),
+        table=as_text(results_table(evidence), evidence.plan.spec.baseline),
     )

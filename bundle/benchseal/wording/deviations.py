@@ -23,6 +23,7 @@ _SENTENCES = {
     "carried": "Results were reused from an earlier run of {actual} ({count} in all).",
     "concurrency": "Up to {actual} tasks ran at once, so times and speeds are not comparable.",
     "context-unchecked": "The server did not report its context size, so it was not checked.",
+    "continued": "These went on from the files of an interrupted try: {actual}.",
     "cpus": "The sandbox's CPU limit was {actual}; the protocol has {expected}.",
     "extra-body": "Every request had these further fields: {actual}.",
     "limits": "The sandbox did not enforce these limits: {actual}.",
@@ -34,6 +35,7 @@ _SENTENCES = {
         for code, start in _PARAMETER_CODES.items()
         for actual, how in _AS_SENT.items()
     },
+    "packages-changed": "The seeds of a lesson ran with different versions of {actual}.",
     "processes": "The sandbox's process limit was {actual}; the protocol has {expected}.",
     "prompts": "The publisher replaced Aider's prompts: {actual}.",
     "redacted": "Secrets were redacted in {actual}. The plan gives the hash of each original.",

@@ -96,13 +96,6 @@ def recorded(rows: Sequence[Row], required: Collection[str], source: str) -> tup
     return kept, [*remarks.values(), *unrecorded]
 
 
-def new_rows(before: list[Row], after: list[Row]) -> list[Row]:
-    """Give the rows that a script added, if it appended to an earlier run's file; otherwise all rows."""
-    # By their text, since no NaN equals another.
-    old, start = ([repr(row.cells) for row in rows[: len(before)]] for rows in (before, after))
-    return after[len(before) :] if len(after) > len(before) and old == start else after
-
-
 def last_rows(rows: list[Metrics]) -> tuple[Metrics, ...]:
     """Keep as many of the last rows as fit in a record, and before them each other metric's last value."""
     kept: list[Metrics] = []

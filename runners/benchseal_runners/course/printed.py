@@ -1,9 +1,9 @@
 """Read metrics from what a script prints, as it prints it, so that a long log loses none."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
-from benchseal_runners.course.cells import Row, read_cell
+from benchseal_runners.course.cells import Cell, Row, Unreadable, read_cell
 from benchseal_runners.course.metrics import MAX_VALUES
 
 MAX_LINE_BYTES = 2**14
@@ -11,7 +11,12 @@ MAX_LINE_BYTES = 2**14
 
 _LINE_END = re.compile(rb"\r\n|[\r\n]")
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
-_VALUE = re.compile(r"[\s:='\"]*([\w.]+\([^()]*\)|\[[^\]]*\]|\d+ / \d+|[^\s|;]*(?: %)?)")
+_VALUE = re.compile(
+    r"([\s:='\"]*)([\w.]+\([^()]*\)|\[[^\]]*\]|\d+ / \d+|(?:(?!,[A-Za-z])[^\s|;])*(?: %)?)",
+)
+_LINE_START = r"(?:^|(?:it/s|s/it)[^\]]*\])\s*"
+"""A progress bar does not end its line, so what is printed next follows it."""
+_SPLIT = re.compile(r"\b(train|val|test|eval|dev|best)(?:ing|id|idation|uation)?\s+$", re.IGNORECASE)
 
 
 class Label:
@@ -19,33 +24,64 @@ class Label:
 
     def __init__(self, text: str) -> None:
         parts = [part.strip() for part in text.removeprefix("^").split("*") if part.strip()]
-        patterns = [_whole_words(part) for part in parts]
+        patterns = [_whole_name(part) for part in parts]
         if text.startswith("^"):
-            patterns[0] = rf"^\s*{patterns[0]}"
+            patterns[0] = _LINE_START + patterns[0]
         self._parts = [re.compile(pattern) for pattern in patterns]
+        self._text = " ".join(parts)
+        self._names: set[str] = set()
 
-    def value_in(self, line: str) -> str | None:
-        """Give whatever follows the label, a number or not, so that a NaN is never passed over."""
+    def read(self, line: str) -> Cell | None:
+        """Read whatever follows the label, a number or not, so that a NaN is never passed over.
+
+        A label that fits two things, as `loss` fits `train loss` and `val loss`, gives neither's value.
+        """
+        values = []
+        for start, value in self._matches(line):
+            split = _SPLIT.search(line[max(0, start - 20) : start])
+            self._names.add(f"{split[1].lower()} {self._text}" if split else self._text)
+            values.append(value)
+        if not values:
+            return None
+        if len(self._names) > 1:
+            names = " and ".join(f'"{name}"' for name in sorted(self._names))
+            return Unreadable("", f"is unclear, as its label fits {names}; give more of the line in printed")
+        if len(set(values)) > 1:
+            return Unreadable("", "is unclear, as its label is there twice; give more of the line in printed")
+        return read_cell(values[0])
+
+    def _matches(self, line: str) -> Iterator[tuple[int, str]]:
+        """Yield each place at which the label starts, with the word after it."""
         position = 0
-        for part in self._parts:
-            found = part.search(line, position)
-            if found is None:
-                return None
-            position = found.end()
-        value = _VALUE.match(line, position)
-        assert value
-        word = value[1]
-        if word.startswith("[") or ("(" in word and word.endswith(")")):
-            return word
-        return word.rstrip(".,:'\")]}") or word
+        while True:
+            starts = []
+            for part in self._parts:
+                match = part.search(line, position)
+                if match is None:
+                    return
+                starts.append(match.start())
+                position = match.end()
+            value = _VALUE.match(line, position)
+            assert value
+            gap, word = value.groups()
+            # In `loss 2: 0.4` the 2 is part of another name.
+            if line[position - 1].isalnum() and gap.isspace() and re.fullmatch(r"\d+[:=].*", word):
+                continue
+            is_wrapped = word.startswith("[") or ("(" in word and word.endswith(")"))
+            yield starts[0], word if is_wrapped else word.rstrip(".,:'\")]}") or word
 
 
-def _whole_words(text: str) -> str:
-    """Make `loss` match neither `val_loss` nor `losses`. Any run of spaces matches any other."""
+def _whole_name(text: str) -> str:
+    """Make `loss` match none of `val_loss`, `val-loss`, `losses`, `loss1`, `loss/kl` and `loss[0]`.
+
+    Any run of spaces matches any other. Chinese puts none between words, so only ASCII continues a name.
+    """
     pattern = r"\s+".join(map(re.escape, text.split()))
-    before = r"(?<![A-Za-z0-9_/])" if text[0].isalnum() else ""
-    after = r"(?![A-Za-z_])" if text[-1].isalnum() else ""
-    return before + pattern + after
+    if re.match(r"\w", text, re.ASCII):
+        pattern = rf"(?<![A-Za-z0-9_/@])(?<![A-Za-z0-9][-.]){pattern}"
+    if re.search(r"\w$", text, re.ASCII):
+        pattern += r"(?![A-Za-z0-9_@\[]|[-./][A-Za-z0-9]|\([^()]*\)\s*[:=])"
+    return pattern
 
 
 class PrintedMetrics:
@@ -76,9 +112,9 @@ class PrintedMetrics:
         text = _COLOUR.sub("", line.decode(errors="replace"))
         row = Row(self._line, {})
         for name, label in self._labels.items():
-            value = label.value_in(text)
+            value = label.read(text)
             if value is not None:
-                row.cells[name] = read_cell(value)
+                row.cells[name] = value
                 self._last[name] = row
         if row.cells:
             self._rows.append(row)

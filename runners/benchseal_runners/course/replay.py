@@ -4,7 +4,7 @@ from benchseal.protocols.course import CourseEvidence
 from benchseal_runners.api import Replayer, declining
 from benchseal_runners.settings import Settings
 
-_REASON = "a course's checkpoints are hashed but not sealed, and its commands are never run"
+_REASON = "a course's checkpoints are hashed but not sealed; `benchseal reproduce` trains it again"
 
 
 def replayer(evidence: CourseEvidence, settings: Settings) -> Replayer:

@@ -2,43 +2,47 @@
 
 import os
 import shlex
-import shutil
-import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from fnmatch import fnmatchcase
-from functools import cache, cached_property, partial
+from functools import cached_property, partial
 from pathlib import Path, PurePosixPath
 
+from benchseal.analysis.blocks import some
 from benchseal.console import say
 from benchseal.errors import BenchsealError, CannotProceed
-from benchseal.format.files import file_sha256
-from benchseal.format.run_folder import Plan, RunnerName, slug
+from benchseal.format.run_folder import ARTIFACTS, Plan, RunnerName, slug
+from benchseal.format.text import counted
 from benchseal.protocols.course import (
     NAME,
-    Attempt,
+    SOURCE,
+    CourseLesson,
     CourseRun,
     CourseSpec,
     inventory_sha256,
+    script_of,
     unmet_by_attempt,
 )
 from benchseal.protocols.mnist.conditions import passed
-from benchseal.protocols.mnist.records import LOG, Device, unit_id
+from benchseal.protocols.mnist.records import Device, unit_id
 from benchseal.verifier.summaries import RunnerOutcome
 from benchseal_runners.api import Attachments, Check, DoUnit, Outline, Planned, StageContext, UnitReport
-from benchseal_runners.course.attempt import REMARK, Launch, Stamp, attempt, stamp
-from benchseal_runners.course.declaration import Course, load_course
+from benchseal_runners.course.attached import is_picture
+from benchseal_runners.course.checkout import own_repository
+from benchseal_runners.course.declaration import Course, data_sha256, differing, load_course
+from benchseal_runners.course.launch import Launch
+from benchseal_runners.course.lesson_run import LessonRun
+from benchseal_runners.course.sealed_source import pack, sealed_paths
 from benchseal_runners.course.settings import CourseSettings
-from benchseal_runners.course.templates import fill, placeholders, script_values
+from benchseal_runners.course.templates import fill, placeholders
 from benchseal_runners.host.children import Children
-from benchseal_runners.host.disk import require_room
 from benchseal_runners.training.device import GpuShares
-from benchseal_runners.training.faults import refuse_machine_faults
 from benchseal_runners.training.runner import TrainingRunner
 
 
 class CourseRunner(TrainingRunner):
     protocol = NAME
+    _recorded: CourseSpec | None = None
 
     @property
     def chosen(self) -> CourseSettings:
@@ -55,7 +59,7 @@ class CourseRunner(TrainingRunner):
 
     @cached_property
     def python(self) -> str:
-        return self.course.python()
+        return self.course.python(self.chosen.interpreter)
 
     @cached_property
     def runs(self) -> dict[str, tuple[str, int]]:
@@ -74,13 +78,11 @@ class CourseRunner(TrainingRunner):
             return list(every)
         chosen: set[str] = set()
         for pattern in (str(PurePosixPath(text)) for text in wanted):
-            found = {
-                name for name in every if f"{name}/".startswith(f"{pattern}/") or fnmatchcase(name, pattern)
-            }
+            found = {name for name, lesson in every.items() if _is_chosen(name, lesson, pattern)}
             if not found:
                 raise CannotProceed(
                     f"{self.name}.lessons: no lesson of {self.course.name} matches {pattern}.",
-                    "Give a script's path, folder or glob, from the course's folder.",
+                    "Give a variant, or a script's path, folder or glob from the course's folder.",
                 )
             chosen |= found
         return sorted(chosen)
@@ -111,27 +113,52 @@ class CourseRunner(TrainingRunner):
         return Outline(headline, rows, tuple(map(self._pasteable, self.runs)))
 
     def _pasteable(self, unit: str) -> str:
-        launch = self._launch(unit, self.device, Path("out").absolute())
+        out = Path("out/course").absolute()
+        launch = self._launch(unit, self.device).with_values(out=out / slug(unit), previous=out / "empty")
         steps = [["cd", str(launch.folder)], launch.command]
-        if "out" in placeholders(launch.lesson.command):
-            steps.insert(0, ["mkdir", "-p", launch.values["out"]])
+        folders = [
+            launch.values[name] for name in ("out", "previous") if name in placeholders(launch.lesson.command)
+        ]
+        if folders:
+            steps.insert(0, ["mkdir", "-p", *folders])
         return f"({' && '.join(map(shlex.join, steps))})"
+
+    def continue_from(self, recorded: Plan[CourseSpec]) -> None:
+        """Files that have appeared since are the scripts' outputs, unless the course has changed too."""
+        spec = recorded.spec
+        course = load_course(self.chosen.dir or "", spec.files)
+        sealed = sealed_paths(course.file, spec.sealed) if spec.sealed else {}
+        is_same = inventory_sha256(dict(course.lessons)) == recorded.inputs.get("inventory")
+        if is_same and not differing(sealed, course.root):
+            self.course, self._recorded = course, spec
 
     def plan(self, earlier: Mapping[RunnerName, RunnerOutcome]) -> Planned:
         stage = self.stage(tuple(self.runs), 1)
         if stage.jobs > 1 or self.settings.dask.scheduler:
             self._refuse_shared_outputs()
         inputs = {"inventory": inventory_sha256(dict(self.course.lessons)), **self._checked_data(self.runs)}
-        spec = CourseSpec(self.course.name, self.device, dict(self.course.lessons))
-        return Planned(spec, stage.units, (stage,), inputs)
+        course, recorded = self.course, self._recorded
+        archive = pack(course, recorded.sealed if recorded else None) if self.chosen.seal_source else None
+        if archive and archive.left_out:
+            say(f"course: not sealed, since git ignores them or they are links: {some(archive.left_out)}")
+        spec = CourseSpec(
+            name=course.name,
+            device=self.device,
+            lessons=dict(course.lessons),
+            baseline=course.baseline,
+            # A plan from before version 3 lists none.
+            files=course.files if recorded is None or recorded.files else {},
+            sealed=archive.record if archive else None,
+        )
+        return Planned(spec, stage.units, (stage,), inputs, {SOURCE: archive.data} if archive else {})
 
     def _refuse_shared_outputs(self) -> None:
         owners: dict[str, str] = {}
         for unit in self.runs:
-            launch = self._launch(unit, self.device, Path("/"))
-            for place in (
-                os.path.normpath(launch.folder / fill(one, launch.values)) for one in launch.outputs
-            ):
+            launch = self._launch(unit, self.device).with_values(out=f"/{slug(unit)}", previous="/")
+            pictures = [glob for glob in launch.lesson.attachments if is_picture(Path(glob))]
+            for glob in (*launch.outputs, *pictures):
+                place = os.path.normpath(launch.folder / fill(glob, launch.values))
                 if owners.setdefault(place, unit) != unit:
                     raise CannotProceed(
                         f"{owners[place]} and {unit} both write {place}, so they cannot run side by side.",
@@ -145,25 +172,19 @@ class CourseRunner(TrainingRunner):
             path = self.course.root / Path(name).expanduser()
             if not path.is_file():
                 raise CannotProceed(f"The course's data file {path} is missing.", "Put it there first.")
-            if (found := _data_sha256(path, stamp(path), path.stat().st_ctime_ns)) != expected:
+            found = data_sha256(path)
+            if found != expected:
                 raise CannotProceed(
                     f"{path} has the SHA-256 {found}, but the course declares {expected}.",
                     f"Restore the file, or correct {self.course.file.name}.",
                 )
         return dict(declared)
 
-    def _launch(self, unit: str, device: Device, outputs: Path) -> Launch:
+    def _launch(self, unit: str, device: Device) -> Launch:
         name, seed = self.runs[unit]
-        lesson, script = self.course.lessons[name], self.course.root / name
-        is_beside = lesson.run_in == "lesson"
-        values = script_values(PurePosixPath(script.name if is_beside else name), script.parent.name) | {
-            "python": self.python,
-            "seed": str(seed),
-            "device": device,
-            "run": slug(unit),
-            "out": str(outputs / "course" / slug(unit)),
-        }
-        return Launch(lesson, script.parent if is_beside else self.course.root, values)
+        folder, values = self.course.start_of(name)
+        values |= {"python": self.python, "seed": str(seed), "device": device, "run": slug(unit)}
+        return Launch(self.course.lessons[name], folder, values)
 
     @contextmanager
     def open(self, ctx: StageContext) -> Iterator[DoUnit]:
@@ -172,9 +193,54 @@ class CourseRunner(TrainingRunner):
             raise CannotProceed(
                 f"{self.course.file} or its scripts are not those of the plan.", "Copy them here."
             )
-        shares = self.gpu_shares(planned.device)
+        artifacts = ctx.work.absolute().parent / f"{self.name}{ARTIFACTS}"
+        if self.settings.dask.scheduler:
+            # A worker's own folder goes when the run ends.
+            artifacts = self.course.root / artifacts.name / ctx.work.name
+        repository = own_repository(self.course)
+        # Another machine's interpreter is not part of the work.
+        interpreter = "python" if self.chosen.interpreter else self.course.interpreter or "python"
+        environment = partial(self._environment, self.gpu_shares(planned.device))
+
+        def run(unit: str, attachments: Attachments) -> CourseRun:
+            name, seed = self.runs[unit]
+            launch, folder = self._launch(unit, planned.device), artifacts / slug(unit)
+            check = partial(self._check_inputs, planned, unit)
+            lesson_run = LessonRun(name, seed, planned.device, launch, folder, children, environment, check)
+            return lesson_run.run(attachments, interpreter, repository)
+
         with Children() as children:
-            yield partial(self._run, planned.device, ctx.work.absolute(), children, shares)
+            try:
+                yield run
+            except KeyboardInterrupt:
+                grace = max(lesson.grace for lesson in planned.lessons.values())
+                say(f"course: stopping. Scripts have {grace} s to save, and their files stay in {artifacts}.")
+                raise
+
+    @contextmanager
+    def _environment(self, shares: GpuShares) -> Iterator[dict[str, str]]:
+        """Activate the course's virtual environment, so that `python` and `torchrun` are its own."""
+        programs = Path(self.python).parent
+        is_own = self.chosen.interpreter or self.course.interpreter
+        with shares.environment() as environment:
+            if is_own and (programs.parent / "pyvenv.cfg").exists():
+                environment["PATH"] = os.pathsep.join([str(programs), environment.get("PATH", os.defpath)])
+            yield environment
+
+    def _check_inputs(self, planned: CourseSpec, unit: str) -> None:
+        """Check a unit's source and data. A script may import any sealed module."""
+        root = self.course.root
+        expected = {root / name: sha256 for name, sha256 in self.course.sources[self.runs[unit][0]].items()}
+        if planned.sealed:
+            sealed = sealed_paths(self.course.file, planned.sealed)
+            expected |= {path: sha256 for path, sha256 in sealed.items() if path.suffix == ".py"}
+        changed = differing(expected, root)
+        if changed:
+            raise CannotProceed(
+                f"The source of {unit} changed during the run: {some(changed)}.",
+                "Restore it. If the script itself writes that file, list it under artifacts.",
+            )
+        self._checked_data([unit])
 
     def report(self, plan: Plan[CourseSpec], unit: str, result: CourseRun) -> UnitReport:
         lesson = plan.spec.lessons[result.lesson]
@@ -183,52 +249,29 @@ class CourseRunner(TrainingRunner):
                 return UnitReport(f"failed: {unmet.detail}", False)
         return UnitReport("passed", True)
 
-    def _run(
-        self,
-        device: Device,
-        work: Path,
-        children: Children,
-        shares: GpuShares,
-        unit: str,
-        attachments: Attachments,
-    ) -> CourseRun:
-        (name, seed), launch = self.runs[unit], self._launch(unit, device, work)
-        if self.course.source_now(name) != launch.lesson.source_sha256:
-            raise CannotProceed(f"The source of {name} changed during the run.", "Restore it.")
-        attempts: list[Attempt] = []
-        for number in range(1 + launch.lesson.retries):
-            data_sha256 = self._checked_data([unit])
-            out = Path(launch.values["out"])
-            shutil.rmtree(out, ignore_errors=True)
-            out.mkdir(parents=True)
-            if number:
-                attachments[f"attempt-{number}.log"] = attachments[LOG]
-            try:
-                with shares.environment() as environment:
-                    done, log = attempt(launch, children, environment)
-                has_passed = passed(unmet_by_attempt(unit, launch.lesson, device, done))
-                if not has_passed:
-                    require_room(out, launch.folder, Path(tempfile.gettempdir()))
-                if done.exit_code:
-                    refuse_machine_faults(unit, log, own_script_on=device)
-            except CannotProceed:
-                # Half a checkpoint may hold the space that the run needs to record why it stopped.
-                shutil.rmtree(out, ignore_errors=True)
-                raise
-            if not has_passed:
-                for line in log.splitlines():
-                    if line.startswith(REMARK):
-                        say(f"{unit}: {line.removeprefix(REMARK)}")
-            attachments[LOG] = log
-            attempts.append(done)
-            if has_passed:
-                break
-        portable = {**launch.values, "python": self.course.interpreter or "python", "out": "{out}"}
-        command = tuple(fill(word, portable) for word in launch.lesson.command)
-        return CourseRun(name, seed, command, data_sha256, tuple(attempts))
+    def finished(self, run: Path, outcome: RunnerOutcome) -> None:
+        assert outcome.evidence
+        artifacts = f"{self.name}{ARTIFACTS}"
+        place = (
+            f"{artifacts} in the course's folder on each worker"
+            if self.settings.dask.scheduler
+            else run / artifacts
+        )
+        used = (self.course.lessons[name] for name, _ in self.runs.values())
+        if any("{out}" not in glob for lesson in used for glob in lesson.artifacts):
+            place = f"{place}, and in the course's folder"
+        say(f"course: the scripts' files are in {place}. Keep them: a bundle holds only their hashes.")
+        sealed = outcome.evidence.plan.spec.sealed
+        if sealed:
+            say(f"course: the source is part of the run ({counted(len(sealed.files), 'file')}).")
+        else:
+            say("course: others will need a checkout to reproduce this, unless you set course.seal_source.")
 
 
-@cache
-def _data_sha256(path: Path, _stamp: Stamp, _changed: int) -> str:
-    """Hundreds of lessons may share gigabytes, which are read again only once they have been touched."""
-    return file_sha256(path)
+def _is_chosen(name: str, lesson: CourseLesson, pattern: str) -> bool:
+    script = script_of(name, lesson)
+    if f"{script}/".startswith(f"{pattern}/"):
+        return True
+    return any(
+        fnmatchcase(text, pattern) or text == pattern for text in (name, script, lesson.variant) if text
+    )

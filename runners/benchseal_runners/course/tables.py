@@ -3,7 +3,7 @@
 import csv
 import io
 from collections.abc import Collection, Iterator
-from itertools import islice, pairwise, zip_longest
+from itertools import islice, pairwise
 
 from benchseal_runners.course.cells import Row, Unreadable, has_decimal_comma, read_cell
 
@@ -14,28 +14,46 @@ _TOTALS = {"total", "totals", "grand total", "sum", "mean", "average", "avg"}
 
 
 def table_rows(text: str, required: Collection[str]) -> list[Row]:
-    """Read the rows below the header. An empty cell reports nothing, unless it stands for a NaN."""
+    """Read the rows below the header. An empty cell reports nothing, unless it stands for a NaN.
+
+    A logger that appends may write a header again, with other columns. It names the rows below it.
+    """
     delimiter, header_line, header = _header(text, required)
-    twice = sorted({name for name in header if name and header.count(name) > 1})
-    if twice:
-        raise ValueError(f"line {header_line} has two columns called {twice[0]}")
     body = [
         (line, cells)
         for line, cells in _lines(text, delimiter)
-        if line > header_line and cells != header and cells[0].lower().rstrip(":") not in _TOTALS
+        if line >= header_line and (cells == header or cells[0].lower().rstrip(":") not in _TOTALS)
     ]
     decimal_comma = any("," in cell and has_decimal_comma(cell) for _, cells in body for cell in cells)
+    names: set[str] = set()
     rows = []
     for line, cells in body:
-        if any(cells[len(header) :]):
-            raise ValueError(f"line {line} has more cells than the header")
-        filled = {name: cell for name, cell in zip_longest(header, cells) if name and cell}
-        rows.append(
-            Row(line, {name: read_cell(cell, decimal_comma=decimal_comma) for name, cell in filled.items()})
-        )
-    for name in header:
+        if cells == header or (names.intersection(cells) and not _has_number(cells)):
+            header = cells
+            _refuse_repeated_names(line, header)
+            names.update(filter(None, header), required)
+        else:
+            rows.append(_row(line, header, cells, decimal_comma))
+    for name in sorted(names):
         _mark_empty_ending(name, rows)
     return rows
+
+
+def _refuse_repeated_names(line: int, header: list[str]) -> None:
+    twice = sorted({name for name in header if name and header.count(name) > 1})
+    if twice:
+        raise ValueError(f"line {line} has two columns called {twice[0]}")
+
+
+def _row(line: int, header: list[str], cells: list[str], decimal_comma: bool) -> Row:
+    if any(cells[len(header) :]):
+        raise ValueError(f"line {line} has more cells than the header")
+    filled = {name: cell for name, cell in zip(header, cells, strict=False) if name and cell}
+    row = Row(line, {name: read_cell(cell, decimal_comma=decimal_comma) for name, cell in filled.items()})
+    if any(header[len(cells) :]):
+        unclear = Unreadable("", "is unclear, as the row has fewer cells than the header")
+        row.cells.update(dict.fromkeys(filter(None, header[1:]), unclear))
+    return row
 
 
 def _lines(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:

@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path, PurePosixPath
 
-SCRIPT_PLACEHOLDERS = ("script", "dir", "name", "stem", "module")
-RUN_PLACEHOLDERS = (*SCRIPT_PLACEHOLDERS, "python", "seed", "device", "run", "out")
+SCRIPT_PLACEHOLDERS = ("script", "dir", "name", "stem", "module", "variant")
+RUN_PLACEHOLDERS = (*SCRIPT_PLACEHOLDERS, "python", "seed", "device", "run", "out", "previous")
 
 # Only a word in braces counts, so that JSON in an argument needs no escaping.
 _PLACEHOLDER = re.compile(r"\{(\{\w+\})\}|\{(\w+)\}")
@@ -24,7 +24,7 @@ def fill(template: str, values: Mapping[str, str]) -> str:
     return _PLACEHOLDER.sub(lambda found: found[1] or values[found[2]], template)
 
 
-def script_values(script: PurePosixPath, folder_name: str) -> dict[str, str]:
+def script_values(script: PurePosixPath, folder_name: str, variant: str | None) -> dict[str, str]:
     """Give the placeholders' values for one script.
 
     `script` is relative to the folder from which the template is read.
@@ -36,6 +36,7 @@ def script_values(script: PurePosixPath, folder_name: str) -> dict[str, str]:
         "name": folder_name,
         "stem": script.stem,
         "module": ".".join(script.with_suffix("").parts),
+        "variant": variant or "",
     }
 
 

@@ -131,8 +131,10 @@ def _attempt(run: Path, runner: Runner, packer: Packer, *, resume: bool) -> Runn
         if "--resume" not in text and "--out" not in text:
             say(_resume_advice(run, runner))
         return RunnerEnd(error=text, is_wrong=isinstance(known, BadEvidence))
-    summary = outcome.summary
-    say(f"{runner.name}: {meaning_of(outcome).headline}; {summary.status}, claim {summary.claim}")
+    summary, meaning = outcome.summary, meaning_of(outcome)
+    if meaning.table:
+        say("\n".join(["", *meaning.table_lines(), ""]))
+    say(f"{runner.name}: {meaning.headline}; {summary.status}, claim {summary.claim}")
     if summary.status == "failed" and outcome.evidence:
         for line in runner.failures(outcome.evidence):
             say(f"  {line}")

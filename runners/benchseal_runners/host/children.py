@@ -19,6 +19,7 @@ from typing import Any, Self
 
 from benchseal.errors import CannotProceed
 from benchseal_runners.host.disk import require_room
+from benchseal_runners.host.supervisor import KILLED_DAEMONS, STOPPED
 
 LOG_BYTES = 2**20
 
@@ -30,6 +31,9 @@ class Ended:
     exit_code: int | None
     """None if the time ran out."""
     log: str
+    was_interrupted: bool = False
+    """Whether it was stopped from outside, and not by its time limit."""
+    killed_daemons: bool = False
 
 
 class _Log:
@@ -60,16 +64,25 @@ class Child:
     """A running command. Leaving it as a context stops it and waits. Ctrl-C does not reach it.
 
     `options` are `Popen`'s. With `grace_seconds` it gets SIGTERM first. With `keeps_daemons`, what it
-    started lives on if the command ends by itself. A command that cannot be started exits with 127.
+    started lives on if the command ends by itself. With the descriptor `notes`, that lives on for the grace,
+    and the supervisor says there how it all ended. A command that cannot be started exits with 127.
     """
 
     def __init__(
-        self, command: Sequence[str], *, grace_seconds: float = 0, keeps_daemons: bool = False, **options: Any
+        self,
+        command: Sequence[str],
+        *,
+        grace_seconds: float = 0,
+        keeps_daemons: bool = False,
+        notes: int = -1,
+        **options: Any,
     ) -> None:
         theirs, ours = os.pipe()
         self._pipe = os.fdopen(ours, "wb", buffering=0)
-        rules = (str(theirs), str(grace_seconds), "keep" if keeps_daemons else "kill")
-        options = {"stdin": subprocess.DEVNULL, **options, "pass_fds": (theirs, *options.get("pass_fds", ()))}
+        daemons = "keep" if keeps_daemons else "await" if notes >= 0 else "kill"
+        rules = (str(theirs), str(notes), str(grace_seconds), daemons)
+        passed = [number for number in (theirs, notes, *options.get("pass_fds", ())) if number >= 0]
+        options = {"stdin": subprocess.DEVNULL, **options, "pass_fds": passed}
         try:
             self.process: subprocess.Popen[bytes] = subprocess.Popen(
                 [*_SUPERVISOR, *rules, *command], start_new_session=True, **options
@@ -163,11 +176,13 @@ class Children:
         cwd: Path | None = None,
         env: Mapping[str, str] | None = None,
         watch: Callable[[bytes], None] = lambda _chunk: None,
+        grace_seconds: float = 0,
     ) -> Ended:
         """Run a command to its end or its timeout. The log is standard output and standard error together.
 
         `watch` sees all of it, and none of it touches the disk. A failure on a full disk is the machine's,
-        and raises `CannotProceed`.
+        and raises `CannotProceed`. With `grace_seconds`, the command has that long to save when it is
+        stopped, and so has what it leaves running when it ends.
         """
         log = _Log()
 
@@ -175,11 +190,22 @@ class Children:
             log.add(chunk)
             watch(chunk)
 
-        with self.start(command, cwd=cwd, env=env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as child:
+        reading, writing = os.pipe()
+        os.set_blocking(reading, False)
+        options = {"cwd": cwd, "env": env, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+        with (
+            os.fdopen(reading, "rb", buffering=0) as notes,
+            os.fdopen(writing, "wb"),
+            self.start(command, grace_seconds=grace_seconds, notes=writing, **options) as child,
+        ):
             assert child.process.stdout
             # Closing it only once all are dead keeps a broken pipe from ending them in their own way.
             with child.process.stdout, child:
                 exit_code = child.read(take, timeout)
+                if exit_code is None:
+                    child.stop()
+                    child.read(take, grace_seconds)
+            note = notes.read(1)
         if exit_code != 0:
             require_room(Path(tempfile.gettempdir()), *filter(None, [cwd]))
-        return Ended(exit_code, log.text())
+        return Ended(exit_code, log.text(), note == STOPPED and exit_code is not None, note == KILLED_DAEMONS)

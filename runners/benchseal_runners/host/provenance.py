@@ -91,14 +91,15 @@ def code_sha256() -> str:
     return digest(hashes)
 
 
-def repository() -> Repository | None:
-    """The git repository of the current folder, if it has a commit."""
-    ids = _output("git", "rev-parse", "HEAD", "HEAD^{tree}")
-    diff = _output("git", "diff", "HEAD", "--binary", "--no-ext-diff", "--no-color")
+def repository(folder: Path = Path()) -> Repository | None:
+    """The git repository of a folder, if it has a commit."""
+    git = ("git", "-C", str(folder))
+    ids = _output(*git, "rev-parse", "HEAD", "HEAD^{tree}")
+    diff = _output(*git, "diff", "HEAD", "--binary", "--no-ext-diff", "--no-color")
     if ids is None or diff is None:
         return None
     commit, tree = ids.decode().split()
-    changes = _output("git", "--no-optional-locks", "status", "--porcelain")
+    changes = _output(*git, "--no-optional-locks", "status", "--porcelain")
     return Repository(commit, tree, sha256(diff), dirty=bool(changes))
 
 

@@ -1,7 +1,8 @@
-"""Run one command, and leave none of its processes behind: `supervisor.py PIPE GRACE DAEMONS COMMAND...`.
+"""Run a command, and leave no process behind: `supervisor.py PIPE NOTES GRACE DAEMONS COMMAND...`.
 
 It stops the command when the descriptor PIPE becomes readable, which the system sees to however benchseal
-ends, SIGKILL included. It ends as the command did. `children.py` is the other end.
+ends, SIGKILL included. It ends as the command did, and writes to the descriptor NOTES whether it stopped the
+command or killed what that left behind. `children.py` is the other end.
 The command inherits every other descriptor, and each stays open here until all its processes are dead.
 """
 
@@ -18,6 +19,7 @@ from contextlib import suppress
 _PR_SET_CHILD_SUBREAPER = 36
 CANNOT_START = 127
 """As in a shell."""
+STOPPED, KILLED_DAEMONS = b"s", b"k"
 
 
 class _Family:
@@ -78,8 +80,10 @@ class _Family:
         self.reap()
 
 
-def main(pipe: int, grace_seconds: float, keeps_daemons: bool, command: list[str]) -> None:
+def main(pipe: int, notes: int, grace_seconds: float, daemons: str, command: list[str]) -> None:
     os.set_inheritable(pipe, False)
+    if notes >= 0:
+        os.set_inheritable(notes, False)
     signals, wake = os.pipe()
     os.set_blocking(wake, False)
     signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
@@ -93,10 +97,23 @@ def main(pipe: int, grace_seconds: float, keeps_daemons: bool, command: list[str
     events = select.poll()
     events.register(pipe, select.POLLIN)
     events.register(signals, select.POLLIN)
-    while family.reap() and family.first.returncode is None:
-        if pipe in dict(events.poll()) or signal.SIGTERM in os.read(signals, 4096):
-            break
-    if family.first.returncode is None or not keeps_daemons:
+
+    def is_told_to_stop(milliseconds: int | None) -> bool:
+        ready = dict(events.poll(milliseconds))
+        return pipe in ready or (signals in ready and signal.SIGTERM in os.read(signals, 4096))
+
+    note = b""
+    while not note and family.reap() and family.first.returncode is None:
+        note = STOPPED if is_told_to_stop(None) else b""
+    deadline = time.monotonic() + grace_seconds
+    while not note and daemons == "await" and (family.reap() or family.send(0)):
+        if is_told_to_stop(20):
+            note = STOPPED
+        elif time.monotonic() > deadline:
+            note = KILLED_DAEMONS
+    with suppress(OSError):  # There may be no NOTES, or nobody left to read it.
+        os.write(notes, note)
+    if family.first.returncode is None or daemons != "keep":
         family.stop(grace_seconds)
     code = -signal.SIGKILL if family.first.returncode is None else family.first.returncode
     if code < 0:
@@ -108,4 +125,4 @@ def main(pipe: int, grace_seconds: float, keeps_daemons: bool, command: list[str
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]), float(sys.argv[2]), sys.argv[3] == "keep", sys.argv[4:])
+    main(int(sys.argv[1]), int(sys.argv[2]), float(sys.argv[3]), sys.argv[4], sys.argv[5:])

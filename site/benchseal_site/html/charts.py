@@ -143,7 +143,7 @@ def counts(title: str, name: str, unit: str, cells: Mapping[Any, Cell]) -> Chart
 
 
 def lines(
-    title: str, numbers: Table, x: str, y: str, series: Mapping[str, Sequence[tuple[int, float | None]]]
+    title: str, numbers: Table, x: str, y: str, series: Mapping[str, Sequence[tuple[float, float | None]]]
 ) -> Chart:
     """Each line has a marker and a dash of its own. A missing value is a gap."""
 

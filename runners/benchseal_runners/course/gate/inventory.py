@@ -73,7 +73,7 @@ def load_inventory(course_file: str | None) -> Inventory:
     of_lessons = {os.path.relpath(path) for paths in found.readmes.values() for path in paths}
     return Inventory(
         found.name,
-        course.protocol_in_mnist(found.lessons.values()),
+        course.oldest_protocol(found.lessons.values()),
         "executed",
         found.root,
         lessons,
