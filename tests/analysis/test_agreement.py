@@ -22,7 +22,7 @@ from benchseal_site.build.published import open_bundles
 from benchseal_site.build.staging import Staging
 from benchseal_site.html.markup import html
 from benchseal_site.pages.comparisons import stage_comparisons
-from benchseal_site.pages.leaderboards import leaderboards
+from benchseal_site.pages.leaderboards import boards_of, leaderboards
 from benchseal_site.pages.shown import comparable
 from tests.findings import replay_file, retraction_file
 from tests.forgery import OTHER_PUBLIC, PUBLIC, sign
@@ -160,7 +160,7 @@ def check_export(bundle, is_fallen, means, options):
 def check_site(bundles, finding_files, ranking, folder):
     with ExitStack() as stack:
         runs, _ = open_bundles(stack, bundles, [PUBLIC, OTHER_PUBLIC], finding_files)
-        front = str(html(leaderboards(runs)))
+        front = str(html(leaderboards(boards_of(runs))))
         staging = Staging(folder / "site")
         stage_comparisons(comparable(runs), staging)
     boards = dict(re.findall(r'(?s)id="best-(\w{12})"(.*?)</section>', front))

@@ -9,7 +9,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from benchseal.cli.blocks import _escaped
+from benchseal.analysis.markdown import _escaped
 from tests.analysis.conftest import compared, without
 from tests.cli import benchseal
 from tests.forgery import OTHER_PUBLIC, PUBLIC, edit_json, sign

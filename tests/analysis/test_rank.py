@@ -63,7 +63,7 @@ def test_commands_use_a_runs_name_and_mark_timings_that_overlap(answered, tmp_pa
     with ModelDouble(lambda body: "No idea.") as double:
         run = small_run(tmp_path / "run", *double.settings, "name=fast #1", "model.concurrency=3")
     table = benchseal("rank", answered, run).stdout
-    assert re.search(r"fast #1 .*s\* .* concurrency=3\n", table)
+    assert re.search(r"fast #1 .* with 3 jobs .*s\* .* concurrency=3\n", table)
     assert "not comparable" in table
     listing = benchseal("show", run).stdout
     assert listing.startswith("Run fast #1")

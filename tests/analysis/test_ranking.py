@@ -136,8 +136,8 @@ def test_one_run_with_fractions_shares_the_table_of_verdicts():
 
 
 def test_timings_are_marked_when_tasks_ran_at_once():
-    runs = entrant("a", "11"), entrant("b", "10", concurrency=8)
-    assert column("time", *runs) == ["1.0 s", "1.0 s*"]
+    runs = entrant("a", "11"), entrant("b", "10", jobs=8)
+    assert column("sum of tasks", *runs) == ["1.0 s", "1.0 s*"]
     assert column("end-to-end tok/s", *runs) == ["50.0", "50.0*"]
     assert "not comparable" in said(*runs)
     assert "not comparable" not in said(runs[0])
@@ -147,6 +147,12 @@ def test_of_a_long_setting_only_the_words_that_differ_are_shown():
     command = "llama-server --model weights.gguf --threads {} --port 80"
     runs = [entrant(str(n), "1", settings={"model.model.command": command.format(n)}) for n in (2, 16)]
     assert column("what differs", *runs) == ["model.command=... 16 ...", "model.command=... 2 ..."]
+
+
+def test_names_that_could_be_taken_for_two_are_quoted():
+    assert '"H100" and "H100, 16 jobs" tie' in said(
+        entrant("H100", "1" * 6), entrant("H100, 16 jobs", "1" * 6)
+    )
 
 
 def test_a_post_names_no_folder_of_the_publishers_and_quotes_its_commands():

@@ -9,12 +9,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from benchseal import verify
+from benchseal.analysis.pace import speedup
 from benchseal.analysis.scores import Score, paired
 from benchseal.cli.rank import read_ranking
+from benchseal.cli.reading import read_runs
 from benchseal.format.records import plain
 from benchseal_site.build.run_mkdocs import THEME
 from benchseal_site.html.badge import MOST_WIDTH, badge
 from tests.forgery import PUBLIC
+from tests.site.hostile import NAME
 from tests.site.reading import expect, folder_of
 
 
@@ -39,10 +42,9 @@ def test_the_front_page_ranks_as_rank_does(page, root, bundles):
     expect(polyglot.get_by_text("authorship only declared")).to_have_count(2)
 
 
-def test_trust_is_explained_at_the_top_and_each_mark_leads_to_its_meaning(page, root, bundles):
+def test_trust_is_explained_and_each_mark_leads_to_its_meaning(page, root, bundles):
     page.goto(f"{root}/index.html")
     expect(page.locator(".bs-trust code")).to_have_text(PUBLIC)
-    expect(page.locator(".bs-trust code")).to_be_in_viewport()
     expect(page.locator(".bs-trust")).to_contain_text("means only that whoever built this site gave that key")
     page.goto(f"{root}/{folder_of(bundles['polyglot'])}/index.html")
     marks = page.locator("#chain + dl dd").last.get_by_role("link")
@@ -116,6 +118,11 @@ def test_two_like_runs_are_compared_and_each_flip_agrees_with_its_page(page, roo
     )
     assert page.evaluate("[window.pwned, document.documentElement.scrollWidth <= innerWidth]") == [None, True]
     expect(page.locator("#bs-comparison")).to_contain_text("The solutions are identical in 0 of 2 tasks.")
+    polyglot = (read_runs([bundles[name]])[0] for name in ("polyglot", "hostile"))
+    faster = speedup(*(next(result for result in run if result.runner == "polyglot") for run in polyglot))
+    expect(page.locator("#bs-comparison")).to_contain_text(f"a task is {faster}".replace(",", ""))
+    expect(page.locator("#bs-benchmark option:checked")).to_contain_text("Polyglot: 2 tasks")
+    expect(page.locator("#bs-after option:checked")).to_contain_text(NAME)
     flip = page.locator("table[data-name] tr", has_text="final passes").filter(has_text="shelf-label")
     expect(flip).to_contain_text("lost")
     page.select_option("#bs-after", before)

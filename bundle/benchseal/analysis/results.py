@@ -54,6 +54,10 @@ class Task(msgspec.Struct, frozen=True):
     output: str | None = None
     """The hash of what it made."""
     time_ms: int = 0
+    test_ms: int = 0
+    """The part of that time in which its tests ran."""
+    images: int = 0
+    """For a training run: how many it trained on, over all epochs."""
     use: ModelUse | None = None
     """Its requests' time, tokens and cost, if it asked a model."""
     speed: Speed = Speed()
@@ -107,6 +111,8 @@ class Result:
     """Which of its scores another harness states otherwise, with both values."""
     wall_ms: int = 0
     """From its first task's start to its last one's end, without the gaps between sittings. 0 if unknown."""
+    jobs: int = 1
+    """How many of its tasks could run at once."""
     concurrency: int = 1
     """The most tasks that were put to the model at once."""
     peak_memory_mib: int | None = None
@@ -166,15 +172,6 @@ class Result:
             texts.append(f"{self.runner} in {self.source.label} {at_once}.")
         return texts
 
-    @property
-    def speed(self) -> Speed:
-        return sum((task.speed for run in self.runs for task in run.tasks.values() if task.use), Speed())
-
-    def time_ms(self, tasks: Iterable[str]) -> int:
-        """Add up these tasks' times, for one run."""
-        names = list(tasks)
-        return round(sum(run.tasks[name].time_ms for run in self.runs for name in names) / len(self.runs))
-
     def cost_microusd(self, tasks: Iterable[str]) -> int | None:
         """Add up what these tasks cost, for one run. None without prices."""
         names = list(tasks)
@@ -204,6 +201,7 @@ def pooled(repeats: Sequence[Result]) -> Result:
             output=task.output if all(other.output == task.output for other in own) else None,
             excerpts=max((other.excerpts for other in own), key=bool),
         )
+    walls = [result.wall_ms for result in repeats]
     return replace(
         first,
         scores=scores,
@@ -214,7 +212,7 @@ def pooled(repeats: Sequence[Result]) -> Result:
             (result.standing for result in repeats), key=lambda own: (own.counts, own.level == "checked")
         ),
         understated=max(result.understated for result in repeats),
-        wall_ms=round(sum(result.wall_ms for result in repeats) / len(repeats)),
+        wall_ms=round(sum(walls) / len(walls)) if all(walls) else 0,
         peak_memory_mib=highest(result.peak_memory_mib for result in repeats),
         peak_gpu_memory_mib=highest(result.peak_gpu_memory_mib for result in repeats),
         repeats=tuple(repeats),

@@ -40,6 +40,9 @@ class Speed(Record, frozen=True):
     """By the server's timings."""
     end_to_end: Rate = Rate()
     """Output tokens over the requests' whole time, with the prompt, any queue and the network."""
+    streamed: int = 0
+    first_token_ms: int = 0
+    """The sum over the streamed replies."""
 
     def __add__(self, other: Self) -> "Speed":
         return Speed(
@@ -48,6 +51,8 @@ class Speed(Record, frozen=True):
             self.prompt + other.prompt,
             self.generation + other.generation,
             self.end_to_end + other.end_to_end,
+            self.streamed + other.streamed,
+            self.first_token_ms + other.first_token_ms,
         )
 
     def per_second(self) -> "TokensPerSecond":
@@ -106,6 +111,8 @@ def speed_of(exchanges: Iterable[tuple[Exchange, str | None]]) -> Speed:
         if exchange.outcome != "reply" or exchange.purpose in OWN_PURPOSES:
             continue
         total += Speed(replies=1)
+        if isinstance(exchange.first_token_ms, int):
+            total += Speed(streamed=1, first_token_ms=exchange.first_token_ms)
         if exchange.usage:
             total += Speed(end_to_end=Rate(exchange.usage.output_tokens, exchange.duration_ms))
         timings = _timings(response) if response else None

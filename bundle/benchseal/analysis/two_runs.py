@@ -9,9 +9,11 @@ from benchseal.analysis import factors, gate
 from benchseal.analysis.blocks import some
 from benchseal.analysis.kinds import kind_changes
 from benchseal.analysis.likeness import Gap, changed_settings, likeness, without_copies
+from benchseal.analysis.pace import pace_of, speedup
 from benchseal.analysis.results import Result, pooled
 from benchseal.analysis.scores import Paired, Score, paired
 from benchseal.errors import CannotProceed
+from benchseal.format.records import plain
 
 
 @dataclass(frozen=True)
@@ -23,7 +25,12 @@ class Pairing:
     shared: Sequence[str]
     """The tasks that both have, without those that were redefined and not accepted."""
     scores: Sequence[Paired]
-    regressions: Sequence[str]
+    is_like: bool
+    """Whether their terms are equal, or the user accepted what differs."""
+
+    @property
+    def regressions(self) -> list[str]:
+        return list(filter(None, map(gate.regression, self.scores))) if self.is_like else []
 
     @property
     def main(self) -> Paired:
@@ -101,15 +108,14 @@ def side_of(runs: Sequence[Sequence[Result]]) -> Sequence[Result]:
 
 
 def _pairing(old: Result, new: Result, gaps: Sequence[Gap]) -> Pairing:
-    """Pair the scores. `gaps` are those that were not accepted: unlike work has no regression."""
+    """Pair the scores. `gaps` are those that were not accepted."""
     redefined = {gap.name for gap in gaps if gap.cause == "redefined"}
     shared = dict.fromkeys(task for task in old.tasks if task in new.tasks and task not in redefined)
     scores = [
         paired(score.over(shared), new.by_key[score.key]) for score in old.scores if score.key in new.by_key
     ]
-    is_unlike = any(gap.cause == "unlike" for gap in gaps)
-    regressions = [] if is_unlike else list(filter(None, map(gate.regression, scores)))
-    return Pairing(old, new, list(shared), [scores[0], *(p for p in scores[1:] if p.changes)], regressions)
+    with_values = [scores[0], *(pair for pair in scores[1:] if pair.changes)]
+    return Pairing(old, new, list(shared), with_values, not any(gap.cause == "unlike" for gap in gaps))
 
 
 def _alone(run: Sequence[Result], matched: Sequence[Result]) -> Iterator[tuple[Result, bool]]:
@@ -179,7 +185,7 @@ def compare(
             _check_control(old, new)
         remaining = [gap for gap in own if not gate.is_accepted(gap, accept)]
         pairings.append(_pairing(old, new, remaining))
-        if not any(gap.cause == "unlike" for gap in remaining):
+        if pairings[-1].is_like:
             doubts = ((pair.after.name, gate.doubt(pair)) for pair in pairings[-1].scores)
             gaps += (Gap(old.runner, name, "too-few", doubt) for name, doubt in doubts if doubt)
     # Unlike work explains the missing and new tasks, of which there can be hundreds.
@@ -251,26 +257,35 @@ def _score_json(pairing: Pairing, pair: Paired) -> dict[str, object]:
     }
 
 
+def _pace_json(pairing: Pairing) -> dict[str, object]:
+    before, after, shared = pairing.before, pairing.after, pairing.shared
+    old, new = (
+        {**plain(pace_of(side, shared)), "cost_microusd": side.cost_microusd(shared)}
+        for side in (before, after)
+    )
+    figures = {name: {"before": old[name], "after": new[name]} for name in old}
+    return {
+        **{name: None if old[name] is None and new[name] is None else both for name, both in figures.items()},
+        "speedup": speedup(before, after, shared) if pairing.is_like else None,
+        "model_speedup": speedup(before, after, shared, of_model=True) if pairing.is_like else None,
+    }
+
+
 def _runner_json(pairings: Sequence[Pairing], is_combined: bool) -> Mapping[str, object]:
     first = pairings[0]
-    sides = {
-        "before": [(p.before, p.shared) for p in pairings],
-        "after": [(p.after, p.shared) for p in pairings],
-    }
-    costs = {side: [result.cost_microusd(tasks) for result, tasks in own] for side, own in sides.items()}
-    is_priced = all(any(cost is not None for cost in own) for own in costs.values())
     main, *others = (_score_json(pairing, pair) for pairing in pairings for pair in pairing.scores)
+    identical = {pairing.before.outputs: pairing.identical() for pairing in pairings}
     document: dict[str, Any] = {
         **main,
         "other_scores": others,
         "claims": (first.before.claim, first.after.claim),
-        "runs": {side: [run.source.path for run in own[0][0].runs] for side, own in sides.items()},
-        "time_ms": {side: sum(result.time_ms(tasks) for result, tasks in own) for side, own in sides.items()},
-        "cost_microusd": {side: sum(filter(None, own)) for side, own in costs.items()} if is_priced else None,
-        "regressions": [text for pairing in pairings for text in pairing.regressions],
-        "identical": {
-            pairing.before.outputs: pairing.identical() for pairing in pairings if pairing.identical()
+        "runs": {
+            "before": [run.source.path for run in first.before.runs],
+            "after": [run.source.path for run in first.after.runs],
         },
+        **_pace_json(next((pairing for pairing in pairings if pairing.before.main.leads), first)),
+        "regressions": [text for pairing in pairings for text in pairing.regressions],
+        "identical": {outputs: tasks for outputs, tasks in identical.items() if tasks},
     }
     for pairing in pairings:
         if kinds := kind_changes(pairing.before, pairing.after, pairing.shared):

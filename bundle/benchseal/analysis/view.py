@@ -100,6 +100,7 @@ class View(ABC, Generic[EvidenceT, SummaryT]):
             "protocol.concurrency": self.concurrency if self.concurrency > 1 else None,
             "protocol.name": evidence.plan.protocol,
             "layers": {name: layer.sha256 for name, layer in evidence.plan.layers.items()},
+            "machine.jobs": self.jobs if self.jobs > self.concurrency else 1,
             "machine.hardware": each(machines),
             "software.system": each(f"{machine.os}, kernel {machine.kernel}" for machine in machines),
             "software.driver": each(gpu.driver for machine in machines for gpu in machine.gpus),
@@ -131,6 +132,7 @@ class View(ABC, Generic[EvidenceT, SummaryT]):
             model=self.model_name,
             authorship_note=self.authorship_note,
             wall_ms=self.wall_ms({task.unit for task in self.tasks.values()}),
+            jobs=self.jobs,
             concurrency=self.concurrency,
             peak_memory_mib=highest(server.peak_memory_mib for server in servers),
             peak_gpu_memory_mib=highest(server.peak_gpu_memory_mib for server in servers),
@@ -163,6 +165,17 @@ class View(ABC, Generic[EvidenceT, SummaryT]):
     def concurrency(self) -> int:
         """The most tasks that were put to the model at once. Above 1, timings are not comparable."""
         return concurrency_of(self.evidence)
+
+    @cached_property
+    def jobs(self) -> int:
+        """The most tasks that any sitting was to run at once. A cluster's show only in their times."""
+        sittings = (
+            event.conditions.get("jobs", "") for event in self.evidence.journal if isinstance(event, Opened)
+        )
+        stated = [int(jobs) for jobs in sittings if jobs.isdecimal() and len(jobs) < 9]
+        wall_ms = self.wall_ms(self.evidence.units)
+        busy_ms = sum(entry.duration_ms for entry in self.evidence.units.values())
+        return max(1, self.concurrency, *stated, round(busy_ms / wall_ms) if wall_ms else 1)
 
     def wall_ms(self, units: Collection[str]) -> int:
         """Add up, for each sitting, the time from the first of these units' start to the last one's end."""

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from benchseal.analysis.blocks import LISTED, Block, Diff, Heading, TextTable, some
 from benchseal.analysis.kinds import kind_blocks, kind_changes
 from benchseal.analysis.likeness import Gap
+from benchseal.analysis.pace import pace_blocks
 from benchseal.analysis.results import Result, Source
 from benchseal.analysis.scores import Paired
 from benchseal.analysis.statistics import FEWEST_FLIPS
@@ -136,9 +137,8 @@ def _pairing(pairing: Pairing, is_combined: bool) -> Iterator[Block]:
         differing = f" They differ in {some(others)}." if 0 < len(others) < len(identical) else ""
         yield f"The {before.outputs} are identical in {same}.{differing}"
     yield f"Claim: {before.claim} before, {after.claim} after."
-    old_ms, new_ms = before.time_ms(shared), after.time_ms(shared)
-    if old_ms or new_ms:
-        yield f"Sum of the shared tasks' times: {duration(old_ms)} before, {duration(new_ms)} after."
+    if pairing.is_like:
+        yield from pace_blocks(before, after, shared)
     old_cost, new_cost = before.cost_microusd(shared), after.cost_microusd(shared)
     if old_cost is not None and new_cost is not None:
         yield f"Cost: {dollars(old_cost)} before, {dollars(new_cost)} after."

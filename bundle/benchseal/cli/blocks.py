@@ -1,41 +1,16 @@
-"""Print blocks for a terminal, or as Markdown in which a stranger's text stays text."""
+"""Print blocks for a terminal, or as Markdown."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable
 
 import click
 
 from benchseal.analysis.blocks import Block, Code, Diff, Heading, TextTable
+from benchseal.analysis.markdown import as_markdown
 from benchseal.console import show, table_lines
 from benchseal.format.text import one_line
 
 markdown_option = click.option("--markdown", is_flag=True, help="Print Markdown, for a pull request.")
-
-_ACTIVE = re.compile(r"[\\`*_\[\]<>|~&#$!]|\A[-+=]|(?<=\d)[.)](?= |\Z)")
-# Code hosts turn these into mentions and links even when they are escaped.
-_LINKING = re.compile(r"@|#(?=\d)|:(?=//)|www(?=\.)")
-
-
-def _escaped(text: str) -> str:
-    return _LINKING.sub(r"\g<0>&#8203;", _ACTIVE.sub(r"\\\g<0>", one_line(text).strip()))
-
-
-def _row(cells: Sequence[str]) -> str:
-    return f"| {' | '.join(map(_escaped, cells))} |"
-
-
-def _markdown(block: Block) -> Iterator[str]:
-    match block:
-        case Heading(text):
-            yield f"### {_escaped(text)}"
-        case TextTable(header, rows):
-            yield from (_row(header), "|---" * len(header) + "|", *map(_row, rows))
-        case Diff(text) | Code(text):
-            fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
-            yield from (f"{fence}diff" if isinstance(block, Diff) else fence, text.rstrip("\n"), fence)
-        case str():
-            yield _escaped(block)
-    yield ""
 
 
 def _text(block: Block) -> Iterable[str]:
@@ -51,5 +26,5 @@ def _text(block: Block) -> Iterable[str]:
 
 
 def show_blocks(blocks: Iterable[Block], *, markdown: bool) -> None:
-    lines = (line for block in blocks for line in (_markdown if markdown else _text)(block))
-    show("\n".join(lines).removeprefix("\n"))
+    text = as_markdown(blocks) if markdown else "\n".join(line for block in blocks for line in _text(block))
+    show(text.removeprefix("\n"))

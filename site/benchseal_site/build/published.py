@@ -28,6 +28,8 @@ from benchseal_site.pages.section import moment
 FRONT = Place("Overview", "index.html")
 CHECK = Place("Check a bundle", "check.html")
 COMPARE = Place("Compare", "compare/index.html")
+ORDER = "run-order.txt"
+"""The runs' names, oldest first. Nothing else tells a rebuild the order of the undated ones."""
 
 
 def compare_address(before: str | None, after: str, work_sha256: str = "") -> str:
@@ -117,6 +119,15 @@ def _opened(
         yield old
 
 
+def _oldest_first(runs: Iterable[Published], kept: Kept) -> list[Published]:
+    earlier = kept.site / ORDER
+    names = earlier.read_text(errors="replace").split() if kept.files and earlier.is_file() else []
+    places = {name: place for place, name in enumerate(names)}
+    return sorted(
+        runs, key=lambda run: (run.created, run.name if run.created else "", places.get(run.name, len(names)))
+    )
+
+
 def open_bundles(
     stack: ExitStack,
     bundles: Iterable[Path],
@@ -127,7 +138,8 @@ def open_bundles(
 ) -> tuple[list[Published], list[Download]]:
     """Verify and open bundles, without duplicates. They can be read until `stack` closes.
 
-    Gives the runs, oldest first, and then the bundles of plain files. Undated runs keep the order given.
+    Gives the runs, oldest first, and then the bundles of plain files. Undated runs keep their order in
+    the old site, and new ones follow in the order given.
     """
     paths = (*finding_files, *(path for kind in FINDING_KINDS.values() for path in kept.paths(kind)))
     findings = tuple(
@@ -160,7 +172,7 @@ def open_bundles(
     for finding in findings:
         if finding.outcome.manifest_sha256 not in known:
             raise BadEvidence(f"{finding.path} is about another bundle.", "Add that bundle, or leave it out.")
-    ordered = sorted(runs.values(), key=lambda run: (run.created, run.name if run.created else ""))
+    ordered = _oldest_first(runs.values(), kept)
     stamps = read_timestamps(checks, kept, [run.verification for run in ordered])
     return [replace(run, timestamp=stamps.get(run.manifest_sha256)) for run in ordered], sorted(
         own_files.values(), key=lambda one: str(one.verification.manifest_sha256)

@@ -56,10 +56,12 @@ def _searched(words: str, trail: tuple[Place, ...]) -> str:
 class Staging:
     """MkDocs gets `sources` and `pages`. `files` join its output untouched, so none is read as a page."""
 
-    def __init__(self, folder: Path, secrets: Iterable[Known] = ()) -> None:
+    def __init__(self, folder: Path, secrets: Iterable[Known] = (), site_url: str | None = None) -> None:
         """No page shows `secrets`, or a key of a known format, even if a bundle holds it."""
         self.scanner = Scanner(secrets)
         self.folder = folder
+        self.address = f"{(site_url or 'SITE').rstrip('/')}/"
+        """Where the site will be. If that is not known, `site-address.js` fills it in where it can."""
         self.sources = folder / "sources"
         self.files = folder / "files"
         self.sources.mkdir(parents=True)
@@ -83,6 +85,10 @@ class Staging:
         """A script's data is shown on a page. Any other file may be signed, and stays as it is."""
         self.room_for(path).write_bytes(self.scanner.redacted(data) if path.endswith(".js") else data)
         return path
+
+    def text_file(self, path: str, text: str) -> str:
+        """Stage a file that, like a page, quotes the bundles, and so must show no secret."""
+        return self.file(path, self.scanner.redacted_text(text).encode())
 
     def room_for(self, path: str) -> Path:
         if (folder := path.rpartition("/")[0]) not in self._folders:

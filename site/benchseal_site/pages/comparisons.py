@@ -9,6 +9,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 from benchseal.analysis.likeness import configuration_name, pooled_repeats
+from benchseal.analysis.pace import OVERLAPPED, log_times, pace_of
 from benchseal.analysis.ranking.tables import representative
 from benchseal.analysis.results import Result
 from benchseal.analysis.wording import ONE_PAIR
@@ -39,7 +40,7 @@ def stage_comparisons(groups: Sequence[Sequence[Shown]], staging: Staging) -> Pl
         benchmarks.append({"work": work.work_sha256[:12], "title": visible(title), "sides": listed})
     for name, results in scripts.items():
         text = json.dumps(results, separators=(",", ":"))
-        staging.file(f"compare/{name}.js", f'resultsOf["{name}"] = {text};\n'.encode())
+        staging.text_file(f"compare/{name}.js", f'resultsOf["{name}"] = {text};\n')
     pickers = (
         tag("label", f"{title} ", tag("select", id=f"bs-{title.lower()}", autocomplete="off"))
         for title in ("Benchmark", "Before", "After")
@@ -49,7 +50,7 @@ def stage_comparisons(groups: Sequence[Sequence[Shown]], staging: Staging) -> Pl
         paragraph("Choose a benchmark, and then two of the runs that did its tasks and were scored alike."),
         tag("noscript", paragraph("This page needs JavaScript. The command benchseal compare does not.")),
         tag("div", pickers, class_="bs-filters"),
-        tag("div", id="bs-comparison"),
+        tag("div", id="bs-comparison", data_overlapped=OVERLAPPED),
         aside(
             "The test is McNemar's, or the paired t-test for numbers and repeats. ", ONE_PAIR, " ", ONE_SAMPLE
         ),
@@ -90,6 +91,9 @@ def _side(shown: Shown, result: Result, work: Result, staging: Staging) -> dict[
         "bundles": [f"bundle-{str(run.source.manifest_sha256)[:12]}.zip" for run in result.runs],
         "settings": {name: [_setting_text(value), digest(value)[:8]] for name, value in settings.items()},
         "scores": scores,
+        "pace": pace_of(result).texts(),
+        "jobs": result.jobs,
+        "logTimes": log_times(result),
         "pages": shown.task_pages(staging),
         "grades": {name: task.grade for name, task in result.tasks.items() if task.grade},
         "outputs": result.outputs,

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from benchseal.verifier.results import Verification
 from benchseal.wording import meaning_of
-from benchseal_site.build.published import FRONT, Published, machines_of
+from benchseal_site.build.published import FRONT, ORDER, Published, machines_of
 from benchseal_site.build.staging import Place, Staging
 from benchseal_site.html.markup import (
     bullets,
@@ -16,7 +16,8 @@ from benchseal_site.html.markup import (
     under,
 )
 from benchseal_site.html.tables import Cell, Row, Table, listing, table
-from benchseal_site.pages.leaderboards import leaderboards
+from benchseal_site.pages.leaderboards import boards_of, leaderboards
+from benchseal_site.pages.overview import overview
 from benchseal_site.pages.shown import (
     CLAIM_MEANINGS,
     NO_PROOF,
@@ -35,10 +36,13 @@ def stage_front_page(
 ) -> Place:
     """Stage the overview of all `bundles`. `others` are the pages of those that hold plain files."""
     rows = Table(_COLUMNS, [_row(shown) for run in reversed(runs) for shown in shown_runners(run)])
+    staging.file(ORDER, "".join(f"{run.name}\n" for run in runs).encode())
+    boards = boards_of(runs)
     return staging.page(
         FRONT,
+        overview(boards, runs, staging),
         trust_notice(bundles),
-        leaderboards(runs),
+        leaderboards(boards),
         [heading("All runs", "runs"), listing(".", "runs", rows, ("Suite", "Claim"), "stacked runs")]
         if runs
         else None,

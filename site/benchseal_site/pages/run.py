@@ -9,6 +9,7 @@ from benchseal.format.text import counted
 from benchseal.wording import meaning_of
 from benchseal_site.build.published import CHECK, FRONT, Published, compare_address
 from benchseal_site.build.raw_files import RawFiles
+from benchseal_site.build.run_mkdocs import ASSETS
 from benchseal_site.build.staging import Staging
 from benchseal_site.html.badge import badge
 from benchseal_site.html.markup import (
@@ -26,10 +27,12 @@ from benchseal_site.html.markup import (
     joined,
     link,
     paragraph,
+    script,
     tag,
 )
 from benchseal_site.html.tables import Cell, Row, size, table
 from benchseal_site.pages.checkers import file_name, findings_shown, offered, verify_command
+from benchseal_site.pages.citing import citation
 from benchseal_site.pages.section import DECLARED, WITHHELD, hashes, moment
 from benchseal_site.pages.shown import (
     NO_PROOF,
@@ -107,8 +110,11 @@ def stage_run(run: Published, staging: Staging, runs: Collection[str], *, has_li
         ]
         if run.run.processes
         else None,
+        heading("Cite it", "cite"),
+        citation(run, staging),
         heading("Badges", "badges"),
-        aside("For a README. Put this site's address in place of SITE."),
+        aside("For a README. Where these texts say SITE, put this site's address."),
+        script(f"{ASSETS}/site-address.js"),
         (_badge(shown, staging) for shown in shown_runners(run)),
         trail=(FRONT,),
         searched=" · ".join(filter(None, (run.name, run.date, *bases))),
@@ -243,5 +249,5 @@ def _badge(shown: Shown, staging: Staging) -> Content:
         parts = [(description, "bad")]
     path = staging.file(f"{run.folder}/badge-{shown.runner}.svg", badge(parts))
     return paragraph(image(path, description)), commands(
-        f"[![{description}](SITE/{path})](SITE/{suite.path})"
+        f"[![{description}]({staging.address}{path})]({staging.address}{suite.path})"
     )

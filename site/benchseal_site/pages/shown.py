@@ -12,6 +12,7 @@ from benchseal.analysis.scores import Tally
 from benchseal.format.claims import CLAIMS, Claim
 from benchseal.format.run_folder import RunnerName, slug
 from benchseal.format.text import day
+from benchseal.signing.statements import Signer
 from benchseal.verifier.standing import Standing, disputes
 from benchseal.verifier.summaries import RunnerOutcome
 from benchseal.wording import meaning_of
@@ -203,6 +204,17 @@ class Shown:
             else None,
             class_="bs-tile" if score else "bs-tile bs-absent",
         )
+
+
+def signers_of(published: Published) -> list[Signer]:
+    """Give those who stand behind a run. Anyone can add a signature, so the builder's keys come first."""
+    signers = published.verification.signers
+    return [signer for signer in signers if signer.trusted] or list(signers)
+
+
+def signer_names(published: Published) -> list[str]:
+    """Name them as their collection does, or else by the start of their fingerprints."""
+    return [getattr(signer, "name", None) or clip(signer.fingerprint, 16) for signer in signers_of(published)]
 
 
 def shown_of(published: Published, runner: RunnerName) -> Shown:

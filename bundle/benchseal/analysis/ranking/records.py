@@ -1,14 +1,14 @@
 """The result of `rank`, as `--json` prints it."""
 
+from benchseal.analysis.pace import Pace, Speedup
 from benchseal.analysis.results import Source
 from benchseal.analysis.scores import Tally
-from benchseal.analysis.speed import TokensPerSecond
 from benchseal.format.claims import Claim
 from benchseal.format.records import Record
 from benchseal.verifier.standing import Level
 
 
-class Row(Record, frozen=True):
+class Row(Pace, frozen=True):
     """One configuration: a run, or several that repeat each other."""
 
     place: int
@@ -28,15 +28,14 @@ class Row(Record, frozen=True):
     """The main one first."""
     beats: tuple[int, ...]
     """The rows, by index from 0, that it is significantly better than."""
-    time_ms: int | None
-    """The sum of the tasks' times. This and the cost are means over the repeats."""
+    speedup: Speedup | None
+    """Of its tasks, against those of the first row."""
     cost_microusd: int | None
-    tokens_per_second: TokensPerSecond
+    """Of one run."""
     peak_memory_mib: int | None
     """Of the model's server, if it ran on the same machine."""
     peak_gpu_memory_mib: int | None
     concurrency: int
-    """Above 1, its time and speed cannot be compared with another row's."""
     claim: Claim
     """The weakest among its runs."""
     understated: bool

@@ -8,6 +8,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import combinations
 
+from msgspec.structs import asdict
+
 from benchseal.analysis.likeness import (
     configuration,
     configuration_name,
@@ -15,6 +17,7 @@ from benchseal.analysis.likeness import (
     pooled_repeats,
     share_only_ids,
 )
+from benchseal.analysis.pace import pace_of, speedup
 from benchseal.analysis.ranking.records import Difference, Leaderboard, Ranking, Row, Unranked
 from benchseal.analysis.results import Result
 from benchseal.analysis.scores import Score, paired
@@ -99,7 +102,7 @@ def _table(like: Sequence[Result]) -> Leaderboard:
     rows = []
     for result, score, merit, own, beaten in zip(results, scores, merits, settings, beats, strict=True):
         differs = {name: own.get(name) for name in varying}
-        rows.append(_row(result, score, merits.index(merit) + 1, differs, beaten))
+        rows.append(_row(result, results[0], score, merits.index(merit) + 1, differs, beaten))
     tasks = max(len(score.values) for score in scores)
     are_verdicts = all(score.is_verdict for score in scores)
     best_possible = mcnemar(tasks, 0) * len(differences) if are_verdicts else float(tasks < 2)
@@ -130,9 +133,12 @@ def _differences(scores: Sequence[Score]) -> tuple[Difference, ...]:
     )
 
 
-def _row(result: Result, main: Score, place: int, differs: dict[str, object], beats: Sequence[int]) -> Row:
+def _row(
+    result: Result, first: Result, main: Score, place: int, differs: dict[str, object], beats: Sequence[int]
+) -> Row:
     others = (score for score in result.scores if score is not main and score.values)
     return Row(
+        **asdict(pace_of(result)),
         place=place,
         name=configuration_name(result.source.name) if result.repeats else result.source.name,
         runs=tuple(run.source for run in result.runs),
@@ -143,9 +149,8 @@ def _row(result: Result, main: Score, place: int, differs: dict[str, object], be
         differs=differs,
         scores=tuple(score.tally() for score in (main, *others)),
         beats=tuple(beats),
-        time_ms=result.time_ms(result.tasks) or result.wall_ms or None,
+        speedup=None if result is first else speedup(first, result),
         cost_microusd=result.cost_microusd(result.tasks),
-        tokens_per_second=result.speed.per_second(),
         peak_memory_mib=result.peak_memory_mib,
         peak_gpu_memory_mib=result.peak_gpu_memory_mib,
         concurrency=result.concurrency,

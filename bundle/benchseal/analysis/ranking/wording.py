@@ -8,13 +8,13 @@ from pathlib import Path
 
 from benchseal.analysis.blocks import Block, Code, Heading, TextTable
 from benchseal.analysis.likeness import SAME_BENCHMARK
+from benchseal.analysis.pace import OVERLAPPED
 from benchseal.analysis.ranking.records import Leaderboard, Ranking, Row
 from benchseal.analysis.results import Source
 from benchseal.analysis.scores import Tally
-from benchseal.analysis.speed import tokens_text
 from benchseal.format.claims import CLAIM_WORDS, CLAIMS
 from benchseal.format.records import brief, digest
-from benchseal.format.text import counted, duration, one_line
+from benchseal.format.text import counted, one_line
 from benchseal.protocols.shared.model import dollars
 from benchseal.protocols.shared.rates import ALPHA
 
@@ -24,7 +24,6 @@ MOST_COLUMNS = 6
 LONGEST_VALUE = 32
 
 _HASH = re.compile(r"\b([0-9a-f]{8})[0-9a-f]{56}\b")
-_NOT_COMPARABLE = "*"
 _MODEL_IDENTITY = ("name", "quantisation", "service", "files", "command")
 
 Paths = Mapping[str, str]
@@ -57,13 +56,14 @@ def differs_text(table: Leaderboard, row: Row) -> str:
             continue
         factor, _, key = name.partition(".")
         label = name if factor == "layers" else factor if key == "name" else key
-        settings.append(f"{label}={_value_text(value, [other.differs[name] for other in table.rows])}")
+        settings.append(f"{label}={_value_text(name, value, [other.differs[name] for other in table.rows])}")
     more = len(settings) - MOST_SETTINGS
     return ", ".join(settings[:MOST_SETTINGS]) + (f" and {more} more" if more > 0 else "")
 
 
 def verdict_text(table: Leaderboard, labels: Sequence[str]) -> str:
     """Say which row is best, and whether the tasks bear that out. `labels` names the rows."""
+    labels = _quoted(labels)
     if len(table.rows) == 1:
         return "Only one configuration did this work, so nothing is compared."
     if table.too_few_tasks:
@@ -84,9 +84,19 @@ def verdict_text(table: Leaderboard, labels: Sequence[str]) -> str:
     return f"{labels[0]} has the best score, but its lead over {rivals} is not significant{p_value}."
 
 
+def soonest_text(table: Leaderboard, labels: Sequence[str]) -> str:
+    """Say which row took the least time from start to finish, if there are several and all have that time."""
+    times = [row.wall_ms for row in table.rows if row.wall_ms]
+    if len(times) < max(2, len(table.rows)):
+        return ""
+    soonest = times.index(min(times))
+    return f"The soonest to finish is {_quoted(labels)[soonest]}, in {table.rows[soonest].wall_text}."
+
+
 def correction_lines(table: Leaderboard, labels: Sequence[str]) -> Iterator[str]:
     """Explain the leads that `compare` calls significant, and this table does not."""
     lost = [pair for pair in table.differences if pair.p_value < ALPHA <= pair.adjusted_p_value]
+    labels = _quoted(labels)
     pairs = counted(len(table.differences), "pair")
     for pair in lost[:MOST_CORRECTIONS]:
         yield (
@@ -108,6 +118,12 @@ def parts_table(table: Leaderboard, labels: Sequence[str]) -> TextTable | None:
     return TextTable(["part", *labels[:MOST_COLUMNS]], rows) if rows else None
 
 
+def _quoted(labels: Sequence[str]) -> Sequence[str]:
+    """Quote names if one could be taken for two in a sentence, as `H100, 16 jobs` could."""
+    is_unclear = any(", " in label or " and " in label for label in labels)
+    return [f'"{label}"' for label in labels] if is_unclear else labels
+
+
 def _listed(names: Sequence[str]) -> str:
     if len(names) > 4:
         return f"{', '.join(names[:3])} and {len(names) - 3} more"
@@ -122,12 +138,14 @@ def _follows_from_model(table: Leaderboard, name: str) -> bool:
     return all(row.differs[name] == by_model[row.model] for row in table.rows)
 
 
-def _value_text(value: object, all_values: Sequence[object]) -> str:
+def _value_text(name: str, value: object, all_values: Sequence[object]) -> str:
     if isinstance(value, list) and len(brief(value)) > LONGEST_VALUE:
         return f"{len(value)} items ({digest(value)[:4]})"
     if not isinstance(value, str):
         return brief(value)
     text = _HASH.sub(r"\1", value)
+    if name.startswith("machine."):
+        return text
     if len(text) > LONGEST_VALUE:
         # Of a long text, such as a command, the words that every row has say nothing.
         others = [set(_HASH.sub(r"\1", str(other)).split()) for other in all_values]
@@ -184,10 +202,6 @@ def _signer_text(row: Row, *, whole: bool, to_post: bool) -> str:
     return f"{shown} ({'trusted' if run.trust == 'verified' else 'not a key that you gave'})"
 
 
-def _timing(text: Callable[[Row], str]) -> Callable[[Row], str]:
-    return lambda row: text(row) + _NOT_COMPARABLE if text(row) and row.concurrency > 1 else text(row)
-
-
 def _needs_end_to_end(rows: Sequence[Row]) -> bool:
     """Whether some row has no other speed. All rows then show it, so that they can be compared."""
     return any(row.tokens_per_second.end_to_end and not row.tokens_per_second.generation for row in rows)
@@ -201,9 +215,15 @@ def _columns(table: Leaderboard) -> list[tuple[str, Callable[[Row], str]]]:
     def heading(score: Tally) -> str:
         return f"{score.name} (lower is better)" if score.lower_is_better else score.name
 
-    def end_to_end(row: Row) -> str:
-        return tokens_text(row.tokens_per_second.end_to_end) if _needs_end_to_end(table.rows) else ""
+    def timing(title: str) -> tuple[str, Callable[[Row], str]]:
+        return title, lambda row: row.texts()[title]
 
+    rows = table.rows
+    optional = {
+        "sum of tasks": any(row.jobs > 1 or not row.wall_ms for row in rows),
+        "in the model": any(row.test_ms for row in rows),
+        "end-to-end tok/s": _needs_end_to_end(rows),
+    }
     others = {
         score.name: heading(score) for row in table.rows for score in row.scores[1:] if not score.is_part
     }
@@ -218,10 +238,8 @@ def _columns(table: Leaderboard) -> list[tuple[str, Callable[[Row], str]]]:
             "standing",
             lambda row: row.standing if any(own.standing == "checked" for own in table.rows) else "",
         ),
-        ("time", _timing(lambda row: duration(row.time_ms) if row.time_ms else "")),
-        ("prompt tok/s", _timing(lambda row: tokens_text(row.tokens_per_second.prompt))),
-        ("gen tok/s", _timing(lambda row: tokens_text(row.tokens_per_second.generation))),
-        ("end-to-end tok/s", _timing(end_to_end)),
+        *(timing(title) for title in rows[0].texts() if optional.get(title, True)),
+        ("a task, against #1", lambda row: str(row.speedup or "")),
         ("memory", _memory_text),
         ("cost", lambda row: "" if row.cost_microusd is None else dollars(row.cost_microusd)),
     ]
@@ -251,7 +269,7 @@ def _table_blocks(table: Leaderboard, paths: Paths, to_post: bool) -> Iterator[B
     about = f"; {table.about}" if table.about else ""
     yield Heading(f"{table.title}: {counted(table.tasks, 'task')}{about}")
     distinct = [f"{label} (#{n})" if labels.count(label) > 1 else label for n, label in enumerate(labels, 1)]
-    yield verdict_text(table, distinct)
+    yield f"{verdict_text(table, distinct)} {soonest_text(table, distinct)}".strip()
     yield TextTable([title for title, _ in filled], list(zip(*(cells for _, cells in filled), strict=True)))
     yield from correction_lines(table, distinct)
     if parts := parts_table(table, distinct):
@@ -273,8 +291,8 @@ def _notes(ranking: Ranking, rows: Sequence[Row]) -> Iterator[str]:
         yield "flipped: the tasks that passed in some repeats and failed in others."
     if _needs_end_to_end(rows):
         yield "end-to-end tok/s: output tokens over the whole time of the requests, with their prompts."
-    if any(row.concurrency > 1 for row in rows):
-        yield f"Timings marked {_NOT_COMPARABLE} are not comparable: several tasks ran at once."
+    if any(row.jobs > 1 for row in rows):
+        yield f"* {OVERLAPPED}"
     for row in rows:
         label = row.name or row.runs[0].path
         yield from (f"stated otherwise, in {label}: {text}." for text in row.stated_differs)

@@ -6,9 +6,12 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
+from msgspec import structs
+
 from benchseal.analysis.excerpts import excerpts
 from benchseal.analysis.results import Result, Task
 from benchseal.analysis.scores import Score
+from benchseal.analysis.spreadsheet import to_csv
 from benchseal.analysis.view import View, each, score_of
 from benchseal.format.evidence import Evidence
 from benchseal.format.text import counted
@@ -108,13 +111,41 @@ class TrainingView(View[Evidence[Any, Any, None], MnistSummary]):
         return (replace(whole, suite=self.suite, about=about, outputs="weights"),)
 
 
+def _csv(view: "MnistView") -> bytes:
+    runs = view.summary.results
+    metrics = list(dict.fromkeys(name for run in runs for name in _metrics(run)))
+    rows = []
+    for run in runs:
+        task, values = view.tasks[unit_id(run.lesson, run.seed)], _metrics(run)
+        per_second = round(1000 * task.images / task.time_ms, 1) if task.time_ms else None
+        speed = (task.time_ms, task.images, per_second, view.jobs)
+        rows.append(
+            (
+                run.lesson,
+                run.seed,
+                run.passed,
+                *map(values.get, metrics),
+                *speed,
+                task.output,
+                view.summary.claim,
+            )
+        )
+    speed_columns = ("duration_ms", "images", "images_per_second", "jobs")
+    return to_csv(("lesson", "seed", "passed", *metrics, *speed_columns, "weights_sha256", "claim"), rows)
+
+
 class MnistView(TrainingView):
     title = "MNIST"
+    files = {"csv": _csv}
     factor_of = {"dataset": "inputs", "lessons": None, "seeds": None}
 
     def settings(self) -> dict[str, object]:
         sources = {lesson: each(hashes) for lesson, hashes in sources_run(self.evidence).items()}
         return super().settings() | {"inputs.lessons": sources}
+
+    def task(self, name: str, unit: str) -> Task:
+        images = sum(epoch.samples for epoch in self.evidence.units[unit].result.epochs)
+        return structs.replace(super().task(name, unit), images=images)
 
     def terms(self) -> dict[str, object]:
         plan = self.evidence.plan

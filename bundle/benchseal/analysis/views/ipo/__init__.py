@@ -137,6 +137,9 @@ class IpoView(View[IpoEvidence, IpoSummary]):
         programs = replace(programs, terms={**whole.terms, "programs": spec.programs})
         if spec.programs != "model":
             programs = replace(programs, is_check=True, model=None, understated="")
+        # The other jobs only ran the programs.
+        settings = {name: value for name, value in whole.settings.items() if name != "machine.jobs"}
+        graded = replace(graded, jobs=self.concurrency, settings=settings)
         return (programs, graded) if graded.tasks else (programs,)
 
     def task_rows(self) -> Iterator[TaskRow]:

@@ -65,6 +65,7 @@ class PolyglotView(View[PolyglotEvidence, PolyglotSummary]):
             cluster=name.partition("/")[2],
             output=digest(self.evidence.units[unit].result.files),
             time_ms=self._done[name].duration_ms,
+            test_ms=self._done[name].test_ms,
         )
 
     def terms(self) -> dict[str, object]:

@@ -64,6 +64,22 @@ addEventListener("DOMContentLoaded", () => {
     return tasks.length ? make("p", {}, `The ${now.outputs} are identical in ${same.length} of ${tasks.length} tasks.`) : "";
   }
 
+  // As `speedup` in benchseal/analysis/pace.py: the paired test on the logarithms of the tasks' times.
+  function speed([old, now]) {
+    const rows = Object.keys(old.pace).map((title) => [title, old.pace[title], now.pace[title]]).filter(([, was, is]) => was || is);
+    const test = paired({ values: now.logTimes }, { values: old.logTimes });
+    const mark = Math.max(old.jobs, now.jobs) > 1 ? "*" : "";
+    let lead = "";
+    if (test) {
+      const sign = test.change < 0 ? -1 : 1;
+      const times = (log) => Math.exp(Math.min(50, sign * log)).toFixed(Math.exp(sign * test.change) < 1.5 ? 2 : 1);
+      const ends = test.interval ? ` (${(sign < 0 ? test.interval.toReversed() : test.interval).map(times).join(" to ")})` : "";
+      lead = make("p", {}, `After, a task is ${times(test.change)} times ${sign < 0 ? "slower" : "faster"}${ends}${mark}, paired over ${test.shared} tasks.`);
+    }
+    const note = mark && make("p", { className: "bs-aside" }, `* ${output.dataset.overlapped}`);
+    return rows.length ? [make("h3", {}, "Speed"), lead, table(["Measure", "Before", "After"], rows), note] : [];
+  }
+
   function section(chosen, pair, sides) {
     const [old, now] = sides;
     const counterpart = (score) => now.scores.find((other) => other.name === score.name && other.lowerIsBetter === score.lowerIsBetter);
@@ -87,6 +103,7 @@ addEventListener("DOMContentLoaded", () => {
       table(["Score", "Before", "After", "Tasks in both", "Gained", "Lost", "p", "Change, 95%"], wholes.map(scoreRow)),
       identical(sides),
       parts.length ? table(["Part", "Before", "After", "Tasks in both", "Change, 95%"], parts.map(scoreRow)) : "",
+      ...speed(sides),
       make("h3", {}, "What differs"),
       settings.length ? table(["Setting", "Before", "After"], settings) : make("p", {}, "No setting that the runs record."),
       make("h3", {}, "Tasks that flipped"),

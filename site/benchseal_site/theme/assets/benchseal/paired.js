@@ -70,6 +70,6 @@ const paired = (() => {
         ? { p: mcnemar(gained.length, lost.length), interval: tango(gained.length, lost.length, tasks.length) }
         : student(tasks.map(change), gained.length, lost.length);
     if (isVerdict) test.p = Math.max(test.p, mcnemar(gained.length + lost.length, 0));
-    return { shared: tasks.length, isVerdict, gained, lost, ...test, significant: test.p < ALPHA };
+    return { shared: tasks.length, isVerdict, change: sum(tasks.map(change)) / tasks.length, gained, lost, ...test, significant: test.p < ALPHA };
   };
 })();
