@@ -149,7 +149,7 @@ def test_history_has_only_like_work_and_agrees_with_the_run_pages(page, root):
     expect(scores).to_have_text(["1/2 (50.0%)"] * 2)
     expect(page.locator("table[data-name] tbody tr", has_text="python/")).to_have_count(2)
     scores.first.click()
-    expect(page.locator(".bs-tile", has_text="Final").locator(".bs-value")).to_have_text("1 / 2")
+    expect(page.locator(".bs-tile", has_text="final passes").locator(".bs-value")).to_have_text("1/2 (50.0%)")
 
 
 def test_the_browser_compares_as_compare_does(page):

@@ -149,5 +149,4 @@ def model_facts(model: ModelIdentity, use: ModelUse, total: ModelUse) -> list[tu
         ("Tokens", f"{use.input_tokens:,} in, {use.output_tokens:,} out{uncounted}"),
         ("Cost", None if use.cost_microusd is None else dollars(use.cost_microusd)),
         ("With warm-ups, probes and unscored tasks", f"{counted(total.requests, 'request')}{cost}"),
-        ("Time to first token", "not measured: calls without streaming have none"),
     ]

@@ -7,9 +7,12 @@ from importlib.util import find_spec
 from typing import Any
 
 from benchseal.analysis.scores import Score
+from benchseal.analysis.views import view_type
+from benchseal.format.claims import Summary
+from benchseal.format.text import counted, duration
 from benchseal.protocols import family_of
-from benchseal_site.html.markup import Content, tile
-from benchseal_site.pages.section import SuiteSection
+from benchseal_site.html.markup import Content, tile, tiles, under
+from benchseal_site.pages.section import SuiteSection, failures_tile, rows_where
 
 
 def share(passed: int, total: int) -> str:
@@ -28,6 +31,27 @@ def score_tile(score: Score, target: str, *remarks: Content) -> Content:
         tally.unanswered_text,
     )
     return tile(score.name, tally.value_text, ("; ".join(filter(None, details)), *remarks), target)
+
+
+def result_tiles(
+    section: SuiteSection[Any], summary: Summary, table: str, column: str, *more: Content
+) -> Content:
+    """Open a runner's page with its scores, its failures and its time, and then `more` tiles.
+
+    `table` lists the tasks, and its `column` has the verdicts of the first score.
+    """
+    view = view_type(summary.protocol)(section.evidence, summary)
+    first, *_ = scores = view.scores()
+    so_far = None if section.evidence.finished else under("so far: the run is not finished")
+    failed = list(first.values.values()).count(False) if first.is_verdict else 0
+    wall_ms = view.wall_ms(set(view.units_by_task().values()))
+    listed = rows_where(table)
+    return tiles(
+        (score_tile(score, listed, so_far) for score in scores if score.values and not score.is_part),
+        failures_tile(failed, table, column),
+        tile("Start to finish", duration(wall_ms), counted(view.jobs, "job"), listed) if wall_ms else None,
+        *more,
+    )
 
 
 @dataclass(frozen=True)

@@ -1,18 +1,21 @@
 """Pages for any protocol, from its view alone: the scores, a row for each task, and a page for each unit."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from benchseal.analysis.scores import Score
+from benchseal.analysis.view import flattened
 from benchseal.analysis.views import view_type
 from benchseal.format.claims import Summary
+from benchseal.format.records import plain
 from benchseal.format.run_folder import Entry
 from benchseal.protocols.shared.model import TRANSCRIPT, exchanges_in
-from benchseal_site.html.markup import Content, facts, heading, tiles
-from benchseal_site.html.tables import Cell, Row, number, seconds, verdict
+from benchseal_site.html.excerpts import excerpt, patch
+from benchseal_site.html.markup import Content, clip, code, facts, folded, heading, joined, under
+from benchseal_site.html.tables import Cell, Row, linked, number, seconds, verdict
 from benchseal_site.pages.conversation import Conversation
-from benchseal_site.pages.section import NOT_RUN, SuiteSection, failures_tile, rows_where
-from benchseal_site.protocols import Pages, score_tile
+from benchseal_site.pages.section import NOT_RUN, SuiteSection
+from benchseal_site.protocols import Pages, result_tiles
 
 _TEXT = (".txt", ".log", ".md", ".json", ".jsonl", ".csv", ".py", ".diff")
 
@@ -24,32 +27,53 @@ def _cell(score: Score, task: str) -> Cell:
 
 def _body(section: SuiteSection[Any], summary: Summary) -> Content:
     view = view_type(summary.protocol)(section.evidence, summary)
-    scores = view.scores()
+    scores, units = view.scores(), section.evidence.units
     rows: list[Row] = []
-    for task, unit in view.units_by_task().items():
-        entry = section.evidence.units[unit]
-        cells = [_cell(score, task) for score in scores]
-        named = ((score.name, cell.shown) for score, cell in zip(scores, cells, strict=True))
-        section.unit_page(entry, cells[0].shown, facts(*named), _contents(section, entry))
-        rows.append((section.unit(unit), *cells, seconds(entry.duration_ms), section.record(entry)))
+    for name, task in view.tasks.items():
+        entry, cells = units[task.unit], [_cell(score, name) for score in scores]
+        values = facts(*((score.name, cell.shown) for score, cell in zip(scores, cells, strict=True)))
+        asked = folded("What it asks", _facts(task.content))
+        section.unit_page(entry, (cells[0].shown, " ", task.grade), values, asked, _contents(section, entry))
+        first = Cell(cells[0].value, (cells[0].shown, under(task.grade)))
+        rows.append(
+            (
+                linked(name, section.unit_address(task.unit)),
+                first,
+                *cells[1:],
+                seconds(task.time_ms),
+                section.record(entry),
+            )
+        )
     rows += [(unit, NOT_RUN) for unit in section.unfinished()]
+    deciding = {task.unit for task in view.tasks.values()}
+    others = [entry for unit, entry in units.items() if unit not in deciding]
+    for entry in others:
+        section.unit_page(entry, "This record decides no task.", _contents(section, entry))
     columns = ("Item", *(score.name for score in scores), "Seconds", "Record")
-    verdicts = [score.name for score in scores if score.is_verdict]
-    main = scores[0]
-    failed = sum(not value for value in main.values.values()) if main.is_verdict else 0
-    shown = tiles(
-        *(score_tile(score, rows_where("items")) for score in scores),
-        failures_tile(failed, "items", main.name),
+    return (
+        result_tiles(section, summary, "items", scores[0].name),
+        section.listing(
+            "Items", "items", columns, rows, [score.name for score in scores if score.is_verdict]
+        ),
+        folded("Other records, such as repeats", joined(section.unit(entry.id).shown for entry in others))
+        if others
+        else None,
     )
-    return shown, section.listing("Items", "items", columns, rows, verdicts)
+
+
+def _facts(values: Mapping[str, object]) -> Content:
+    """List the plain values at any depth. Lists, such as that of the requests, are left to the raw record."""
+    plain_values = ((name, value) for name, value in flattened(values).items() if not isinstance(value, list))
+    return facts(*((name, code(clip(str(value), 1000))) for name, value in plain_values))
 
 
 def _contents(section: SuiteSection[Any], entry: Entry[Any]) -> Iterator[Content]:
+    yield folded("What was recorded", _facts(plain(entry.result)))
     if exchanges := list(exchanges_in(entry.result)):
         yield heading("Conversation", "conversation"), Conversation(section, entry).show(exchanges)
     for name in entry.attachments:
         if name.endswith(_TEXT) and name != TRANSCRIPT and not section.is_bundle_only(entry, name):
-            yield heading(name), section.attachment(entry, name)
+            yield heading(name), section.attachment(entry, name, patch if name.endswith(".diff") else excerpt)
 
 
 PAGES = Pages(_body)

@@ -33,13 +33,12 @@ from benchseal_site.html.markup import (
     paragraph,
     side_by_side,
     tile,
-    tiles,
 )
 from benchseal_site.html.tables import Cell, Row, linked, rate, table, verdict
 from benchseal_site.pages.conversation import model_facts
-from benchseal_site.pages.section import NOT_RUN, SuiteSection, failures_tile, rows_where
+from benchseal_site.pages.section import NOT_RUN, SuiteSection, rows_where
 from benchseal_site.pages.testbed import setup
-from benchseal_site.protocols import Pages, share
+from benchseal_site.protocols import Pages, result_tiles
 from benchseal_site.protocols.ipo_units import answer_page, grade, problem_page, program_page, shortcut, value
 
 IpoSection = SuiteSection[IpoEvidence]
@@ -69,7 +68,6 @@ def _body(section: IpoSection, summary: IpoSummary) -> Content:
             program_page(section, entry)
     is_reference = spec.programs == "reference"
     passed = {name: program_passed(one, is_reference=is_reference) for name, one in found.items()}
-    graded = [answer.grade == "correct" for answer in answers(evidence)]
     rows: list[Row] = []
     for name, one in found.items():
         problem_page(section, evidence.units[name], one, own[name], passed=passed[name])
@@ -112,30 +110,11 @@ def _body(section: IpoSection, summary: IpoSummary) -> Content:
         kind: linked(n, tasks_page + rows_where("tasks", Kind=kind)) for kind, n in summary.tasks.items()
     }
     return (
-        tiles(
-            tile(
-                "Correct answers",
-                share(sum(graded), len(graded)),
-                "the model's score",
-                rows_where("answers"),
-            )
-            if graded
-            else None,
-            tile(
-                "References passed",
-                share(summary.references_passed, summary.problems),
-                "their own tests",
-                rows_where("problems", Reference="passed"),
-            ),
-            tile(
-                "Programs passed",
-                share(sum(passed.values()), summary.problems),
-                "references that passed and gave a correct triple"
-                if is_reference
-                else f"from the {spec.programs}",
-                rows_where("problems", Program="passed"),
-            ),
-            failures_tile(len(passed) - sum(passed.values()), "problems", "Program"),
+        result_tiles(
+            section,
+            summary,
+            "problems",
+            "Program",
             tile(
                 "Triples",
                 summary.triples,

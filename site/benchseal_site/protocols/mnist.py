@@ -1,8 +1,10 @@
 """The lesson by seed matrix, curves, confusion matrices and sample grids."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
+from benchseal.analysis.scores import Score
+from benchseal.analysis.views.mnist import ACCURACY, MnistView
 from benchseal.format.records import plain
 from benchseal.format.run_folder import Entry
 from benchseal.protocols.mnist import pins
@@ -26,11 +28,10 @@ from benchseal_site.html.markup import (
     side_by_side,
     tag,
     tile,
-    tiles,
 )
-from benchseal_site.html.tables import Cell, Row, Table, csv_link, duration, exit_code, number, verdict
-from benchseal_site.pages.section import DECLARED, NOT_RUN, WITHHELD, SuiteSection, rows_where
-from benchseal_site.protocols import Pages, share
+from benchseal_site.html.tables import Cell, Row, Table, csv_link, exit_code, number, verdict
+from benchseal_site.pages.section import DECLARED, NOT_RUN, WITHHELD, SuiteSection
+from benchseal_site.protocols import Pages, result_tiles
 from benchseal_site.protocols import mnist_training as training
 
 MnistSection = SuiteSection[MnistEvidence]
@@ -51,31 +52,16 @@ def _body(section: MnistSection, summary: MnistSummary) -> Content:
     results = {unit_id(result.lesson, result.seed): result for result in summary.results}
     for unit, entry in evidence.units.items():
         _run_page(section, summary, entry, results[unit])
-    spec = evidence.plan.spec
+    spec, scores = evidence.plan.spec, {score.name: score for score in MnistView(evidence, summary).scores()}
     matrix = Table(
-        ("Lesson", "Measure", *(f"Seed {seed}" for seed in spec.seeds), "Mean, 95% interval"),
-        [_matrix_row(section, lesson, results) for lesson in spec.lessons],
+        ("Lesson", "Measure", *(f"Seed {seed}" for seed in spec.seeds), "Mean", "95% interval"),
+        [_matrix_row(section, lesson, scores) for lesson in spec.lessons],
     )
     curves = list(_curves(section))
     grids = [_grid(section, entry) for entry in evidence.units.values() if SAMPLES in entry.attachments]
-    spent = sum(result.duration_ms for result in summary.results)
+    digits = ("MNIST", "handwritten digits") if spec.dataset == "mnist" else ("generated", "not real digits")
     return (
-        tiles(
-            tile(
-                "Runs passed",
-                share(summary.passed, summary.runs),
-                "finite metrics, all artifacts",
-                rows_where("runs", Outcome="passed"),
-            ),
-            tile(
-                "Data",
-                "MNIST" if spec.dataset == "mnist" else "generated",
-                "handwritten digits" if spec.dataset == "mnist" else "not real digits",
-                section.plan_address,
-            ),
-            tile("Device", spec.device.upper(), "as declared", section.plan_address),
-            tile("Training time", duration(spent), "all runs added up", rows_where("runs")),
-        ),
+        result_tiles(section, summary, "runs", "Outcome", tile("Data", *digits, section.plan_address)),
         heading("Lessons by seed", "matrix"),
         matrix.html(),
         aside(
@@ -88,27 +74,23 @@ def _body(section: MnistSection, summary: MnistSummary) -> Content:
     )
 
 
-def _matrix_row(section: MnistSection, lesson: LessonName, results: dict[str, LessonResult]) -> Row:
-    classifies = pins.LESSONS[lesson].classifies
-    cells, values = [], []
-    for seed in section.evidence.plan.spec.seeds:
-        unit = unit_id(lesson, seed)
-        if (result := results.get(unit)) is None:
-            cells.append(Cell(None, NOT_RUN.shown))
-            continue
-        accuracy = result.correct / result.tested if result.correct is not None and result.tested else None
-        value = accuracy if classifies else result.metrics.get(_LOSSES[lesson])
-        if value is None or not result.passed:
-            cells.append(Cell(None, link(section.unit_address(unit), verdict(result.passed).shown)))
-            continue
-        values.append(value)
-        cells.append(
-            Cell(value, link(section.unit_address(unit), f"{value:.2%}" if classifies else number(value)))
-        )
-    measure = "test accuracy" if classifies else Cell(_LOSSES[lesson], (_LOSSES[lesson], " ", DECLARED))
+def _matrix_row(section: MnistSection, lesson: LessonName, scores: Mapping[str, Score]) -> Row:
+    metric = ACCURACY if pins.LESSONS[lesson].classifies else _LOSSES[lesson]
+    score, passed = scores.get(f"{lesson}/{metric}", Score(metric, {})), scores["runs"].values
+    units = [unit_id(lesson, seed) for seed in section.evidence.plan.spec.seeds]
+
+    def cell(unit: str) -> Cell:
+        if unit not in passed:
+            return Cell(None, NOT_RUN.shown)
+        value = score.values.get(unit) if passed[unit] else None
+        shown = verdict(bool(passed[unit])).shown if value is None else number(value)
+        return Cell(value, link(section.unit_address(unit), shown))
+
+    cells, tally = list(map(cell, units)), score.tally()
     # A mean over only the seeds that went well would flatter the lesson.
-    mean = training.mean_over_seeds(values, percent=classifies) if len(values) == len(cells) else None
-    return lesson, measure, *cells, mean
+    is_whole = all(each.value is not None for each in cells)
+    summed = (tally.mean, tally.interval_text or None) if is_whole else (None, None)
+    return lesson, Cell(metric, (metric, " ", None if metric == ACCURACY else DECLARED)), *cells, *summed
 
 
 def _curves(section: MnistSection) -> Iterator[Content]:

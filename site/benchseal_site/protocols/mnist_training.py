@@ -2,15 +2,12 @@
 
 import shlex
 from collections.abc import Mapping, Sequence
-from decimal import Decimal
-from statistics import fmean
 from typing import Any
 
-from benchseal.analysis.statistics import mean_interval
 from benchseal.protocols.mnist.records import LessonResult, Metrics, MnistSummary, unit_id
 from benchseal_site.html.charts import Chart, lines
 from benchseal_site.html.markup import Content, bullets, code, facts, notice
-from benchseal_site.html.tables import Cell, Row, Table, number, seconds, size, verdict
+from benchseal_site.html.tables import Cell, Row, Table, seconds, size, verdict
 from benchseal_site.pages.section import NOT_RUN, SuiteSection
 
 
@@ -65,14 +62,3 @@ def curves(title: str, step: str, unit: str, series: Mapping[str, Sequence[float
     ]
     points = {name: list(enumerate(values, 1)) for name, values in series.items()}
     return lines(title, Table((step.capitalize(), *series), rows), step, unit, points)
-
-
-def mean_over_seeds(values: Sequence[float], *, percent: bool) -> Cell | None:
-    """A stranger's values may be so large that their squares overflow."""
-    if len(values) < 2 or max(map(abs, values)) > 1e100 or not (interval := mean_interval(values)):
-        return None
-    mean, half = fmean(values), (interval.high - interval.low) / 2
-    return Cell(
-        mean,
-        f"{mean:.2%} ± {100 * half:.2f}" if percent else (number(mean), f" ± {Decimal(f'{half:.2g}'):f}"),
-    )

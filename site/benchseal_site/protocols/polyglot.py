@@ -20,13 +20,12 @@ from benchseal_site.html.markup import (
     side_by_side,
     tag,
     tile,
-    tiles,
 )
-from benchseal_site.html.tables import Cell, Row, Table, Value, duration, linked, rate, seconds, verdict
+from benchseal_site.html.tables import Cell, Row, Table, Value, duration, linked, seconds, verdict
 from benchseal_site.pages.conversation import model_facts
-from benchseal_site.pages.section import NOT_RUN, SuiteSection, failures_tile, rows_where
+from benchseal_site.pages.section import NOT_RUN, SuiteSection, rows_where
 from benchseal_site.pages.testbed import setup
-from benchseal_site.protocols import Pages, share
+from benchseal_site.protocols import Pages, result_tiles
 from benchseal_site.protocols.polyglot_task import audit_state, task_page
 
 PolyglotSection = SuiteSection[PolyglotEvidence]
@@ -42,30 +41,18 @@ def _body(section: PolyglotSection, summary: PolyglotSummary) -> Content:
         section, summary.preflight, PREFLIGHT, [unit for unit in left if unit.startswith(PREFLIGHT)]
     )
 
-    def score(label: str, column: str, passed: int) -> Content:
-        # The tasks that are still to do have not failed, so no rate holds for them.
-        detail = rate(passed, summary.tasks) if finished else f"so far; {len(summary.results):,} are done"
-        return tile(label, share(passed, summary.tasks), detail, rows_where("tasks", **{column: "passed"}))
-
+    spread = f"the median; P95 {duration(times.p95_ms)}"
     causes = {
         cause: linked(len(tasks), rows_where("tasks", Cause=cause))
         for cause, tasks in summary.failures.items()
     }
     return (
-        tiles(
-            score("First attempt", "First", summary.first_pass),
-            score("Final", "Final", summary.final_pass),
-            score("Audited", "Audited", summary.audited_pass),
-            failures_tile(len(summary.results) - summary.final_pass, "tasks", "Final"),
-            tile(
-                "Wall time",
-                duration(times.wall_ms),
-                (
-                    f"a task: median {duration(times.median_ms)}, ",
-                    tag("span", f"P95 {duration(times.p95_ms)}", class_="bs-line"),
-                ),
-                rows_where("tasks"),
-            ),
+        result_tiles(
+            section,
+            summary,
+            "tasks",
+            "Final",
+            tile("A task", duration(times.median_ms), spread, rows_where("tasks")),
         ),
         aside(
             "A pass is audited if all of the reference's tests ran, and no test or build file was changed."
@@ -193,7 +180,7 @@ def _time(times: Times) -> Chart:
     series = {"seconds": [Bar(spent / 1000, duration(spent)) for spent in inside.values()]}
     return bars(
         "Where the time went",
-        Table(("Part", "Seconds", "In the wall time"), rows),
+        Table(("Part", "Seconds", "In the tasks' time"), rows),
         "seconds",
         list(inside),
         series,

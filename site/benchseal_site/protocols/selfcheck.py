@@ -15,12 +15,11 @@ from benchseal_site.html.markup import (
     paragraph,
     tag,
     tile,
-    tiles,
 )
 from benchseal_site.html.tables import Cell, Row, Table, csv_link, linked, seconds, state, table, verdict
-from benchseal_site.pages.section import NOT_RUN, SuiteSection, failures_tile, rows_where
+from benchseal_site.pages.section import NOT_RUN, SuiteSection, rows_where
 from benchseal_site.pages.testbed import setup, test_facts
-from benchseal_site.protocols import Pages, share
+from benchseal_site.protocols import Pages, result_tiles
 
 SelfcheckSection = SuiteSection[SelfcheckEvidence]
 
@@ -66,18 +65,11 @@ def _body(section: SelfcheckSection, summary: SelfcheckSummary) -> Content:
 
     skipping = joined((section.unit(task).shown, f" ({count:,})") for task, count in summary.skipped_tests)
     return (
-        tiles(
-            tile(
-                "References passed",
-                share(summary.reference_passed, summary.tasks),
-                "the official solutions",
-                rows_where("tasks", Reference="passed"),
-            ),
-            failures_tile(
-                sum(not one.result.reference.passed for one in section.evidence.units.values()),
-                "tasks",
-                "Reference",
-            ),
+        result_tiles(
+            section,
+            summary,
+            "tasks",
+            "Reference",
             tile(
                 "Stubs that pass",
                 len(summary.stub_passed),

@@ -47,6 +47,9 @@ class AnchorsView(View[AnchorsEvidence, AnchorsSummary]):
         return Task(
             unit,
             content,
+            grade=f"flaky: {settled.passes} of {settled.trials} passed"
+            if name in self.summary.flaky
+            else None,
             output=self.evidence.units[unit].result.diff_sha256,
             time_ms=settled.duration_ms // settled.trials,
             excerpts=() if settled.passed else tuple(excerpts(self.evidence, unit, _LOGS)),

@@ -164,10 +164,6 @@ def summarise(evidence: PolyglotEvidence) -> PolyglotSummary:
     return summary_with(evidence, tuple(deviations(evidence)), task_use)
 
 
-def as_shown(_evidence: PolyglotEvidence, summary: PolyglotSummary) -> PolyglotSummary:
-    return summary
-
-
 def summary_with(
     evidence: PolyglotEvidence, departures: Sequence[Deviation], count_use: CountUse
 ) -> PolyglotSummary:

@@ -15,7 +15,7 @@ from benchseal.analysis.views.selfcheck import toolchains
 from benchseal.format.records import digest
 from benchseal.format.text import counted
 from benchseal.protocols.polyglot.records import PolyglotEvidence, Rules
-from benchseal.protocols.polyglot.summary import PolyglotSummary, TaskResult, as_shown
+from benchseal.protocols.polyglot.summary import PolyglotSummary, TaskResult
 from benchseal.protocols.shared.model import unanswered_in
 
 
@@ -29,8 +29,7 @@ class PolyglotView(View[PolyglotEvidence, PolyglotSummary]):
 
     @cached_property
     def _done(self) -> Mapping[str, TaskResult]:
-        """The finished tasks, with the figures that every command shows."""
-        return {task.task: task for task in as_shown(self.evidence, self.summary).results}
+        return {task.task: task for task in self.summary.results}
 
     def _cause(self, task: str) -> Cause | None:
         """Say why the model gave no answer. A solution whose tests run out of time is an answer."""
