@@ -38,7 +38,7 @@ _SENTENCES = {
     "packages-changed": "The seeds of a lesson ran with different versions of {actual}.",
     "processes": "The sandbox's process limit was {actual}; the protocol has {expected}.",
     "prompts": "The publisher replaced Aider's prompts: {actual}.",
-    "redacted": "Secrets were redacted in {actual}. The plan gives the hash of each original.",
+    "redacted": "Secrets were redacted in {actual} of the files. The plan gives the hash of each original.",
     "reduced-precision": "The device multiplied with less than float32's precision, as TF32 does, "
     "in {actual} of the runs.",
     "reference-timeout": "Reference solutions ran out of their {expected} s of CPU: {actual}.",
