@@ -15,13 +15,13 @@ concurrency:
 jobs:
   anchors:
     runs-on: ubuntu-latest
-    env:
-      BASE: ${{ github.event.pull_request.base.sha }}
     steps:
       - uses: actions/checkout@v5
         with:
           fetch-depth: 0 # for the base commit, and the diffs of layers
           persist-credentials: false # the agent runs without a sandbox
+      # HEAD merges the pull request into its base. The event's base.sha can be an older commit.
+      - run: echo "BASE=$(git rev-parse 'HEAD^1')" >>"$GITHUB_ENV"
       - uses: actions/setup-python@v6
         with:
           python-version: "3.12"
@@ -32,7 +32,7 @@ jobs:
       # Install your agent here, and give its API key to the two steps that run anchors.
 
       - id: cached
-        uses: actions/cache/restore@v4
+        uses: actions/cache/restore@v5
         with:
           path: ${{ runner.temp }}/baseline
           key: anchors-${{ env.BASE }}
@@ -45,7 +45,7 @@ jobs:
           cd "$RUNNER_TEMP/base"
           benchseal run anchors --out "$RUNNER_TEMP/baseline"
       - if: steps.baseline.outcome == 'success'
-        uses: actions/cache/save@v4
+        uses: actions/cache/save@v5
         with:
           path: ${{ runner.temp }}/baseline
           key: anchors-${{ env.BASE }}
@@ -81,7 +81,7 @@ jobs:
           NUMBER: ${{ github.event.pull_request.number }}
 
       - if: ${{ !cancelled() }}
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v7
         with:
           name: anchors
           path: ${{ runner.temp }}/change

@@ -1,11 +1,18 @@
 import os
+from types import SimpleNamespace
 
 import docker
 import pytest
 
 from benchseal.errors import CannotProceed
 from benchseal_runners.engine.readiness import diagnose
-from benchseal_runners.sandbox import prepare_sandbox, sandbox_checks, sandbox_downloads, sandbox_record
+from benchseal_runners.sandbox import (
+    bubblewrap,
+    prepare_sandbox,
+    sandbox_checks,
+    sandbox_downloads,
+    sandbox_record,
+)
 from tests.sandboxes import require
 
 
@@ -63,6 +70,62 @@ def test_with_none_of_them_it_says_how_to_get_one(no_namespaces, monkeypatch):
         "rented GPU container",
     ):
         assert advice in str(refusal.value)
+
+
+@pytest.fixture
+def chosen_anew(monkeypatch, tmp_path):
+    monkeypatch.setenv("PATH", f"{os.environ['PATH']}:{tmp_path}")
+
+
+def test_auto_goes_on_if_an_engine_answers_but_starts_no_container(chosen_anew, monkeypatch):
+    require("docker")
+
+    def start(*_):
+        raise docker.errors.APIError("exec /usr/bin/bash: operation not permitted")
+
+    monkeypatch.setattr(docker.APIClient, "start", start)
+    assert sandbox_record("auto").backend == "bubblewrap"
+    assert "operation not permitted" in str(diagnose(sandbox_checks("auto"))[0])
+
+
+def test_docker_desktop_is_passed_over(chosen_anew, monkeypatch):
+    require("docker")
+    info = docker.DockerClient.info
+    desktop = {"OperatingSystem": "Docker Desktop"}
+    monkeypatch.setattr(docker.DockerClient, "info", lambda client: info(client) | desktop)
+    assert sandbox_record("auto").backend == "bubblewrap"
+
+
+@pytest.fixture
+def bubblewrap_to_fetch(no_engine, chosen_anew, monkeypatch, tmp_path):
+    """No bwrap is installed, and the one that would be fetched may make no namespace."""
+
+    def install():
+        (tmp_path / "bin").mkdir()
+        (tmp_path / "bin/bwrap").write_text("#!/bin/sh\necho 'uid map: Permission denied'; exit 1")
+        (tmp_path / "bin/bwrap").chmod(0o755)
+        environment.installed = True
+
+    environment = SimpleNamespace(folder=tmp_path, installed=False, install=install)
+    monkeypatch.setattr(bubblewrap, "FROM_CONDA", environment)
+    monkeypatch.setattr(bubblewrap, "shutil", SimpleNamespace(which=lambda _: None))
+    return environment
+
+
+def test_a_bubblewrap_that_fails_once_it_is_fetched_gives_way_in_the_same_run(bubblewrap_to_fetch):
+    require("landlock")
+    assert diagnose(sandbox_checks("auto"))[0].ok
+    assert not bubblewrap_to_fetch.installed
+    assert sandbox_record("auto").backend == "landlock"
+
+
+def test_a_failed_download_chooses_no_other_sandbox(bubblewrap_to_fetch):
+    def install():
+        raise CannotProceed("no network")
+
+    bubblewrap_to_fetch.install = install
+    with pytest.raises(CannotProceed, match=r"^no network"):
+        sandbox_record("auto")
 
 
 @pytest.fixture

@@ -13,10 +13,13 @@ from pathlib import Path
 
 import landlockpy
 import msgspec
+import pyseccomp
 import pytest
 
 from benchseal.errors import CannotProceed
 from benchseal.protocols.shared.testbed import sandbox_deviations
+from benchseal_runners.exercism.corpus import load_corpus
+from benchseal_runners.exercism.languages import laid_out, reference_files, run_tests
 from benchseal_runners.host.cache import relocated_folder
 from benchseal_runners.sandbox import Command, Limits, Mount, Sandbox, open_sandbox
 from benchseal_runners.sandbox.backend import give_to
@@ -57,6 +60,10 @@ assert server.accept()[0].recv(5) == b"hello"
 def landlock():
     with open_sandbox(require("landlock")) as opened:
         yield opened
+
+
+def number(call):
+    return pyseccomp.resolve_syscall(pyseccomp.Arch.NATIVE, call)
 
 
 def working(sandbox, attempts, mounts=(), **options):
@@ -131,11 +138,11 @@ def test_a_port_is_opened_on_the_loopback_whichever_address_is_asked_for(landloc
 def test_calls_that_reach_past_landlock_are_refused(landlock):
     with subprocess.Popen(["bash", "-c", "read"], stdin=subprocess.PIPE) as other:
         attempts = {
-            "io_uring": "call(425, 1, ctypes.create_string_buffer(120))",
-            "a namespace": "call(272, 0x10000000)",
-            "inotify": "call(294, 0)",
+            "io_uring": f"call({number('io_uring_setup')}, 1, ctypes.create_string_buffer(120))",
+            "a namespace": f"call({number('unshare')}, 0x10000000)",
+            "inotify": f"call({number('inotify_init1')}, 0)",
             "more cores": "os.sched_setaffinity(0, range(1024))",
-            "another's limits": f"call(302, {other.pid}, 0, None, ctypes.create_string_buffer(16))",
+            "another's limits": f"import resource; resource.prlimit({other.pid}, 0)",
             "another's state": f"open('/proc/{other.pid}/stat')",
             "a child's state": "open('/proc/%d/stat' % subprocess.Popen(['sleep', '60']).pid).read()",
         }
@@ -172,6 +179,11 @@ def test_an_older_kernel_is_recorded_and_keeps_files_closed(landlock, abi, monke
         "truncate on opening": f"os.open('{kept}', os.O_RDONLY | os.O_TRUNC)",
         "open for neither": f"os.open('{kept}', 3 | os.O_TRUNC)",
         "socket": "socket()",
+        "move within": "os.makedirs('a/b'); open('a/f', 'w'); os.link('a/f', 'g'); os.rename('a/b/', 'c')",
+        "move in": f"os.rename('{kept}', 'taken')",
+        "link in": f"os.link('{kept}', 'taken')",
+        "link through a link": f"os.symlink('{kept}', 's'); os.link('s', 'a/t'); open('a/t', 'w')",
+        "move out": f"open('h', 'w'); os.rename('h', '{kept}')",
         "signal": f"os.kill({os.getpid()}, 0)",
     }
     with (
@@ -179,10 +191,23 @@ def test_an_older_kernel_is_recorded_and_keeps_files_closed(landlock, abi, monke
         closing(Sandbox(Landlock(), Limits(), scratch)) as old,
     ):
         found = working(old, attempts, [Mount(open_to_all, "/cache")])
-    assert found == ({"read"} if "signals" in old.record.enforced else {"read", "signal"})
+    assert found - {"signal"} == {"read", "move within"}
+    assert ("signal" in found) == ("signals" not in old.record.enforced)
     assert (old.record.landlock.abi, kept.read_text()) == (abi, "kept")
     missing = next(one.actual for one in sandbox_deviations(old.record) if one.code == "limits")
     assert ("signals" in missing) == (os.geteuid() != 0)
+
+
+def test_rust_compiles_under_the_first_version_of_landlock(landlock, monkeypatch):
+    monkeypatch.setattr(landlockpy, "abi_version", lambda: 1)
+    task = load_corpus("samples").select()["rust/bus-fare"]
+    with (
+        session_folder(Landlock.scratch_parent, "benchseal-") as scratch,
+        closing(Sandbox(Landlock(), Limits(), scratch)) as old,
+        laid_out(old, task, reference_files(task)) as folder,
+    ):
+        tested = run_tests(old, task, folder)
+    assert tested.run.passed and "warning" not in tested.log, tested.log
 
 
 def test_a_record_with_files_or_network_open_lowers_the_claim(landlock):
@@ -213,7 +238,12 @@ def test_the_limits_hold_for_another_user_too(landlock, open_to_all):
     (cache / "relocated").symlink_to(relocated_folder())
     give_to(user, cache)
     caps = [f"--{kind}-caps=+dac_read_search" for kind in ("inh", "ambient")]
-    chosen = ["-k", "landlock and not another_user", f"--basetemp={cache}/tmp", "-pno:cacheprovider"]
+    chosen = [
+        "-k",
+        "landlock and not another_user and not rust",
+        f"--basetemp={cache}/tmp",
+        "-pno:cacheprovider",
+    ]
     files = [Path(__file__).with_name(f"test_{name}.py") for name in ("limits", "endings", "landlock")]
     step_down = [shutil.which("setpriv"), f"--reuid={user}", f"--regid={user}", "--clear-groups", *caps]
     done = subprocess.run(

@@ -1,18 +1,27 @@
 """Pinned inputs: from BENCHSEAL_DATA if they are there, or else downloaded once and checked by hash."""
 
 import os
+import ssl
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 
-import pooch
+import requests
+from requests.adapters import HTTPAdapter
+from urllib3 import Retry
 
 from benchseal.console import say
 from benchseal.errors import CannotProceed
 from benchseal.format.files import file_sha256
 from benchseal.locations import cache_folder
 from benchseal_runners.host.cache import fill_once
+
+_RETRIES = Retry(
+    total=5, connect=1, other=0, backoff_factor=1, status_forcelist=(403, 408, 429, 500, 502, 503, 504)
+)
+"""Half a minute in all, or as long as Retry-After asks. Maven Central sends a 403 that passes."""
 
 
 @dataclass(frozen=True)
@@ -68,19 +77,36 @@ def fetch_pinned(pinned: PinnedFile) -> Path:
     return fill_once(pinned.cached, partial(_download, pinned))
 
 
+class _SystemTrust(HTTPAdapter):
+    """Trusts the system's certificates and SSL_CERT_FILE, beside those that requests brings."""
+
+    def build_connection_pool_key_attributes(self, *arguments: Any) -> Any:  # type: ignore[override]
+        host, pool = super().build_connection_pool_key_attributes(*arguments)
+        return host, {**pool, "ssl_context": ssl.create_default_context()}
+
+
 def _download(pinned: PinnedFile, target: Path) -> None:
-    pooch.get_logger().setLevel("WARNING")
     faults = []
     for url in pinned.urls:
         say(f"Downloading {url}")
         try:
-            downloader = pooch.HTTPDownloader(timeout=60)
-            pooch.retrieve(url, pinned.sha256, target.name, target.parent, downloader=downloader)
-        except (OSError, ValueError) as error:
+            _save(url, target)
+        except requests.RequestException as error:
             faults.append(f"  {url}: {error}")
-        else:
+            continue
+        if file_sha256(target) == pinned.sha256:
             return
+        faults.append(f"  {url}: its SHA-256 is not {pinned.sha256}")
     raise CannotProceed(
         "\n".join([f"{pinned.name} could not be downloaded:", *faults]),
         "Try again, or put the file into a folder and name that folder in BENCHSEAL_DATA.",
     )
+
+
+def _save(url: str, target: Path) -> None:
+    with requests.Session() as session:
+        for scheme in ("http://", "https://"):
+            session.mount(scheme, _SystemTrust(max_retries=_RETRIES))
+        with session.get(url, stream=True, timeout=60) as response, target.open("wb") as file:
+            response.raise_for_status()
+            file.writelines(response.iter_content(2**20))

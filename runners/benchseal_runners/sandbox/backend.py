@@ -13,7 +13,7 @@ from typing import IO
 
 from benchseal.errors import CannotProceed
 from benchseal.protocols.shared.testbed import CPUS, MEMORY_MIB, PROCESSES, SandboxRecord
-from benchseal_runners.api import Download
+from benchseal_runners.host.conda import Environment
 from benchseal_runners.sandbox.folder import TaskFolder
 
 NOBODY = 65534
@@ -135,8 +135,6 @@ class UnfitEngine(CannotProceed):
 class Backend(ABC):
     """A way to confine commands. Making one raises `CannotProceed` if this machine does not offer it."""
 
-    passed_over: UnfitEngine | None = None
-    """Why `auto` took this back end although an engine answers."""
     relocates = False
     """Whether commands use copies of the toolchains at real paths, as `relocation.py` makes them."""
     scratch_parent: Path | None = None
@@ -146,7 +144,8 @@ class Backend(ABC):
     def describe(self) -> str: ...
 
     @abstractmethod
-    def downloads(self) -> list[Download]: ...
+    def environments(self) -> list[Environment]:
+        """List what must be installed before `prepare`."""
 
     @abstractmethod
     def prepare(self) -> None: ...

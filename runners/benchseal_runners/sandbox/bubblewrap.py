@@ -14,7 +14,6 @@ from pathlib import Path
 
 from benchseal.errors import CannotProceed
 from benchseal.protocols.shared.testbed import Limit, SandboxRecord
-from benchseal_runners.api import Download
 from benchseal_runners.host.conda import Environment
 from benchseal_runners.host.provenance import cores
 from benchseal_runners.sandbox import root
@@ -60,10 +59,6 @@ class Bubblewrap(Backend):
             self._system = refusal = None  # It is too old to cap /tmp.
         if not self._system and FROM_CONDA.installed:
             refusal = _refusal(self._program)
-        self._require(refusal)
-
-    @staticmethod
-    def _require(refusal: str | None) -> None:
         if refusal:
             raise CannotProceed(f"bubblewrap cannot make a sandbox here ({refusal}).", _ADVICE)
 
@@ -72,19 +67,12 @@ class Bubblewrap(Backend):
         return self._system or str(FROM_CONDA.folder / "bin" / "bwrap")
 
     def describe(self) -> str:
-        if self._system:
-            return "bubblewrap, the system's"
-        return "bubblewrap, from conda-forge" + (
-            "" if FROM_CONDA.installed else " (not fetched or tried yet)"
-        )
+        return "bubblewrap, the system's" if self._system else "bubblewrap, from conda-forge"
 
-    def downloads(self) -> list[Download]:
-        return [*root.PACKAGES.downloads(), *([] if self._system else FROM_CONDA.downloads())]
+    def environments(self) -> list[Environment]:
+        return [root.PACKAGES] if self._system else [root.PACKAGES, FROM_CONDA]
 
     def prepare(self) -> None:
-        if not self._system and not FROM_CONDA.installed:
-            FROM_CONDA.install()
-            self._require(_refusal(self._program))
         root.build_root()
 
     def record(self, limits: Limits) -> SandboxRecord:

@@ -1,17 +1,19 @@
 """From the setting `sandbox` to a back end. `none` is never chosen for the user."""
 
 import os
-from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from functools import cache
 
-from benchseal.errors import CannotProceed
+from benchseal.console import say
+from benchseal.errors import CannotProceed, MachineFault
 from benchseal.protocols.shared.testbed import SandboxRecord
 from benchseal_runners.api import Check, Download
 from benchseal_runners.host.cache import scratch_folder
 from benchseal_runners.host.conda import supported_platform
 from benchseal_runners.host.disk import WRITABLE_CACHE, nearest_existing, require_writable
-from benchseal_runners.sandbox.backend import Backend, Limits, UnfitEngine
+from benchseal_runners.sandbox.backend import Backend, Command, Limits, UnfitEngine
 from benchseal_runners.sandbox.bubblewrap import Bubblewrap
 from benchseal_runners.sandbox.scratch import session_folder
 from benchseal_runners.sandbox.session import Sandbox
@@ -33,49 +35,115 @@ def _landlock() -> Backend:
     return Landlock()
 
 
-def _first_available() -> Backend:
-    refusals: list[CannotProceed] = []
-    for make in (_docker, Bubblewrap, _landlock):
+_BACKENDS: dict[SandboxChoice, tuple[Callable[[], Backend], ...]] = {
+    "auto": (_docker, Bubblewrap, _landlock),
+    "docker": (_docker,),
+    "bubblewrap": (Bubblewrap,),
+    "landlock": (_landlock,),
+    "none": (Unconfined,),
+}
+_LAST_RESORT = (
+    "If this is a rented GPU container that is thrown away afterwards and holds no secret, "
+    "set sandbox = none; the claim is then lower."
+)
+
+
+class _Search:
+    """Goes through the back ends that a setting allows, and keeps the first in which a command has run.
+
+    After that it never moves on, so an engine that dies stops the run and is not replaced without a word.
+    """
+
+    def __init__(self, choice: SandboxChoice) -> None:
+        supported_platform()
+        self._choice = choice
+        self._left = list(_BACKENDS[choice])
+        self._refusals: list[CannotProceed] = []
+        self._backend: Backend | None = None
+        self._lock = threading.Lock()
+        self.has_run = False
+        self.passed_over: list[CannotProceed] = []
+        """The refusals of back ends that seemed to be there."""
+
+    def backend(self, *, fetching: bool) -> Backend:
+        """Give the first back end that works. Unless `fetching`, one that needs a download is not tried."""
+        with self._lock:
+            while True:
+                backend = self._candidate()
+                if self.has_run:
+                    return backend
+                _task_folders()  # No back end is to blame for these.
+                missing = [environment for environment in backend.environments() if not environment.installed]
+                if missing and not fetching:
+                    return backend
+                # A download that fails says nothing against this back end, and must not choose another.
+                for environment in missing:
+                    environment.install()
+                self._try(backend)
+
+    def _candidate(self) -> Backend:
+        while self._backend is None:
+            if not self._left:
+                raise self._none_works()
+            try:
+                self._backend = self._left.pop(0)()
+            except UnfitEngine as refusal:
+                self._pass_over(refusal)
+            except CannotProceed as refusal:
+                self._refusals.append(refusal)
+        return self._backend
+
+    def _try(self, backend: Backend) -> None:
         try:
-            backend = make()
+            _run_a_command(backend)
+        except MachineFault:
+            raise
         except CannotProceed as refusal:
-            refusals.append(refusal)
-            continue
-        backend.passed_over = next((found for found in refusals if isinstance(found, UnfitEngine)), None)
-        return backend
-    last_resort = (
-        "If this is a rented GPU container that is thrown away afterwards and holds no secret, "
-        "set sandbox = none; the claim is then lower."
-    )
-    raise CannotProceed(
-        "\n".join(["No sandbox is available.", *(refusal.cause for refusal in refusals)]),
-        "\n".join([*filter(None, (refusal.next_step for refusal in refusals)), last_resort]),
-    )
+            self._pass_over(refusal)
+        else:
+            self.has_run = True
+
+    def _pass_over(self, refusal: CannotProceed) -> None:
+        self._backend = None
+        self._refusals.append(refusal)
+        self.passed_over.append(refusal)
+        if self._left:
+            say(f"Trying the next sandbox. {refusal.cause}")
+
+    def _none_works(self) -> CannotProceed:
+        if self._choice != "auto":
+            return self._refusals[0]
+        return CannotProceed(
+            "\n".join(["No sandbox is available.", *(refusal.cause for refusal in self._refusals)]),
+            "\n".join([*filter(None, (refusal.next_step for refusal in self._refusals)), _LAST_RESORT]),
+        )
+
+
+def _run_a_command(backend: Backend) -> None:
+    """Run a shell that must read and write a task's folder."""
+    with _opened(backend, PROTOCOL_LIMITS) as sandbox, sandbox.folder("trial") as folder:
+        folder.write("given", b"trial")
+        done = sandbox.run(Command(["bash", "-c", "cp given copied"], folder))
+        if folder.read("copied") != b"trial":
+            said = done.text.strip() or f"exit {done.exit_code}"
+            raise CannotProceed(f"A command under {sandbox.record} could not use its folder: {said}")
 
 
 @cache
-def _chosen(choice: SandboxChoice, *_found_through: str | None) -> Backend:
-    """Chosen once, so that an engine which dies stops the run and is not replaced without a word."""
-    supported_platform()
-    backends = {
-        "auto": _first_available,
-        "docker": _docker,
-        "bubblewrap": Bubblewrap,
-        "landlock": _landlock,
-        "none": Unconfined,
-    }
-    return backends[choice]()
+def _search_for(choice: SandboxChoice, *_found_through: str | None) -> _Search:
+    return _Search(choice)
 
 
-def _backend(choice: SandboxChoice) -> Backend:
-    return _chosen(choice, os.environ.get("DOCKER_HOST"), os.environ.get("PATH"))
+def _search(choice: SandboxChoice) -> _Search:
+    return _search_for(choice, os.environ.get("DOCKER_HOST"), os.environ.get("PATH"))
 
 
 def _described(choice: SandboxChoice) -> str:
-    backend = _backend(choice)
-    if backend.passed_over:
-        return f"{backend.describe()}\nDocker is not used. {backend.passed_over}"
-    return backend.describe()
+    search = _search(choice)
+    lines = [search.backend(fetching=False).describe()]
+    if not search.has_run:
+        lines.append("It is tried once it is fetched.")
+    return "\n".join([*lines, *(f"Not used: {refusal}" for refusal in search.passed_over)])
 
 
 def _task_folders() -> str:
@@ -93,26 +161,30 @@ def sandbox_checks(choice: SandboxChoice) -> list[Check]:
 
 
 def sandbox_downloads(choice: SandboxChoice) -> list[Download]:
-    with suppress(CannotProceed):  # The checks report it.
-        return _backend(choice).downloads()
+    with suppress(CannotProceed, OSError):  # The checks report it.
+        environments = _search(choice).backend(fetching=False).environments()
+        return [download for environment in environments for download in environment.downloads()]
     return []
 
 
 def prepare_sandbox(choice: SandboxChoice) -> None:
-    _backend(choice).prepare()
+    _search(choice).backend(fetching=True).prepare()
 
 
 def sandbox_record(choice: SandboxChoice) -> SandboxRecord:
-    return _backend(choice).record(PROTOCOL_LIMITS)
+    return _search(choice).backend(fetching=True).record(PROTOCOL_LIMITS)
 
 
-@contextmanager
-def open_sandbox(choice: SandboxChoice, limits: Limits = PROTOCOL_LIMITS) -> Iterator[Sandbox]:
+def open_sandbox(choice: SandboxChoice, limits: Limits = PROTOCOL_LIMITS) -> AbstractContextManager[Sandbox]:
     """Open the sandbox that the setting chooses.
 
     Leaving the context kills whatever still runs, and removes every task folder.
     """
-    backend = _backend(choice)
+    return _opened(_search(choice).backend(fetching=True), limits)
+
+
+@contextmanager
+def _opened(backend: Backend, limits: Limits) -> Iterator[Sandbox]:
     backend.prepare()
     with ExitStack() as stack:
         # The one in the cache also tells `benchseal cache` that the cache is in use.

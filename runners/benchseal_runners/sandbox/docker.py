@@ -9,7 +9,7 @@ import tarfile
 import tempfile
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from concurrent.futures import Future
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
@@ -25,8 +25,8 @@ from benchseal.errors import CannotProceed
 from benchseal.format.records import digest
 from benchseal.locations import cache_folder
 from benchseal.protocols.shared.testbed import Limit, SandboxRecord
-from benchseal_runners.api import Download
 from benchseal_runners.host.cache import scratch_folder
+from benchseal_runners.host.conda import Environment
 from benchseal_runners.sandbox import root
 from benchseal_runners.sandbox.backend import (
     Backend,
@@ -78,7 +78,13 @@ def _selinux_bars_the_cache() -> bool:
     return True
 
 
-def _refuse_an_unfit_engine(security_options: set[str]) -> None:
+def _refuse_an_unfit_engine(info: Mapping[str, Any]) -> None:
+    security_options = set(info.get("SecurityOptions") or ())
+    if info.get("OperatingSystem") == "Docker Desktop":
+        raise UnfitEngine(
+            "Docker Desktop runs its containers in a virtual machine, which cannot use a task's pipes.",
+            "Set sandbox = bubblewrap, or point DOCKER_HOST at a Docker Engine on this kernel.",
+        )
     if {"name=rootless", "name=userns"} & security_options:
         raise UnfitEngine(
             "The Docker engine is rootless or remaps users, so a container cannot write your task folder.",
@@ -109,7 +115,7 @@ class Docker(Backend):
                 f"No Docker engine answers ({error}).",
                 "Install Docker Engine (`apt install docker.io`), start it, and join the group `docker`.",
             ) from None
-        _refuse_an_unfit_engine(set(self._info.get("SecurityOptions") or ()))
+        _refuse_an_unfit_engine(self._info)
 
     @property
     def _image(self) -> str:
@@ -122,8 +128,8 @@ class Docker(Backend):
         with _engine("listing images"):
             return bool(self._api.images(self._image, quiet=True))
 
-    def downloads(self) -> list[Download]:
-        return [] if self._has_image() else root.PACKAGES.downloads()
+    def environments(self) -> list[Environment]:
+        return [] if self._has_image() else [root.PACKAGES]
 
     def prepare(self) -> None:
         if not self._has_image():

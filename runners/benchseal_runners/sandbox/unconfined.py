@@ -4,8 +4,8 @@ import subprocess
 from pathlib import Path
 
 from benchseal.protocols.shared.testbed import SandboxRecord
-from benchseal_runners.api import Download
 from benchseal_runners.host.children import Child, as_in_a_shell
+from benchseal_runners.host.conda import Environment
 from benchseal_runners.host.provenance import cores
 from benchseal_runners.sandbox.backend import Backend, Command, Limits, Running, in_background
 from benchseal_runners.sandbox.relocation import LINKS_DESCRIPTOR, lay_out
@@ -17,7 +17,7 @@ class Unconfined(Backend):
     def describe(self) -> str:
         return "none: code under test can do all that you can"
 
-    def downloads(self) -> list[Download]:
+    def environments(self) -> list[Environment]:
         return []
 
     def prepare(self) -> None:

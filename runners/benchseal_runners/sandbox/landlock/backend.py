@@ -22,9 +22,8 @@ import landlockpy
 
 from benchseal.errors import CannotProceed
 from benchseal.protocols.shared.testbed import LOOPBACK_LANGUAGES, LandlockRecord, Limit, SandboxRecord
-from benchseal_runners.api import Download
 from benchseal_runners.host.children import Child, as_in_a_shell
-from benchseal_runners.host.conda import GLIBC
+from benchseal_runners.host.conda import GLIBC, Environment
 from benchseal_runners.host.provenance import cores
 from benchseal_runners.sandbox import root
 from benchseal_runners.sandbox.backend import Backend, Command, Cores, Limits, Running, give_to, in_background
@@ -41,7 +40,7 @@ from benchseal_runners.sandbox.scratch import session_folder
 
 USERS = range(40_000, 60_000)
 """Above the ids that people get, and within the 65,536 that a container with remapped users has."""
-TRUNCATION_ABI, SIGNALS_ABI = 3, 6
+SIGNALS_ABI = 6
 
 _SHELLS = ("/bin/sh", "/bin/bash", "/usr/bin/env")
 """A `#!` line names these, and the kernel takes them from the host."""
@@ -153,8 +152,8 @@ class Landlock(Backend):
             lines.append("Code under test can signal your processes. Root, or Linux 6.12, prevents that.")
         return "\n".join(lines)
 
-    def downloads(self) -> list[Download]:
-        return root.PACKAGES.downloads()
+    def environments(self) -> list[Environment]:
+        return [root.PACKAGES]
 
     def prepare(self) -> None:
         tools = _tools()
@@ -244,7 +243,7 @@ class Landlock(Backend):
             loopback=command.loopback,
             local_ipc=command.local_ipc,
             watches_children=command.watches_children,
-            guards_truncation=self._abi >= TRUNCATION_ABI,
+            abi=self._abi,
         )
 
     def _resource_limits(self, command: Command, limits: Limits) -> dict[int, int]:

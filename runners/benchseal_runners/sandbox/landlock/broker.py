@@ -23,6 +23,8 @@ _RESPONSE = struct.Struct("QqiI")
 _DESCRIPTOR = struct.Struct("QIIII")
 _CONTINUE = _IN_PLACE = 1
 _AT_CWD, _AT_NO_FOLLOW = -100, 0x100
+_REPLACING = 0b11
+"""RENAME_NOREPLACE and RENAME_EXCHANGE."""
 _PATH_BYTES = 4096
 _LOOPBACK = "127.0.0.1"
 _MOST_PORTS = 64
@@ -50,6 +52,7 @@ class Broker:
         self._listener = listener
         self._shm = shm
         self._loopback = loopback
+        self._moves_files = "renameat" in numbers
         self._socket_files: dict[bytes, int] = {}
         """By each name under which the command knows them."""
         self._calls = {number: call for call, number in numbers.items()}
@@ -122,6 +125,32 @@ class Broker:
                 raise OSError(ctypes.get_errno(), "")
         return 0
 
+    # Moves between the command's own folders, where Landlock is too old to allow them.
+
+    @contextmanager
+    def _own_entry(self, start: int, path_address: int) -> Iterator[bytes]:
+        """Give a path to a name in one of the command's writable folders."""
+        folder, name = os.path.split((self._path(path_address) or b"").rstrip(b"/"))
+        with self._own_file(start, folder) as held:
+            yield b"%s/%s" % (held.encode(), name)
+
+    def renameat2(
+        self, old_start: int, old_address: int, new_start: int, new_address: int, flags: int, *_: int
+    ) -> int:
+        with (
+            self._own_entry(old_start, old_address) as source,
+            self._own_entry(new_start, new_address) as target,
+        ):
+            if _LIBC.renameat2(_AT_CWD, source, _AT_CWD, target, flags & _REPLACING):
+                raise OSError(ctypes.get_errno(), "")
+        return 0
+
+    def renameat(self, old_start: int, old_address: int, new_start: int, new_address: int, *_: int) -> int:
+        return self.renameat2(old_start, old_address, new_start, new_address, 0)
+
+    def rename(self, old_address: int, new_address: int, *_: int) -> int:
+        return self.renameat2(_AT_CWD, old_address, _AT_CWD, new_address, 0)
+
     # /dev/shm, and the state of the caller's own children in /proc. Any other path goes on to the kernel,
     # where Landlock decides.
 
@@ -141,14 +170,23 @@ class Broker:
         return None
 
     def link(self, old_address: int, new_address: int, *_: int) -> int | None:
-        old, new = self._in_shm(self._peek(old_address)), self._in_shm(self._peek(new_address))
-        if not (old and new):
-            return None
-        os.link(old, new)
-        return 0
+        return self.linkat(_AT_CWD, old_address, _AT_CWD, new_address)
 
-    def linkat(self, _start: int, old_address: int, _new_start: int, new_address: int, *_: int) -> int | None:
-        return self.link(old_address, new_address)
+    def linkat(
+        self, old_start: int, old_address: int, new_start: int, new_address: int, *_: int
+    ) -> int | None:
+        old, new = self._in_shm(self._peek(old_address)), self._in_shm(self._peek(new_address))
+        if old and new:
+            os.link(old, new)
+            return 0
+        if not self._moves_files:
+            return None
+        with (
+            self._own_entry(old_start, old_address) as source,
+            self._own_entry(new_start, new_address) as target,
+        ):
+            os.link(source, target, follow_symlinks=False)
+        return 0
 
     def unlink(self, path_address: int, *_: int) -> int | None:
         shared = self._in_shm(self._peek(path_address))

@@ -42,12 +42,15 @@ _METADATA = ("chmod", "fchmod", "fchmodat", "utimensat")
 """Landlock does not cover these."""
 _SHARED_MEMORY = ("openat", "link", "linkat", "unlink", "unlinkat")
 """By these, glibc keeps semaphores and shared memory in /dev/shm."""
+_MOVES = ("rename", "renameat", "renameat2", "link", "linkat")
+"""Landlock's first version denies these between any two folders, and no compiler for Rust works without."""
 _SOCKETS = ("socket", "bind", "connect")
 _IOCTLS = ("TCGETS", "TIOCGWINSZ", "TIOCGPGRP", "FIONREAD", "FIONBIO", "FIOCLEX", "FIONCLEX")
 _LIST_INTERFACES = (0x8912, 0x8913, 0x8919, 0x891B, 0x8933)
 """SIOCGIFCONF, -FLAGS, -BRDADDR, -NETMASK and -INDEX, by which a JVM finds the loopback."""
 _NEW_NAMESPACES = 0x7E020000
 _NEW_LISTENER = 8
+_MOVING_ABI, _TRUNCATION_ABI = 2, 3
 _SOCKET_TYPE = 0xF
 
 
@@ -76,12 +79,14 @@ def _compiled(default: int, rules: Iterator[Rule]) -> str:
     return exported(program).hex()
 
 
-def _asked(loopback: bool, local_ipc: bool, watches_children: bool) -> set[str]:
+def _asked(loopback: bool, local_ipc: bool, watches_children: bool, abi: int) -> set[str]:
     calls = set(_METADATA)
     if loopback or local_ipc:
         calls.update(_SOCKETS)
     if local_ipc:
         calls.update(_SHARED_MEMORY)
+    if abi < _MOVING_ABI:
+        calls.update(_MOVES)
     if watches_children:
         calls.add("openat")
     return calls
@@ -127,10 +132,10 @@ def _allowed(loopback: bool, local_ipc: bool, guards_truncation: bool) -> Iterat
 
 
 @cache
-def filters(*, loopback: bool, local_ipc: bool, watches_children: bool, guards_truncation: bool) -> Filters:
-    asked = sorted(_asked(loopback, local_ipc, watches_children))
+def filters(*, loopback: bool, local_ipc: bool, watches_children: bool, abi: int) -> Filters:
+    asked = sorted(_asked(loopback, local_ipc, watches_children, abi))
     return Filters(
         _compiled(ALLOW, ((NOTIFY, call) for call in asked)),
-        _compiled(ERRNO(errno.ENOSYS), _allowed(loopback, local_ipc, guards_truncation)),
+        _compiled(ERRNO(errno.ENOSYS), _allowed(loopback, local_ipc, abi >= _TRUNCATION_ABI)),
         {call: _number(call) for call in (*asked, "seccomp")},
     )
