@@ -63,6 +63,8 @@ class Stage:
     portable: bool = False
     """Whether a Dask worker, which can write no notes, may do them."""
     resources: Mapping[str, int] = field(default_factory=dict)
+    worker_jobs: Callable[[int], int] | None = None
+    """If units share a worker's resources: runs there, and says how many of its threads can do one."""
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,6 @@
 """What `doctor` says of a GPU. Only the test marked `cuda` has one: the others simulate its faults."""
 
 import json
-import os
 
 import pytest
 import torch
@@ -18,6 +17,7 @@ from benchseal_runners.training import device
 from benchseal_runners.training import runner as training
 from benchseal_runners.training.faults import gpu_full, refuse_machine_faults
 from tests.cli import benchseal, sets
+from tests.gpus import pretend_gpus
 
 BUDGETS = {name: replace(rules.budget, batch_size=4) for name, rules in pins.LESSONS.items()}
 FULL = [
@@ -37,9 +37,8 @@ def script(path, text):
 
 
 @pytest.fixture
-def full_gpu(tmp_path, monkeypatch):
-    script(tmp_path / "nvidia-smi", "0, 81000, 81559")
-    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+def full_gpu(monkeypatch):
+    pretend_gpus(monkeypatch, ("H100", 81559, 81000, 99))
     monkeypatch.delenv(device.VISIBLE, raising=False)
 
 
@@ -72,7 +71,7 @@ def test_no_other_fault_gets_it(error):
 
 
 def test_the_trial_trains_every_lesson():
-    said = try_lessons(BUDGETS, "cpu", ())
+    said = try_lessons(BUDGETS, "cpu", 0)
     assert said == "7 lessons took up to 3 steps each on the CPU, in full precision"
 
 
@@ -84,12 +83,12 @@ def test_a_fault_in_the_trial_names_the_lesson(tmp_path, monkeypatch):
     )
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
     with pytest.raises(CannotProceed, match=r"lenet failed on the CPU: .*CUDNN_STATUS_EXECUTION_FAILED"):
-        try_lessons({name: BUDGETS[name] for name in ("mlp", "lenet", "vae")}, "cpu", ())
+        try_lessons({name: BUDGETS[name] for name in ("mlp", "lenet", "vae")}, "cpu", 0)
 
 
 def test_a_loss_that_is_not_finite_fails_the_trial():
     with pytest.raises(CannotProceed, match=r"vae gave a \w+ that is not finite"):
-        try_lessons({"vae": replace(BUDGETS["vae"], learning_rate=1e6)}, "cpu", ())
+        try_lessons({"vae": replace(BUDGETS["vae"], learning_rate=1e6)}, "cpu", 0)
 
 
 def doctors_checks(*settings):
@@ -112,8 +111,9 @@ def test_doctor_tries_each_gpu_but_only_once_torch_can_use_them(monkeypatch):
     assert "training on the GPU" not in checks
 
     tried.clear()
-    monkeypatch.setattr(training, "usable_gpus", lambda _python: ("H100", "H100"))
-    assert doctors_checks()["training on the GPU"]["detail"].startswith("lenet failed on GPU 3: RuntimeError")
+    monkeypatch.setattr(training, "usable_gpus", lambda _python: (device.UsableGpu("H100", 80000),) * 2)
+    faults = doctors_checks()["training on the GPU"]["detail"].splitlines()
+    assert [fault.partition(":")[0] for fault in faults] == ["lenet failed on GPU 3", "lenet failed on GPU 5"]
     assert sorted(tried) == ["3", "5"]
     assert "training on the GPU" not in doctors_checks("mnist.device=cpu")
 

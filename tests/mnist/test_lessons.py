@@ -190,6 +190,7 @@ print(matmul.fp32_precision, matmul.allow_tf32, loop.measured_precision(loop.ope
 
 @pytest.mark.cuda
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
+@pytest.mark.filterwarnings("ignore:Synchronization debug mode is a prototype")
 @each_lesson
 def test_on_cuda_training_repeats_never_waits_and_agrees_with_the_cpu(name, deterministic):
     device = loop.open_device("cuda")
@@ -205,8 +206,8 @@ def test_on_cuda_training_repeats_never_waits_and_agrees_with_the_cpu(name, dete
     some = on(device, digits()[0][:64])
     steps = loop.learn_epoch(model, some, loop.falling_rates(model, some))
     next(steps)
-    torch.cuda.set_sync_debug_mode("error")
     try:
+        torch.cuda.set_sync_debug_mode("error")
         assert len(list(steps)) == 3
     finally:
         torch.cuda.set_sync_debug_mode("default")

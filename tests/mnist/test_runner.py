@@ -76,7 +76,7 @@ def test_a_gpu_that_torch_cannot_use_is_never_passed_over(tmp_path, monkeypatch)
     (tmp_path / "nvidia0").touch()
     (python := tmp_path / "python").write_text("#!/bin/sh\necho RuntimeError: no kernel image; exit 1")
     python.chmod(0o755)
-    monkeypatch.setattr(device, "DRIVER_FILES", tmp_path)
+    monkeypatch.setattr("benchseal_runners.host.gpus.DEVICE_FILES", tmp_path)
     monkeypatch.delenv(device.VISIBLE, raising=False)
     assert device.chosen_device("auto") == "cuda"
     with pytest.raises(CannotProceed, match="torch cannot use it: RuntimeError: no kernel image"):

@@ -12,6 +12,7 @@ import pytest
 from benchseal.errors import CannotProceed
 from benchseal.protocols.shared.model import Abandoned, CommandRan, Ready, ServerUse, note_deviations
 from tests import model_double
+from tests.gpus import pretend_gpus
 from tests.model.bench import QUESTION, Bench
 from tests.model_double import HANG
 
@@ -140,11 +141,8 @@ def test_a_context_that_is_not_stated_is_recorded_as_unknown(bench, double, caps
     assert "does not report its context size" in capsys.readouterr().err
 
 
-def test_gpu_figures_are_read_from_nvidia_smi(bench, double, tmp_path, monkeypatch):
-    tool = tmp_path / "nvidia-smi"
-    tool.write_text("#!/bin/sh\nprintf '1000, 80\\n500, 40\\n[N/A], [N/A]\\n'\n")
-    tool.chmod(0o755)
-    monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
+def test_gpu_figures_are_read_from_the_driver(bench, double, monkeypatch):
+    pretend_gpus(monkeypatch, ("A", 8000, 1000, 80), ("B", 8000, 500, 40), ("C", None, None, None))
     with bench.open(*double.settings):
         pass
     [use] = bench.notes(ServerUse)

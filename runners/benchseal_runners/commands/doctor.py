@@ -12,6 +12,7 @@ from benchseal_runners.commands.default_key import default_key_path
 from benchseal_runners.commands.options import runners_argument, settings_options
 from benchseal_runners.engine.pipeline import chosen_runners, with_prerequisites
 from benchseal_runners.engine.readiness import Diagnosis, all_checks, diagnose, pending_downloads
+from benchseal_runners.host.gpus import unused_gpu
 from benchseal_runners.host.provenance import this_machine
 from benchseal_runners.settings import Settings
 
@@ -60,7 +61,8 @@ def _trials(runners: Sequence[Runner], found: Sequence[Diagnosis]) -> Iterator[C
 def _machine() -> str:
     machine = this_machine()
     drivers = ", ".join(sorted({f"NVIDIA driver {gpu.driver}" for gpu in machine.gpus}))
-    return f"{machine}; {machine.os}; {drivers or 'no NVIDIA GPU'}"
+    described = f"{machine}; {machine.os}; {drivers or 'no NVIDIA GPU'}"
+    return "\n".join(filter(None, [described, unused_gpu()]))
 
 
 def _key(source: str | None) -> str:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 import click
 
 from benchseal_runners.config.loading import load_settings
+from benchseal_runners.host.quotas import keep_threads_to_the_quota
 from benchseal_runners.registry import kinds
 from benchseal_runners.settings import PROFILES
 
@@ -55,6 +56,7 @@ def sources_options(command: Callable[..., T]) -> Callable[..., T]:
     def with_sources(
         profile: str, config: Path | None, assignments: tuple[str, ...], jobs: int | None, **others: Any
     ) -> T:
+        keep_threads_to_the_quota()
         if jobs:
             assignments += (f"jobs={jobs}",)
         if (name := others.pop("run_name", None)) is not None:

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, TypeVar
 
 import distributed
@@ -52,9 +52,16 @@ def describe_cluster(settings: Settings) -> str:
 @dataclass
 class _Worker:
     session: Any
-    slots: int
+    slots: Any
+    """A future of the number of units that it does at once."""
+    offered: Mapping[str, float]
     busy: int = 0
     refusal: str | None = None
+
+    @cached_property
+    def jobs(self) -> int:
+        """Known once the session is open."""
+        return int(self.slots.result())
 
 
 class _Cluster:
@@ -68,6 +75,7 @@ class _Cluster:
         self._assignment = assignment
         self._wait_seconds = settings.dask.wait_seconds
         self._resources = dict(stage.resources)
+        self._worker_jobs = stage.worker_jobs
         self._workers: dict[str, _Worker] = {}
         self._losses: Counter[str] = Counter()
         self._lock = threading.Lock()
@@ -88,21 +96,32 @@ class _Cluster:
         present = self._present()
         self._workers = {address: one for address, one in self._workers.items() if address in present}
         for address in present.keys() - self._workers.keys():
-            offered = (present[address]["resources"].get(name, 0) // n for name, n in self._resources.items())
-            if slots := int(min([present[address]["nthreads"], *offered])):
-                session = self._client.submit(Session, self._assignment, slots, workers=[address], pure=False)
-                self._workers[address] = _Worker(session, slots)
+            self._admit(address, present[address]["nthreads"], present[address]["resources"])
         for address, worker in self._workers.items():
             if worker.session.status == "error" and not worker.refusal:
                 error = worker.session.exception()
                 worker.refusal = str(explain(error) or repr(error))
                 say(f"The worker {address} is refused. {worker.refusal}")
 
+    def _admit(self, address: str, threads: int, offered: Mapping[str, float]) -> None:
+        whole = int(min([threads, *(offered.get(name, 0) // n for name, n in self._resources.items())]))
+        if not whole:
+            return
+        there = partial(self._client.submit, workers=[address], pure=False)
+        slots = there(self._worker_jobs, threads) if self._worker_jobs else there(int, whole)
+        self._workers[address] = _Worker(there(Session, self._assignment, slots), slots, offered)
+
+    def _share(self, worker: _Worker) -> Mapping[str, float]:
+        """Give what one unit holds of a worker's resources. Parts of 1,024 add up without rounding."""
+        if not self._worker_jobs:
+            return self._resources
+        return {name: 1024 * worker.offered[name] // worker.jobs / 1024 for name in self._resources}
+
     def _idle(self) -> list[str]:
         admitted = (
             (address, one) for address, one in self._workers.items() if one.session.status == "finished"
         )
-        return [address for address, worker in admitted if worker.busy < worker.slots]
+        return [address for address, worker in admitted if worker.busy < worker.jobs]
 
     def free(self, busy: int) -> bool:
         if time.monotonic() > self._surveyed + 0.5:
@@ -134,7 +153,7 @@ class _Cluster:
                 worker.session,
                 unit,
                 workers=[address],
-                resources=self._resources,
+                resources=self._share(worker),
                 pure=False,
             )
             while True:

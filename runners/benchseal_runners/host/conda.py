@@ -18,6 +18,7 @@ from benchseal.format.records import Record, Sha256, decode, digest, encode_line
 from benchseal.locations import cache_folder
 from benchseal_runners.host.cache import fill_once
 from benchseal_runners.host.needs import Download
+from benchseal_runners.host.quotas import cores
 
 CHANNEL = "conda-forge"
 GLIBC = "2.34"
@@ -108,7 +109,7 @@ class Environment:
         """Linking leaves the bytecode stale, and a read-only Python would compile it again at every start."""
         if (python := self.folder / "bin" / "python").exists():
             unused = r"/(tests?|idlelib|lib2to3|tkinter|turtledemo|distutils)/"
-            command = [str(python), "-I", "-m", "compileall", "-qq", "-j0", "-x", unused, "."]
+            command = [str(python), "-I", "-m", "compileall", "-qq", f"-j{cores()}", "-x", unused, "."]
             subprocess.run(command, cwd=self.folder / "lib", capture_output=True)
 
     def _link(self, channel: str) -> None:

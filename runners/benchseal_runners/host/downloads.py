@@ -80,7 +80,7 @@ def fetch_pinned(pinned: PinnedFile) -> Path:
 class _SystemTrust(HTTPAdapter):
     """Trusts the system's certificates and SSL_CERT_FILE, beside those that requests brings."""
 
-    def build_connection_pool_key_attributes(self, *arguments: Any) -> Any:  # type: ignore[override]
+    def build_connection_pool_key_attributes(self, *arguments: Any) -> Any:
         host, pool = super().build_connection_pool_key_attributes(*arguments)
         return host, {**pool, "ssl_context": ssl.create_default_context()}
 

@@ -1,16 +1,16 @@
 """The built-in lessons, each run in a process of its own."""
 
+import dataclasses
 import re
 import shlex
 import signal
+import sys
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property, partial
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
-
-import psutil
 
 from benchseal.errors import CannotProceed
 from benchseal.format.records import decode, plain
@@ -40,22 +40,24 @@ from benchseal_runners.api import (
     Download,
     Outline,
     Planned,
+    Stage,
     StageContext,
     UnitReport,
 )
 from benchseal_runners.host.children import Children, Ended
-from benchseal_runners.host.provenance import cores
+from benchseal_runners.host.quotas import cores, free_memory_mib
 from benchseal_runners.mnist import data
 from benchseal_runners.mnist.settings import MnistSettings
 from benchseal_runners.mnist.sources import source_sha256
 from benchseal_runners.mnist.train import COULD_NOT_TRAIN, PEAK_MEMORY, PREDICTIONS, changed_budget, option
 from benchseal_runners.mnist.trial import try_lessons
-from benchseal_runners.training.device import GpuShares
-from benchseal_runners.training.faults import refuse_machine_faults
+from benchseal_runners.training.capacity import Room, jobs_that_fit
+from benchseal_runners.training.device import UsableGpu, usable_gpus
+from benchseal_runners.training.faults import GpuFull, gpu_full, refuse_machine_faults
 from benchseal_runners.training.runner import TrainingRunner
 
 OLDEST_TORCH = (2, 11)
-_BYTES_A_JOB = 1500 * 10**6
+_LONGEST_FIRST = ("gan", "consistency", "diffusion", "vae", "lenet", "alexnet", "mlp")
 
 
 class LessonsRunner(TrainingRunner):
@@ -93,7 +95,7 @@ class LessonsRunner(TrainingRunner):
     def trials(self) -> Iterable[Check]:
         if self.device == "cuda" and not self.settings.dask.scheduler:
             budgets = {name: lesson.budget for name, lesson in self.spec.lessons.items()}
-            yield Check("training on the GPU", partial(try_lessons, budgets, self.device, self.gpus))
+            yield Check("training on the GPU", partial(try_lessons, budgets, self.device, len(self.gpus)))
 
     def downloads(self) -> Iterable[Download]:
         if self.chosen.dataset == "mnist" and not all(map(data.is_here, pins.MNIST_SHA256)):
@@ -118,19 +120,27 @@ class LessonsRunner(TrainingRunner):
 
     def plan(self, earlier: Mapping[RunnerName, RunnerOutcome]) -> Planned:
         spec, files = self.spec, data.read_files(self.spec.dataset)
-        if self.device == "cuda":
-            jobs = 1 if self.settings.dask.scheduler else len(self.gpus)
-        else:
-            jobs = max(1, min(cores(), psutil.virtual_memory().available // _BYTES_A_JOB))
-        units = tuple(_runs(spec))
         carried = {pins.TEST_LABELS: files[pins.TEST_LABELS]}
-        return Planned(spec, units, (self.stage(units, jobs),), data.hashes(files), carried)
+        return Planned(spec, tuple(_runs(spec)), (self._stage(),), data.hashes(files), carried)
+
+    def _stage(self) -> Stage:
+        runs = _runs(self.spec)
+        longest_first = tuple(sorted(runs, key=lambda unit: _LONGEST_FIRST.index(runs[unit][0])))
+        if self.device == "cpu":
+            return self.stage(longest_first, jobs_that_fit(_room(())))
+        if self.settings.dask.scheduler:
+            return dataclasses.replace(self.stage(longest_first, 1), worker_jobs=_jobs_on_a_worker)
+        return self.stage(longest_first, jobs_that_fit(_room(self.gpus)))
 
     @contextmanager
     def open(self, ctx: StageContext) -> Iterator[DoUnit]:
-        shares = self.gpu_shares(ctx.plan.spec.device)
+        shares = self.gpu_shares(ctx.plan.spec.device, ctx.stage.jobs)
         with Children() as children:
-            yield partial(self._train, ctx.plan, children, shares)
+
+            def train(unit: str, attachments: Attachments) -> LessonRun:
+                return shares.run(unit, partial(self._train, ctx.plan, children, unit, attachments))
+
+            yield train
 
     def report(self, plan: Plan[MnistSpec], unit: str, result: LessonRun) -> UnitReport:
         for unmet in unmet_by_exit_code(unit, result.exit_code):
@@ -143,13 +153,13 @@ class LessonsRunner(TrainingRunner):
         self,
         plan: Plan[MnistSpec],
         children: Children,
-        shares: GpuShares,
         unit: str,
         attachments: Attachments,
+        env: Mapping[str, str],
     ) -> LessonRun:
         lesson, seed = _runs(plan.spec)[unit]
         arguments, source = _arguments(plan.spec, lesson, seed), source_sha256(lesson)
-        with tempfile.TemporaryDirectory(prefix="benchseal-lesson-") as out, shares.environment() as env:
+        with tempfile.TemporaryDirectory(prefix="benchseal-lesson-") as out:
             # -P keeps a random.py in the user's folder from standing in for the library's.
             command = [self.python, "-P", *arguments[:-1], out]
             ended = children.run(command, timeout=self.chosen.timeout, env=env)
@@ -176,6 +186,14 @@ class LessonsRunner(TrainingRunner):
         )
 
 
+def _room(gpus: Iterable[UsableGpu]) -> Room:
+    return Room(cores(), free_memory_mib(), tuple(gpu.free_mib for gpu in gpus))
+
+
+def _jobs_on_a_worker(threads: int) -> int:
+    return min(threads, jobs_that_fit(_room(usable_gpus(sys.executable))))
+
+
 def _runs(spec: MnistSpec) -> dict[str, tuple[LessonName, int]]:
     return {unit_id(lesson, seed): (lesson, seed) for lesson in spec.lessons for seed in spec.seeds}
 
@@ -191,7 +209,8 @@ def _refuse_faults_of_the_machine(unit: str, ended: Ended) -> None:
     """They say nothing about the lesson, so they leave no record and the run can be resumed."""
     if ended.exit_code == COULD_NOT_TRAIN:
         said = re.split("^Error: ", ended.log, flags=re.MULTILINE)[-1]
-        raise CannotProceed(f"{unit}: {said.strip()}")
+        kind = GpuFull if gpu_full(said) else CannotProceed
+        raise kind(f"{unit}: {said.strip()}")
     if ended.exit_code in (-signal.SIGKILL, -signal.SIGTERM):
         raise CannotProceed(f"{unit} was killed from outside.", "If memory ran out, lower --jobs.")
     if ended.exit_code:

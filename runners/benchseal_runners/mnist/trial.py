@@ -2,10 +2,9 @@
 
 import sys
 import tempfile
-from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack
-from functools import partial
 from pathlib import Path
 
 import msgspec
@@ -27,17 +26,22 @@ _MODULE = "benchseal_runners.mnist.trial"
 _OTHERWISE = "Try another torch build or driver, or set mnist.device=cpu."
 
 
-def try_lessons(budgets: Mapping[LessonName, Budget], device: Device, gpus: Sequence[str]) -> str:
-    """Train, evaluate and save each lesson on every GPU at once. Raise `CannotProceed` at the first fault."""
+def try_lessons(budgets: Mapping[LessonName, Budget], device: Device, gpus: int) -> str:
+    """Train, evaluate and save each lesson on every GPU at once. `CannotProceed` names each GPU's fault."""
     short = {
         name: msgspec.structs.replace(budget, epochs=1, max_train_batches=STEPS, max_eval_batches=1)
         for name, budget in budgets.items()
     }
-    shares, count = GpuShares(len(gpus)), max(1, len(gpus))
+    shares, count = GpuShares(gpus), max(1, gpus)
     with ExitStack() as stack, ThreadPoolExecutor(count) as threads, Children() as children:
         environments = [stack.enter_context(shares.environment()) for _ in range(count)]
-        found = list(threads.map(partial(_try_on, children, short, device), environments))
-    return f"{counted(len(short), 'lesson')} took up to {STEPS} steps each on {'; '.join(found)}"
+        trials = [threads.submit(_try_on, children, short, device, one) for one in environments]
+        wait(trials)
+    faults = [error for trial in trials if isinstance(error := trial.exception(), CannotProceed)]
+    if faults:
+        raise CannotProceed("\n".join(fault.cause for fault in faults), faults[0].next_step)
+    places = [trial.result() for trial in trials]
+    return f"{counted(len(short), 'lesson')} took up to {STEPS} steps each on {'; '.join(places)}"
 
 
 def _try_on(

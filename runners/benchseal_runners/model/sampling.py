@@ -1,6 +1,5 @@
 """A local server's memory and the machine's GPU use, sampled while it works."""
 
-import subprocess
 import threading
 import time
 from collections.abc import Iterator
@@ -10,6 +9,7 @@ from typing import NamedTuple
 import psutil
 
 from benchseal.protocols.shared.model import ServerUse
+from benchseal_runners.host.gpus import read_gpus
 from benchseal_runners.model.processes import Server
 from benchseal_runners.model.transcript import WriteNote
 
@@ -47,16 +47,9 @@ def _memory_mib(pid: int | None, *, with_root: bool) -> int | None:
 
 def _gpus() -> tuple[int | None, int | None]:
     """The memory in use on all GPUs, and their mean load."""
-    query = ["nvidia-smi", "--query-gpu=memory.used,utilization.gpu", "--format=csv,noheader,nounits"]
-    try:
-        lines = subprocess.run(
-            query, capture_output=True, text=True, timeout=10, check=True
-        ).stdout.splitlines()
-    except (OSError, subprocess.SubprocessError):
-        return None, None
-    rows = [line.partition(",") for line in lines]
-    # A GPU with unified memory or in MIG mode answers [N/A] for one of the two.
-    memory, load = ([int(row[at]) for row in rows if row[at].strip().isdecimal()] for at in (0, 2))
+    gpus = read_gpus()
+    memory = [gpu.used_mib for gpu in gpus if gpu.used_mib is not None]
+    load = [gpu.load_percent for gpu in gpus if gpu.load_percent is not None]
     return sum(memory) if memory else None, sum(load) // len(load) if load else None
 
 

@@ -31,6 +31,7 @@ from benchseal_runners.rlvr.messages import (
     Supervise,
     Train,
 )
+from benchseal_runners.training.device import VISIBLE, visible_gpus
 
 ReportT = TypeVar("ReportT", bound=Report)
 
@@ -139,7 +140,9 @@ def _environment(setup: Setup, rank: int) -> dict[str, str]:
     if count > 1:
         env |= {name: str(value) for name, value in place.items()}
     if setup.spec.device == "cpu":
-        env["CUDA_VISIBLE_DEVICES"] = ""
+        env[VISIBLE] = ""
+    elif count == 1:
+        [env[VISIBLE]] = visible_gpus(1)  # TRL refuses to train in one process that sees several.
     return env
 
 

@@ -58,7 +58,7 @@ from benchseal_runners.rlvr.settings import RlvrSettings
 from benchseal_runners.sandbox import prepare_sandbox, sandbox_checks, sandbox_downloads, sandbox_record
 from benchseal_runners.sandbox.python import PYTHON
 from benchseal_runners.settings import Settings
-from benchseal_runners.training.device import chosen_device, usable_gpus
+from benchseal_runners.training.device import check_triton_can_compile, chosen_device, usable_gpus
 
 LIBRARIES = ("torch", "transformers", "trl", "peft", "accelerate", "datasets")
 MAX_UNIT_TOKENS = MAX_RECORD_BYTES // 16
@@ -162,7 +162,10 @@ class RlvrRunner(Runner):
 
     def checks(self) -> Iterable[Check]:
         own = (Check("RLVR's model", self._check_model), Check("RLVR's training", self._check_settings))
-        return (*sandbox_checks(self.settings.sandbox), *own)
+        on_cuda = (
+            [Check("a C compiler for Triton", check_triton_can_compile)] if self.device == "cuda" else []
+        )
+        return (*sandbox_checks(self.settings.sandbox), *own, *on_cuda)
 
     def downloads(self) -> Iterable[Download]:
         return (*sandbox_downloads(self.settings.sandbox), *PYTHON.downloads(), *self.weights.downloads())

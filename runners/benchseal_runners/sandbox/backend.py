@@ -14,6 +14,7 @@ from typing import IO
 from benchseal.errors import CannotProceed
 from benchseal.protocols.shared.testbed import CPUS, MEMORY_MIB, PROCESSES, SandboxRecord
 from benchseal_runners.host.conda import Environment
+from benchseal_runners.host.quotas import cores
 from benchseal_runners.sandbox.folder import TaskFolder
 
 NOBODY = 65534
@@ -39,11 +40,12 @@ class Cores:
 
     def __init__(self) -> None:
         self._busy: Counter[int] = Counter()
+        self._most = cores()
         self._lock = threading.Lock()
 
     def take(self, count: int) -> list[int]:
         with self._lock:
-            cpus = sorted(os.sched_getaffinity(0), key=lambda cpu: self._busy[cpu])[:count]
+            cpus = sorted(os.sched_getaffinity(0), key=lambda cpu: self._busy[cpu])[: min(count, self._most)]
             self._busy.update(cpus)
             return cpus
 

@@ -15,7 +15,7 @@ from pathlib import Path
 from benchseal.errors import CannotProceed
 from benchseal.protocols.shared.testbed import Limit, SandboxRecord
 from benchseal_runners.host.conda import Environment
-from benchseal_runners.host.provenance import cores
+from benchseal_runners.host.quotas import cores
 from benchseal_runners.sandbox import root
 from benchseal_runners.sandbox.backend import NOBODY, Backend, Command, Cores, Limits, Running, in_background
 

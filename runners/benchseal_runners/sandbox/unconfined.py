@@ -6,7 +6,7 @@ from pathlib import Path
 from benchseal.protocols.shared.testbed import SandboxRecord
 from benchseal_runners.host.children import Child, as_in_a_shell
 from benchseal_runners.host.conda import Environment
-from benchseal_runners.host.provenance import cores
+from benchseal_runners.host.quotas import cores
 from benchseal_runners.sandbox.backend import Backend, Command, Limits, Running, in_background
 from benchseal_runners.sandbox.relocation import LINKS_DESCRIPTOR, lay_out
 

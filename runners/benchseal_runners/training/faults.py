@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from benchseal.errors import CannotProceed
 from benchseal.protocols.mnist.records import Device
-from benchseal_runners.host.children import Children
+from benchseal_runners.host.gpus import read_gpus
 
 # A traceback's last line, perhaps with torchrun's prefix; or what C++ prints before it aborts.
 _EXCEPTION = re.compile(r"^(?:\[rank\d+\]: )?((?:[\w.]*(?:Error|Exception)| +what\(\)): .*)", re.MULTILINE)
@@ -51,18 +51,23 @@ def last_error(log: str) -> str | None:
     return next(_last_exceptions(log), None)
 
 
-def gpu_full(reason: str) -> CannotProceed | None:
+class GpuFull(CannotProceed):
+    """Fewer runs at once may fit."""
+
+
+def gpu_full(reason: str) -> GpuFull | None:
     """Make the error for a GPU that has no memory left, or return None if `reason` is another fault."""
     if not _GPU_FULL.search(reason):
         return None
-    return CannotProceed(f"The GPU is full, or another process holds it: {reason}", _full_gpu_advice())
+    return GpuFull(f"The GPU is full, or another process holds it: {reason}", _full_gpu_advice())
 
 
 def _full_gpu_advice() -> str:
-    query = ["nvidia-smi", "--query-gpu=index,memory.used,memory.total", "--format=csv,noheader,nounits"]
-    with Children() as children:
-        rows = re.findall(r"^(\d+), (\d+), (\d+)\s*$", children.run(query, timeout=20).log, re.MULTILINE)
-    in_use = [f"GPU {index} has {int(used):,} of {int(total):,} MiB in use." for index, used, total in rows]
+    in_use = [
+        f"GPU {index} has {gpu.used_mib:,} of {gpu.total_mib:,} MiB in use."
+        for index, gpu in enumerate(read_gpus())
+        if gpu.total_mib
+    ]
     fix = (
         "`nvidia-smi` lists the processes on it. Stop them, choose a free GPU with CUDA_VISIBLE_DEVICES,"
         " or lower --jobs."
@@ -71,7 +76,8 @@ def _full_gpu_advice() -> str:
 
 
 def _fault(unit: str, exception: str, next_step: str) -> CannotProceed:
-    return CannotProceed(f"{unit} hit a hardware or disk error, so it was not scored: {exception}", next_step)
+    kind = GpuFull if _GPU_FULL.search(exception) else CannotProceed
+    return kind(f"{unit} hit a hardware or disk error, so it was not scored: {exception}", next_step)
 
 
 def _gpu_advice(exception: str, otherwise: str) -> str:

@@ -13,8 +13,10 @@ from benchseal.protocols import protocol_named
 from benchseal.protocols.mnist.conditions import FAILING
 from benchseal.protocols.mnist.records import LOG, Device
 from benchseal_runners.api import Check, Runner, Stage
+from benchseal_runners.host.gpus import unused_gpu
+from benchseal_runners.training.capacity import jobs_by_gpu
 from benchseal_runners.training.choices import Choices
-from benchseal_runners.training.device import GpuShares, chosen_device, usable_gpus
+from benchseal_runners.training.device import GpuShares, UsableGpu, chosen_device, usable_gpus
 
 
 class TrainingRunner(Runner):
@@ -37,7 +39,7 @@ class TrainingRunner(Runner):
         return "CUDA" if self.device == "cuda" else "the CPU only"
 
     @cached_property
-    def gpus(self) -> tuple[str, ...]:
+    def gpus(self) -> tuple[UsableGpu, ...]:
         return usable_gpus(self.python)
 
     @property
@@ -53,18 +55,26 @@ class TrainingRunner(Runner):
     def _device_found(self) -> str:
         if self.device == "cpu":
             return self.where
-        return "CUDA on the Dask workers" if self.settings.dask.scheduler else ", ".join(self.gpus)
+        if self.settings.dask.scheduler:
+            return "CUDA on the Dask workers"
+        return ", ".join(gpu.name for gpu in self.gpus)
 
     def stage(self, units: tuple[str, ...], unasked_jobs: int) -> Stage:
         resources = {"GPU": 1} if self.device == "cuda" else {}
         jobs = self.settings.jobs or unasked_jobs
         return Stage(f"on {self.where}", units, jobs, portable=True, resources=resources)
 
-    def gpu_shares(self, device: Device) -> GpuShares:
-        """`device` is the plan's, since `auto` may mean another one on a Dask worker."""
+    def gpu_shares(self, device: Device, jobs: int | None = None) -> GpuShares:
+        """`device` is the plan's, since `auto` may mean another one on a Dask worker.
+
+        With `jobs`, that many runs are shared out by each GPU's free memory.
+        """
         if device == "cpu":
-            say(f"{self.name}: training on the CPU only. These results say nothing about a GPU.")
-        return GpuShares(len(self.gpus) if device == "cuda" else 0)
+            notice = f"{self.name}: training on the CPU only. These results say nothing about a GPU."
+            say(" ".join(filter(None, [notice, unused_gpu()])))
+            return GpuShares(0)
+        limits = jobs_by_gpu(jobs, [gpu.free_mib for gpu in self.gpus]) if jobs else []
+        return GpuShares(len(self.gpus), limits)
 
     def failures(self, evidence: Evidence[Any, Any, Any]) -> Iterator[str]:
         for item in protocol_named(self.protocol).summarise(evidence).lacks:

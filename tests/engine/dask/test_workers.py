@@ -2,8 +2,9 @@ import json
 import os
 import shutil
 import subprocess
+import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psutil
@@ -14,7 +15,9 @@ from benchseal import verify
 from benchseal.errors import CannotProceed
 from benchseal_runners.api import Stage, StageContext
 from benchseal_runners.config.loading import load_settings
-from benchseal_runners.engine.dask_client import cluster_workers
+from benchseal_runners.engine.dask_client import cluster_workers, workers_for
+from benchseal_runners.engine.dispatch import dispatch
+from benchseal_runners.host.activity import Activity
 from benchseal_runners.registry import runner_named
 from tests.cli import BENCHSEAL, benchseal, sets
 from tests.forgery import edit_result, rederive, sign
@@ -164,3 +167,18 @@ def test_a_worker_replays_as_this_process_does_and_finds_a_forgery(cluster, tmp_
     assert json.loads(there.stdout)["findings"] == json.loads(here.stdout)["findings"]
     cluster.scheduler.kill()
     assert "No Dask scheduler answers" in benchseal(*chosen, *sets(cluster.setting), expect=2).stdout
+
+
+def test_units_share_a_workers_gpu_as_far_as_the_worker_says(cluster):
+    cluster.worker("--nthreads", "4", "--resources", "GPU=1")
+
+    @contextmanager
+    def opened(jobs):
+        together = threading.Barrier(jobs, timeout=30)
+        yield lambda _unit: (jobs, together.wait())
+
+    stage = Stage("on CUDA", tuple("abc"), resources={"GPU": 1}, worker_jobs=lambda threads: threads - 1)
+    done = {}
+    with workers_for(opened, load_settings(assignments=[cluster.setting]), stage) as workers:
+        dispatch(stage.units, workers, lambda _unit: Activity(), done.__setitem__)
+    assert sorted(done.values()) == [(3, 0), (3, 1), (3, 2)]

@@ -24,7 +24,7 @@ from benchseal.errors import CannotProceed
 from benchseal.protocols.shared.testbed import LOOPBACK_LANGUAGES, LandlockRecord, Limit, SandboxRecord
 from benchseal_runners.host.children import Child, as_in_a_shell
 from benchseal_runners.host.conda import GLIBC, Environment
-from benchseal_runners.host.provenance import cores
+from benchseal_runners.host.quotas import cores
 from benchseal_runners.sandbox import root
 from benchseal_runners.sandbox.backend import Backend, Command, Cores, Limits, Running, give_to, in_background
 from benchseal_runners.sandbox.folder import TaskFolder
