@@ -19,7 +19,7 @@ from typing import NamedTuple, get_args
 
 from benchseal.protocols.ipo.grading import Abduction, Induction, Truth
 from benchseal.protocols.ipo.rows import read_truth
-from benchseal_runners.host.provenance import cores
+from benchseal_runners.host.quotas import cores
 from benchseal_runners.ipo.answers import grade_batch
 from benchseal_runners.ipo.calls import Program, Returned
 from benchseal_runners.ipo.confined.programs import PLAIN_MODULES

@@ -28,8 +28,8 @@ jobs:
         env:
           BENCHSEAL_URL: ${{ vars.BENCHSEAL_URL }}
       - run: benchseal site bundles/*.zip --key signer.pub -o out/site
-      - uses: actions/upload-pages-artifact@v5
+      - uses: actions/upload-pages-artifact@v4
         with:
           path: out/site
       - id: deploy
-        uses: actions/deploy-pages@v5
+        uses: actions/deploy-pages@v4

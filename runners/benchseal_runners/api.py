@@ -6,9 +6,9 @@ This module is what a runner implements. Scheduling, records, resuming and Dask 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from benchseal.errors import BenchsealError
 from benchseal.format.claims import Deviation
@@ -21,6 +21,9 @@ from benchseal.verifier.summaries import RunnerOutcome
 from benchseal_runners.host.needs import Download as Download
 from benchseal_runners.settings import Settings
 from benchseal_runners.settings.section import Section
+
+if TYPE_CHECKING:
+    from benchseal_runners.host.conda import Environment
 
 Attachments = dict[str, str | bytes | Path]
 """Files to keep beside a record, by name. Text loses secrets and home paths; bytes stay as they are.
@@ -81,6 +84,17 @@ class Planned:
     deviations: tuple[Deviation, ...] = ()
     conditions: Mapping[str, str] = field(default_factory=dict)
     """What may change between sessions, such as a port or a spending cap."""
+
+    def with_locks(self, environments: Iterable["Environment"]) -> "Planned":
+        """Seal the list of packages of each environment that was solved here, and note that it was."""
+        locks = {one.lock_path.name: path.read_bytes() for one in environments if (path := one.solved_lock)}
+        if not locks:
+            return self
+        actual = (
+            f"packages solved for this processor, listed in {', '.join(f'inputs/{name}' for name in locks)}"
+        )
+        noted = Deviation("toolchain", "noted", "those locked for x86-64", actual)
+        return replace(self, carried={**self.carried, **locks}, deviations=(*self.deviations, noted))
 
 
 @dataclass(frozen=True)

@@ -34,7 +34,7 @@ from benchseal_runners.api import (
     UnitReport,
 )
 from benchseal_runners.host.activity import doing
-from benchseal_runners.host.provenance import cores
+from benchseal_runners.host.quotas import cores
 from benchseal_runners.host.solo_retry import SoloRetry
 from benchseal_runners.model import Calls, Model, RefusalLimit
 from benchseal_runners.model.troubles import trouble_in
@@ -46,6 +46,7 @@ from benchseal_runners.sandbox import (
     prepare_sandbox,
     sandbox_checks,
     sandbox_downloads,
+    sandbox_environments,
     sandbox_record,
 )
 from benchseal_runners.sandbox.python import INTERPRETER, PYTHON, python_command
@@ -279,7 +280,10 @@ class ItemRunner(Runner):
         jobs = self.settings.model.concurrency if self._model else self.settings.jobs or 1
         inputs = {name: digest(given) for name, given in self._items.items()}
         conditions = self._model.conditions() if self._model else {}
-        return Planned(spec, units, (Stage("items", units, jobs),), inputs, conditions=conditions)
+        planned = Planned(spec, units, (Stage("items", units, jobs),), inputs, conditions=conditions)
+        if not self.uses_sandbox:
+            return planned
+        return planned.with_locks([*sandbox_environments(self.settings.sandbox), PYTHON])
 
     def redone_with(self, units: Collection[str], evidence: Evidence[Any, Any, Any]) -> Iterable[str]:
         """Under version 1, an item that met the spending cap could be scored without a request."""

@@ -12,8 +12,10 @@ from hypothesis import strategies as st
 from benchseal.sealing.redaction import Redactor
 from benchseal.secrets.known import secrets_in
 from benchseal_runners.host import provenance
+from benchseal_runners.host.quotas import cores
 from tests.anchors.small_run import write_task
 from tests.engine.conftest import project  # noqa: F401
+from tests.gpus import pretend_gpus
 
 
 def git(folder, *arguments):
@@ -37,7 +39,7 @@ def test_a_run_names_its_machine_code_and_repository(project):
     diff = hashlib.sha256(git(project.tree, "diff", "HEAD", "--binary")).hexdigest()
     assert process["repository"] == {"commit": commit, "tree": tree, "diff_sha256": diff, "dirty": True}
     assert process["python"] == platform.python_version()
-    assert process["machine"]["cores"] == len(os.sched_getaffinity(0))
+    assert process["machine"]["cores"] == cores()
     assert {"benchseal", "msgspec"} < process["packages"].keys()
 
 
@@ -55,12 +57,8 @@ def test_no_record_holds_a_secret_a_name_or_a_home_path(project, tmp_path):
     assert {getpass.getuser(), platform.node()}.isdisjoint(words)
 
 
-def test_the_gpus_are_those_that_nvidia_smi_lists(tmp_path, monkeypatch):
-    (tool := tmp_path / "nvidia-smi").write_text(
-        "#!/bin/sh\necho 'Card A, 81559, 580.1'; echo 'Card B, [N/A], 580.1'"
-    )
-    tool.chmod(0o755)
-    monkeypatch.setenv("PATH", str(tmp_path))
+def test_the_gpus_are_those_that_the_driver_lists(monkeypatch):
+    pretend_gpus(monkeypatch, ("Card A", 81559, 0, 0), ("Card B", None, None, None))
     gpus = provenance.this_machine.__wrapped__().gpus
     assert [(gpu.name, gpu.memory_mib, gpu.driver) for gpu in gpus] == [
         ("Card A", 81559, "580.1"),

@@ -126,9 +126,11 @@ def test_processes_are_capped(small):
     assert "all started" in shell(small, spawn.format(5, "sleep 60 & :")).text
     assert "all started" in shell(small, spawn.format(100, "sleep 0")).text
     is_counted = small.record.backend == "landlock" and os.geteuid()
+    refusal = "more than 24 processes" if is_counted else "Resource temporarily unavailable"
     for start in ("sleep 60 & :", "(sleep 60 &)"):
-        many = shell(small, spawn.format(40, start), timeout=3).text
-        assert ("more than 24 processes" if is_counted else "Resource temporarily unavailable") in many
+        command = ["bash", "-c", spawn.format(40, start)]
+        with small.folder("task") as folder, small.start(Command(command, folder)) as process:
+            until(lambda process=process: refusal in process.errors())
 
 
 def test_cpus_are_capped(small):

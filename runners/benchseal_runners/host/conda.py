@@ -1,12 +1,15 @@
 """Environments from conda-forge, installed without root from a lock of names, versions and hashes.
 
+On a platform that has no lock, the same versions are solved on first use, and kept in the cache.
 To write a lock: python -m benchseal_runners.host.conda LOCK.json SPEC...
 """
 
 import asyncio
-import platform
+import re
 import subprocess
 import sys
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -18,6 +21,7 @@ from benchseal.format.records import Record, Sha256, decode, digest, encode_line
 from benchseal.locations import cache_folder
 from benchseal_runners.host.cache import fill_once
 from benchseal_runners.host.needs import Download
+from benchseal_runners.host.platforms import LOCKED, Platform, supported_platform, this_platform
 from benchseal_runners.host.quotas import cores
 
 CHANNEL = "conda-forge"
@@ -43,15 +47,6 @@ class Lock(Record, frozen=True):
     packages: tuple[Package, ...]
 
 
-def supported_platform() -> str:
-    if (sys.platform, platform.machine()) != ("linux", "x86_64"):
-        raise CannotProceed(
-            f"The toolchains are locked for Linux on x86-64; this is {sys.platform} on {platform.machine()}.",
-            "Run this part on such a machine; WSL 2 counts. Bundles verify on any.",
-        )
-    return "Linux on x86-64"
-
-
 def open_to_all(folder: Path) -> None:
     """Make a folder readable by every user.
 
@@ -67,8 +62,23 @@ class Environment:
     """Where the sandbox mounts it: the prefix written into its files. None if it runs on the host."""
 
     @cached_property
+    def solved_lock(self) -> Path | None:
+        """The lock that stands in for `lock_path` on this platform; None where that one holds."""
+        here = this_platform()
+        if here is None or here == LOCKED:
+            return None
+        given = decode(self.lock_path.read_bytes(), Lock)
+        name = f"{self.name}-{here.subdir}-{digest(given.packages)[:12]}"
+
+        def fill(path: Path) -> None:
+            say(f"Solving {self.name} for {here.name}, which has no lock")
+            write_lock(path, solve_alike(given, here))
+
+        return fill_once(cache_folder() / "toolchains" / name, fill)
+
+    @cached_property
     def lock(self) -> Lock:
-        return decode(self.lock_path.read_bytes(), Lock)
+        return decode((self.solved_lock or self.lock_path).read_bytes(), Lock)
 
     @cached_property
     def sha256(self) -> str:
@@ -148,7 +158,29 @@ class Environment:
             ) from None
 
 
-def solve(specs: tuple[str, ...], channel: str = CHANNEL) -> Lock:
+def solve_alike(given: Lock, platform: Platform, channel: str = CHANNEL) -> Lock:
+    """Solve a lock's specs for another platform, at the locked versions or else at the nearest."""
+    from rattler.exceptions import GatewayError, SolverError
+
+    versions = {package.name: package.version for package in given.packages}
+    names = [spec.partition("=")[0] for spec in given.specs]
+
+    def solved(specs: Iterable[str]) -> Lock:
+        return solve(tuple(spec.replace(LOCKED.subdir, platform.subdir) for spec in specs), platform, channel)
+
+    try:
+        with suppress(SolverError):
+            return solved(f"{name}=={versions[name]}" for name in names)
+        # python=3.10.12 becomes python=3.10, and a spec without a version takes any.
+        return solved(re.sub(r"(=\d+\.\d+)\..*", r"\1", spec) for spec in given.specs)
+    except (GatewayError, SolverError) as error:
+        raise CannotProceed(
+            f"{', '.join(names)} could not be solved for {platform.name} from {CHANNEL}: {error}",
+            "Check the network, and that your mirror of conda-forge has that platform.",
+        ) from None
+
+
+def solve(specs: tuple[str, ...], platform: Platform = LOCKED, channel: str = CHANNEL) -> Lock:
     import rattler
 
     system = [("__unix", "0"), ("__linux", "5.14"), ("__glibc", GLIBC)]
@@ -156,7 +188,7 @@ def solve(specs: tuple[str, ...], channel: str = CHANNEL) -> Lock:
         [channel],
         specs,
         gateway=rattler.Gateway(cache_folder() / "conda-index"),
-        platforms=["linux-64", "noarch"],
+        platforms=[platform.subdir, "noarch"],
         virtual_packages=[
             rattler.GenericVirtualPackage(
                 rattler.PackageName(name), rattler.Version(version), rattler.BuildString("0")

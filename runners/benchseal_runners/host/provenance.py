@@ -1,6 +1,5 @@
 """Collect what this process can say of its machine, packages and source."""
 
-import os
 import platform
 import re
 import shutil
@@ -11,11 +10,11 @@ from importlib.metadata import distributions, version
 from importlib.util import find_spec
 from pathlib import Path
 
-import psutil
-
 from benchseal.format.files import file_sha256
 from benchseal.format.provenance import Gpu, Machine, Process, Repository
 from benchseal.format.records import digest, sha256
+from benchseal_runners.host.gpus import read_gpus
+from benchseal_runners.host.quotas import cores, memory_mib
 
 PACKAGES = ("benchseal", "benchseal_runners", "benchseal_site")
 
@@ -31,11 +30,6 @@ def now() -> int:
     return (_EPOCH_NS + time.monotonic_ns()) // 10**6
 
 
-def cores() -> int:
-    """The cores that this process may use."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 def _system_file(path: str) -> str:
     return Path(path).read_text(errors="replace") if Path(path).is_file() else ""
 
@@ -49,16 +43,6 @@ def _output(*command: str) -> bytes | None:
         return None
 
 
-def _gpus() -> tuple[Gpu, ...]:
-    query = "--query-gpu=name,memory.total,driver_version"
-    table = _output("nvidia-smi", query, "--format=csv,noheader,nounits") or b""
-    rows = re.findall(r"^(.+), (.+), (.+)$", table.decode(errors="replace"), re.MULTILINE)
-    # A GPU that shares the system's memory reports "[N/A]".
-    return tuple(
-        Gpu(name, int(memory) if memory.isdigit() else None, driver) for name, memory, driver in rows
-    )
-
-
 @cache
 def this_machine() -> Machine:
     cpu = re.search(r"^model name\s*: (.+)$", _system_file("/proc/cpuinfo"), re.MULTILINE)
@@ -69,11 +53,11 @@ def this_machine() -> Machine:
         id=digest(["benchseal", unguessable, platform.node()])[:16],
         cpu=cpu[1] if cpu else platform.processor() or platform.machine(),
         cores=cores(),
-        memory_mib=psutil.virtual_memory().total // 2**20,
+        memory_mib=memory_mib(),
         architecture=platform.machine(),
         os=system[1] if system else platform.system(),
         kernel=platform.release(),
-        gpus=_gpus(),
+        gpus=tuple(Gpu(gpu.name, gpu.total_mib, gpu.driver) for gpu in read_gpus()),
     )
 
 

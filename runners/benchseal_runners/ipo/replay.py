@@ -22,6 +22,7 @@ from benchseal.protocols.ipo.tasks import IpoTask
 from benchseal.protocols.shared.model import UNANSWERED
 from benchseal_runners.api import Replayed, Replayer, ReplayUnit
 from benchseal_runners.engine.links import with_link
+from benchseal_runners.engine.processors import across_processors
 from benchseal_runners.ipo.asking import recording
 from benchseal_runners.ipo.conversation import check_answer, check_program
 from benchseal_runners.ipo.extraction import extract
@@ -42,7 +43,7 @@ def replayer(evidence: IpoEvidence, settings: Settings) -> Replayer:
             def replay(unit: str) -> Replayed:
                 entry = evidence.units[unit]
                 if isinstance(entry.result, Answer):
-                    graded = _grade_again(pool, asked[unit], entry.result)
+                    graded = across_processors(evidence, unit, _grade_again(pool, asked[unit], entry.result))
                     return with_link(
                         graded, "conversation", lambda: check_answer(evidence, entry, asked[unit])
                     )
@@ -50,7 +51,7 @@ def replayer(evidence: IpoEvidence, settings: Settings) -> Replayer:
                     again = extract(
                         worker, evidence.plan.spec, problems[unit], found[unit].program, lambda _: None
                     )
-                compared = compare(found[unit], again)
+                compared = across_processors(evidence, unit, compare(found[unit], again))
                 # A program's request is checked with its triples, so that a sample covers both or neither.
                 written = evidence.units.get(PROGRAM_UNIT + unit)
                 if written is None:

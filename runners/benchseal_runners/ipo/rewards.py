@@ -12,7 +12,7 @@ from benchseal.protocols.ipo.grading import REWARDS
 from benchseal.protocols.ipo.rows import read_truth
 from benchseal.protocols.shared.replies import split_thinking
 from benchseal_runners.config.loading import load_settings
-from benchseal_runners.host.provenance import cores
+from benchseal_runners.host.quotas import cores
 from benchseal_runners.ipo.answers import grade_batch
 from benchseal_runners.ipo.workers import Pool, Worker, open_pool
 

@@ -56,7 +56,13 @@ from benchseal_runners.ipo.system_calls import check_filter
 from benchseal_runners.ipo.workers import default_jobs, open_pool, python_record
 from benchseal_runners.model import Calls, Model, RefusalLimit
 from benchseal_runners.model.troubles import trouble_in
-from benchseal_runners.sandbox import prepare_sandbox, sandbox_checks, sandbox_downloads, sandbox_record
+from benchseal_runners.sandbox import (
+    prepare_sandbox,
+    sandbox_checks,
+    sandbox_downloads,
+    sandbox_environments,
+    sandbox_record,
+)
 from benchseal_runners.sandbox.python import PYTHON
 from benchseal_runners.settings import Settings
 
@@ -232,7 +238,8 @@ class IpoRunner(Runner):
         )
         inputs = {name: sha256(data) for name, data in self.carried.items()}
         conditions = self.model.conditions() if self.model else {}
-        return Planned(spec, spec.units, stages, inputs, self.carried, conditions=conditions)
+        planned = Planned(spec, spec.units, stages, inputs, self.carried, conditions=conditions)
+        return planned.with_locks([*sandbox_environments(self.settings.sandbox), PYTHON])
 
     def redone_with(self, units: Collection[str], evidence: Evidence[Any, Any, Any]) -> Iterable[str]:
         """Another program gives other triples, and so another sample of tasks."""

@@ -7,7 +7,7 @@ from functools import cache
 from benchseal_runners.host.seccomp import exported, libseccomp
 
 _ALLOWED = """
-    write read close stat fstat lstat lseek pread64 newfstatat getdents64 getcwd readlink
+    write read close stat fstat lstat lseek pread64 newfstatat getdents64 getcwd readlink readlinkat
     mmap mprotect munmap brk mremap futex
     rt_sigaction rt_sigprocmask rt_sigreturn restart_syscall
     select pselect6 clock_nanosleep clock_gettime gettimeofday
@@ -26,7 +26,8 @@ def job_filter() -> bytes:
     # As a binary tree. The kernel tries every call on a filter that it loads, and does so for each job.
     program.set_attr(seccomp.Attr.CTL_OPTIMIZE, 2)
     for call in _ALLOWED.split():
-        program.add_rule(seccomp.ALLOW, call)
+        if seccomp.resolve_syscall(seccomp.Arch.NATIVE, call) >= 0:  # aarch64 lacks the oldest calls.
+            program.add_rule(seccomp.ALLOW, call)
     program.add_rule(seccomp.ALLOW, "openat", seccomp.Arg(2, seccomp.MASKED_EQ, _WRITING, 0))
     return exported(program)
 

@@ -18,7 +18,7 @@ from benchseal.errors import CannotProceed
 from benchseal.protocols.ipo import budgets, values
 from benchseal.protocols.ipo.records import Reason
 from benchseal.protocols.shared.testbed import Toolchain
-from benchseal_runners.host.provenance import cores
+from benchseal_runners.host.quotas import cores
 from benchseal_runners.ipo.confined import server
 from benchseal_runners.ipo.system_calls import job_filter
 from benchseal_runners.sandbox import Sandbox, SandboxProcess, open_sandbox

@@ -14,6 +14,7 @@ from benchseal.protocols.polyglot.audit import audit_findings, cause_of
 from benchseal.protocols.polyglot.records import Audit, PolyglotEvidence, TaskFacts, TaskRun, task_of
 from benchseal_runners.api import Replayed, Replayer, ReplayUnit
 from benchseal_runners.engine.links import with_link
+from benchseal_runners.engine.processors import across_processors
 from benchseal_runners.exercism.aider.environment import AiderEnvironment
 from benchseal_runners.exercism.corpus import Task, sealed_tasks
 from benchseal_runners.exercism.languages import Tested, laid_out, prepare_languages, run_tests, toolchains
@@ -80,6 +81,7 @@ class _Replay:
             return "disagreed", "an attempt holds a file outside the task's folder"
         here, audited = self._test(task, sealed)
         verdict = self._unlike_outcome(sealed, here) or _by_audit(task, facts, sealed, here, audited)
+        verdict = across_processors(self._evidence, unit, verdict)
         return with_link(verdict, "conversation", partial(self._check_conversation, unit, task, here))
 
     def _test(

@@ -50,7 +50,13 @@ from benchseal_runners.exercism.corpus import (
     load_corpus,
     select_ids,
 )
-from benchseal_runners.exercism.languages import check_task, language_downloads, prepare_languages, toolchains
+from benchseal_runners.exercism.languages import (
+    check_task,
+    language_downloads,
+    language_named,
+    prepare_languages,
+    toolchains,
+)
 from benchseal_runners.host.solo_retry import SoloRetry
 from benchseal_runners.model import Calls, Model, NeededContext, RefusalLimit
 from benchseal_runners.polyglot.aider_process import AiderProcess
@@ -61,7 +67,13 @@ from benchseal_runners.polyglot.prompts import chosen_prompts
 from benchseal_runners.polyglot.reports import task_report
 from benchseal_runners.polyglot.settings import PolyglotSettings
 from benchseal_runners.registry import runner_named
-from benchseal_runners.sandbox import open_sandbox, sandbox_checks, sandbox_downloads, sandbox_record
+from benchseal_runners.sandbox import (
+    open_sandbox,
+    sandbox_checks,
+    sandbox_downloads,
+    sandbox_environments,
+    sandbox_record,
+)
 from benchseal_runners.selfcheck.runner import default_jobs
 from benchseal_runners.selfcheck.settings import SelfcheckSettings
 from benchseal_runners.settings import Settings
@@ -194,7 +206,11 @@ class PolyglotRunner(Runner):
         units = unit_ids(spec)
         inputs = {"corpus": corpus.sha256, "aider": spec.aider.source_sha256}
         stage = Stage("tasks", units, self.settings.model.concurrency)
-        return Planned(spec, units, (stage,), inputs, conditions=self.model.conditions())
+        planned = Planned(spec, units, (stage,), inputs, conditions=self.model.conditions())
+        languages = [language_named(name).environment for name in corpus.languages]
+        return planned.with_locks(
+            [*sandbox_environments(self.settings.sandbox), *languages, self.aider.python]
+        )
 
     def report(self, plan: Plan[PolyglotSpec], unit: str, result: TaskRun) -> UnitReport:
         return task_report(plan.spec, unit, result)

@@ -22,6 +22,7 @@ from benchseal.protocols.rlvr.records import (
 )
 from benchseal.protocols.rlvr.schedule import Unit, has_trained, schedule
 from benchseal_runners.api import Replayer, ReplayUnit
+from benchseal_runners.engine.processors import across_processors
 from benchseal_runners.ipo.replay import compare
 from benchseal_runners.ipo.workers import default_jobs
 from benchseal_runners.rlvr.grader import Grader, open_grader
@@ -115,6 +116,6 @@ def replayer(evidence: RlvrEvidence, settings: Settings) -> Replayer:
         curriculum = curriculum_of(evidence)
         with open_grader(curriculum, settings.sandbox, settings.jobs or default_jobs(), str) as grader:
             replay = _Replay(curriculum, grader, results)
-            yield lambda unit: replay.do(units[unit])
+            yield lambda unit: across_processors(evidence, unit, replay.do(units[unit]))
 
     return Replayer(checkable, opened)

@@ -44,7 +44,7 @@ from benchseal_runners.api import (
     Trouble,
     UnitReport,
 )
-from benchseal_runners.host.provenance import cores
+from benchseal_runners.host.quotas import cores
 from benchseal_runners.ipo.problems import chosen_ids
 from benchseal_runners.ipo.workers import default_jobs, python_record
 from benchseal_runners.model.weights import Weights
@@ -55,7 +55,13 @@ from benchseal_runners.rlvr.messages import Setup
 from benchseal_runners.rlvr.second_suite import load_questions
 from benchseal_runners.rlvr.session import Session, work_folder
 from benchseal_runners.rlvr.settings import RlvrSettings
-from benchseal_runners.sandbox import prepare_sandbox, sandbox_checks, sandbox_downloads, sandbox_record
+from benchseal_runners.sandbox import (
+    prepare_sandbox,
+    sandbox_checks,
+    sandbox_downloads,
+    sandbox_environments,
+    sandbox_record,
+)
 from benchseal_runners.sandbox.python import PYTHON
 from benchseal_runners.settings import Settings
 from benchseal_runners.training.device import check_triton_can_compile, chosen_device, usable_gpus
@@ -237,7 +243,8 @@ class RlvrRunner(Runner):
             "micro_batch": str(self.rlvr.micro_batch),
             "activation_checkpointing": str(self.rlvr.activation_checkpointing).lower(),
         }
-        return Planned(spec, units, (Stage("rounds", units),), inputs, carried, conditions=conditions)
+        planned = Planned(spec, units, (Stage("rounds", units),), inputs, carried, conditions=conditions)
+        return planned.with_locks([*sandbox_environments(self.settings.sandbox), PYTHON])
 
     @contextmanager
     def open(self, ctx: StageContext) -> Iterator[DoUnit]:

@@ -6,6 +6,7 @@ from benchseal_runners.sandbox.choice import (
     prepare_sandbox,
     sandbox_checks,
     sandbox_downloads,
+    sandbox_environments,
     sandbox_record,
 )
 from benchseal_runners.sandbox.folder import TaskFolder
@@ -25,5 +26,6 @@ __all__ = [
     "prepare_sandbox",
     "sandbox_checks",
     "sandbox_downloads",
+    "sandbox_environments",
     "sandbox_record",
 ]

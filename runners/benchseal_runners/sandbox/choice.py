@@ -11,8 +11,10 @@ from benchseal.errors import CannotProceed, MachineFault
 from benchseal.protocols.shared.testbed import SandboxRecord
 from benchseal_runners.api import Check, Download
 from benchseal_runners.host.cache import scratch_folder
-from benchseal_runners.host.conda import supported_platform
+from benchseal_runners.host.conda import Environment
 from benchseal_runners.host.disk import WRITABLE_CACHE, nearest_existing, require_writable
+from benchseal_runners.host.platforms import supported_platform
+from benchseal_runners.sandbox import root
 from benchseal_runners.sandbox.backend import Backend, Command, Limits, UnfitEngine
 from benchseal_runners.sandbox.bubblewrap import Bubblewrap
 from benchseal_runners.sandbox.scratch import session_folder
@@ -165,6 +167,11 @@ def sandbox_downloads(choice: SandboxChoice) -> list[Download]:
         environments = _search(choice).backend(fetching=False).environments()
         return [download for environment in environments for download in environment.downloads()]
     return []
+
+
+def sandbox_environments(choice: SandboxChoice) -> list[Environment]:
+    """List those that the code under test sees."""
+    return [] if choice == "none" else [root.PACKAGES]
 
 
 def prepare_sandbox(choice: SandboxChoice) -> None:

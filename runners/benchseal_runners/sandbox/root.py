@@ -7,12 +7,13 @@ from benchseal.format.records import digest
 from benchseal.locations import cache_folder
 from benchseal_runners.host.cache import fill_once
 from benchseal_runners.host.conda import Environment, open_to_all
+from benchseal_runners.host.platforms import LOCKED, this_platform
 from benchseal_runners.sandbox.backend import sandbox_user
 
 PACKAGES = Environment(Path(__file__).with_name("sandbox-root.lock.json"), "/usr")
 HOSTNAME = "localhost"
 
-_SYSROOT = "x86_64-conda-linux-gnu/sysroot"
+_SYSROOT = (this_platform() or LOCKED).sysroot
 _COPIES = {
     "bin/*": "usr/bin",
     "lib/*.so*": "usr/lib",

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
 
 from benchseal.format.replay import ReplayVerdict
 from benchseal.protocols.selfcheck import SelfcheckEvidence
 from benchseal.protocols.shared.testbed import TestRun
 from benchseal_runners.api import Replayer, ReplayUnit
+from benchseal_runners.engine.processors import across_processors
 from benchseal_runners.exercism.choices import exercism_choices
 from benchseal_runners.exercism.corpus import Task, sealed_tasks
 from benchseal_runners.exercism.languages import laid_out, prepare_languages, reference_files, run_tests
@@ -22,7 +22,7 @@ def replayer(evidence: SelfcheckEvidence, settings: Settings) -> Replayer:
         tasks = sealed_tasks(evidence.plan.spec.corpus, units, exercism_choices(settings).corpus)
         with open_sandbox(settings.sandbox) as sandbox:
             prepare_languages(sandbox, tasks.values())
-            yield partial(_replay, evidence, sandbox, tasks)
+            yield lambda unit: across_processors(evidence, unit, _replay(evidence, sandbox, tasks, unit))
 
     return Replayer(tuple(evidence.units), opened, default_jobs())
 

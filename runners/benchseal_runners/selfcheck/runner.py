@@ -46,10 +46,17 @@ from benchseal_runners.exercism.languages import (
     run_tests,
     toolchains,
 )
-from benchseal_runners.host.conda import supported_platform
+from benchseal_runners.host.platforms import supported_platform
 from benchseal_runners.host.provenance import this_machine
 from benchseal_runners.host.solo_retry import SoloRetry
-from benchseal_runners.sandbox import Sandbox, open_sandbox, sandbox_checks, sandbox_downloads, sandbox_record
+from benchseal_runners.sandbox import (
+    Sandbox,
+    open_sandbox,
+    sandbox_checks,
+    sandbox_downloads,
+    sandbox_environments,
+    sandbox_record,
+)
 from benchseal_runners.selfcheck import earlier as kept
 from benchseal_runners.selfcheck.lint import Linted, audit
 from benchseal_runners.selfcheck.settings import SelfcheckSettings
@@ -143,7 +150,10 @@ class SelfcheckRunner(Runner):
         )
         order = longest_first(corpus.tasks, kept.known_milliseconds())
         stage = Stage("tasks", order, self.settings.jobs or default_jobs(), portable=True)
-        return Planned(spec, tuple(corpus.tasks), (stage,), inputs={"corpus": corpus.sha256})
+        planned = Planned(spec, tuple(corpus.tasks), (stage,), inputs={"corpus": corpus.sha256})
+        languages = [language_named(name).environment for name in corpus.languages]
+        linter = [self.aider.python] if self.aider else []
+        return planned.with_locks([*sandbox_environments(self.settings.sandbox), *languages, *linter])
 
     def carry(self, plan: Plan[SelfcheckSpec]) -> SelfcheckEvidence | None:
         if shared := kept.covering_in(self.siblings, plan.spec):

@@ -16,6 +16,7 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from importlib.metadata import distributions
 from pathlib import Path
+from typing import ClassVar
 
 from benchseal.console import say
 from benchseal.errors import CannotProceed
@@ -83,6 +84,7 @@ def _source_sha256(package: Path) -> str:
 @dataclass(frozen=True)
 class AiderEnvironment:
     requirement: str = PINNED
+    python: ClassVar[Environment] = _PYTHON
 
     @cached_property
     def _local(self) -> Path | None:
