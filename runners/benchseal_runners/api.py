@@ -218,6 +218,10 @@ class Runner(ABC):
     def finished(self, run: Path, outcome: RunnerOutcome) -> None:  # noqa: B027
         """Called when every unit is done."""
 
+    def last_words(self, run: Path, outcome: RunnerOutcome) -> Iterable[str]:
+        """Give the lines that follow the result, on what the user should do next."""
+        return ()
+
     def failures(self, evidence: Evidence[Any, Any, Any]) -> Iterable[str]:
         """Give a line for each failed unit, with the path of its log in the run."""
         return ()

@@ -249,23 +249,20 @@ class CourseRunner(TrainingRunner):
                 return UnitReport(f"failed: {unmet.detail}", False)
         return UnitReport("passed", True)
 
-    def finished(self, run: Path, outcome: RunnerOutcome) -> None:
+    def last_words(self, run: Path, outcome: RunnerOutcome) -> Iterator[str]:
         assert outcome.evidence
-        artifacts = f"{self.name}{ARTIFACTS}"
-        place = (
-            f"{artifacts} in the course's folder on each worker"
-            if self.settings.dask.scheduler
-            else run / artifacts
-        )
-        used = (self.course.lessons[name] for name, _ in self.runs.values())
-        if any("{out}" not in glob for lesson in used for glob in lesson.artifacts):
-            place = f"{place}, and in the course's folder"
-        say(f"course: the scripts' files are in {place}. Keep them: a bundle holds only their hashes.")
         sealed = outcome.evidence.plan.spec.sealed
         if sealed:
-            say(f"course: the source is part of the run ({counted(len(sealed.files), 'file')}).")
+            yield f"The bundle will hold the source: {counted(len(sealed.files), 'file')}."
         else:
-            say("course: others will need a checkout to reproduce this, unless you set course.seal_source.")
+            yield "Others will need a checkout to reproduce this, unless you run it with course.seal_source."
+        places = [str(run / f"{self.name}{ARTIFACTS}")]
+        if self.settings.dask.scheduler:
+            places = [f"{self.name}{ARTIFACTS} in each worker's copy of the course"]
+        lessons = [self.course.lessons[name] for name, _ in self.runs.values()]
+        if any("out" not in placeholders([glob]) for lesson in lessons for glob in lesson.artifacts):
+            places.append(str(self.course.root))
+        yield f"The artifacts are in {' and '.join(places)}. Keep them: a bundle holds only their hashes."
 
 
 def _is_chosen(name: str, lesson: CourseLesson, pattern: str) -> bool:

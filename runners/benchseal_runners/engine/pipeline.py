@@ -139,4 +139,6 @@ def _attempt(run: Path, runner: Runner, packer: Packer, *, resume: bool) -> Runn
         for line in runner.failures(outcome.evidence):
             say(f"  {line}")
         say(f"  Paths are relative to {run}.")
+    for line in runner.last_words(run, outcome):
+        say(f"  {line}")
     return RunnerEnd(summary, is_wrong=summary.status == "failed")

@@ -23,11 +23,10 @@ from benchseal_site.html.markup import (
     paragraph,
     side_by_side,
     tile,
-    tiles,
 )
 from benchseal_site.html.tables import Cell, Row, number, table, verdict
-from benchseal_site.pages.section import NOT_RUN, hashes, rows_where
-from benchseal_site.protocols import Pages, share
+from benchseal_site.pages.section import NOT_RUN, hashes
+from benchseal_site.protocols import Pages, result_tiles
 from benchseal_site.protocols import mnist_training as training
 from benchseal_site.protocols.course_run import (
     CourseSection,
@@ -52,8 +51,13 @@ def _body(section: CourseSection, summary: CourseSummary) -> Content:
     for unit, entry in section.evidence.units.items():
         run_page(section, summary, entry, results[unit])
     rows = results_table(section.evidence)
+    first_try = tile(
+        "At the first try", summary.first_try_passed, "with no retry or restart", section.summary_address
+    )
+    overview = result_tiles(section, summary, "runs", "Outcome", first_try)
     return (
         _results(section, rows) if rows else None,
+        overview,
         _curves(section, rows),
         _pictures(section),
         _reproducing(section),
@@ -167,7 +171,9 @@ def _reproducing(section: CourseSection) -> Content:
             else "The source is not sealed, so you need a checkout.",
             " Put the data anywhere in the same folder." if data and spec.sealed else None,
             " Download the bundle, and run the ",
-            link(f"{section.trail[1].path}#check", code("benchseal reproduce"), " command of this run"),
+            link(
+                f"{section.trail[1].path}#reproductions", code("benchseal reproduce"), " command of this run"
+            ),
             None if spec.sealed else (", with ", code("--set course.dir=CHECKOUT")),
             ". It prints what it would install and run; add ",
             code("--yes"),
@@ -211,24 +217,7 @@ def _lessons(section: CourseSection, summary: CourseSummary) -> Content:
         trains = "nothing" if lesson.model_free else "a model"
         rows.append((name, lesson.data, trains, Cell(", ".join(texts), joined(chips, " "))))
     columns = ("Lesson", "Declared data", "Trains", "Seeds")
-    return (
-        section.listing("Lessons by seed", "lessons", columns, rows, ("Declared data",)),
-        tiles(
-            tile(
-                "Runs passed",
-                share(summary.passed, summary.runs),
-                "exit code, artifacts and metrics",
-                rows_where("runs", Outcome="passed"),
-            ),
-            tile(
-                "At the first try",
-                summary.first_try_passed,
-                "with no retry or restart",
-                section.summary_address,
-            ),
-            tile("Lessons", len(lessons), "in the course's inventory", rows_where("lessons")),
-        ),
-    )
+    return section.listing("Lessons by seed", "lessons", columns, rows, ("Declared data",))
 
 
 PAGES = Pages(_body)

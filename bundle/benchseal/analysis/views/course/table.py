@@ -46,7 +46,9 @@ class ResultRow:
         change, interval = f"{self.difference.change:+z.4g}", self.difference.interval
         if interval is None:
             return change
-        return f"{change} ({interval.low:+z.3g} to {interval.high:+z.3g}), p = {self.difference.p_value:.2g}"
+        p_value = self.difference.p_value
+        significance = "p < 0.001" if p_value < 0.001 else f"p = {p_value:.2g}"
+        return f"{change} ({interval.low:+z.3g} to {interval.high:+z.3g}), {significance}"
 
 
 def _figure(value: float | None) -> str:
