@@ -12,6 +12,7 @@ from benchseal_site.build.published import Published
 from benchseal_site.build.staging import Staging
 from benchseal_site.html.markup import Content, aside, chip, clip, joined, link, tag, under, visible
 from benchseal_site.html.tables import Cell, Row, Table
+from benchseal_site.html.tables import table as plain_table
 from benchseal_site.pages.citing import latex_table
 from benchseal_site.pages.leaderboards import Board, Entry
 from benchseal_site.pages.shown import claim_mark, signer_names
@@ -34,8 +35,8 @@ def overview(boards: Sequence[Board], runs: Sequence[Published], staging: Stagin
     files = _files(boards, staging)
     return (
         lead,
-        _table("Model", of_models) if of_models else None,
-        _table("Run", others) if others else None,
+        _models(of_models) if of_models else None,
+        _without_models(others) if others else None,
         aside("Each score leads to its leaderboard. The whole table: ", joined(files, " · ")),
     )
 
@@ -44,14 +45,19 @@ def _lead(boards: Sequence[Board], runs: Sequence[Published]) -> Iterator[Conten
     contested = [board for board in boards if len(board.entries) > 1]
     for board in contested[:MOST_NAMED]:
         first, second = board.entries[:2]
-        score = f"{first.row.scores[0].headline}{' in a trial' * (first.row.claim == 'smoke')}"
+        score = first.row.scores[0].headline
         if first.row.place == second.row.place:
-            outcome: Content = f"several tie for the best score ({score})."
+            outcome: Content = f"several tie for the best score, {score}."
         else:
             is_clear = len(first.row.beats) == len(board.entries) - 1
             lead = "is significantly best" if is_clear else "leads, but not significantly,"
             outcome = (tag("strong", clip(first.subject, 80)), f" {lead} with {score}.")
-        yield "On ", link(f"#{board.anchor}", board.title), ", ", outcome
+        yield (
+            "In a trial on " if first.row.claim == "smoke" else "On ",
+            link(f"#{board.anchor}", board.title),
+            ", ",
+            outcome,
+        )
     if boards and not contested:
         yield "No two configurations did the same work, so none is called best."
     levels = Counter(entry.row.standing for board in boards for entry in board.entries)
@@ -74,27 +80,23 @@ def _matrix(boards: Sequence[Board]) -> Matrix:
     return matrix
 
 
-def _headings(boards: Sequence[Board]) -> list[str]:
-    """Name each benchmark. Tables of unlike work with one title are numbered."""
-    totals, seen, headings = Counter(board.title for board in boards), Counter[str](), []
-    for board in boards:
-        seen[board.title] += 1
-        headings.append(f"{board.title} #{seen[board.title]}" if totals[board.title] > 1 else board.title)
-    return headings
-
-
-def _table(subject: str, boards: Sequence[Board]) -> Content:
+def _models(boards: Sequence[Board]) -> Content:
     shown = sorted(boards, key=lambda board: -len(board.entries))[:MOST_COLUMNS]
     rows: list[Row] = [
         [Cell(name, clip(name, 120)), *(_cell(board, by_board.get(board.anchor, ())) for board in shown)]
         for name, by_board in _matrix(shown).items()
     ]
-    table = Table((subject, *_headings(shown)), rows)
+    table = Table(("Model", *(board.title for board in shown)), rows)
     cut = f"Of {len(boards):,} benchmarks, these {len(shown)} have the most results. The files have them all."
     return (
-        table.html(name=f"{subject.lower()}s", search=len(rows) > MOST_COLUMNS, kind="stacked overview"),
+        table.html(name="models", search=len(rows) > MOST_COLUMNS, kind="stacked overview"),
         aside(cut) if len(shown) < len(boards) else None,
     )
+
+
+def _without_models(boards: Sequence[Board]) -> Content:
+    rows = ((board.title, board.entries[0].subject, _cell(board, board.entries)) for board in boards)
+    return plain_table(("Without a model", "Best run", "Result"), rows, kind="stacked overview")
 
 
 def _cell(board: Board, entries: Sequence[Entry]) -> Cell:
@@ -124,19 +126,19 @@ def _files(boards: Sequence[Board], staging: Staging) -> list[Content]:
     """Write the table as CSV with a row for each result, and as it is shown for a paper or a post."""
     header = ("benchmark", "work_sha256", "place", "run", "model", "score", "mean", "low", "high", "result")
     results = []
-    for board, heading in zip(boards, _headings(boards), strict=True):
+    for board in boards:
         for entry in board.entries:
             row, score = entry.row, entry.row.scores[0]
             ends = (score.interval.low, score.interval.high) if score.interval else (None, None)
             figures = (row.place, entry.label, row.model, score.name, score.mean, *ends, str(score))
             manifests = " ".join(str(run.manifest_sha256) for run in row.runs)
             trust = (row.claim, label(entry.standing), " ".join(row.runs[0].signers), manifests)
-            results.append((heading, board.table.work_sha256, *figures, *trust))
+            results.append((board.title, board.table.work_sha256, *figures, *trust))
     cells = [
         [visible(name), *(_cell_text(by_board.get(board.anchor, ())) for board in boards)]
         for name, by_board in _matrix(boards).items()
     ]
-    table = TextTable(["Model or run", *map(visible, _headings(boards))], cells)
+    table = TextTable(["Model or run", *(visible(board.title) for board in boards)], cells)
     files = {
         "CSV": (
             "results.csv",
