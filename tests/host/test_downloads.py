@@ -1,5 +1,8 @@
+import io
+import json
 import ssl
 import subprocess
+import tarfile
 import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -8,6 +11,7 @@ import pytest
 
 from benchseal.errors import CannotProceed
 from benchseal.format.records import sha256
+from benchseal_runners.host.conda import Environment, Lock, Package, write_lock
 from benchseal_runners.host.downloads import PinnedFile, fetch_pinned
 
 CONTENT = b"pinned bytes " * 1000
@@ -56,6 +60,23 @@ def test_a_passing_refusal_is_waited_out(served, status):
     answers += [status, CONTENT]
     assert fetch_pinned(pinned).read_bytes() == CONTENT
     assert answers == []
+
+
+def test_a_toolchains_download_waits_out_a_429(served, tmp_path):
+    pinned, answers = served
+    packed = io.BytesIO()
+    index = {"name": "tool", "version": "1", "build": "0", "build_number": 0}
+    with tarfile.open(fileobj=packed, mode="w:bz2") as archive:
+        for name, content in {"index": index, "paths": {"paths_version": 1, "paths": []}}.items():
+            (tmp_path / name).write_text(json.dumps(content))
+            archive.add(tmp_path / name, f"info/{name}.json")
+    body = packed.getvalue().ljust(len(CONTENT), b"\0")
+    package = Package("tool", "1", "0", "noarch", ".tar.bz2", None, len(body), sha256(body))
+    write_lock(tmp_path / "tool.lock.json", Lock(("tool",), (package,)))
+    environment = Environment(tmp_path / "tool.lock.json")
+    answers += [429, body]
+    environment.install(channel=pinned.urls[0])
+    assert (environment.installed, answers) == (True, [])
 
 
 def test_a_damaged_file_in_the_cache_is_fetched_again(served):

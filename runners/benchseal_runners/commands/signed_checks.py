@@ -13,6 +13,7 @@ from benchseal.signing.keys import PrivateKey
 from benchseal.verifier.checks import open_evidence
 from benchseal.verifier.results import Verification
 from benchseal_runners.engine.pipeline import interrupted_by_signals
+from benchseal_runners.host.quotas import keep_threads_to_the_quota
 
 
 @contextmanager
@@ -24,6 +25,7 @@ def opened_to_check(
         raise click.UsageError("--sign and -o go together.")
     if output:
         refuse_to_overwrite(output)
+    keep_threads_to_the_quota()
     with open_evidence(bundle, keys) as found, interrupted_by_signals():
         found.sound_run()
         if sign and not found.sealed:

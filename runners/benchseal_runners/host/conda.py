@@ -13,7 +13,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from benchseal.console import say
 from benchseal.errors import CannotProceed
@@ -45,6 +45,13 @@ class Package(Record, frozen=True):
 class Lock(Record, frozen=True):
     specs: tuple[str, ...]
     packages: tuple[Package, ...]
+
+
+def _client() -> Any:
+    """Without it, rattler gives up at a server's first 429."""
+    from rattler.networking import Client, RetryMiddleware
+
+    return Client([RetryMiddleware(5)])
 
 
 def open_to_all(folder: Path) -> None:
@@ -145,6 +152,7 @@ class Environment:
             records,
             self.folder,
             cache_dir=cache_folder() / "conda-packages",
+            client=_client(),
             show_progress=False,
             execute_link_scripts=False,
             alternative_target_prefix=self.inside,
@@ -187,7 +195,7 @@ def solve(specs: tuple[str, ...], platform: Platform = LOCKED, channel: str = CH
     solving = rattler.solve(
         [channel],
         specs,
-        gateway=rattler.Gateway(cache_folder() / "conda-index"),
+        gateway=rattler.Gateway(cache_folder() / "conda-index", client=_client()),
         platforms=[platform.subdir, "noarch"],
         virtual_packages=[
             rattler.GenericVirtualPackage(
