@@ -1,4 +1,5 @@
-# Copy this to .github/workflows/pages.yml in the repository that holds bundles/*.zip and signer.pub.
+# Copy this to .github/workflows/pages.yml in the repository that holds your collection, results/.
+# The keys in results/keys decide who may publish and whose findings count, so review each change to them.
 name: Publish evidence
 
 on:
@@ -27,9 +28,9 @@ jobs:
       - run: pip install "benchseal[site] @ ${BENCHSEAL_URL:?set this repository variable}"
         env:
           BENCHSEAL_URL: ${{ vars.BENCHSEAL_URL }}
-      - run: benchseal site bundles/*.zip --key signer.pub -o out/site
-      - uses: actions/upload-pages-artifact@v4
+      - run: benchseal site results --key results/keys -o out/site
+      - uses: actions/upload-pages-artifact@v5
         with:
           path: out/site
       - id: deploy
-        uses: actions/deploy-pages@v4
+        uses: actions/deploy-pages@v5

@@ -18,7 +18,7 @@ from benchseal.signing.findings import Findings, Signed, of_kind
 from benchseal.signing.keys import KeySource
 from benchseal.signing.statements import BundleKind, Retraction, Signer, Timestamp
 from benchseal.verifier.checks import Paths, judge, open_evidence
-from benchseal.verifier.results import Verdict
+from benchseal.verifier.results import Verdict, Verification
 from benchseal.verifier.standing import DECLARED, LinkCheck, Standing, disputes, withdraws
 from benchseal.verifier.summaries import RunnerOutcome
 from benchseal.wording import meaning_of
@@ -122,7 +122,8 @@ def verify(
     trusted = [keys] if isinstance(keys, str | os.PathLike) else list(keys)
     required = [require] if isinstance(require, str) else require
     signed = by_option(replays, authorships, retractions)
-    report = check_all(bundle, trusted, required, signed, disclosed, timestamp, authority_cert)
+    with open_evidence(Path(bundle), trusted) as found:
+        report = report_on(found, trusted, required, signed, disclosed, timestamp, authority_cert)
     if report.verdict == "unsupported":
         raise NeedsUpgrade.of(report.unsupported)
     return report
@@ -134,8 +135,8 @@ def by_option(replays: Paths, authorships: Paths, retractions: Paths) -> list[tu
     return [(option, Path(path)) for option, paths in given.items() for path in paths]
 
 
-def check_all(
-    bundle: str | os.PathLike[str],
+def report_on(
+    found: Verification,
     keys: Sequence[KeySource],
     require: Iterable[str] = (),
     signed_files: Iterable[tuple[str, Path]] = (),
@@ -143,32 +144,30 @@ def check_all(
     timestamp: str | os.PathLike[str] | None = None,
     authority_cert: str | os.PathLike[str] | None = None,
 ) -> Report:
-    """Make every check, and report also on evidence of which some needs a newer benchseal."""
-    with open_evidence(Path(bundle), keys) as found:
-        judged = judge(found, keys, require, signed_files, disclosed, timestamp, authority_cert)
-        runners = {
-            name: _runner_report(found.outcomes[name], standing)
-            for name, standing in judged.standings.items()
-        }
-        return Report(
-            path=one_line(os.fspath(bundle)),
-            verdict=judged.verdict,
-            name=found.run.manifest.name if found.run and found.run.manifest and runners else None,
-            kind=found.kind,
-            manifest_sha256=found.manifest_sha256,
-            files=len(found.files.names) if found.files else 0,
-            signers=found.signers,
-            problems=judged.problems,
-            warnings=(*found.warnings, *_score_warnings(runners), *_objections(judged.findings)),
-            runners=runners,
-            withheld={PAYLOAD + name: digest for name, digest in found.withheld.items()},
-            disclosed=judged.disclosed,
-            replays=of_kind(judged.findings, ReplayOutcome),
-            unsupported=dict(found.run.unknown) if found.run else {},
-            authorships=of_kind(judged.findings, AuthorshipOutcome),
-            retractions=of_kind(judged.findings, Retraction),
-            timestamp=judged.timestamp,
-        )
+    """Make the remaining checks of open evidence, also if some of it needs a newer benchseal."""
+    judged = judge(found, keys, require, signed_files, disclosed, timestamp, authority_cert)
+    runners = {
+        name: _runner_report(found.outcomes[name], standing) for name, standing in judged.standings.items()
+    }
+    return Report(
+        path=one_line(str(found.path)),
+        verdict=judged.verdict,
+        name=found.run.manifest.name if found.run and found.run.manifest and runners else None,
+        kind=found.kind,
+        manifest_sha256=found.manifest_sha256,
+        files=len(found.files.names) if found.files else 0,
+        signers=found.signers,
+        problems=judged.problems,
+        warnings=(*found.warnings, *_score_warnings(runners), *_objections(judged.findings)),
+        runners=runners,
+        withheld={PAYLOAD + name: digest for name, digest in found.withheld.items()},
+        disclosed=judged.disclosed,
+        replays=of_kind(judged.findings, ReplayOutcome),
+        unsupported=dict(found.run.unknown) if found.run else {},
+        authorships=of_kind(judged.findings, AuthorshipOutcome),
+        retractions=of_kind(judged.findings, Retraction),
+        timestamp=judged.timestamp,
+    )
 
 
 def _score_warnings(runners: Mapping[str, RunnerReport]) -> Iterator[Problem]:

@@ -78,17 +78,19 @@ def command(
 ) -> None:
     """Verify bundles, and render them as a static site.
 
-    Each BUNDLE is a zip or a bundle's folder. If one does not verify, nothing is written. Without --key,
-    every page says that anyone could have signed them.
+    Each BUNDLE is a zip, a bundle's folder, or a collection: a folder with bundles, findings, timestamps,
+    keys/NAME.pub, notes/ and mkdocs.yml. If one does not verify, nothing is written. Without --key, every
+    page says that anyone could have signed them.
     """
     # Matplotlib and MkDocs take a second to load, which --help need not wait for.
     from benchseal_site.build.builder import build_site
+    from benchseal_site.build.collected import own_path
     from benchseal_site.build.signed_checks import CheckFiles
     from benchseal_site.build.style import load_style
 
     # Most objects live until the site is built, so frequent collections would find nothing.
     gc.set_threshold(200_000)
-    look = load_style(style, notes)
+    look = load_style(style or own_path(bundles, "mkdocs.yml"), notes or own_path(bundles, "notes"))
     if look.ignored:
         say(f"Warning: the site does not use these keys of the style: {', '.join(look.ignored)}.")
     checks = CheckFiles(timestamps, authority_cert)

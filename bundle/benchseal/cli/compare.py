@@ -9,7 +9,7 @@ from benchseal.analysis.wording import comparison_blocks, headline
 from benchseal.cli import DONE, NOT_DONE, WRONG
 from benchseal.cli.blocks import markdown_option, show_blocks
 from benchseal.cli.options import json_option
-from benchseal.cli.reading import EVIDENCE, read_runs, require_sealed, require_standing, trust_options
+from benchseal.cli.reading import EVIDENCE, read_sides, require_sealed, require_standing, trust_options
 from benchseal.console import say, show_json
 from benchseal.errors import CannotProceed
 from benchseal.signing.findings import Findings
@@ -59,9 +59,10 @@ def command(
 ) -> int:
     """Show what differs between two run folders or bundles, and which tasks were gained and lost.
 
-    To pool the repeats of each side, put vs between the sides: compare a1 a2 vs b1 b2.
+    To pool the repeats of each side, put vs between the sides: compare a1 a2 vs b1 b2. A side may be a
+    collection.
     """
-    before, after = (read_runs(paths, keys, findings) for paths in _sides(runs))
+    before, after = read_sides(_sides(runs), keys, findings)
     require_sealed(before + after, keys)
     require_standing(before + after)
     comparison = two_runs.compare(

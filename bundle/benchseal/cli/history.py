@@ -20,7 +20,7 @@ from benchseal.signing.findings import Findings
 def command(
     rounds: tuple[Path, ...], keys: tuple[str, ...], findings: Findings, markdown: bool, as_json: bool
 ) -> None:
-    """Show each suite's score over several run folders or bundles, oldest first."""
+    """Show each suite's score over several run folders or bundles, or a collection, oldest first."""
     runs = read_runs(rounds, keys, findings)
     require_sealed(runs, keys)
     counting = [run for run in runs if run[0].standing.counts]

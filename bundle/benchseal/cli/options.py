@@ -19,7 +19,8 @@ public_keys_option = click.option(
     "keys",
     multiple=True,
     metavar="PUBLIC",
-    help="A public key to trust: a PEM file, a file of OpenSSH lines, one line, or a SHA256: fingerprint.",
+    help="A public key to trust: a PEM file, a file of OpenSSH lines, one line, a SHA256: fingerprint, "
+    "or a folder of .pub files.",
 )
 
 

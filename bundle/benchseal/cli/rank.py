@@ -30,8 +30,9 @@ def command(
 ) -> None:
     """Rank any number of runs, in one table for each suite. Only runs of the same tasks share a table.
 
-    Runs with the same settings, name and signer are repeats, and share a row. Every number is derived again
-    from the records, which must verify.
+    Give run folders, bundles, or collections: folders with bundles and findings anywhere in them. Runs with
+    the same settings, name and signer are repeats, and share a row. Every number is derived again from the
+    records, which must verify.
     """
     runs = read_runs(paths, keys, findings)
     ranking = rank(chain.from_iterable(runs))

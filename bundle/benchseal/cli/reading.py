@@ -1,7 +1,7 @@
 """From the paths that a command was given to their results."""
 
-from collections.abc import Callable, Iterable, Sequence
-from functools import wraps
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial, wraps
 from pathlib import Path
 from typing import Any
 
@@ -9,9 +9,12 @@ import click
 
 from benchseal.analysis.results import Result
 from benchseal.analysis.views import results_of
+from benchseal.cli.cores import on_all_cores
 from benchseal.cli.options import authorships_option, public_keys_option, replays_option, retractions_option
+from benchseal.collection import gather, named, require_bundles
 from benchseal.errors import BadEvidence, CannotProceed
 from benchseal.signing.findings import Findings, read_findings
+from benchseal.signing.keys import trusted_fingerprints
 from benchseal.verifier.checks import open_evidence
 from benchseal.wording.standing import sentence
 
@@ -34,14 +37,43 @@ def trust_options(command: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def read_runs(paths: Iterable[Path], keys: Sequence[str] = (), findings: Findings = ()) -> list[list[Result]]:
-    """Verify these run folders or bundles, one at a time, and give each one's results."""
-    runs = []
-    for path in paths:
-        with open_evidence(path, keys, findings) as verification:
-            runs.append(results_of(verification))
-        if not runs[-1]:
-            raise CannotProceed(f"{path} is a run of no runner.")
-    return runs
+    """Verify these run folders, bundles or collections, and give each run's results."""
+    return read_sides([paths], keys, findings)[0]
+
+
+def read_sides(
+    sides: Iterable[Iterable[Path]], keys: Sequence[str], findings: Findings
+) -> list[list[list[Result]]]:
+    """Read several lists of paths. A finding in any collection counts for all, and runs found are by date."""
+    collections = [gather(paths, keys) for paths in sides]
+    for collection in collections:
+        findings += read_findings(collection.findings, keys)
+    fingerprints = sorted(trusted_fingerprints(keys))
+    read = []
+    for collection in collections:
+        require_bundles(collection)
+        results = partial(_results, fingerprints, findings, collection.names, frozenset(collection.found))
+        runs = [run for run in on_all_cores(results, collection.bundles) if run]
+        if not runs:
+            raise CannotProceed(f"{collection.folders[0]} holds only bundles of their publishers' own files.")
+        if collection.found:
+            runs.sort(key=lambda run: run[0].source.created)
+        read.append(runs)
+    return read
+
+
+def _results(
+    keys: Sequence[str], findings: Findings, names: Mapping[str, str], found: frozenset[Path], path: Path
+) -> list[Result]:
+    """A collection may also hold bundles of plain files, which have no results."""
+    with open_evidence(path, keys, findings) as verification:
+        if verification.kind == "files" and path in found:
+            verification.raise_problems()
+            return []
+        results = results_of(named(verification, names))
+    if not results:
+        raise CannotProceed(f"{path} is a run of no runner.")
+    return results
 
 
 def require_sealed(runs: Iterable[Sequence[Result]], keys: Sequence[str]) -> None:

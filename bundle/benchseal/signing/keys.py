@@ -4,7 +4,7 @@ import base64
 import hashlib
 import os
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from cryptography.exceptions import UnsupportedAlgorithm
@@ -134,8 +134,7 @@ def _tidy(text: str) -> str:
 def trusted_fingerprints(sources: Iterable[KeySource]) -> frozenset[str]:
     """Read the public keys that the user trusts. Each source must give one; other key types are skipped."""
     found: set[str] = set()
-    for given in sources:
-        source = os.fspath(given)
+    for source in _with_folders_listed(sources):
         is_text = source.lstrip().startswith(("SHA256:", "-----")) or " AAAA" in source
         origin = "The text given as a key" if is_text else source
         text = _tidy(source) if is_text else _read(source, _PUBLIC_FORMS)
@@ -145,6 +144,24 @@ def trusted_fingerprints(sources: Iterable[KeySource]) -> frozenset[str]:
             raise CannotProceed(f"{origin} holds no Ed25519 public key or whole fingerprint.", _PUBLIC_FORMS)
         found.update(listed)
     return frozenset(found)
+
+
+def _with_folders_listed(sources: Iterable[KeySource]) -> Iterator[str]:
+    """A folder stands for the `.pub` files directly in it."""
+    for given in sources:
+        source = os.fspath(given)
+        folder = os.path.expanduser(source)  # noqa: PTH111
+        if not os.path.isdir(folder):  # noqa: PTH112
+            yield source
+            continue
+        files = public_key_files(Path(folder))
+        if not files:
+            raise CannotProceed(f"The folder {source} holds no .pub file.", _PUBLIC_FORMS)
+        yield from map(str, files)
+
+
+def public_key_files(folder: Path) -> list[Path]:
+    return sorted(file for file in folder.glob("*.pub") if not file.name.startswith("."))
 
 
 def _fingerprints_in(text: str, origin: str) -> list[str]:

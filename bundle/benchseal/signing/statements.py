@@ -62,10 +62,12 @@ FINDING_TYPES: Mapping[str, type[ReplayPredicate | AuthorshipPredicate | Retract
 }
 
 
-class Signer(Record, frozen=True):
+class Signer(Record, frozen=True, omit_defaults=True):
     fingerprint: str
     trusted: bool
     """Whether the user gave this key."""
+    name: str | None = None
+    """What a collection calls the key. That gives it no trust."""
 
 
 @dataclass(frozen=True)

@@ -59,7 +59,7 @@ def open_evidence(
                 found = _check_bundle(path, _check_bag(store, trusted), store.problems)
             elif not path.is_dir():
                 raise CannotProceed(f"{path} is not a file or a folder.", "Check the path.")
-            elif folder := _bag_folder(path):
+            elif folder := bag_folder(path):
                 found = _check_bundle(path, _check_bag(FolderFiles(folder, skip=None), trusted), ())
             else:
                 found = _check_run_folder(path)
@@ -159,7 +159,7 @@ def judge(
     stamped = None
     if timestamp is not None and authority_cert is not None and not found.problems:
         try:
-            stamped = _check_timestamp(found, Path(timestamp), Path(authority_cert))
+            stamped = check_token(found, Path(timestamp), Path(authority_cert))
         except BadEvidence as error:
             problems.append(Problem("timestamp", os.fspath(timestamp), error.cause))
 
@@ -172,7 +172,8 @@ def judge(
     # 12. No trusted key has refuted or retracted the run, and each required claim or standing is earned.
     standings = {name: found.standing(name) for name in found.outcomes}
     for text in require:
-        runner, wanted = _requirement(text, found)
+        runner, wanted = requirement(text)
+        _require_runner(runner, text, found)
         if runner not in unknown and RUN not in unknown:
             place = f"--require {runner}={wanted}" if runner else f"--require {wanted}"
             reasons = _unmet(runner, wanted, found, standings)
@@ -220,7 +221,7 @@ def is_bag(folder: Path) -> bool:
     return any(os.path.lexists(folder / name) for name in LANDMARKS)
 
 
-def _bag_folder(path: Path) -> Path | None:
+def bag_folder(path: Path) -> Path | None:
     """Unzipping often wraps a bundle's folder in one more."""
     if is_bag(path):
         return path
@@ -246,19 +247,23 @@ def _printable(problems: Iterable[Problem]) -> tuple[Problem, ...]:
     return tuple(map(printable, problems))
 
 
-def _requirement(text: str, found: Verification) -> tuple[str | None, Requirement]:
-    runner, is_named, claim = (part.strip() for part in text.rpartition("="))
+def requirement(text: str) -> tuple[str | None, Requirement]:
+    """Read `CLAIM` or `RUNNER=CLAIM`."""
+    runner, _, wanted = (part.strip() for part in text.rpartition("="))
+    for known in REQUIREMENTS:
+        if known == wanted:
+            return runner or None, known
+    raise CannotProceed(
+        f"--require {text}: no run earns {wanted!r}.", f"Choose from {', '.join(REQUIREMENTS)}."
+    )
+
+
+def _require_runner(runner: str | None, text: str, found: Verification) -> None:
     planned = found.run.manifest.runners if found.run and found.run.manifest else None
-    if is_named and runner not in families() and planned is not None and runner not in planned:
+    if runner and runner not in families() and planned is not None and runner not in planned:
         raise CannotProceed(
             f"--require {text}: no runner is called {runner!r}.", f"This run has {', '.join(planned)}."
         )
-    for known in REQUIREMENTS:
-        if known == claim:
-            return runner or None, known
-    raise CannotProceed(
-        f"--require {text}: no run earns {claim!r}.", f"Choose from {', '.join(REQUIREMENTS)}."
-    )
 
 
 def _unmet(
@@ -312,7 +317,8 @@ def _read_signed(
         yield finding
 
 
-def _check_timestamp(found: Verification, token: Path, certificates: Path) -> Timestamp:
+def check_token(found: Verification, token: Path, certificates: Path) -> Timestamp:
+    """Check that a timestamp is of this bundle, and leads to one of these root certificates."""
     # Its libraries take longer to load than a small bundle takes to verify.
     from benchseal.signing.timestamps import MAX_TOKEN_BYTES, check_timestamp, read_certificates
 

@@ -7,7 +7,7 @@ from benchseal.format.authorship import AuthorshipOutcome
 from benchseal.format.replay import ReplayOutcome, ReplayVerdict
 from benchseal.format.text import counted, day
 from benchseal.signing.findings import Signed
-from benchseal.signing.statements import Retraction
+from benchseal.signing.statements import Retraction, Signer
 from benchseal.verifier.standing import Checker, Dispute, LinkCheck, Standing
 
 _CHECKERS: dict[Checker, str] = {
@@ -36,11 +36,15 @@ def sentence(standing: Standing) -> str:
         others.discard((first.runner, first.unit))
         more = f" and {counted(len(others), 'more task')}" if others else ""
         sentences.append(
-            f"Refuted by {first.signer.fingerprint} on {first.runner} {first.unit}{more}: {objection(first)}"
+            f"Refuted by {signer_text(first.signer)} on {first.runner} {first.unit}{more}: {objection(first)}"
         )
     if standing.retraction:
         sentences.append(f"Retracted by its publisher {withdrawal(standing.retraction.outcome)}")
     return " ".join(f"{text.removesuffix('.')}." for text in sentences)
+
+
+def signer_text(signer: Signer) -> str:
+    return f"{signer.name} ({signer.fingerprint})" if signer.name else signer.fingerprint
 
 
 def objection(dispute: Dispute) -> str:

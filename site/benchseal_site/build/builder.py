@@ -2,13 +2,16 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 
+from benchseal.collection import gather
 from benchseal.errors import CannotProceed
 from benchseal.format.records import Record
 from benchseal.format.text import one_line
 from benchseal.sealing.leaks import holds_a_key_in_its_settings, secrets_in_settings
 from benchseal.verifier.results import Verification
+from benchseal_site.build.collected import findings_to_show, signer_names, stage_names, with_names
 from benchseal_site.build.commentary import stage_commentary
 from benchseal_site.build.kept import kept_of
 from benchseal_site.build.output_folder import check_replaceable, replacing, size_of, written_files
@@ -41,7 +44,7 @@ class Built(Record, frozen=True):
 
 
 def build_site(
-    bundles: Sequence[Path],
+    paths: Sequence[Path],
     keys: Sequence[str],
     findings: Sequence[Path],
     style: Style,
@@ -50,23 +53,33 @@ def build_site(
     drop: Sequence[str] = (),
     superseded: Sequence[str] = (),
 ) -> Built:
-    """Verify the bundles, and render them into `output`, with all that is signed on the site that is there.
+    """Verify bundles and collections, and render them into `output`, with all that is signed there already.
 
     If one does not verify, nothing is written.
     """
-    check_replaceable(output, [*bundles, *findings, *checks.timestamps, *filter(None, [style.notes])])
+    collection = gather(paths, keys, without=output)
+    checks = replace(checks, found=collection.timestamps)
+    inputs = [*collection.bundles, *findings, *checks.timestamps]
+    check_replaceable(output, [*inputs, *filter(None, [style.notes])])
     before = written_files(output)
     kept = kept_of(output, before, drop, superseded)
     with ExitStack() as stack:
-        runs, own_files = open_bundles(stack, bundles, keys, findings, checks, kept)
+        findings = [*findings, *findings_to_show(collection, kept)]
+        runs, own_files = open_bundles(stack, collection.bundles, keys, findings, checks, kept)
+        names = signer_names(collection, output)
+        runs = [replace(run, download=with_names(run.download, names)) for run in runs]
+        own_files = [with_names(download, names) for download in own_files]
         every = [run.verification for run in runs] + [one.verification for one in own_files]
         if not every:
-            raise CannotProceed(f"{output} would have no run.", "Give a BUNDLE to show.")
+            raise CannotProceed(
+                f"{output} would have no run.", "Give a bundle, or a folder with bundles in it."
+            )
         trusted = all(found.trusted for found in every)
         scratch, built = stack.enter_context(replacing(output, before))
         staging = Staging(scratch, [secret for run in runs for secret in secrets_in_settings(run.run)])
         with_keys = tuple(run.name for run in runs if holds_a_key_in_its_settings(run.run))
         stage_authorities(checks, kept, staging)
+        stage_names(every, staging)
         notes = stage_commentary(style.notes, staging) if style.notes else []
         others = {str(one.verification.manifest_sha256): stage_own_files(one, staging) for one in own_files}
         navigation = _stage(runs, every, list(others.values()), staging) + (

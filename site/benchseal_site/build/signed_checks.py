@@ -20,6 +20,8 @@ from benchseal_site.build.staging import Staging
 class CheckFiles:
     timestamps: Sequence[Path] = ()
     authority_cert: Path | None = None
+    found: Sequence[Path] = ()
+    """The timestamps in a collection. One that cannot be shown is no error."""
 
 
 NO_CHECKS = CheckFiles()
@@ -33,7 +35,7 @@ def read_timestamps(
     if checks.timestamps and not certificates:
         raise CannotProceed("--timestamp needs --authority-cert.", "Give the authority's root certificate.")
     stamps = []
-    for path in (*checks.timestamps, *kept.paths("timestamp")):
+    for path in (*checks.timestamps, *checks.found, *kept.paths("timestamp")):
         if kept.is_dropped(path.parent.name):
             continue
         try:
@@ -42,7 +44,7 @@ def read_timestamps(
         except BadEvidence as error:
             if path in checks.timestamps:
                 raise BadEvidence(f"{path} {error.cause}.") from None
-            say(f"Warning: {path} is kept, but no page shows it until --authority-cert gives its root.")
+            say(f"Warning: no page shows {path} without its run, and its root in --authority-cert.")
     latest_first = sorted(stamps, key=lambda one: -one[1].time)
     return {bundle.manifest_sha256: (stamp, path) for bundle, stamp, path in latest_first}
 
@@ -50,7 +52,7 @@ def read_timestamps(
 def stage_authorities(checks: CheckFiles, kept: Kept, staging: Staging) -> None:
     """Store the certificates alone: the file that held them may hold a private key too."""
     certificates = _authorities(checks, kept)
-    if certificates and (checks.timestamps or kept.paths("timestamp")):
+    if certificates and (checks.timestamps or checks.found or kept.paths("timestamp")):
         staging.file(AUTHORITIES, b"".join(root.public_bytes(Encoding.PEM) for root in certificates))
 
 

@@ -9,8 +9,9 @@ from benchseal_site.build.published import CHECK, FRONT
 from benchseal_site.build.staging import Place, Staging
 from benchseal_site.html.markup import aside, code, commands, facts, heading, link, notice, paragraph
 from benchseal_site.html.tables import Cell, Row, Table, listing, size
+from benchseal_site.pages.checkers import findings_shown, verify_command
 from benchseal_site.pages.section import WITHHELD
-from benchseal_site.pages.trust import signer_line
+from benchseal_site.pages.trust import signer_line, standing_notice
 
 
 def _rows(files: Files) -> Iterator[Row]:
@@ -29,11 +30,11 @@ def stage_own_files(given: Download, staging: Staging) -> Place:
     folder, archive = f"files/{name}", f"bundle-{name}.zip"
     packed = staging.room_for(f"{folder}/{archive}")
     given.write(packed)
-    signer = min(found.signers, key=lambda signer: not signer.trusted)
     rows = Table(("File", "Size", "SHA-256"), list(_rows(found.files)))
     download = f"Download the bundle ({size(packed.stat().st_size)})"
     return staging.page(
         Place(f"Files {name}", f"{folder}/index.html"),
+        standing_notice(found.standing(), f"{folder}/index.html"),
         notice(
             "warn",
             "No number in these files was checked.",
@@ -50,8 +51,9 @@ def stage_own_files(given: Download, staging: Staging) -> Place:
             " ",
             link(CHECK.path, "Check it in your browser", class_="md-button"),
         ),
-        commands(f"benchseal verify {archive} --key {signer.fingerprint}"),
+        commands(verify_command(found, archive)),
         aside("Confirm that fingerprint somewhere else: whoever can change this site can change it too."),
+        [heading("Findings", "replays"), findings_shown(found, folder, staging)] if found.findings else None,
         trail=(FRONT,),
         searched="The publisher's own files",
     )

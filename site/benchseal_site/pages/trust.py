@@ -102,7 +102,8 @@ def signer_line(signer: Signer, *, short: bool = False) -> Content:
         if signer.trusted
         else Mark("signed", "an unknown key", "warn")
     )
-    return tag("span", code(name), " ", mark.linked(), class_="bs-line", title=signer.fingerprint)
+    called = (tag("strong", clip(signer.name, 40)), " ") if signer.name else None
+    return tag("span", called, code(name), " ", mark.linked(), class_="bs-line", title=signer.fingerprint)
 
 
 def trust_notice(bundles: Sequence[Verification]) -> Content:
