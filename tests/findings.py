@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from benchseal.format.authorship import AuthorshipOutcome, UnitAuthorship, worst
 from benchseal.format.replay import Finding, Link
 from benchseal.signing.findings import read_findings
-from benchseal.signing.statements import Retraction, sign_authorship, sign_replay, sign_retraction
+from benchseal.signing.statements import Retraction, sign_finding
 from benchseal.verifier.checks import open_evidence
 from benchseal.verifier.standing import answered_units, conversation_units
 from tests.forgery import KEY, OTHER_KEY
@@ -26,7 +26,7 @@ def replay_file(bundle, path, verdict="agreed", *, key=OTHER_KEY, conversation="
                 if units is None or unit in units:
                     findings.append(Finding(runner, unit, verdict, "what its tests gave here", links))
     outcome = replace(REPLAYED, manifest_sha256=found.manifest_sha256, findings=tuple(findings))
-    path.write_bytes(sign_replay(outcome, key))
+    path.write_bytes(sign_finding(outcome, key))
     return path
 
 
@@ -50,12 +50,12 @@ def authorship_file(bundle, path, verdict="consistent", *, key=OTHER_KEY, inconc
         ),
         *({}, "cpu", "float32", None, None, found.manifest_sha256, findings),
     )
-    path.write_bytes(sign_authorship(outcome, key))
+    path.write_bytes(sign_finding(outcome, key))
     return path
 
 
 def retraction_file(bundle, path, *, key=KEY, reason="The prompts leaked the tests", replaced_by=None):
     with open_evidence(bundle) as found:
         outcome = Retraction(REPLAYED.replayed, reason, found.manifest_sha256, replaced_by)
-    path.write_bytes(sign_retraction(outcome, key))
+    path.write_bytes(sign_finding(outcome, key))
     return path

@@ -1,7 +1,7 @@
 """The report of `verify`: what the verifier decided, with the words for it."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -117,13 +117,13 @@ def verify(
 ) -> Report:
     """Check a bundle's zip or folder, or a run folder. The arguments are those of `benchseal verify`.
 
-    Wrong evidence gives a report with problems. `CannotProceed` means that it could not be judged.
+    Wrong evidence gives a report with problems. `CannotProceed` means that it could not be found.
     """
     trusted = [keys] if isinstance(keys, str | os.PathLike) else list(keys)
     required = [require] if isinstance(require, str) else require
     signed = by_option(replays, authorships, retractions)
     with open_evidence(Path(bundle), trusted) as found:
-        report = report_on(found, trusted, required, signed, disclosed, timestamp, authority_cert)
+        report = report_on(judge(found, trusted, required, signed, disclosed, timestamp, authority_cert))
     if report.verdict == "unsupported":
         raise NeedsUpgrade.of(report.unsupported)
     return report
@@ -135,38 +135,29 @@ def by_option(replays: Paths, authorships: Paths, retractions: Paths) -> list[tu
     return [(option, Path(path)) for option, paths in given.items() for path in paths]
 
 
-def report_on(
-    found: Verification,
-    keys: Sequence[KeySource],
-    require: Iterable[str] = (),
-    signed_files: Iterable[tuple[str, Path]] = (),
-    disclosed: Paths = (),
-    timestamp: str | os.PathLike[str] | None = None,
-    authority_cert: str | os.PathLike[str] | None = None,
-) -> Report:
-    """Make the remaining checks of open evidence, also if some of it needs a newer benchseal."""
-    judged = judge(found, keys, require, signed_files, disclosed, timestamp, authority_cert)
+def report_on(found: Verification) -> Report:
+    """Report on open evidence, also if some of it needs a newer benchseal."""
     runners = {
-        name: _runner_report(found.outcomes[name], standing) for name, standing in judged.standings.items()
+        name: _runner_report(outcome, found.standing(name)) for name, outcome in found.outcomes.items()
     }
     return Report(
         path=one_line(str(found.path)),
-        verdict=judged.verdict,
+        verdict=found.verdict,
         name=found.run.manifest.name if found.run and found.run.manifest and runners else None,
         kind=found.kind,
         manifest_sha256=found.manifest_sha256,
         files=len(found.files.names) if found.files else 0,
         signers=found.signers,
-        problems=judged.problems,
-        warnings=(*found.warnings, *_score_warnings(runners), *_objections(judged.findings)),
+        problems=(*found.problems, *found.unmet),
+        warnings=(*found.warnings, *_score_warnings(runners), *_objections(found.findings)),
         runners=runners,
         withheld={PAYLOAD + name: digest for name, digest in found.withheld.items()},
-        disclosed=judged.disclosed,
-        replays=of_kind(judged.findings, ReplayOutcome),
+        disclosed=dict(found.disclosed),
+        replays=of_kind(found.findings, ReplayOutcome),
         unsupported=dict(found.run.unknown) if found.run else {},
-        authorships=of_kind(judged.findings, AuthorshipOutcome),
-        retractions=of_kind(judged.findings, Retraction),
-        timestamp=judged.timestamp,
+        authorships=of_kind(found.findings, AuthorshipOutcome),
+        retractions=of_kind(found.findings, Retraction),
+        timestamp=found.timestamp,
     )
 
 

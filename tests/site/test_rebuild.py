@@ -8,7 +8,7 @@ import pytest
 from benchseal import verify
 from benchseal.cli import invoke
 from benchseal.format.authorship import AuthorshipOutcome, UnitAuthorship
-from benchseal.signing.statements import sign_authorship
+from benchseal.signing.statements import sign_finding
 from benchseal.verifier.checks import open_evidence
 from tests.findings import REPLAYED
 from tests.forgery import OTHER_KEY, OTHER_PUBLIC, PUBLIC, sign
@@ -43,7 +43,7 @@ def first_site(folder):
         *("consistent", replayed.replayed, replayed.machine, "1", "their-weights", {}, "cpu", "float32"),
         *(None, None, replayed.manifest_sha256, (finding,)),
     )
-    (folder / "authorship.json").write_bytes(sign_authorship(outcome, OTHER_KEY))
+    (folder / "authorship.json").write_bytes(sign_finding(outcome, OTHER_KEY))
     authority = Authority(folder / "authority")
     with open_evidence(bundle) as opened:
         (folder / "stamp.tsr").write_bytes(authority.stamp(opened.stamped_bytes()))

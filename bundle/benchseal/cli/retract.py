@@ -9,7 +9,7 @@ from benchseal.errors import CannotProceed
 from benchseal.format.atomic import refuse_to_overwrite, write_new
 from benchseal.format.text import one_line
 from benchseal.signing.keys import PrivateKey, fingerprint
-from benchseal.signing.statements import Retraction, sign_retraction
+from benchseal.signing.statements import Retraction, sign_finding
 from benchseal.verifier.checks import open_evidence
 
 LONGEST_REASON = 1000
@@ -54,7 +54,7 @@ def command(
     if replacement == manifest:
         raise CannotProceed(f"{replaced_by} is the same run as {bundle}.", "Give the run that replaces it.")
     retraction = Retraction(time.time_ns() // 10**6, reason, manifest, replacement)
-    write_new(output, sign_retraction(retraction, key))
+    write_new(output, sign_finding(retraction, key))
     if as_json:
         show_json(retraction)
         return

@@ -17,7 +17,7 @@ from benchseal.format.text import counted, printable
 from benchseal.report import Report, report_on
 from benchseal.signing.findings import Findings, read_finding
 from benchseal.signing.keys import trusted_fingerprints
-from benchseal.verifier.checks import check_token, open_evidence, requirement
+from benchseal.verifier.checks import check_token, judge, open_evidence, requirement
 from benchseal.verifier.results import Verdict, Verification
 from benchseal.verifier.standing import standing_of
 from benchseal.wording.standing import label, sentence
@@ -52,7 +52,7 @@ class _Checker:
             with open_evidence(bundle, self.keys, self.findings) as opened:
                 verification = named(opened, self.names)
                 required = [text for text in self.require if _applies(text, verification)]
-                report = report_on(verification, self.keys, required)
+                report = report_on(judge(verification, self.keys, required))
                 tokens = self._tokens_of(verification)
                 return self._stamped(report, verification, tokens), tokens
         except CannotProceed as error:

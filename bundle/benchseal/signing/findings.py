@@ -3,25 +3,34 @@
 import os
 from collections.abc import Collection, Iterable
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar, cast
 
+import msgspec
 from msgspec.structs import replace
 
 from benchseal.bag.layout import MANIFEST
 from benchseal.errors import BadEvidence
-from benchseal.format.authorship import AuthorshipOutcome
 from benchseal.format.records import MAX_RECORD_BYTES, Record
-from benchseal.format.replay import ReplayOutcome
+from benchseal.format.replay import Link, ReplayOutcome
 from benchseal.signing.envelope import read_attestation
 from benchseal.signing.keys import KeySource, trusted_fingerprints
-from benchseal.signing.statements import FINDING_TYPES, ReplayPredicate, Retraction, Signer, predicate_of
+from benchseal.signing.statements import FINDING_KINDS as FINDING_KINDS
+from benchseal.signing.statements import (
+    FINDING_TYPES,
+    Signer,
+    predicate_of,
+)
 
 OutcomeT = TypeVar("OutcomeT")
-FINDING_KINDS: dict[type, str] = {
-    ReplayOutcome: "replay",
-    AuthorshipOutcome: "authorship",
-    Retraction: "retraction",
-}
+
+
+class _Predicate(msgspec.Struct, Generic[OutcomeT]):
+    outcome: OutcomeT
+    links: tuple[tuple[Link, ...], ...] = ()
+    """Only a replay of format 2 has the links of its tasks here, beside its outcome."""
+
+
+_PREDICATES = {name: cast("Any", _Predicate)[outcome] for name, outcome in FINDING_TYPES.items()}
 
 
 class Signed(Record, Generic[OutcomeT], frozen=True):
@@ -58,15 +67,15 @@ def read_finding(path: Path, trusted: Collection[str]) -> Signed[Any]:
     """Check one file's signature. `trusted` are fingerprints."""
     with path.open("rb") as file:
         attestation = read_attestation(file.read(MAX_RECORD_BYTES + 1))
-    predicate = predicate_of(attestation, FINDING_TYPES)
+    predicate = predicate_of(attestation, _PREDICATES)
     outcome = predicate.outcome
     if attestation.subjects != {MANIFEST: outcome.manifest_sha256}:
         raise BadEvidence("signs another manifest than the one that its outcome names")
-    if isinstance(predicate, ReplayPredicate) and predicate.links:
-        tasks = list(predicate.outcome.findings)
+    if isinstance(outcome, ReplayOutcome) and predicate.links:
+        tasks = list(outcome.findings)
         for place, links in enumerate(predicate.links[: len(tasks)]):
             tasks[place] = replace(tasks[place], links=links)
-        outcome = replace(predicate.outcome, findings=tuple(tasks))
+        outcome = replace(outcome, findings=tuple(tasks))
     return Signed(str(path), Signer(attestation.signer, attestation.signer in trusted), outcome)
 
 

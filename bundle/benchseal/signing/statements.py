@@ -12,14 +12,11 @@ from benchseal.bag.layout import MANIFEST, TAG_MANIFEST
 from benchseal.errors import BadEvidence, NeedsUpgrade
 from benchseal.format.authorship import AuthorshipOutcome
 from benchseal.format.records import Instant, Record, Sha256, decode
-from benchseal.format.replay import Link, ReplayOutcome
+from benchseal.format.replay import ReplayOutcome
 from benchseal.signing.envelope import Attestation, attest
 from benchseal.signing.keys import PrivateKey
 
 SEAL_TYPE = "urn:benchseal:seal:v1"
-REPLAY_TYPE = "urn:benchseal:replay:v1"
-AUTHORSHIP_TYPE = "urn:benchseal:authorship:v1"
-RETRACTION_TYPE = "urn:benchseal:retraction:v1"
 
 BundleKind = Literal["run", "files"]
 """A run folder, whose numbers are recomputed, or anyone's own files, in which nothing is."""
@@ -29,16 +26,6 @@ T = TypeVar("T")
 
 class SealPredicate(msgspec.Struct, frozen=True):
     kind: BundleKind
-
-
-class ReplayPredicate(msgspec.Struct, frozen=True, omit_defaults=True):
-    outcome: ReplayOutcome
-    links: tuple[tuple[Link, ...], ...] = ()
-    """Those of each finding. Only a file of format 2 has them here, beside its outcome."""
-
-
-class AuthorshipPredicate(msgspec.Struct, frozen=True):
-    outcome: AuthorshipOutcome
 
 
 class Retraction(Record, frozen=True):
@@ -51,15 +38,12 @@ class Retraction(Record, frozen=True):
     """The manifest's hash of the bundle that takes its place."""
 
 
-class RetractionPredicate(msgspec.Struct, frozen=True):
-    outcome: Retraction
-
-
-FINDING_TYPES: Mapping[str, type[ReplayPredicate | AuthorshipPredicate | RetractionPredicate]] = {
-    REPLAY_TYPE: ReplayPredicate,
-    AUTHORSHIP_TYPE: AuthorshipPredicate,
-    RETRACTION_TYPE: RetractionPredicate,
+FINDING_KINDS: dict[type, str] = {
+    ReplayOutcome: "replay",
+    AuthorshipOutcome: "authorship",
+    Retraction: "retraction",
 }
+FINDING_TYPES = {f"urn:benchseal:{kind}:v1": outcome for outcome, kind in FINDING_KINDS.items()}
 
 
 class Signer(Record, frozen=True, omit_defaults=True):
@@ -96,7 +80,7 @@ def sign_seal(key: PrivateKey, kind: BundleKind, tag_manifest_sha256: str, manif
 
 def read_seal(attestation: Attestation) -> Seal:
     if attestation.predicate_type in FINDING_TYPES:
-        option = attestation.predicate_type.split(":")[2]
+        option = FINDING_KINDS[FINDING_TYPES[attestation.predicate_type]]
         raise BadEvidence(f"is a finding, which never counts as a seal; keep it outside, and use --{option}")
     kind = predicate_of(attestation, {SEAL_TYPE: SealPredicate}).kind
     if attestation.subjects.keys() != {TAG_MANIFEST, MANIFEST}:
@@ -104,19 +88,10 @@ def read_seal(attestation: Attestation) -> Seal:
     return Seal(attestation.signer, kind, attestation.subjects[TAG_MANIFEST], attestation.subjects[MANIFEST])
 
 
-def sign_replay(outcome: ReplayOutcome, key: PrivateKey) -> bytes:
-    """Sign a replay's outcome. The resulting file is kept beside a bundle, not in it."""
-    return attest(key, {MANIFEST: outcome.manifest_sha256}, REPLAY_TYPE, ReplayPredicate(outcome))
-
-
-def sign_authorship(outcome: AuthorshipOutcome, key: PrivateKey) -> bytes:
-    """Sign a check of authorship. The resulting file is kept beside a bundle, not in it."""
-    return attest(key, {MANIFEST: outcome.manifest_sha256}, AUTHORSHIP_TYPE, AuthorshipPredicate(outcome))
-
-
-def sign_retraction(outcome: Retraction, key: PrivateKey) -> bytes:
-    """Sign a retraction. The resulting file is kept beside a bundle, not in it."""
-    return attest(key, {MANIFEST: outcome.manifest_sha256}, RETRACTION_TYPE, RetractionPredicate(outcome))
+def sign_finding(outcome: ReplayOutcome | AuthorshipOutcome | Retraction, key: PrivateKey) -> bytes:
+    """Sign what was found, or withdrawn. The resulting file is kept beside a bundle, not in it."""
+    statement_type = f"urn:benchseal:{FINDING_KINDS[type(outcome)]}:v1"
+    return attest(key, {MANIFEST: outcome.manifest_sha256}, statement_type, {"outcome": outcome})
 
 
 def predicate_of(attestation: Attestation, kinds: Mapping[str, type[T]]) -> T:

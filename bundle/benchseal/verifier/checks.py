@@ -29,11 +29,8 @@ from benchseal.format.text import one_line, printable
 from benchseal.protocols import families
 from benchseal.signing.findings import Findings, Signed, about, read_finding
 from benchseal.signing.keys import KeySource, trusted_fingerprints
-from benchseal.signing.statements import (
-    Timestamp,
-)
-from benchseal.verifier.results import Judgement, Verdict, Verification
-from benchseal.verifier.standing import Standing
+from benchseal.signing.statements import Timestamp
+from benchseal.verifier.results import Verification
 from benchseal.verifier.summaries import Run, recompute
 
 Paths = Iterable[str | os.PathLike[str]]
@@ -141,14 +138,14 @@ def judge(
     disclosed: Paths = (),
     timestamp: str | os.PathLike[str] | None = None,
     authority_cert: str | os.PathLike[str] | None = None,
-) -> Judgement:
-    """Check what was given beside the evidence, and reach the verdict.
+) -> Verification:
+    """Check what was given beside the evidence.
 
     Each of `signed_files` has the code under which a problem with it is reported.
     """
     if (timestamp is None) != (authority_cert is None):
         raise CannotProceed("--timestamp and --authority-cert go together.")
-    problems = list(found.problems)
+    problems: list[Problem] = []
     unknown = found.run.unknown if found.run else {}
 
     # 9. Each replay, check of authorship and retraction is signed, and is about this bundle.
@@ -169,32 +166,16 @@ def judge(
         if not names:
             problems.append(Problem("disclosed", name, "is none of the files that this bundle withholds"))
 
-    # 12. No trusted key has refuted or retracted the run, and each required claim or standing is earned.
-    standings = {name: found.standing(name) for name in found.outcomes}
+    # 12. Each required claim or standing is earned.
     for text in require:
         runner, wanted = requirement(text)
         _require_runner(runner, text, found)
         if runner not in unknown and RUN not in unknown:
             place = f"--require {runner}={wanted}" if runner else f"--require {wanted}"
-            reasons = _unmet(runner, wanted, found, standings)
+            reasons = _unmet(runner, wanted, found)
             problems += (Problem("requirement", place, f"is not met: {reason}") for reason in reasons)
 
-    return Judgement(
-        _verdict(found, problems), _printable(problems), found.findings, standings, matches, stamped
-    )
-
-
-def _verdict(found: Verification, problems: Sequence[Problem]) -> Verdict:
-    level = found.standing().level
-    if not found.problems and (level == "refuted" or level == "retracted"):
-        return level
-    if problems:
-        return "failed"
-    if found.run and found.run.unknown:
-        return "unsupported"
-    if found.trusted:
-        return "verified"
-    return "untrusted" if found.sealed else "unsealed"
+    return dataclasses.replace(found, timestamp=stamped, disclosed=matches, unmet=_printable(problems))
 
 
 def _check_run_folder(path: Path) -> Verification:
@@ -266,9 +247,7 @@ def _require_runner(runner: str | None, text: str, found: Verification) -> None:
         )
 
 
-def _unmet(
-    runner: str | None, wanted: Requirement, found: Verification, standings: Mapping[str, Standing]
-) -> Iterator[str]:
+def _unmet(runner: str | None, wanted: Requirement, found: Verification) -> Iterator[str]:
     """Ask of each runner the most that it can earn, up to what is wanted, and all of that of at least one."""
     asked = {name: outcome for name, outcome in found.outcomes.items() if runner in (None, name)}
     may_be_elsewhere = runner is None and found.run is not None and bool(found.run.unknown)
@@ -285,7 +264,7 @@ def _unmet(
         at_their_best: list[str] = []
         for name, outcome in asked.items():
             claim, protocol = outcome.signed.claim, outcome.protocol
-            if wanted == "checked" and standings[name].level != "checked":
+            if wanted == "checked" and found.standing(name).level != "checked":
                 reasons = short if protocol.replayed_units else at_their_best
                 reasons.append(f"{name} is only declared")
             elif wanted != "checked" and not at_least(claim, wanted):

@@ -1,7 +1,7 @@
 """What the checks give back: opened evidence, and the verdict on it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
@@ -11,13 +11,12 @@ from benchseal.errors import BadEvidence, CannotProceed
 from benchseal.format.files import Files
 from benchseal.format.records import Problem
 from benchseal.signing.findings import Findings
-from benchseal.signing.statements import (
-    BundleKind,
-    Signer,
-    Timestamp,
-)
+from benchseal.signing.statements import BundleKind, Signer, Timestamp
 from benchseal.verifier.standing import Standing, standing_of
 from benchseal.verifier.summaries import Run, RunnerOutcome
+
+Verdict = Literal["verified", "untrusted", "unsealed", "failed", "refuted", "retracted", "unsupported"]
+"""The last: nothing is wrong, but some of it needs a newer benchseal."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +36,23 @@ class Verification:
     bag: Bag | None = None
     findings: Findings = ()
     """Those of the signed files given that are about this bundle."""
+    timestamp: Timestamp | None = None
+    disclosed: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    unmet: tuple[Problem, ...] = ()
+    """What is wrong with anything that was given, or required, beside the evidence."""
+
+    @property
+    def verdict(self) -> Verdict:
+        level = self.standing().level
+        if not self.problems and (level == "refuted" or level == "retracted"):
+            return level
+        if self.problems or self.unmet:
+            return "failed"
+        if self.run and self.run.unknown:
+            return "unsupported"
+        if self.trusted:
+            return "verified"
+        return "untrusted" if self.sealed else "unsealed"
 
     @property
     def signers(self) -> tuple[Signer, ...]:
@@ -89,19 +105,3 @@ class Verification:
         if self.bag is None:
             raise CannotProceed(f"{self.path} is not sealed.", "Seal it first, with benchseal seal.")
         return self.bag.whole.read(TAG_MANIFEST)
-
-
-Verdict = Literal["verified", "untrusted", "unsealed", "failed", "refuted", "retracted", "unsupported"]
-"""The last: nothing is wrong, but some of it needs a newer benchseal."""
-
-
-@dataclass(frozen=True)
-class Judgement:
-    """All that `verify` decides."""
-
-    verdict: Verdict
-    problems: tuple[Problem, ...]
-    findings: Findings
-    standings: dict[str, Standing]
-    disclosed: dict[str, tuple[str, ...]]
-    timestamp: Timestamp | None

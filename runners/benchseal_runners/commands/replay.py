@@ -12,7 +12,7 @@ from benchseal.format.atomic import write_new
 from benchseal.format.replay import ReplayOutcome
 from benchseal.format.text import counted, one_line
 from benchseal.signing.keys import PrivateKey, fingerprint
-from benchseal.signing.statements import sign_replay
+from benchseal.signing.statements import sign_finding
 from benchseal.verifier.summaries import Run
 from benchseal.wording.standing import link_tally
 from benchseal_runners.commands.options import settings_options
@@ -71,7 +71,7 @@ def command(
     else:
         _show(outcome, replayed, found.sound_run())
     if sign and output and replayed:
-        write_new(output, sign_replay(outcome, sign))
+        write_new(output, sign_finding(outcome, sign))
         say(f"Signed by {fingerprint(sign)}: {output}")
     return EXIT_CODES[replay_result(outcome, found.sound_run())]
 

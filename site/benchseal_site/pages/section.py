@@ -84,8 +84,8 @@ class SuiteSection(Generic[EvidenceT]):
     """From the front page to the runner's page."""
     context: Markup
     """The claim and what it rests on, for a reader who lands on a unit's page."""
-    disputes: Mapping[str, Sequence[Dispute]]
-    """By unit, whatever the key that signed them."""
+    disputes: Sequence[Dispute]
+    """Of this runner, whatever the key that signed them."""
 
     @property
     def folder(self) -> str:
@@ -133,7 +133,7 @@ class SuiteSection(Generic[EvidenceT]):
                 f"Started {moment(entry.started)}, took {duration(entry.duration_ms)}. Its suite: ",
                 self.context,
             ),
-            map(_dispute_notice, self.disputes.get(entry.id, ())),
+            [_dispute_notice(dispute) for dispute in self.disputes if dispute.unit == entry.id],
             shown,
             [heading("Files", "files"), self.files(entry, repeats)] if entry.attachments else None,
             trail=self.trail,

@@ -1,11 +1,9 @@
-"""The frame that every runner's page shares: its claim above the results, and their limits below."""
-
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+"""The frame that every runner's page shares: its claim above the results, and its raw files below."""
 
 from benchseal.format.claims import Summary
 from benchseal.format.run_folder import JOURNAL, PLAN, SUMMARY
-from benchseal.verifier.standing import Dispute, disputes
+from benchseal.format.text import counted
+from benchseal.verifier.standing import disputes
 from benchseal.wording import meaning_of
 from benchseal.wording.deviations import EFFECTS, deviation_sentence
 from benchseal_site.build.published import FRONT
@@ -14,7 +12,6 @@ from benchseal_site.build.staging import Place, Staging
 from benchseal_site.html.markup import (
     Content,
     aside,
-    bullets,
     clip,
     code,
     heading,
@@ -22,12 +19,11 @@ from benchseal_site.html.markup import (
     link,
     notice,
     paragraph,
-    side_by_side,
     tag,
 )
-from benchseal_site.html.tables import Row, state, table
+from benchseal_site.html.tables import Row, state
 from benchseal_site.pages.section import SuiteSection
-from benchseal_site.pages.shown import CLAIM_MEANINGS, ONE_SAMPLE, Shown
+from benchseal_site.pages.shown import CLAIM_MEANINGS, Shown
 from benchseal_site.pages.trust import standing_notice
 from benchseal_site.protocols import pages_of
 
@@ -43,15 +39,9 @@ def stage_runner(shown: Shown, staging: Staging, raw: RawFiles) -> Place:
             raw,
             (FRONT, run.place, place),
             shown.line(),
-            _disputes(shown),
+            tuple(one for one in disputes(run.verification.findings) if one.runner == runner),
         )
         body = pages_of(summary.protocol).body(section, summary)
-    limits = {
-        "Shows": meaning.shows,
-        "Does not show": meaning.does_not_show,
-        "Only declared": meaning.declared,
-    }
-    deviations = deviation_rows(summary)
     files = [name for name in (SUMMARY, PLAN, JOURNAL) if f"{runner}/{name}" in run.run.files.names]
     notes = outcome.evidence.notes if outcome.evidence else ()
     return staging.page(
@@ -59,20 +49,17 @@ def stage_runner(shown: Shown, staging: Staging, raw: RawFiles) -> Place:
         standing_notice(shown.standing, run.place.path),
         tag("p", meaning.headline[:1].upper(), meaning.headline[1:], class_="bs-lead"),
         paragraph(shown.line(whole=True)),
-        _status(shown) or aside(CLAIM_MEANINGS[summary.claim], " ", link("#proves", "What it proves")),
+        _status(shown)
+        or aside(CLAIM_MEANINGS[summary.claim], " ", link(f"{run.place.path}#proves", "What it proves")),
         shown.understatement,
         body,
-        heading("What it proves, and what it does not", "proves"),
-        side_by_side(
-            (tag("div", tag("h3", title), bullets(lines)) for title, lines in limits.items() if lines),
-            kind="limits",
-        ),
-        aside(ONE_SAMPLE) if outcome.evidence else None,
         heading("Protocol", "protocol"),
         paragraph(
-            code(summary.protocol), ", with these deviations:" if deviations else ", with no deviation."
+            code(summary.protocol),
+            ", with ",
+            link(f"{run.place.path}#protocols", counted(len(summary.deviations), "deviation")),
+            ".",
         ),
-        table(("Deviation", "What differed", "Effect"), deviations, kind="stacked") if deviations else None,
         paragraph(
             "Raw files: ",
             joined(
@@ -109,11 +96,3 @@ def _status(shown: Shown) -> Content:
         done = f"{len(evidence.units):,} of {evidence.planned:,} tasks are done, so it earns no claim."
         return notice("warn", "Incomplete.", done, reason)
     return None
-
-
-def _disputes(shown: Shown) -> Mapping[str, Sequence[Dispute]]:
-    by_unit = defaultdict(list)
-    for dispute in disputes(shown.published.verification.findings):
-        if dispute.runner == shown.runner:
-            by_unit[dispute.unit].append(dispute)
-    return dict(by_unit)
