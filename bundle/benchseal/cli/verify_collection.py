@@ -1,10 +1,10 @@
 """`verify` of several bundles: each with the findings and timestamps that lie anywhere beside it."""
 
-import hashlib
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -17,10 +17,13 @@ from benchseal.format.text import counted, printable
 from benchseal.report import Report, report_on
 from benchseal.signing.findings import Findings, read_finding
 from benchseal.signing.keys import trusted_fingerprints
-from benchseal.verifier.checks import check_token, judge, open_evidence, requirement
+from benchseal.verifier.checks import judge, open_evidence, requirement
 from benchseal.verifier.results import Verdict, Verification
 from benchseal.verifier.standing import standing_of
 from benchseal.wording.standing import label, sentence
+
+if TYPE_CHECKING:
+    from benchseal.signing.timestamps import Tokens
 
 WORST_FIRST: tuple[Verdict, ...] = (
     *("failed", "refuted", "retracted"),
@@ -43,42 +46,26 @@ class _Checker:
     require: Sequence[str]
     findings: Findings
     names: Mapping[str, str]
-    tokens: Mapping[Path, bytes]
-    authority_cert: Path | None
+    tokens: "Tokens | None"
 
     def __call__(self, bundle: Path) -> tuple[Report | Problem, list[Path]]:
         """Give a bundle's report, or why it cannot be opened; and the tokens that are about it."""
         try:
             with open_evidence(bundle, self.keys, self.findings) as opened:
-                verification = named(opened, self.names)
-                required = [text for text in self.require if _applies(text, verification)]
-                report = report_on(judge(verification, self.keys, required))
-                tokens = self._tokens_of(verification)
-                return self._stamped(report, verification, tokens), tokens
+                required = [text for text in self.require if _applies(text, opened)]
+                report = report_on(judge(named(opened, self.names), self.keys, required))
+                if self.tokens is None or opened.problems or not opened.sealed:
+                    return report, []
+                stamp, causes = self.tokens.earliest(opened.stamped_bytes())
         except CannotProceed as error:
             return Problem("unreadable", str(bundle), error.cause), []
-
-    def _tokens_of(self, verification: Verification) -> list[Path]:
-        """A token holds the hash of what it stamps."""
-        if verification.problems or not verification.sealed or not self.tokens:
-            return []
-        stamped = verification.stamped_bytes()
-        digests = [hashlib.new(name, stamped).digest() for name in ("sha256", "sha384", "sha512")]
-        return [path for path, token in self.tokens.items() if any(digest in token for digest in digests)]
-
-    def _stamped(self, report: Report, verification: Verification, tokens: Iterable[Path]) -> Report:
-        """Add the earliest timestamp. One by an authority that the reader does not trust is a warning."""
-        stamps, warnings = [], list(report.warnings)
-        for token in tokens:
-            if self.authority_cert is None:
-                warnings.append(Problem("timestamp", str(token), "is not checked without --authority-cert"))
-                continue
-            try:
-                stamps.append(check_token(verification, token, self.authority_cert))
-            except BadEvidence as error:
-                warnings.append(Problem("timestamp", str(token), error.cause))
-        earliest = min(stamps, key=lambda stamp: stamp.time, default=None)
-        return replace(report, timestamp=earliest, warnings=tuple(map(printable, warnings)))
+        # Nobody asked for these tokens, so one by an authority that the reader does not trust is no problem.
+        doubts = (
+            printable(Problem("timestamp", str(path), cause)) for path, cause in causes.items() if cause
+        )
+        return replace(report, timestamp=stamp and stamp[0], warnings=(*report.warnings, *doubts)), list(
+            causes
+        )
 
 
 def _applies(text: str, verification: Verification) -> bool:
@@ -99,8 +86,12 @@ def check_collection(
             findings.append(read_finding(path, trusted))
         except BadEvidence as error:
             problems.append(Problem("finding", str(path), error.cause))
-    tokens = {path: path.read_bytes() for path in collection.timestamps}
-    checker = _Checker(sorted(trusted), require, tuple(findings), collection.names, tokens, authority_cert)
+    tokens = None
+    if collection.timestamps:
+        from benchseal.signing.timestamps import Tokens, read_certificates
+
+        tokens = Tokens(collection.timestamps, read_certificates(authority_cert) if authority_cert else [])
+    checker = _Checker(sorted(trusted), require, tuple(findings), collection.names, tokens)
     checked = on_all_cores(checker, collection.bundles)
     reports = tuple(report for report, _ in checked if isinstance(report, Report))
     problems += (problem for problem, _ in checked if isinstance(problem, Problem))
@@ -113,7 +104,7 @@ def check_collection(
 
     manifests = {report.manifest_sha256 for report in reports}
     strays = [finding.path for finding in findings if finding.outcome.manifest_sha256 not in manifests]
-    strays += map(str, sorted(tokens.keys() - {token for _, own in checked for token in own}))
+    strays += map(str, sorted(set(collection.timestamps) - {token for _, own in checked for token in own}))
     warnings = (Problem("stray", path, "is about none of these bundles") for path in strays)
     verdicts = [report.verdict for report in reports]
     verdict = "failed" if problems else min(verdicts, key=WORST_FIRST.index)

@@ -5,10 +5,11 @@ bundle is packed and whoever signed it.
 """
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from cryptography import x509
+from cryptography.hazmat.primitives.serialization import Encoding
 from rfc3161_client import TimeStampResponse, VerificationError, VerifierBuilder, decode_timestamp_response
 
 from benchseal.errors import BadEvidence, CannotProceed
@@ -67,6 +68,39 @@ def check_timestamp(data: bytes, stamped: bytes, trusted: Sequence[x509.Certific
             f"is not signed by an authority whose root certificate you gave ({str(error)[:300]})"
         ) from None
     return stated_timestamp(response)
+
+
+class Tokens:
+    """The timestamps that lie beside many bundles. Each finds its own by the hash that it holds."""
+
+    def __init__(self, paths: Iterable[Path], trusted: Sequence[x509.Certificate]) -> None:
+        self._tokens = {path: read_bytes(path) for path in paths}
+        # As text, since a certificate cannot be sent to another process.
+        self._roots = b"".join(root.public_bytes(Encoding.PEM) for root in trusted)
+
+    def earliest(self, stamped: bytes) -> tuple[tuple[Timestamp, Path] | None, dict[Path, str | None]]:
+        """Give a bundle's earliest timestamp; and each of its tokens, with why it does not hold."""
+        digests = [hashlib.new(name, stamped).digest() for name in _HASHES.values()]
+        stamps, causes = [], dict[Path, str | None]()
+        for path, token in self._tokens.items():
+            if not any(digest in token for digest in digests):
+                continue
+            causes[path] = None
+            if not self._roots:
+                causes[path] = "is not checked without --authority-cert"
+                continue
+            try:
+                stamps.append(
+                    (check_timestamp(token, stamped, x509.load_pem_x509_certificates(self._roots)), path)
+                )
+            except BadEvidence as error:
+                causes[path] = error.cause
+        return min(stamps, key=lambda stamp: stamp[0].time, default=None), causes
+
+
+def read_bytes(token: Path) -> bytes:
+    with token.open("rb") as file:
+        return file.read(MAX_TOKEN_BYTES + 1)
 
 
 def stated_timestamp(response: TimeStampResponse) -> Timestamp:

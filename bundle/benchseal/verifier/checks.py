@@ -156,7 +156,7 @@ def judge(
     stamped = None
     if timestamp is not None and authority_cert is not None and not found.problems:
         try:
-            stamped = check_token(found, Path(timestamp), Path(authority_cert))
+            stamped = _check_timestamp(found, Path(timestamp), Path(authority_cert))
         except BadEvidence as error:
             problems.append(Problem("timestamp", os.fspath(timestamp), error.cause))
 
@@ -296,11 +296,8 @@ def _read_signed(
         yield finding
 
 
-def check_token(found: Verification, token: Path, certificates: Path) -> Timestamp:
-    """Check that a timestamp is of this bundle, and leads to one of these root certificates."""
+def _check_timestamp(found: Verification, token: Path, certificates: Path) -> Timestamp:
     # Its libraries take longer to load than a small bundle takes to verify.
-    from benchseal.signing.timestamps import MAX_TOKEN_BYTES, check_timestamp, read_certificates
+    from benchseal.signing.timestamps import check_timestamp, read_bytes, read_certificates
 
-    with token.open("rb") as file:
-        data = file.read(MAX_TOKEN_BYTES + 1)
-    return check_timestamp(data, found.stamped_bytes(), read_certificates(certificates))
+    return check_timestamp(read_bytes(token), found.stamped_bytes(), read_certificates(certificates))

@@ -10,7 +10,7 @@ from cryptography.hazmat.primitives.serialization import Encoding
 from benchseal.console import say
 from benchseal.errors import BadEvidence, CannotProceed
 from benchseal.signing.statements import Timestamp
-from benchseal.signing.timestamps import MAX_TOKEN_BYTES, check_timestamp, read_certificates, read_token
+from benchseal.signing.timestamps import Tokens, read_certificates
 from benchseal.verifier.results import Verification
 from benchseal_site.build.kept import AUTHORITIES, Kept
 from benchseal_site.build.staging import Staging
@@ -29,24 +29,28 @@ NO_CHECKS = CheckFiles()
 
 def read_timestamps(
     checks: CheckFiles, kept: Kept, bundles: Sequence[Verification]
-) -> Mapping[str | None, tuple[Timestamp, Path]]:
+) -> Mapping[str | None, tuple[Timestamp, Path] | None]:
     """Check each token, and give each bundle's earliest by its manifest's hash."""
     certificates = _authorities(checks, kept)
     if checks.timestamps and not certificates:
         raise CannotProceed("--timestamp needs --authority-cert.", "Give the authority's root certificate.")
-    stamps = []
-    for path in (*checks.timestamps, *checks.found, *kept.paths("timestamp")):
-        if kept.is_dropped(path.parent.name):
-            continue
-        try:
-            token, bundle = _stamped(path, bundles)
-            stamps.append((bundle, check_timestamp(token, bundle.stamped_bytes(), certificates), path))
-        except BadEvidence as error:
-            if path in checks.timestamps:
-                raise BadEvidence(f"{path} {error.cause}.") from None
-            say(f"Warning: no page shows {path} without its run, and its root in --authority-cert.")
-    latest_first = sorted(stamps, key=lambda one: -one[1].time)
-    return {bundle.manifest_sha256: (stamp, path) for bundle, stamp, path in latest_first}
+    paths = (*checks.timestamps, *checks.found, *kept.paths("timestamp"))
+    causes: dict[Path, str | None] = {
+        path: "is the timestamp of something other than these runs"
+        for path in paths
+        if not kept.is_dropped(path.parent.name)
+    }
+    tokens, stamps = Tokens(causes, certificates), {}
+    for bundle in bundles:
+        stamp, own = tokens.earliest(bundle.stamped_bytes())
+        stamps[bundle.manifest_sha256] = stamp
+        causes |= own
+    for path, cause in causes.items():
+        if cause and path in checks.timestamps:
+            raise BadEvidence(f"{path} {cause}.")
+        if cause:
+            say(f"Warning: no page shows {path}, which {cause}.")
+    return stamps
 
 
 def stage_authorities(checks: CheckFiles, kept: Kept, staging: Staging) -> None:
@@ -62,18 +66,3 @@ def _authorities(checks: CheckFiles, kept: Kept) -> list[x509.Certificate]:
     if kept.paths("timestamp") and (kept.site / AUTHORITIES).is_file():
         files.insert(0, kept.site / AUTHORITIES)
     return list(dict.fromkeys(root for file in files for root in read_certificates(file)))
-
-
-def _stamped(path: Path, bundles: Sequence[Verification]) -> tuple[bytes, Verification]:
-    """Read a token, and find the bundle that it is about."""
-    with path.open("rb") as file:
-        token = file.read(MAX_TOKEN_BYTES + 1)
-    refusal = BadEvidence("is not the timestamp of any of these runs")
-    for bundle in bundles:
-        try:
-            read_token(token, bundle.stamped_bytes())
-        except BadEvidence as error:
-            refusal = error
-        else:
-            return token, bundle
-    raise refusal
