@@ -11,7 +11,7 @@ from benchseal.format.atomic import write_new
 from benchseal.format.authorship import AuthorshipOutcome
 from benchseal.format.text import counted, one_line
 from benchseal.signing.keys import PrivateKey, fingerprint
-from benchseal.signing.statements import sign_authorship
+from benchseal.signing.statements import sign_finding
 from benchseal_runners.authorship.checking import Options, check_authorship
 from benchseal_runners.commands.signed_checks import opened_to_check
 
@@ -78,7 +78,7 @@ def command(
     else:
         show("\n".join(map(one_line, _lines(outcome))))
     if sign and output:
-        write_new(output, sign_authorship(outcome, sign))
+        write_new(output, sign_finding(outcome, sign))
         say(f"Signed by {fingerprint(sign)}: {output}")
     return EXIT_CODES[outcome.verdict]
 
