@@ -128,6 +128,7 @@ def test_verify_loads_only_the_trust_path_and_its_own_command():
     assert "benchseal.verifier.checks" in ours
     printing = {"benchseal.console", "benchseal.cli", "benchseal.cli.options", "benchseal.cli.verify"}
     printing |= {name for name in outside if name.startswith("benchseal.secrets")}
+    collections = {"benchseal.collection", "benchseal.cli.cores", "benchseal.cli.verify_collection"}
     wording = {name for name in outside if name.startswith("benchseal.wording")}
-    assert outside - wording == {"benchseal", "benchseal.report", *printing}
+    assert outside - wording == {"benchseal", "benchseal.report", *printing, *collections}
     assert not {"torch", "docker", "httpx", "jinja2", "numpy", "yaml"} & set(loaded)

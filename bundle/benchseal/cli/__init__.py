@@ -26,6 +26,7 @@ _SECTIONS = {
         "import": "Make a run of another harness's results, and check their numbers.",
         "keygen": "Make a signing key.",
         "seal": "Seal a run folder into a signed bundle.",
+        "retract": "Withdraw a run that you sealed, with a reason.",
         "timestamp": "Get an authority's word that a bundle existed by now.",
     },
     "Check evidence": {

@@ -12,15 +12,18 @@ from benchseal.cli.options import (
     replays_option,
     retractions_option,
 )
+from benchseal.cli.verify_collection import check_collection, collection_lines
+from benchseal.collection import Collection, gather, is_collection, require_bundles
 from benchseal.console import show, show_json, table_lines
 from benchseal.errors import NeedsUpgrade
 from benchseal.format.claims import CLAIM_WORDS, Deviation
 from benchseal.format.records import Problem
 from benchseal.format.text import counted, one_line
-from benchseal.report import Report, RunnerReport, by_option, check_all
+from benchseal.report import Report, RunnerReport, by_option, report_on
+from benchseal.verifier.checks import judge, open_evidence
 from benchseal.verifier.standing import Standing, standing_of
 from benchseal.wording.deviations import EFFECTS, deviation_sentence
-from benchseal.wording.standing import finding_lines, label, link_text, sentence
+from benchseal.wording.standing import finding_lines, label, link_text, sentence, signer_text
 
 MOST_WARNINGS = 3
 """Of one kind, without `--details`."""
@@ -37,7 +40,9 @@ EXIT_CODES = {
 
 
 @click.command("verify")
-@click.argument("bundle", type=click.Path(exists=True, path_type=Path))
+@click.argument(
+    "paths", metavar="BUNDLE...", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path)
+)
 @public_keys_option
 @click.option(
     "--require",
@@ -73,7 +78,7 @@ EXIT_CODES = {
 )
 @json_option
 def command(
-    bundle: Path,
+    paths: tuple[Path, ...],
     keys: tuple[str, ...],
     require: tuple[str, ...],
     replays: tuple[Path, ...],
@@ -87,12 +92,23 @@ def command(
 ) -> int:
     """Check a bundle's signature and hashes, and derive its numbers and claims again from its records.
 
-    BUNDLE is a zip, a bundle's folder, or a run folder. The exit code is 0 if it verifies, 1 if something is
-    wrong or the run is refuted or retracted, 2 if it could not be checked, and 3 if nothing is wrong but no
-    key was given or it is not sealed.
+    BUNDLE is a zip, a bundle's folder, a run folder, or a collection: a folder with bundles and findings
+    anywhere in it. The exit code is 0 if all verifies, 1 if something is wrong or a run is refuted or
+    retracted, 2 if it could not be checked, and 3 if nothing is wrong but no key was given
+    or it is not sealed.
     """
     signed = by_option(replays, authorships, retractions)
-    report = check_all(bundle, keys, require, signed, disclosed, timestamp, authority_cert)
+    if len(paths) > 1 or is_collection(paths[0]):
+        if disclosed:
+            raise click.UsageError("--disclosed takes one bundle.")
+        if timestamp and not authority_cert:
+            raise click.UsageError("--timestamp needs --authority-cert.")
+        collection = gather(paths, every_copy=True)
+        collection.findings += (path for _, path in signed)
+        collection.timestamps += [timestamp] if timestamp else []
+        return _verify_all(collection, keys, require, authority_cert, details=details, as_json=as_json)
+    with open_evidence(paths[0], keys) as found:
+        report = report_on(judge(found, keys, require, signed, disclosed, timestamp, authority_cert))
     if as_json:
         show_json(report)
     else:
@@ -100,6 +116,27 @@ def command(
     if report.verdict == "unsupported":
         raise NeedsUpgrade.of(report.unsupported)
     return EXIT_CODES[report.verdict]
+
+
+def _verify_all(
+    collection: Collection,
+    keys: Sequence[str],
+    require: Sequence[str],
+    authority_cert: Path | None,
+    *,
+    details: bool,
+    as_json: bool,
+) -> int:
+    require_bundles(collection)
+    checked = check_collection(collection, keys, require, authority_cert)
+    if as_json:
+        show_json(checked)
+    else:
+        for report in checked.bundles if details else ():
+            show_report(report, details=True)
+            show()
+        show("\n".join(map(one_line, collection_lines(checked))))
+    return EXIT_CODES[checked.verdict]
 
 
 def show_report(report: Report, *, details: bool = False) -> None:
@@ -162,7 +199,7 @@ def _bundle_lines(report: Report, details: bool) -> Iterator[str]:
         yield f"  name      {report.name}"
     for signer in report.signers:
         trust = "trusted" if signer.trusted else "not a key that you gave"
-        yield f"  signer    {signer.fingerprint} ({trust})"
+        yield f"  signer    {signer_text(signer)} ({trust})"
     if report.timestamp:
         yield f"  existed   by {report.timestamp}"
     if details and report.manifest_sha256:
@@ -275,4 +312,4 @@ def _finding_lines(runner: str, report: Report) -> Iterator[str]:
     for finding in report.findings:
         trust = "a key that you trust" if finding.signer.trusted else "a key that you did not give"
         whose = "the publisher's own" if finding.by_publisher else "not the publisher's"
-        yield from finding_lines(runner, finding, f"{finding.signer.fingerprint} ({trust}; {whose})")
+        yield from finding_lines(runner, finding, f"{signer_text(finding.signer)} ({trust}; {whose})")
