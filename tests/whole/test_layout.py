@@ -19,8 +19,6 @@ PACKAGES = [ROOT / "bundle/benchseal", ROOT / "runners/benchseal_runners", ROOT 
 RUNNERS = {*kinds(), *families()} - {"items"}
 TRUST_PATH = {"format", "bag", "signing", "verifier", "protocols", "errors"}
 ALLOWED_NAMES = {
-    # The closed list of format 1, which no new runner joins.
-    "benchseal.format.run_folder": {"selfcheck", "polyglot", "mnist", "ipo", "anchors"},
     # The names that another package's runner may not take.
     "benchseal.protocols.items": RUNNERS,
     # The name of the corpus's repository.

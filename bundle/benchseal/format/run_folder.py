@@ -11,7 +11,6 @@ RUNNER/summary.json                 derived from all of the above
 """
 
 import re
-from collections.abc import Iterable
 from functools import lru_cache
 from typing import Annotated, Generic, Literal, TypeVar
 
@@ -21,10 +20,7 @@ from benchseal.format.claims import Deviation
 from benchseal.format.records import Count, Instant, Record, Sha256, sha256
 
 FORMAT = 2
-"""The newest version that can be read. Version 2 lifts the closed list of runners, and adds a name."""
-
-FORMAT_1_RUNNERS = frozenset({"selfcheck", "polyglot", "mnist", "ipo", "anchors"})
-"""Frozen. A reader of version 1 would call any other name malformed, so such a run is version 2."""
+"""The version that is written. Version 2 lifts the closed list of runners, and adds a name."""
 
 RUNNER_NAME = r"[a-z][a-z0-9_-]{0,39}"
 RunnerName = Annotated[str, msgspec.Meta(pattern=f"^{RUNNER_NAME}$(?!\\n)")]
@@ -60,11 +56,6 @@ class RunManifest(Record, frozen=True, omit_defaults=True):
     def __post_init__(self) -> None:
         if self.name is not None and self.format == 1:
             raise ValueError("a run of format 1 has no name")
-
-
-def format_for(runners: Iterable[str], name: str | None = None) -> int:
-    """Give the oldest version that can hold this run, so that the most verifiers can read it."""
-    return 1 if name is None and FORMAT_1_RUNNERS.issuperset(runners) else FORMAT
 
 
 class Layer(Record, frozen=True):

@@ -17,10 +17,10 @@ from benchseal.format.files import FolderFiles
 from benchseal.format.provenance import Machine, Process
 from benchseal.format.records import encode, encode_line, sha256
 from benchseal.format.run_folder import (
+    FORMAT,
     RUN,
     Closed,
     RunManifest,
-    format_for,
     process_id,
     process_path,
     unit_folder,
@@ -92,7 +92,7 @@ def unplanned(protocol, runner):
     runs = {}
     for name, journal in {"planned": (), "unstarted": (stopped,)}.items():
         runs[name] = dict(unplanned_outcome(runner, protocol_named(protocol), journal).derived)
-        runs[name][RUN] = encode(RunManifest(format_for([runner]), START, (runner,)))
+        runs[name][RUN] = encode(RunManifest(FORMAT, START, (runner,)))
     runs["unstarted"] |= {
         process_path(stopped.process): PROCESS,
         f"{runner}/journal.jsonl": encode_line(stopped),
@@ -262,7 +262,7 @@ def rlvr_on(run, ipo_golden):
     """Rest the run on a released IPO golden, whose few tasks are all held out."""
     files = stored_runs()[f"v1-golden/{ipo_golden}"]
     write_files(run, with_public_data(files, lambda: Path(os.environ["BENCHSEAL_DATA"])))
-    (run / RUN).write_bytes(encode(RunManifest(format_for(["rlvr"]), START, ("ipo", "rlvr"))))
+    (run / RUN).write_bytes(encode(RunManifest(FORMAT, START, ("ipo", "rlvr"))))
     edit_spec(run / "rlvr", lambda spec: spec.update(tasks="ipo", kinds=KINDS, held_out_percent=90))
     spec = convert(json.loads((run / "rlvr/plan.json").read_bytes())["spec"], RlvrSpec)
     curriculum = Curriculum(spec, recompute(FolderFiles(run), sealed=False).runners["ipo"].evidence)

@@ -20,7 +20,7 @@ from pathlib import Path
 from benchseal import seal
 from benchseal.format.files import FolderFiles
 from benchseal.format.records import encode
-from benchseal.format.run_folder import RUN, WORK, RunManifest, format_for
+from benchseal.format.run_folder import FORMAT, RUN, WORK, RunManifest
 from benchseal.protocols import all_protocols, family_of
 from benchseal.secrets.scanner import Scanner
 from benchseal.verifier.summaries import recompute
@@ -86,7 +86,7 @@ def merged(runs):
         place[0].update(runners)
         place[1].update(files)
         created = max(manifest["created"], *(json.loads(one[RUN])["created"] for one in runs))
-        place[1][RUN] = encode(RunManifest(format_for(place[0]), created, in_order(place[0])))
+        place[1][RUN] = encode(RunManifest(FORMAT, created, in_order(place[0])))
     return [files for _, files in together]
 
 
