@@ -76,7 +76,8 @@ def build_site(
             )
         trusted = all(found.trusted for found in every)
         scratch, built = stack.enter_context(replacing(output, before))
-        staging = Staging(scratch, [secret for run in runs for secret in secrets_in_settings(run.run)])
+        secrets = [secret for run in runs for secret in secrets_in_settings(run.run)]
+        staging = Staging(scratch, secrets, site_url=style.settings.get("site_url"))
         with_keys = tuple(run.name for run in runs if holds_a_key_in_its_settings(run.run))
         stage_authorities(checks, kept, staging)
         stage_names(every, staging)

@@ -214,7 +214,7 @@ def signers_of(published: Published) -> list[Signer]:
 
 def signer_names(published: Published) -> list[str]:
     """Name them as their collection does, or else by the start of their fingerprints."""
-    return [getattr(signer, "name", None) or clip(signer.fingerprint, 16) for signer in signers_of(published)]
+    return [signer.name or clip(signer.fingerprint, 16) for signer in signers_of(published)]
 
 
 def shown_of(published: Published, runner: RunnerName) -> Shown:
