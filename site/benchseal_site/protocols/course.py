@@ -171,9 +171,7 @@ def _reproducing(section: CourseSection) -> Content:
             else "The source is not sealed, so you need a checkout.",
             " Put the data anywhere in the same folder." if data and spec.sealed else None,
             " Download the bundle, and run the ",
-            link(
-                f"{section.trail[1].path}#reproductions", code("benchseal reproduce"), " command of this run"
-            ),
+            link(section.trail[1].path, code("benchseal reproduce"), " command of this run"),
             None if spec.sealed else (", with ", code("--set course.dir=CHECKOUT")),
             ". It prints what it would install and run; add ",
             code("--yes"),
