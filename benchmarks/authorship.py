@@ -116,7 +116,7 @@ def main() -> int:
     options = parser.parse_args()
     torch.set_num_threads(1)
     folder, tasks = find_weights(options.weights).folder, load_corpus(options.corpus).select()
-    checker, environment = LanguageModel(folder, None, "cpu", "float32"), AiderEnvironment()
+    checker, environment = LanguageModel(folder, "cpu", "float32"), AiderEnvironment()
     environment.install()
     with open_sandbox(options.sandbox) as sandbox, AiderProcess(sandbox, environment, Rules()) as aider:
         # Each reply is checked as soon as it is there, so that a change of load meets both sides.

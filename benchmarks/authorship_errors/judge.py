@@ -10,11 +10,12 @@ import random
 import re
 import sys
 from collections import Counter, defaultdict
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
 from benchseal_runners.authorship.judging import judge
-from benchseal_runners.authorship.language_model import LanguageModel
+from benchseal_runners.authorship.llama_cpp import started
 from benchseal_runners.authorship.margins import LIMITS
 from benchseal_runners.authorship.replies import read_reply
 from benchseal_runners.ipo.problems import load_problems, problems_file
@@ -48,18 +49,18 @@ def cases(model, row, reference):
     yield "reference", replace(text_only, answer=block, ended=True, reply_tokens=len(model.encode(block)) + 1)
 
 
-def main() -> int:
+def main(stack: ExitStack) -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("replies", type=Path)
     parser.add_argument("weights", type=Path, help="a folder or a GGUF file")
     parser.add_argument("--each", action="store_true", help="print every judgement")
     options = parser.parse_args()
-    place = (
-        (options.weights, None)
-        if options.weights.is_dir()
-        else (options.weights.parent, options.weights.name)
-    )
-    model = LanguageModel(*place, "cpu", "float32")
+    if options.weights.is_dir():
+        from benchseal_runners.authorship.language_model import LanguageModel
+
+        model = LanguageModel(options.weights, "cpu", "float32")
+    else:
+        model = stack.enter_context(started([options.weights], 4096))
     problems = load_problems(problems_file("mbpp")).problems
     judged = defaultdict(list)
     for line in options.replies.read_text().splitlines():
@@ -84,4 +85,5 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    with ExitStack() as opened:
+        sys.exit(main(opened))

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from benchseal.errors import CannotProceed
 from benchseal_runners.authorship import language_model, splitting
 from benchseal_runners.authorship.judging import judge
 from benchseal_runners.authorship.language_model import LanguageModel
@@ -23,7 +24,7 @@ def tiny(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def model(tiny):
-    return LanguageModel(tiny.folder, None, "cpu", "float32")
+    return LanguageModel(tiny.folder, "cpu", "float32")
 
 
 def exchange(tiny, prompt="Write a program.", fields=None, **options):
@@ -140,7 +141,7 @@ def test_a_bundle_cannot_set_the_template(model, honest):
 
 def test_a_dated_template_gets_the_day_of_the_request(tmp_path):
     dated = TinyModel(tmp_path, template="{{ strftime_now('%Y-%m-%d') }}" + TEMPLATE)
-    model = LanguageModel(tmp_path, None, "cpu", "float32")
+    model = LanguageModel(tmp_path, "cpu", "float32")
     dated.tokenizer.chat_template = "1970-01-02" + TEMPLATE
     late_on_the_first = 23 * 3600 * 1000
     found = judge(model, replace(reply_of(dated), sent=late_on_the_first), EXACT)
@@ -166,3 +167,10 @@ def test_white_space_that_a_server_trimmed_around_thinking_is_put_back():
 def test_many_near_ties_are_not_consistent():
     assert EXACT.fit([EXACT.consistent] + [0] * 99)
     assert not EXACT.fit([EXACT.consistent] * 10 + [0] * 90)
+
+
+@pytest.mark.parametrize("method", ["awq", "gptq"])
+def test_weights_that_need_gpu_kernels_are_named(tmp_path, method):
+    (tmp_path / "config.json").write_text(json.dumps({"quantization_config": {"quant_method": method}}))
+    with pytest.raises(CannotProceed, match=method.upper()):
+        LanguageModel(tmp_path, "cpu", "float32")

@@ -30,6 +30,7 @@ _SECTIONS = {
         "timestamp": "Get an authority's word that a bundle existed by now.",
     },
     "Check evidence": {
+        "review": "Check every link of a bundle on a sample, and give one verdict.",
         "verify": "Check a bundle's signature and hashes, and recompute its numbers.",
         "replay": "Rerun a bundle's tests and evaluations on this machine.",
         "authorship": "Check that given weights wrote a bundle's replies.",

@@ -24,7 +24,7 @@ class UnitAuthorship(Record, frozen=True):
     largest_margin: float
 
 
-class AuthorshipOutcome(Record, frozen=True):
+class AuthorshipOutcome(Record, frozen=True, omit_defaults=True):
     verdict: AuthorshipVerdict
     checked: Instant
     machine: Machine
@@ -40,6 +40,8 @@ class AuthorshipOutcome(Record, frozen=True):
     seed: str | None
     manifest_sha256: Sha256
     findings: tuple[UnitAuthorship, ...]
+    by_own_server: bool = False
+    """Whether the checker's server scored the replies. That it had the run's weights is then their word."""
 
     def count(self, verdict: AuthorshipVerdict, runner: str | None = None) -> int:
         """Count the units with a verdict, in one runner or in all."""

@@ -97,9 +97,10 @@ def finding_lines(runner: str, finding: Signed[Any], who: str = "") -> Iterator[
         for name, counts in outcome.link_counts(runner).items():
             yield f"replayed {name}: {link_tally(counts)}{by}"
     elif isinstance(outcome, AuthorshipOutcome):
+        on_word = " (its weights on the checker's word)" if outcome.by_own_server else ""
         yield (
             f"authorship: {outcome.count('consistent', runner)} consistent, "
             f"{outcome.count('contradicted', runner)} contradicted, {outcome.count('inconclusive', runner)} "
-            f"inconclusive{sample}, against {outcome.weights}{by}, on {outcome.machine}, "
+            f"inconclusive{sample}, against {outcome.weights}{on_word}{by}, on {outcome.machine}, "
             f"{day(outcome.checked)}"
         )

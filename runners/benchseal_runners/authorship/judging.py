@@ -1,24 +1,24 @@
 """Judge one reply: consistent with the weights, contradicted by them, or inconclusive."""
 
+import math
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
-from typing import TYPE_CHECKING
 
 from benchseal.format.authorship import AuthorshipVerdict
 from benchseal_runners.authorship.margins import Limits, Step, explaining_penalty
 from benchseal_runners.authorship.replies import SealedReply
+from benchseal_runners.authorship.scorer import Scorer
 from benchseal_runners.authorship.splitting import Split, best_split
 from benchseal_runners.authorship.vocabulary import Placed, Text
 from benchseal_runners.model.prefill import left_to_write
 from benchseal_runners.model.sealed import first_mark
 
-if TYPE_CHECKING:
-    from benchseal_runners.authorship.language_model import LanguageModel
-
 _TIME_ZONES = (0, -12, 14)
 """Hours from UTC. Between them they give every date that a server's clock can have shown."""
+WIDEST_REACH = 4
+"""In logits: a min-p of 0.02. Under a wider sampler, too many texts that the model never wrote would fit."""
 _THINKING_TAGS = re.compile(r"</think>|<\|channel\|?>|\[/THINK\]")
 
 
@@ -36,7 +36,7 @@ class _Prompt:
     tokens: tuple[int, ...]
 
 
-def judge(model: "LanguageModel", reply: SealedReply, limits: Limits, doubt: str | None = None) -> Judgement:
+def judge(model: Scorer, reply: SealedReply, limits: Limits, doubt: str | None = None) -> Judgement:
     """Score a reply under the weights.
 
     `doubt` is a reason why an honest server may have had other logits. With one, or with any that the reply
@@ -45,20 +45,33 @@ def judge(model: "LanguageModel", reply: SealedReply, limits: Limits, doubt: str
     if reply.temperature is None:
         return Judgement("inconclusive", "the request set no temperature, so the server may have sampled")
     if reply.temperature != 0:
-        return Judgement("inconclusive", f"it was sampled at temperature {reply.temperature:g}, not 0")
+        reach = _sampler_reach(reply.temperature, reply.min_p)
+        if reach > WIDEST_REACH:
+            how = (
+                f"at temperature {reply.temperature:g}, with no min_p on record that rules out enough tokens"
+            )
+            return Judgement("inconclusive", f"it was sampled {how}")
+        limits = limits.for_sampler(reach)
     prompts = list(dict.fromkeys(_prompts(model, reply)))
     if not prompts:
         return Judgement("inconclusive", "the weights' chat template refuses the request's messages")
     counted = [prompt for prompt in prompts if len(prompt.tokens) == reply.prompt_tokens]
     found = []
     for prompt in counted or prompts[:1]:
-        found.append(_judge_after(model, prompt, reply, limits, doubt or model.doubt))
+        found.append(_judge_after(model, prompt, reply, limits, doubt))
         if found[-1].verdict == "consistent":
             return found[-1]
     return next((item for item in found if item.verdict == "inconclusive"), found[0])
 
 
-def _prompts(model: "LanguageModel", reply: SealedReply) -> Iterator[_Prompt]:
+def _sampler_reach(temperature: float, min_p: float | None) -> float:
+    """Give the largest margin that min-p lets through, before or after the temperature is applied."""
+    if min_p is None or not 0 < min_p <= 1:
+        return math.inf
+    return -math.log(min_p) * max(1, temperature)
+
+
+def _prompts(model: Scorer, reply: SealedReply) -> Iterator[_Prompt]:
     """Yield each way in which a server may have applied the weights' own template, the likeliest first."""
     efforts: list[dict[str, object]] = [{}]
     if reply.reasoning_effort:
@@ -85,7 +98,7 @@ def _written(prompt: _Prompt, reply: SealedReply) -> str:
     return left_to_write(prompt.text, thinking + reply.answer)
 
 
-def _first_split(model: "LanguageModel", text: Text, written: str, reply: SealedReply) -> list[Placed] | None:
+def _first_split(model: Scorer, text: Text, written: str, reply: SealedReply) -> list[Placed] | None:
     """Return the server's tokens if they spell the reply, and otherwise the tokenizer's."""
     recorded: list[int] = []
     for token in reply.tokens:
@@ -100,7 +113,7 @@ def _first_split(model: "LanguageModel", text: Text, written: str, reply: Sealed
 
 
 def _judge_after(
-    model: "LanguageModel", prompt: _Prompt, reply: SealedReply, limits: Limits, doubt: str | None
+    model: Scorer, prompt: _Prompt, reply: SealedReply, limits: Limits, doubt: str | None
 ) -> Judgement:
     written = _written(prompt, reply)
     if not reply.ended:
@@ -118,18 +131,18 @@ def _judge_after(
     def score(tokens: Sequence[int], start: int) -> list[Step]:
         return model.steps([*prompt.tokens, *tokens], len(prompt.tokens) + start)
 
-    split = best_split(score, text, first, limits.contradicted)
+    split = best_split(score, text, first, limits.contradicted, limits.drawn)
     found = _by_margins(text, split, limits)
     if found.verdict == "consistent":
         return found
     doubt = doubt or next(_doubts(model, prompt, reply, text, split, limits), None)
     if doubt is None:
-        penalty = explaining_penalty(prompt.tokens, split.steps, limits)
+        penalty = explaining_penalty(prompt.tokens, split.steps, limits, model.logit_offsets)
         scored = len(split.steps)
         if penalty is None and first[:scored] != split.path[:scored]:
             # The search knows of no penalty, so under one it may have left the true split.
             steps = score([placed.token for placed in first[:scored]], 0)
-            penalty = explaining_penalty(prompt.tokens, steps, limits)
+            penalty = explaining_penalty(prompt.tokens, steps, limits, model.logit_offsets)
         doubt = f"the reply fits {penalty}, which the server may have applied" if penalty else None
     return replace(found, verdict="inconclusive", detail=f"{doubt}; {found.detail}") if doubt else found
 
@@ -162,7 +175,7 @@ def _misfit(split: Split, limits: Limits) -> int:
 
 
 def _doubts(
-    model: "LanguageModel", prompt: _Prompt, reply: SealedReply, text: Text, split: Split, limits: Limits
+    model: Scorer, prompt: _Prompt, reply: SealedReply, text: Text, split: Split, limits: Limits
 ) -> Iterator[str]:
     """Yield each honest cause that this reply's misfit may have."""
     if reply.other_fields:

@@ -6,30 +6,24 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from datetime import datetime
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import jinja2
 import torch
 import transformers
-from tokenizers import pre_tokenizers
 from transformers.convert_slow_tokenizer import bytes_to_unicode
 
 from benchseal.errors import CannotProceed
 from benchseal_runners.authorship.adapting import adapted
 from benchseal_runners.authorship.margins import Precision, Step
 from benchseal_runners.authorship.replies import TrainedWeights
+from benchseal_runners.authorship.scorer import BEST_TOKENS, TODAY
 from benchseal_runners.authorship.vocabulary import Vocabulary
 
-BEST_TOKENS = 32
-"""How many logits are kept at each position."""
 BATCH_TOKENS = 512
 """The most tokens in one call of the model, which bounds its memory."""
 
-_SPLITS_DIGITS = ("smollm", "starcoder", "refact", "command-r", "codeshell", "exaone")
-"""llama.cpp's pre-tokenizers that take each digit apart first. transformers reads them as GPT-2's."""
-_TODAY = re.compile(r"""strftime_now\(\s*(["'])(.*?)\1\s*\)""")
 _ATTENTION = {"full_attention", "sliding_attention", "chunked_attention"}
 _EXPERTS = ("num_experts", "num_local_experts", "n_routed_experts")
 
@@ -37,29 +31,23 @@ _EXPERTS = ("num_experts", "num_local_experts", "n_routed_experts")
 class LanguageModel:
     """Keeps the keys and values of the last tokens that it read, so a shared prefix is read once."""
 
-    def __init__(self, folder: Path, gguf_file: str | None, device: str, dtype: str) -> None:
-        """Load safetensors or a GGUF file. No pickle is read, and no code from the folder is run."""
+    logit_offsets: Sequence[float] = (0,)
+
+    def __init__(self, folder: Path, device: str, dtype: str) -> None:
+        """Load safetensors. No pickle is read, and no code from the folder is run."""
         if device == "cuda" and not torch.cuda.is_available():
             raise CannotProceed(
                 "CUDA is asked for, but torch finds no GPU that it can use.", "Use --device cpu."
             )
         self.device = "cuda" if device != "cpu" and torch.cuda.is_available() else "cpu"
+        quantisation = _quantisation(folder)
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
         options: dict[str, Any] = {"local_files_only": True, "trust_remote_code": False}
-        options |= {"gguf_file": gguf_file} if gguf_file else {}
-        weights: dict[str, Any] = {} if gguf_file else {"use_safetensors": True}
-        if gguf_file:
-            # A missing package is then named as one, and not as a fault of the file.
-            import_module("gguf")
-            import_module("accelerate")
-        if gguf_file and hasattr(transformers, "GgufConfig"):
-            # Packed weights would run on kernels that are fetched from the hub.
-            weights["quantization_config"] = transformers.GgufConfig(dequantize=True)
         try:
             self._tokenizer: Any = transformers.AutoTokenizer.from_pretrained(folder, **options)
             loaded: Any = transformers.AutoModelForCausalLM.from_pretrained(
-                folder, dtype=getattr(torch, dtype), output_loading_info=True, **options, **weights
+                folder, dtype=getattr(torch, dtype), output_loading_info=True, use_safetensors=True, **options
             )
             self._model = loaded[0].to(self.device).eval()
         except ImportError:
@@ -77,17 +65,13 @@ class LanguageModel:
         config = self._model.config.get_text_config()
         self.context_tokens: int | None = getattr(config, "max_position_embeddings", None)
         self.precision: Precision = "16-bit"
-        self.doubt: str | None = None
-        """Why the logits here may not be those that a server computes from the same file."""
         ends = self._model.generation_config.eos_token_id
         self._ends = [self._tokenizer.eos_token_id, *(ends if isinstance(ends, list) else [ends])]
-        if gguf_file:
-            self._read_header(folder / gguf_file)
-        elif getattr(self._model.config, "quantization_config", None):
+        # In a mixture of experts, rounding can send a token to another expert.
+        if quantisation or any(getattr(config, name, None) for name in _EXPERTS):
             self.precision = "unmeasured"
-        if any(getattr(config, name, None) for name in _EXPERTS):
-            # Rounding can send a token to another expert.
-            self.precision = "unmeasured"
+        self.template = str(self._tokenizer.get_chat_template())
+        self.start_token: int | None = self._tokenizer.bos_token_id
         self.vocabulary = self._vocabulary()
         self._can_rewind = set(getattr(config, "layer_types", None) or ()) <= _ATTENTION
         self._read: list[int] = []
@@ -95,30 +79,6 @@ class LanguageModel:
         # Later releases of transformers renamed this argument.
         renamed = "cache" in inspect.signature(self._model.forward).parameters
         self._cache_name = "cache" if renamed else "past_key_values"
-
-    def _read_header(self, path: Path) -> None:
-        import gguf
-
-        reader = gguf.GGUFReader(path)
-        matrices = [tensor for tensor in reader.tensors if len(tensor.shape) > 1]
-        bits = min(8 * int(tensor.n_bytes) / int(tensor.n_elements) for tensor in matrices)
-        steps: tuple[tuple[int, Precision], ...] = (
-            (16, "16-bit"),
-            (8, "8-bit"),
-            (4, "4-bit"),
-            (0, "unmeasured"),
-        )
-        self.precision = next(precision for least, precision in steps if bits >= least)
-        names = [*reader.fields, *(tensor.name for tensor in reader.tensors)]
-        if any(re.search(r"rope_freqs|rope_factors|rope\.scaling\.factor", name) for name in names):
-            self.doubt = (
-                "the GGUF file scales its positions, which transformers may not read as llama.cpp does"
-            )
-        splitter = reader.get_field("tokenizer.ggml.pre")
-        if splitter and splitter.contents() in _SPLITS_DIGITS:
-            backend = self._tokenizer.backend_tokenizer
-            digits = pre_tokenizers.Digits(individual_digits=True)
-            backend.pre_tokenizer = pre_tokenizers.Sequence([digits, backend.pre_tokenizer])
 
     def _vocabulary(self) -> Vocabulary:
         backend = self._tokenizer.backend_tokenizer
@@ -141,15 +101,6 @@ class LanguageModel:
             raise CannotProceed("These weights name no end token.")
         return Vocabulary(pieces, {token for token, entry in added.items() if entry.special}, ends)
 
-    @property
-    def template(self) -> str:
-        return str(self._tokenizer.get_chat_template())
-
-    @property
-    def start_token(self) -> int | None:
-        token: int | None = self._tokenizer.bos_token_id
-        return token
-
     def render(
         self, messages: Sequence[Mapping[str, str]], variables: Mapping[str, object], today: datetime
     ) -> str | None:
@@ -164,7 +115,7 @@ class LanguageModel:
                 list(messages),
                 tokenize=False,
                 add_generation_prompt=True,
-                chat_template=_TODAY.sub(lambda call: json.dumps(today.strftime(call[2])), self.template),
+                chat_template=TODAY.sub(lambda call: json.dumps(today.strftime(call[2])), self.template),
                 **given,
             )
         except (jinja2.TemplateError, TypeError, ValueError):
@@ -226,6 +177,20 @@ class LanguageModel:
         elif surplus:
             self._cache.crop(-surplus)
             del self._read[kept:]
+
+
+def _quantisation(folder: Path) -> str | None:
+    """Read the method from the file, since transformers forgets it once it has unpacked FP8 weights."""
+    try:
+        method = str(json.loads((folder / "config.json").read_bytes())["quantization_config"]["quant_method"])
+    except (OSError, ValueError, LookupError, TypeError):
+        return None
+    if method.lower() in ("awq", "gptq"):
+        raise CannotProceed(
+            f"These weights are packed with {method.upper()}, which needs GPU kernels that the check lacks.",
+            "Only runs on safetensors in 16 bits or FP8, or on a GGUF file, can be checked.",
+        )
+    return method
 
 
 def _steps(logits: torch.Tensor, tokens: list[int]) -> list[Step]:

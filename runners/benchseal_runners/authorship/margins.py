@@ -39,6 +39,12 @@ class Limits:
     """Nor is their mean. This bounds how often a forger can pick the second of two near-ties."""
     contradicted: float
     """One margin above this contradicts the reply."""
+    drawn: float = 0
+    """How far below the top token the sampler reaches. The other limits include it."""
+
+    def for_sampler(self, reach: float) -> "Limits":
+        """Any token within the sampler's reach may be drawn, however often."""
+        return Limits(self.consistent + reach, self.mean + reach, self.contradicted + reach, reach)
 
     def fit(self, margins: Sequence[float]) -> bool:
         """Say whether margins are those of an honest reply. A short one may spend its sum on one token."""
@@ -70,18 +76,23 @@ class Penalty:
             else f"a repeat penalty of {self.repeat}"
         )
 
-    def margins(self, prompt: Sequence[int], steps: Sequence[Step]) -> Iterator[float]:
+    def margins(
+        self, prompt: Sequence[int], steps: Sequence[Step], offsets: Sequence[float]
+    ) -> Iterator[float]:
         # Where a presence penalty has no window, it counts the reply's tokens only.
         before = () if self.presence and self.window is None else prompt
         last_seen = {token: at - len(before) for at, token in enumerate(before)}
         for at, step in enumerate(steps):
-            logits = dict(step.logits)
-            for token in logits.keys() & last_seen.keys():
-                if self.window is None or at - last_seen[token] <= self.window:
-                    logit = logits[token]
-                    logits[token] = min(logit / self.repeat, logit * self.repeat) - self.presence
-            yield max(logits.values()) - logits[step.token]
+            seen = step.logits.keys() & last_seen.keys()
+            recent = [token for token in seen if self.window is None or at - last_seen[token] <= self.window]
+            yield min(self._margin(step, recent, offset) for offset in offsets)
             last_seen[step.token] = at
+
+    def _margin(self, step: Step, recent: Sequence[int], offset: float) -> float:
+        logits = {token: logit + offset for token, logit in step.logits.items()}
+        for token in recent:
+            logits[token] = min(logits[token] / self.repeat, logits[token] * self.repeat) - self.presence
+        return max(logits.values()) - logits[step.token]
 
 
 _WINDOWS = (64, None)
@@ -92,9 +103,11 @@ _USUAL_PENALTIES = (
 )
 
 
-def explaining_penalty(prompt: Sequence[int], steps: Sequence[Step], limits: Limits) -> Penalty | None:
+def explaining_penalty(
+    prompt: Sequence[int], steps: Sequence[Step], limits: Limits, offsets: Sequence[float]
+) -> Penalty | None:
     """Find a usual penalty under which the whole reply fits. One edited token seldom leaves such a one."""
     for penalty in _USUAL_PENALTIES:
-        if limits.fit(list(penalty.margins(prompt, steps))):
+        if limits.fit(list(penalty.margins(prompt, steps, offsets))):
             return penalty
     return None

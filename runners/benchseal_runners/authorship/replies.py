@@ -38,6 +38,7 @@ class _Message(msgspec.Struct):
 class _Request(msgspec.Struct):
     messages: Annotated[list[_Message], msgspec.Meta(min_length=1)]
     temperature: float | None = None
+    min_p: float | None = None
     reasoning_effort: str | None = None
     chat_template_kwargs: dict[str, Any] | None = None
 
@@ -76,6 +77,8 @@ class SealedReply:
     ended: bool = True
     """Whether the model ended it, and not a limit."""
     temperature: float | None = 0
+    min_p: float | None = None
+    """The request's, or else the server's default on record."""
     reasoning_effort: str | None = None
     template_variables: Mapping[str, object] = field(default_factory=dict)
     other_fields: tuple[str, ...] = ()
@@ -126,6 +129,7 @@ def read_reply(request: str, response: str, sent: int = 0, *, request_redacted: 
         thinking=choice.message.reasoning_content or choice.message.reasoning or "",
         ended=choice.finish_reason == "stop",
         temperature=asked.temperature,
+        min_p=asked.min_p,
         reasoning_effort=asked.reasoning_effort,
         template_variables=asked.chat_template_kwargs or {},
         other_fields=tuple(sorted(name for name in others if not is_added(name, fields[name]))),

@@ -37,15 +37,18 @@ class Split:
             self.steps += score([placed.token for placed in self.path[:count]], len(self.steps))
 
 
-def best_split(score: Score, text: Text, first: list[Placed], limit: float) -> Split:
-    """Score a reply, starting from the split `first`. No token with a margin over `limit` is swapped in."""
+def best_split(score: Score, text: Text, first: list[Placed], limit: float, usual: float = 0) -> Split:
+    """Score a reply, starting from the split `first`. No token with a margin over `limit` is swapped in.
+
+    A margin up to `usual` is no reason to look for another split.
+    """
     split = Split(first)
     at = misfits = 0
     searched_to = -1
     while at < len(split.path) and misfits < ENOUGH_MISFITS:
         if at == len(split.steps):
             split.score_to(score, at + CHUNK)
-        if split.steps[at].margin > 0 and split.path[at].start > searched_to:
+        if split.steps[at].margin > usual and split.path[at].start > searched_to:
             searched_to = split.path[at].start
             split = _search(score, text, split, at, limit)
             at = max(0, at - BEHIND)

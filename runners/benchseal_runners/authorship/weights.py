@@ -24,11 +24,20 @@ _FLOATS = re.compile(r"(?i)\b(?:b?f(?:loat|p)?(?:16|32)|none)\b|\W")
 _WEIGHTS = (".gguf", ".safetensors")
 
 
+def command_doubt(model: ModelIdentity) -> str | None:
+    """Name an option of the run's server that can change its tokens."""
+    option = _CHANGES_TOKENS.search(model.command or "")
+    if option is None:
+        return None
+    what = "another chat template" if "template" in option[0] else "other rules for its tokens"
+    return f"the server was started with {option[0]}, so it may have had {what}"
+
+
 @dataclass(frozen=True)
 class NamedWeights:
     name: str
     folder: Path
-    gguf_file: str | None
+    is_gguf: bool
     hashes: Mapping[str, str]
     """Of each file that is loaded, by its name."""
 
@@ -45,7 +54,7 @@ class NamedWeights:
         if not model.files:
             return "the run sealed no hashes of its weights (model.files), so none can be shown to be its own"
         for name, found in self.hashes.items():
-            if (name.endswith(_WEIGHTS) or self.gguf_file) and found not in model.files.values():
+            if (name.endswith(_WEIGHTS) or self.is_gguf) and found not in model.files.values():
                 return f"these are not the sealed weights: the run names no file with the hash of {name}"
         for name, sealed in self._beside_the_weights(model).items():
             if name not in self.hashes:
@@ -56,7 +65,7 @@ class NamedWeights:
 
     def _beside_the_weights(self, model: ModelIdentity) -> dict[str, str]:
         """Return the sealed hashes of a folder's configuration, tokenizer and template."""
-        if self.gguf_file:
+        if self.is_gguf:
             return {}
         ours = {found for name, found in self.hashes.items() if name.endswith(_WEIGHTS)}
         paths = {PurePosixPath(name): sealed for name, sealed in model.files.items()}
@@ -66,10 +75,8 @@ class NamedWeights:
 
     def doubt(self, model: ModelIdentity) -> str | None:
         """Say why the run's server may have chosen other tokens than these weights alone do."""
-        option = _CHANGES_TOKENS.search(model.command or "")
-        if option:
-            what = "another chat template" if "template" in option[0] else "other rules for its tokens"
-            return f"the server was started with {option[0]}, so it may have had {what}"
+        if doubt := command_doubt(model):
+            return doubt
         for name, sealed in model.files.items():
             is_copy = PurePosixPath(name).name.startswith("consolidated")
             if name.endswith((*_WEIGHTS, ".jinja")) and sealed not in self.hashes.values() and not is_copy:
@@ -78,8 +85,21 @@ class NamedWeights:
 
     def rounded_further(self, model: ModelIdentity) -> bool:
         """Say whether the run's server quantised something that these files hold more exactly."""
-        declared = not self.gguf_file and _FLOATS.sub("", model.quantisation or "")
+        declared = not self.is_gguf and _FLOATS.sub("", model.quantisation or "")
         return bool(declared or _ROUNDS_MORE.search(model.command or ""))
+
+
+def _parts_of(path: Path) -> list[Path]:
+    """List a GGUF file alone, or all parts of a split one."""
+    split = re.fullmatch(r"(.*)-\d{5}-of-(\d{5})\.gguf", path.name)
+    if split is None:
+        return [path]
+    names = (f"{split[1]}-{number:05}-of-{split[2]}.gguf" for number in range(1, int(split[2]) + 1))
+    parts = [path.with_name(name) for name in names]
+    for part in parts:
+        if not part.is_file():
+            raise CannotProceed(f"The part {part.name} is missing.", f"Put it beside {path.name}.")
+    return parts
 
 
 def find_weights(source: str) -> NamedWeights:
@@ -89,9 +109,8 @@ def find_weights(source: str) -> NamedWeights:
         with path.open("rb") as file:
             if file.read(4) != b"GGUF":
                 raise CannotProceed(f"{source} is not a GGUF file.", "For safetensors, name their folder.")
-        if re.search(r"-\d{5}-of-\d{5}\.gguf$", path.name):
-            raise CannotProceed(f"{source} is one part of a split GGUF file, which transformers cannot load.")
-        return NamedWeights(path.name, path.parent, path.name, {path.name: file_sha256(path)})
+        parts = _parts_of(path)
+        return NamedWeights(path.name, path.parent, True, {part.name: file_sha256(part) for part in parts})
     if source.lower().endswith(".gguf") and not path.is_dir():
         raise CannotProceed(f"There is no file {source}.", "Check the path.")
     name, _, revision = (source, "", "") if path.is_dir() else source.partition("@")
@@ -103,4 +122,4 @@ def find_weights(source: str) -> NamedWeights:
             "Weights in a pickle, such as pytorch_model.bin, are never loaded.",
         )
     files = (file for file in sorted(weights.folder.iterdir()) if is_needed(file.name) and file.is_file())
-    return NamedWeights(weights.name, weights.folder, None, {file.name: file_sha256(file) for file in files})
+    return NamedWeights(weights.name, weights.folder, False, {file.name: file_sha256(file) for file in files})

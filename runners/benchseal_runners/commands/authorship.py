@@ -13,7 +13,7 @@ from benchseal.format.text import counted, one_line
 from benchseal.signing.keys import PrivateKey, fingerprint
 from benchseal.signing.statements import sign_finding
 from benchseal_runners.authorship.checking import Options, check_authorship
-from benchseal_runners.commands.signed_checks import opened_to_check
+from benchseal_runners.commands.signed_checks import opened_to_check, server_option, weights_option
 
 EXIT_CODES = {"consistent": DONE, "contradicted": WRONG, "inconclusive": NOT_DONE}
 
@@ -21,12 +21,8 @@ EXIT_CODES = {"consistent": DONE, "contradicted": WRONG, "inconclusive": NOT_DON
 @click.command("authorship")
 @click.argument("bundle", type=click.Path(exists=True, path_type=Path))
 @public_keys_option
-@click.option(
-    "--weights",
-    required=True,
-    metavar="FOLDER|ID|FILE.gguf",
-    help="The model: a folder of safetensors, a Hugging Face ID or ID@REVISION, or a GGUF file.",
-)
+@weights_option
+@server_option
 @click.option(
     "--sample",
     type=click.IntRange(1, 10**9),
@@ -56,7 +52,8 @@ EXIT_CODES = {"consistent": DONE, "contradicted": WRONG, "inconclusive": NOT_DON
 def command(
     bundle: Path,
     keys: tuple[str, ...],
-    weights: str,
+    weights: str | None,
+    server: str | None,
     sample: int | None,
     seed: str | None,
     device: str,
@@ -71,8 +68,10 @@ def command(
     The exit code is 0 if every checked reply is consistent with the weights, 1 if one is contradicted, and 2
     if the check is inconclusive.
     """
+    if not (weights or server):
+        raise click.UsageError("Give --weights or --server.")
     with opened_to_check(bundle, keys, sign, output) as found:
-        outcome = check_authorship(found, Options(weights, sample, seed, device, dtype, resume))
+        outcome = check_authorship(found, Options(weights, sample, seed, device, dtype, resume, server))
     if as_json:
         show_json(outcome)
     else:
@@ -97,6 +96,8 @@ def _lines(outcome: AuthorshipOutcome) -> Iterator[str]:
                 alike[finding.verdict, detail].append(finding.unit)
         for (verdict, detail), units in sorted(alike.items()):
             yield f"  {verdict}: {', '.join(units)}{detail}"
+    if outcome.by_own_server:
+        yield "That your server has the run's weights rests on your word."
     if outcome.sample:
         yield f"A sample of up to {outcome.sample} tasks per runner, with --seed {outcome.seed}."
     tasks = counted(len(outcome.findings), "checked task")

@@ -15,6 +15,15 @@ from benchseal.verifier.results import Verification
 from benchseal_runners.engine.pipeline import interrupted_by_signals
 from benchseal_runners.host.quotas import keep_threads_to_the_quota
 
+weights_option = click.option(
+    "--weights",
+    metavar="FOLDER|ID|FILE.gguf",
+    help="The model: a folder of safetensors, a Hugging Face ID or ID@REVISION, or a GGUF file.",
+)
+server_option = click.option(
+    "--server", metavar="URL", help="Your own llama.cpp server with the model, to score the replies."
+)
+
 
 @contextmanager
 def opened_to_check(

@@ -1,7 +1,7 @@
 """Do a bundle's checkable work again, with each runner's replayer."""
 
 import random
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -131,8 +131,15 @@ class _OnWorker:
 
 class _Replay:
     def __init__(
-        self, found: Verification, settings: Settings, sample: int | None, seed: str, retrain: bool
+        self,
+        found: Verification,
+        settings: Settings,
+        sample: int | None,
+        seed: str,
+        retrain: bool,
+        units: Mapping[str, Sequence[str]] | None,
     ) -> None:
+        self._units = units
         self._retrain = retrain
         self._found = found
         self._settings = settings
@@ -142,6 +149,8 @@ class _Replay:
 
     def _picked(self, units: tuple[str, ...], runner: str) -> tuple[str, ...]:
         """Draw the sample. It has a conversation, if the runner has any."""
+        if self._units is not None:
+            return tuple(unit for unit in units if unit in self._units[runner])
         if self._sample is None:
             return units
         chance = random.Random(self._seed)
@@ -221,11 +230,15 @@ def replay(
     sample: int | None,
     seed: str,
     retrain: bool = False,
+    units: Mapping[str, Sequence[str]] | None = None,
 ) -> ReplayOutcome:
-    """Rerun a verified bundle's tests and evaluations, or a sample of them, and compare with its records."""
+    """Rerun a verified bundle's tests and evaluations, or a sample of them, and compare with its records.
+
+    `units` is a sample that the caller drew, by runner.
+    """
     if settings.sandbox == "none":
         raise CannotProceed("A bundle's code runs only in a sandbox.", "Set sandbox to auto.")
-    work, redact = _Replay(found, settings, sample, seed, retrain), Redactor().text
+    work, redact = _Replay(found, settings, sample, seed, retrain, units), Redactor().text
     findings = [
         replace(
             finding,

@@ -49,14 +49,14 @@ class Address:
         return True
 
 
-def parse_address(url: str) -> Address:
+def parse_address(url: str, setting: str = "model.base_url") -> Address:
     example = "Write it like http://127.0.0.1:8080/v1."
     try:
         parts = urlsplit(url.strip())
         port = parts.port or (443 if parts.scheme == "https" else 80)
         host = (parts.hostname or "").encode("idna").decode()
     except ValueError as error:
-        raise CannotProceed(f"model.base_url is not a URL: {error}.", example) from None
+        raise CannotProceed(f"{setting} is not a URL: {error}.", example) from None
     if (
         parts.scheme not in ("http", "https")
         or not host
@@ -64,11 +64,11 @@ def parse_address(url: str) -> Address:
         or not url.strip().isprintable()
     ):
         raise CannotProceed(
-            "model.base_url must begin with http:// or https:// and a host, and hold no space.", example
+            f"{setting} must begin with http:// or https:// and a host, and hold no space.", example
         )
     if parts.username or parts.password:
         raise CannotProceed(
-            "model.base_url holds a user name or password.",
+            f"{setting} holds a user name or password.",
             "Put the key into an environment variable, and name that in model.api_key_env.",
         )
     base = parts._replace(path=parts.path.rstrip("/").removesuffix("/chat/completions"))

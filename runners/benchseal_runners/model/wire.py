@@ -60,8 +60,9 @@ class _TooLarge(Exception):
 class _Body:
     """A response's bytes, limited since the last `taken`."""
 
-    def __init__(self, response: httpx.Response) -> None:
+    def __init__(self, response: httpx.Response, most_bytes: int) -> None:
         self._response = response
+        self._most_bytes = most_bytes
         self._size = 0
 
     def taken(self) -> None:
@@ -70,14 +71,14 @@ class _Body:
     async def chunks(self, end: bytes = b"") -> AsyncIterator[bytes]:
         async for chunk in self._response.aiter_bytes():
             self._size += len(chunk)
-            if self._size > MAX_RESPONSE_BYTES:
+            if self._size > self._most_bytes:
                 raise _TooLarge
             yield chunk
         yield end
 
 
 async def _read_events(response: httpx.Response, stream: Stream) -> None:
-    body = _Body(response)
+    body = _Body(response, MAX_RESPONSE_BYTES)
     # Some servers leave out the empty line that ends the last event.
     limited = httpx.Response(200, headers={"Content-Type": "text/event-stream"}, content=body.chunks(b"\n\n"))
     async for event in EventSource(limited).aiter_sse():
@@ -122,22 +123,26 @@ class Wire:
         self._portal = portal
         self._client = client
 
-    def request(self, url: str, seconds: float, content: bytes | None = None) -> Response | NoResponse:
+    def request(
+        self, url: str, seconds: float, content: bytes | None = None, most_bytes: int = MAX_RESPONSE_BYTES
+    ) -> Response | NoResponse:
         try:
-            return self._portal.call(self._request, url, seconds, content)
+            return self._portal.call(self._request, url, seconds, content, most_bytes)
         except (CancelledError, RuntimeError):
             if self.closed.is_set():
                 raise CannotProceed("interrupted") from None
             raise
 
-    async def _request(self, url: str, seconds: float, content: bytes | None) -> Response | NoResponse:
+    async def _request(
+        self, url: str, seconds: float, content: bytes | None, most_bytes: int
+    ) -> Response | NoResponse:
         stream, method = Stream(), "POST" if content else "GET"
         try:
             with anyio.fail_after(seconds):
                 async with self._client.stream(
                     method, url, content=content, extensions={"trace": _keep_alive}
                 ) as response:
-                    return await self._read(response, stream)
+                    return await self._read(response, stream, most_bytes)
         except TimeoutError:
             if not stream.pieces:
                 return NoResponse("timeout", f"no response in {seconds:.0f} s")
@@ -153,11 +158,11 @@ class Wire:
                 return NoResponse("transient", text)
             return self._unfinished("unanswered", text, stream)
 
-    async def _read(self, response: httpx.Response, stream: Stream) -> Response | NoResponse:
+    async def _read(self, response: httpx.Response, stream: Stream, most_bytes: int) -> Response | NoResponse:
         """A server that cannot stream may ignore the field, so the response says which kind it is."""
         status = response.status_code
         if status != 200 or "text/event-stream" not in response.headers.get("content-type", ""):
-            body = b"".join([chunk async for chunk in _Body(response).chunks()])
+            body = b"".join([chunk async for chunk in _Body(response, most_bytes).chunks()])
             wait = response.headers.get("retry-after", "")
             text = self._keyless(body.decode("utf-8-sig", "replace"), always=status != 200)
             # A tunnel's error page names it, and that name may be its only password.
