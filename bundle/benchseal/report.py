@@ -94,7 +94,7 @@ def _runner_report(outcome: RunnerOutcome, standing: Standing) -> RunnerReport:
         summary.status,
         summary.claim,
         outcome.summary.deviations,
-        meaning_of(outcome),
+        meaning_of(outcome, standing),
         machines,
         plain(summary),
         name,

@@ -7,6 +7,7 @@ import zipfile
 import pytest
 
 from benchseal.cli import cores, invoke
+from benchseal.cli.reading import read_runs
 from benchseal.collection import gather
 from benchseal.signing.keys import public_pem
 from benchseal.verifier.checks import open_evidence
@@ -94,8 +95,9 @@ def test_rank_history_and_compare_take_it_with_its_retractions(results, ask, tmp
     shutil.copy(results / "a/deep/new.zip", results / "copy.zip")
     code, ranking = ask("rank", results, "--key", PUBLIC)
     assert (code, {row["name"] for row in ranking["tables"][0]["rows"]}) == (0, {"new", "old"})
-    explicit = ask("history", results / "z-unpacked", results / "a/deep/new.zip")
-    assert ask("history", results) == explicit and explicit[0] == 0
+    assert ranking["tables"][0]["rows"][0]["runs"][0]["signer_names"] == ["Ada Lab"]
+    assert [run[0].source.name for run in read_runs([results])] == ["old", "new"]
+    assert ask("history", results)[0] == 0
 
     retraction_file(results / "z-unpacked", results / "a/withdrawn.json")
     code, ranking = ask("rank", results, "--key", PUBLIC)

@@ -90,6 +90,7 @@ def test_a_refuted_or_retracted_run_exits_1_and_says_why(small, signed, capsys, 
         ["requirement"],
     )
     assert {runner["standing"]["level"] for runner in report["runners"].values()} == {verdict}
+    assert not any(runner["meaning"]["shows"] for runner in report["runners"].values())
 
 
 def test_a_strangers_word_is_shown_and_changes_nothing(small, signed):

@@ -33,6 +33,8 @@ class Source(Record, frozen=True):
     manifest_sha256: str | None = None
     created: int = 0
     repository: Repository | None = None
+    signer_names: tuple[str, ...] = ()
+    """What a collection calls its `signers`."""
 
     @property
     def label(self) -> str:

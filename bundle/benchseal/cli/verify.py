@@ -153,7 +153,7 @@ def _lines(report: Report, details: bool) -> Iterator[str]:
         yield ""
         yield from _runner_rows(report)
     for name, runner in report.runners.items():
-        if runner.meaning.table and runner.standing.counts:
+        if runner.meaning.table:
             yield from ("", f"Results of {name}:", *runner.meaning.table_lines())
     for title, items in _sections(report, details).items():
         if items:
@@ -254,7 +254,9 @@ def _runner_rows(report: Report) -> Iterator[str]:
             runner.meaning.checked,
             f"changed from the protocol: {', '.join(lowering)}" if lowering else "",
             f"reason: {runner.summary['reason']}" if runner.summary["reason"] else "",
-            f"standing: {_standing_line(runner.standing)}" if report.findings else "",
+            f"standing: {_standing_line(runner.standing)}"
+            if report.findings and runner.standing.counts
+            else "",
             *_finding_lines(name, report),
         ]
         rows += (("", "", remark) for remark in remarks if remark)

@@ -148,6 +148,5 @@ def _rows(report: Report) -> Iterator[tuple[str, ...]]:
     if not report.runners:
         yield *start, "", "the publisher's own files" if report.kind == "files" else ""
     for name, runner in report.runners.items():
-        result = f"{name}, {runner.claim}: {runner.meaning.headline}" if runner.standing.counts else name
-        yield *start, label(runner.standing), result
+        yield *start, label(runner.standing), f"{name}, {runner.claim}: {runner.meaning.headline}"
         start = ("", "", "")

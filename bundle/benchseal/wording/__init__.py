@@ -7,17 +7,23 @@ from importlib import import_module
 from weakref import WeakKeyDictionary
 
 from benchseal.protocols import family_of
+from benchseal.verifier.standing import DECLARED, Standing
 from benchseal.verifier.summaries import RunnerOutcome
 from benchseal.wording.meaning import Meaning
 
 _DESCRIBED: WeakKeyDictionary[RunnerOutcome, Meaning] = WeakKeyDictionary()
 
 
-def meaning_of(outcome: RunnerOutcome) -> Meaning:
+def meaning_of(outcome: RunnerOutcome, standing: Standing = DECLARED) -> Meaning:
     """Put a runner's summary in words. It may read transcripts, so call it while the bundle is open."""
     if outcome not in _DESCRIBED:
         _DESCRIBED[outcome] = _describe(outcome)
-    return _DESCRIBED[outcome]
+    meaning = _DESCRIBED[outcome]
+    if standing.counts:
+        return meaning
+    nothing = (f"Anything: the run is {standing.level}.",)
+    headline = f"{standing.level}; it had stated: {meaning.headline}"
+    return Meaning(headline, meaning.behind, does_not_show=nothing, declared=meaning.declared)
 
 
 def _describe(outcome: RunnerOutcome) -> Meaning:

@@ -87,23 +87,22 @@ def standing_notice(standing: Standing, run_page: str, runs: Collection[str] = (
     if replacement and replacement[:12] in runs:
         links.append(link(f"runs/{replacement[:12]}/index.html", "Go to its replacement"))
     title = f"This run is {standing.level}, and its results do not count."
-    return notice("bad", title, clip(sentence(standing), 2000), joined(links, " · "))
+    return notice("bad", title, clip(sentence(standing), 2000), " ", joined(links, " · "))
 
 
 def chain_line(marks: Iterable[Mark]) -> Markup:
     return joined((mark.linked() for mark in marks), " ")
 
 
-def signer_line(signer: Signer, *, short: bool = False) -> Content:
+def signer_line(signer: Signer) -> Content:
     """Show a fingerprint, and whether the site's builder gave that key."""
-    name = clip(signer.fingerprint, 16) if short else signer.fingerprint
     mark = (
         Mark("signed", "the builder's key", "plain")
         if signer.trusted
         else Mark("signed", "an unknown key", "warn")
     )
     called = (tag("strong", clip(signer.name, 40)), " ") if signer.name else None
-    return tag("span", called, code(name), " ", mark.linked(), class_="bs-line", title=signer.fingerprint)
+    return tag("span", called, code(signer.fingerprint), " ", mark.linked(), class_="bs-line")
 
 
 def trust_notice(bundles: Sequence[Verification]) -> Content:

@@ -197,6 +197,8 @@ def _signer_text(row: Row, *, whole: bool, to_post: bool) -> str:
     if not run.signers:
         return "none (not sealed)"
     shown = ", ".join(signer if whole else f"{signer[:15]}..." for signer in run.signers)
+    if run.signer_names:
+        shown = f"{', '.join(run.signer_names)}: {shown}"
     if to_post:
         return shown
     return f"{shown} ({'trusted' if run.trust == 'verified' else 'not a key that you gave'})"

@@ -33,7 +33,7 @@ def _source_of(verification: Verification) -> Source:
     run = verification.sound_run()
     assert run.manifest
     trust: Trust = "verified" if verification.trusted else "untrusted" if verification.sealed else "unsealed"
-    signers = (signer for signer in verification.signers if signer.trusted or not verification.trusted)
+    signers = [signer for signer in verification.signers if signer.trusted or not verification.trusted]
     latest = max(run.processes.values(), key=lambda process: process.started, default=None)
     return Source(
         path=one_line(str(verification.path)),
@@ -43,6 +43,7 @@ def _source_of(verification: Verification) -> Source:
         manifest_sha256=verification.manifest_sha256,
         created=run.manifest.created,
         repository=latest.repository if latest else None,
+        signer_names=tuple(sorted({signer.name for signer in signers if signer.name})),
     )
 
 
