@@ -116,6 +116,13 @@ def verify(session: nox.Session) -> None:
 
 
 @nox.session
+def reproduce(session: nox.Session) -> None:
+    """Do a bundle's work again, and compare: -- BUNDLE --key PUBLIC."""
+    install(session, "all")
+    benchseal(session, "reproduce")
+
+
+@nox.session
 def site(session: nox.Session) -> None:
     """Render bundles: -- BUNDLE... --key PUBLIC."""
     install(session, "site")

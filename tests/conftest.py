@@ -19,6 +19,8 @@ LONGEST_FIRST = (
     "tests/whole/test_all.py",
     "tests/polyglot/test_false_passes.py",
     "tests/whole/test_frozen.py",
+    "tests/reproduce/test_command.py",
+    "tests/reproduce/test_models.py",
     "tests/site/test_command.py",
     "tests/polyglot/test_attempts.py",
     "tests/engine/dask/test_workers.py",

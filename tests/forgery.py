@@ -29,9 +29,13 @@ def edit_result(run: Path, runner: str, unit: str, change) -> None:
     edit_json(run / unit_folder(runner, unit) / RECORD, lambda record: change(record["result"]))
 
 
-def rederive(run: Path) -> None:
+def rederive(run: Path, withhold=()) -> None:
     """Make each summary, and the files beside it, follow from the records as they now are."""
-    found = recompute(FolderFiles(run), sealed=False)
+    files = FolderFiles(run)
+    for name in withhold:
+        files.withheld[name] = files.sha256(name)
+        del files.names[name]
+    found = recompute(files, sealed=False)
     contradictions = [str(problem) for problem in found.problems if problem.code != "recomputed"]
     assert not contradictions, contradictions
     for outcome in found.runners.values():

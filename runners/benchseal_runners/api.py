@@ -138,6 +138,16 @@ class UnitReport:
     """Whether it gets a line. Many quick units that went as expected need none."""
 
 
+@dataclass(frozen=True)
+class Original:
+    """The run whose work a runner does again."""
+
+    manifest_sha256: str
+    plan: Plan[Any]
+    may_differ: tuple[str, ...]
+    """Globs of the places in the plan that depend on the machine."""
+
+
 class Runner(ABC):
     """One benchmark under given settings. Making one is quick, and has no effects."""
 
@@ -152,6 +162,7 @@ class Runner(ABC):
 
     siblings: Sequence[Path] = ()
     """In a sweep, the folders of the runs before this one, which `carry` may take results from."""
+    original: Original | None = None
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
@@ -183,7 +194,7 @@ class Runner(ABC):
         """Fetch and install, so that the run needs no network but its model. Quick when all is there."""
 
     def continue_from(self, recorded: Plan[Any]) -> None:  # noqa: B027
-        """Read the inputs as this plan did. A resume and a Dask worker call it just before `plan`."""
+        """Read the inputs as this plan did. It precedes `plan` in a resume, a reproduction or a worker."""
 
     @abstractmethod
     def outline(self) -> Outline:
@@ -277,8 +288,6 @@ class RunnerKind:
     replay_extra: str = "run"
     replayer: str | None = None
     """Makes a `Replayer` from `Evidence` and `Settings`."""
-    retrainer: str | None = None
-    """Takes the replayer's place under `replay --retrain`."""
     not_replayed: str = "its runner has no replay"
     """Why, if there is no replayer."""
     own_replies: str | None = None

@@ -5,11 +5,12 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Generic, Self, TypeVar
 
 from benchseal.analysis.results import Result, Task, highest
 from benchseal.analysis.scores import Cause, Score
 from benchseal.analysis.speed import speed_of_units
+from benchseal.analysis.tolerances import Tolerance
 from benchseal.analysis.transcripts import Conversation, Part, attached
 from benchseal.format.claims import Summary
 from benchseal.format.evidence import Evidence
@@ -61,6 +62,10 @@ class View(ABC, Generic[EvidenceT, SummaryT]):
     folders: ClassVar[Mapping[str, Callable[[Any, Path], Mapping[Path, int]]]] = {}
     """The same for a format that fills a folder. It gives each file's number of rows."""
 
+    @classmethod
+    def is_reproducible(cls) -> bool:
+        return cls.tolerance is not View.tolerance
+
     @abstractmethod
     def scores(self) -> Sequence[Score]:
         """Give the scores of the finished tasks, the main one first."""
@@ -106,6 +111,14 @@ class View(ABC, Generic[EvidenceT, SummaryT]):
             "software.driver": each(gpu.driver for machine in machines for gpu in machine.gpus),
             "software.benchseal": each(f"{p.benchseal_version} {p.benchseal_sha256[:12]}" for p in processes),
         }
+
+    def tolerance(self, score: Score) -> Tolerance | None:
+        """Say how far a reproduction's score may lie from this run's. None: it decides nothing."""
+        return None
+
+    def contradictions(self, again: Self) -> Iterable[str]:
+        """Give the causes, other than a score, for which a reproduction differs from this run."""
+        return ()
 
     def benchmarks(self, whole: Result) -> Sequence[Result]:
         """Turn the result of all tasks and scores into one for each benchmark: by default, just that."""

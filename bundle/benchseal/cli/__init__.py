@@ -33,6 +33,7 @@ _SECTIONS = {
         "review": "Check every link of a bundle on a sample, and give one verdict.",
         "verify": "Check a bundle's signature and hashes, and recompute its numbers.",
         "replay": "Rerun a bundle's tests and evaluations on this machine.",
+        "reproduce": "Do a bundle's work again here, and compare results and speed.",
         "authorship": "Check that given weights wrote a bundle's replies.",
         "compare": "Show what changed between two runs.",
         "history": "Show each suite's score over several runs.",

@@ -16,7 +16,7 @@ from benchseal_runners.settings import Settings
 
 def needed_extras(arguments: Sequence[str]) -> set[str]:
     """Name the extras for these runners and settings. Bad arguments are left for the command to report."""
-    if not arguments or arguments[0] not in ("all", "run", "sweep", "prepare", "replay"):
+    if not arguments or arguments[0] not in ("all", "run", "sweep", "prepare", "replay", "reproduce"):
         return set()
     try:
         extras: set[str] = _read.main(list(arguments), standalone_mode=False)
@@ -40,6 +40,8 @@ def _read(command: str, words: tuple[str, ...], replayed: tuple[str, ...], sourc
         cluster = {"dask"} if load_settings(*sources).dask.scheduler else set()
         return cluster | {extra for bundle in named for extra in _to_replay(Path(bundle), replayed)}
 
+    if command == "reproduce":
+        return {"site", *({"dask"} if load_settings(*sources).dask.scheduler else ())}
     if command == "sweep":
         named = named or [name for name, kind in kinds().items() if kind.in_sweep]
         return {

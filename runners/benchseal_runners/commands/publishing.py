@@ -1,4 +1,4 @@
-"""Seal runs and render their site, in an output folder that an earlier sitting may have filled."""
+"""Run, seal and render, in an output folder that an earlier sitting may have filled."""
 
 import filecmp
 import sys
@@ -6,15 +6,30 @@ import tempfile
 from collections.abc import Sequence
 from contextlib import redirect_stdout
 from dataclasses import dataclass
+from datetime import datetime
 from itertools import count
 from pathlib import Path
+from typing import Any
 
-from benchseal.cli import invoke
+import click
+
+from benchseal.cli import invoke, load_command
 from benchseal.console import say
-from benchseal.format.atomic import write_new
+from benchseal.format.atomic import refuse_to_overwrite, write_new
+from benchseal.format.run_folder import RUN
 from benchseal.sealing.sealer import seal
 from benchseal.signing.keys import PrivateKey, fingerprint, public_pem, trusted_fingerprints
 from benchseal.verifier.checks import open_evidence
+from benchseal_runners.api import Runner
+from benchseal_runners.commands.default_key import default_key
+from benchseal_runners.commands.run import RunnerStatus, statuses_of
+from benchseal_runners.engine.pipeline import run_pipeline
+
+out_option = click.option(
+    "--out",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="The folder for run/, bundle.zip, signer.pub and site/.  [default: a new one under out/]",
+)
 
 
 @dataclass(frozen=True)
@@ -37,7 +52,15 @@ class Publication:
     def site(self) -> Path:
         return self.out / "site"
 
-    def seal(self, run: Path, bundle: Path, earlier: Path) -> None:
+    def run_and_seal(
+        self, runners: Sequence[Runner], run: Path, bundle: Path, earlier: Path, **options: Any
+    ) -> dict[str, RunnerStatus]:
+        """Do a run, and seal it however it ended. The options are those of `run_pipeline`."""
+        statuses = statuses_of(run_pipeline(run, runners, **options)) if runners else {}
+        self._seal(run, bundle, earlier)
+        return statuses
+
+    def _seal(self, run: Path, bundle: Path, earlier: Path) -> None:
         """Seal `run` as `bundle`. One that differs becomes `earlier`, numbered."""
         bundle.parent.mkdir(exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".sealing-", dir=self.out) as folder:
@@ -49,7 +72,7 @@ class Publication:
                 say(f"The previous bundle was renamed to {_set_aside(bundle, earlier)}.")
             draft.replace(bundle)
 
-    def render(self, bundles: Sequence[Path], *options: str) -> int:
+    def render(self, bundles: Sequence[Path]) -> int:
         """Build the site, and give that command's exit code. An earlier state of a run leaves the site."""
         words = [str(bundle.absolute()) for bundle in bundles]
         for key in self.public_keys:
@@ -60,7 +83,7 @@ class Publication:
         for manifest in sorted(earlier):
             words += ["--superseded", manifest]
         with redirect_stdout(sys.stderr):
-            return invoke(["site", *words, *options, "-o", str(self.site)])
+            return invoke(["site", *words, "-o", str(self.site)])
 
     def _write_public_key(self) -> None:
         if self.public_key.exists():
@@ -69,6 +92,42 @@ class Publication:
             kept = _set_aside(self.public_key, self.out / "earlier-signer.pub")
             say(f"Warning: another key signed the earlier bundles. Its public half is now {kept}.")
         write_new(self.public_key, public_pem(self.key).encode())
+
+
+@dataclass(frozen=True)
+class OneRun(Publication):
+    """The output of `all` and `reproduce`."""
+
+    @classmethod
+    def start(cls, out: Path, key: PrivateKey | None) -> "OneRun":
+        output = cls(out, key or default_key())
+        say(f"Signing key: {fingerprint(output.key)}\nResults go to {out}")
+        return output
+
+    @property
+    def bundle(self) -> Path:
+        return self.out / "bundle.zip"
+
+    def produce(self, runners: Sequence[Runner], **options: bool) -> dict[str, RunnerStatus]:
+        return self.run_and_seal(runners, self.out / "run", self.bundle, self.out / "earlier.zip", **options)
+
+    def paths(self, *, is_rendered: bool) -> dict[str, str | None]:
+        """As `--json` gives them."""
+        paths = {"run": self.out / "run", "bundle": self.bundle, "public_key": self.public_key}
+        index = str(self.site / "index.html") if is_rendered else None
+        return {**{name: str(path) for name, path in paths.items()}, "site": index}
+
+
+def output_folder(out: Path | None, *, resume: bool) -> Path:
+    """Choose the folder of one run, and refuse now what would otherwise fail after a night's work."""
+    if resume and out is None:
+        raise click.UsageError("--resume needs the run's --out.")
+    out = out or Path("out", datetime.now().strftime("%Y-%m-%d-%H%M%S"))
+    if not (out / "run" / RUN).exists():
+        for name in ("bundle.zip", "signer.pub", "site"):
+            refuse_to_overwrite(out / name, "Choose another --out.")
+    load_command("site")
+    return out
 
 
 def _set_aside(path: Path, earlier: Path) -> Path:

@@ -36,9 +36,6 @@ EXIT_CODES = {"agreed": DONE, "disagreed": WRONG, "incomplete": NOT_DONE}
 @click.option(
     "--seed", help="The seed for --sample. By default a random one, which no publisher can foresee."
 )
-@click.option(
-    "--retrain", is_flag=True, help="Also train each built-in lesson again, and compare the result."
-)
 @private_key_option("--sign", required=False, purpose="Sign the outcome with this key")
 @click.option(
     "-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="Where --sign writes the outcome."
@@ -51,7 +48,6 @@ def command(
     runners: tuple[str, ...],
     sample: int | None,
     seed: str | None,
-    retrain: bool,
     sign: PrivateKey | None,
     output: Path | None,
     as_json: bool,
@@ -64,7 +60,7 @@ def command(
     runner's conversations could be checked, or if a fault such as a full disk stopped a task.
     """
     with opened_to_check(bundle, keys, sign, output) as found:
-        outcome = replay(found, settings, runners, sample, seed or secrets.token_hex(8), retrain)
+        outcome = replay(found, settings, runners, sample, seed or secrets.token_hex(8))
     replayed = outcome.count("agreed") + outcome.count("disagreed")
     if as_json:
         show_json(outcome)

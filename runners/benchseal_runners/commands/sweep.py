@@ -18,9 +18,9 @@ from benchseal.signing.keys import PrivateKey, fingerprint
 from benchseal_runners.commands.default_key import default_key
 from benchseal_runners.commands.options import Sources, resume_option, runners_argument, sources_options
 from benchseal_runners.commands.publishing import Publication
-from benchseal_runners.commands.run import RunnerStatus, statuses_of
+from benchseal_runners.commands.run import RunnerStatus
 from benchseal_runners.config.loading import load_sweep
-from benchseal_runners.engine.pipeline import interrupted_by_signals, run_pipeline
+from benchseal_runners.engine.pipeline import interrupted_by_signals
 from benchseal_runners.engine.sweep import SweepRun, check_all, refuse_to_overwrite, sweep_runs
 
 
@@ -108,10 +108,11 @@ def _run_and_seal(
     status = RunStatus(run.name, run.configuration, run.repeat, str(run.folder))
     try:
         siblings = [other.folder for other in before]
-        ends = run_pipeline(run.folder, run.runners(names), resume=True, is_checked=True, siblings=siblings)
-        status.runners = statuses_of(ends)
+        places = run.folder, run.bundle, run.out / "earlier" / run.bundle.name
+        status.runners = publication.run_and_seal(
+            run.runners(names), *places, resume=True, is_checked=True, siblings=siblings
+        )
         status.exit_code = max(runner.exit_code for runner in status.runners.values())
-        publication.seal(run.folder, run.bundle, run.out / "earlier" / run.bundle.name)
         status.bundle = str(run.bundle)
     except Exception as error:
         known = explain(error)

@@ -136,11 +136,9 @@ class _Replay:
         settings: Settings,
         sample: int | None,
         seed: str,
-        retrain: bool,
         units: Mapping[str, Sequence[str]] | None,
     ) -> None:
         self._units = units
-        self._retrain = retrain
         self._found = found
         self._settings = settings
         self._sample = sample
@@ -198,8 +196,7 @@ class _Replay:
                 )
             if kind.replayer is None:
                 raise CannotProceed(kind.not_replayed)
-            chosen = (self._retrain and kind.retrainer) or kind.replayer
-            replayer: Replayer = resolve_name(chosen)(evidence, self._settings)
+            replayer: Replayer = resolve_name(kind.replayer)(evidence, self._settings)
             units = self._picked(replayer.units, evidence.runner)
             if not units:
                 raise CannotProceed("it holds nothing that can be rerun")
@@ -207,7 +204,7 @@ class _Replay:
             if replayer.sandboxed:
                 self.sandbox = str(sandbox_record(self._settings.sandbox))
             with (
-                self._workers(evidence, chosen, replayer, units) as workers,
+                self._workers(evidence, kind.replayer, replayer, units) as workers,
                 live_view(f"replay {evidence.runner}", units) as view,
             ):
 
@@ -229,7 +226,6 @@ def replay(
     runners: Sequence[str],
     sample: int | None,
     seed: str,
-    retrain: bool = False,
     units: Mapping[str, Sequence[str]] | None = None,
 ) -> ReplayOutcome:
     """Rerun a verified bundle's tests and evaluations, or a sample of them, and compare with its records.
@@ -238,7 +234,7 @@ def replay(
     """
     if settings.sandbox == "none":
         raise CannotProceed("A bundle's code runs only in a sandbox.", "Set sandbox to auto.")
-    work, redact = _Replay(found, settings, sample, seed, retrain, units), Redactor().text
+    work, redact = _Replay(found, settings, sample, seed, units), Redactor().text
     findings = [
         replace(
             finding,

@@ -20,6 +20,7 @@ from benchseal_runners.engine.packing import Packed, Packer
 from benchseal_runners.engine.plans import plan_record, resume_changes
 from benchseal_runners.engine.resuming import changes_that_mix, keep, recorded_plan, unplanned_of
 from benchseal_runners.engine.run_writer import RunnerFolder, announce, has_results
+from benchseal_runners.engine.same_work import as_reproduction
 from benchseal_runners.host.activity import Activity
 
 
@@ -38,11 +39,13 @@ def execute(
         evidence = before.runners[runner.name].evidence
         try:
             runner.prepare()
-            if evidence:
-                runner.continue_from(evidence.plan)
+            if earlier := evidence or runner.original:
+                runner.continue_from(earlier.plan)
             planned = runner.plan(
                 {name: before.runners[name] for name in runner.rests_on if name in before.runners}
             )
+            if runner.original:
+                planned = as_reproduction(runner, planned, runner.original, folder.packer)
             plan = plan_record(runner, planned, capture_layers(runner.settings.layers))
             unplanned = unplanned_of(runner)
         except Exception as error:

@@ -94,6 +94,8 @@ def _shaped(row: object, shape: type[T]) -> T:
 
 
 def _problem(row: dict[str, Any]) -> IpoProblem:
+    if row.keys() == set(IpoProblem.__struct_fields__):
+        return _shaped(row, IpoProblem)  # As a run carries it.
     if "test_list" in row or "code" in row:
         mbpp = _shaped(row, _Mbpp)
         if not any(map(str.strip, mbpp.test_list)):

@@ -63,7 +63,6 @@ KIND = RunnerKind(
     MnistSettings,
     "benchseal_runners.mnist.runner:LessonsRunner",
     replayer="benchseal_runners.mnist.replay:replayer",
-    retrainer="benchseal_runners.mnist.replay:retrainer",
     extra="mnist",
     order=30,
     needs=_needs,

@@ -47,7 +47,7 @@ class Weights:
         return not Path(self.source).expanduser().is_dir() and bool(_HUB_ID.fullmatch(self.source))
 
     @property
-    def _revision(self) -> str:
+    def revision(self) -> str:
         return self.chosen_revision or (_PINNED[self.source][0] if self.source in _PINNED else "main")
 
     @property
@@ -57,7 +57,7 @@ class Weights:
     @property
     def folder(self) -> Path:
         if self.on_hub:
-            return cache_folder() / "models" / slug(f"{self.source}@{self._revision}")
+            return cache_folder() / "models" / slug(f"{self.source}@{self.revision}")
         return Path(self.source).expanduser().resolve()
 
     def check(self) -> str:
@@ -83,7 +83,7 @@ class Weights:
             from huggingface_hub import model_info
 
             with self._asking_the_hub():
-                files = model_info(self.source, revision=self._revision, files_metadata=True).siblings or []
+                files = model_info(self.source, revision=self.revision, files_metadata=True).siblings or []
             megabytes = sum(file.size or 0 for file in files if is_needed(file.rfilename)) // 10**6
         return (Download(f"the model {self.source}", megabytes, megabytes),)
 
@@ -99,7 +99,7 @@ class Weights:
         with self._asking_the_hub():
             snapshot_download(
                 self.source,
-                revision=self._revision,
+                revision=self.revision,
                 local_dir=folder,
                 allow_patterns=list(_NEEDED),
                 ignore_patterns=list(_UNNEEDED),

@@ -14,7 +14,7 @@ from benchseal.format.records import sha256
 from benchseal.format.run_folder import Plan, RunnerName
 from benchseal.protocols.polyglot import PROTOCOL
 from benchseal.protocols.polyglot.audit import cause_of
-from benchseal.protocols.polyglot.deviations import selfcheck_gap
+from benchseal.protocols.polyglot.deviations import PROMPTS, selfcheck_gap
 from benchseal.protocols.polyglot.records import (
     PREFLIGHT,
     AiderRecord,
@@ -91,6 +91,7 @@ class PolyglotRunner(Runner):
         self.model = Model(settings.model, sent)
         self.aider = AiderEnvironment(self.chosen.aider)
         self._install_ms = 0
+        self._carries_prompts = True
 
     @cached_property
     def rules(self) -> Rules:
@@ -170,7 +171,8 @@ class PolyglotRunner(Runner):
         return Outline(f"{len(order)} tasks for {how}", tuple(rows))
 
     def continue_from(self, recorded: Plan[PolyglotSpec]) -> None:
-        """Keep the seed of a repeat that an earlier release began. It gave all of a sweep's repeats one."""
+        """An earlier release carried no prompts, and gave all of a sweep's repeats one seed."""
+        self._carries_prompts = not PROMPTS.keys().isdisjoint(recorded.carried)
         added = self.rules.seed - recorded.spec.rules.seed
         if self.rules.temperature and 0 < added < self.settings.sweep.repeats:
             self.rules = replace(self.rules, seed=recorded.spec.rules.seed)
@@ -206,7 +208,9 @@ class PolyglotRunner(Runner):
         units = unit_ids(spec)
         inputs = {"corpus": corpus.sha256, "aider": spec.aider.source_sha256}
         stage = Stage("tasks", units, self.settings.model.concurrency)
-        planned = Planned(spec, units, (stage,), inputs, conditions=self.model.conditions())
+        changed = (name for name in self.prompts if spec.prompts[name] != PROMPTS[name])
+        own_prompts = {name: self.prompts[name].encode() for name in changed if self._carries_prompts}
+        planned = Planned(spec, units, (stage,), inputs, own_prompts, conditions=self.model.conditions())
         languages = [language_named(name).environment for name in corpus.languages]
         return planned.with_locks(
             [*sandbox_environments(self.settings.sandbox), *languages, self.aider.python]

@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from urllib.parse import urlencode
 
+from benchseal.analysis.reproduction import reproduced_bundle
 from benchseal.analysis.results import Result
 from benchseal.analysis.views import results_of, view_of, view_type
 from benchseal.errors import BadEvidence, CannotProceed
@@ -50,6 +51,8 @@ class Published:
     manifest_sha256: str
     created: int
     timestamp: tuple[Timestamp, Path] | None = None
+    linked: Sequence["Published"] = ()
+    """The site's runs that reproduce it, or that it reproduces."""
 
     @property
     def verification(self) -> Verification:
@@ -73,6 +76,12 @@ class Published:
     @cached_property
     def results(self) -> Sequence[Result]:
         return results_of(self.verification)
+
+    @cached_property
+    def originals(self) -> set[str]:
+        """The manifests of the bundles that it says it reproduces."""
+        begun = (outcome.evidence for outcome in self.run.runners.values() if outcome.evidence)
+        return set(filter(None, map(reproduced_bundle, begun)))
 
     @property
     def folder(self) -> str:
@@ -174,6 +183,16 @@ def open_bundles(
             raise BadEvidence(f"{finding.path} is about another bundle.", "Add that bundle, or leave it out.")
     ordered = _oldest_first(runs.values(), kept)
     stamps = read_timestamps(checks, kept, [run.verification for run in ordered])
-    return [replace(run, timestamp=stamps.get(run.manifest_sha256)) for run in ordered], sorted(
-        own_files.values(), key=lambda one: str(one.verification.manifest_sha256)
-    )
+    published = [
+        replace(run, timestamp=stamps.get(run.manifest_sha256), linked=_linked(run, ordered))
+        for run in ordered
+    ]
+    return published, sorted(own_files.values(), key=lambda one: str(one.verification.manifest_sha256))
+
+
+def _linked(run: Published, runs: Sequence[Published]) -> list[Published]:
+    return [
+        other
+        for other in runs
+        if run.manifest_sha256 in other.originals or other.manifest_sha256 in run.originals
+    ]

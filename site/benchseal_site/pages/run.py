@@ -33,6 +33,7 @@ from benchseal_site.html.markup import (
 from benchseal_site.html.tables import Cell, Row, size, table
 from benchseal_site.pages.checkers import file_name, findings_shown, offered, verify_command
 from benchseal_site.pages.citing import citation
+from benchseal_site.pages.reproductions import reproductions
 from benchseal_site.pages.section import DECLARED, WITHHELD, hashes, moment
 from benchseal_site.pages.shown import (
     NO_PROOF,
@@ -91,6 +92,7 @@ def stage_run(run: Published, staging: Staging, runs: Collection[str], *, has_li
         [heading("Findings", "replays"), findings_shown(run.verification, run.folder, staging)]
         if run.run.processes or run.verification.findings
         else None,
+        reproductions(run),
         heading("Protocols and deviations", "protocols"),
         facts(
             *(
@@ -167,8 +169,8 @@ def _check(run: Published, staging: Staging) -> Content:
     archive = staging.room_for(f"{run.folder}/{name}")
     run.download.write(archive)
     signer = min(run.verification.signers, key=lambda signer: not signer.trusted)
-    # An imported run has no process, and nothing that benchseal could run again.
-    replay = [f"benchseal replay {name} --key {signer.fingerprint}"] if run.run.processes else []
+    can_replay = any(outcome.protocol.replayed_units for outcome in run.run.runners.values())
+    replay = [f"benchseal replay {name} --key {signer.fingerprint}"] if can_replay else []
     return (
         paragraph(
             link(

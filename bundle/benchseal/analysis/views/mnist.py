@@ -1,10 +1,10 @@
 """Training runs: whether each passed, and its metrics and weights by seed."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 from msgspec import structs
 
@@ -12,6 +12,7 @@ from benchseal.analysis.excerpts import excerpts
 from benchseal.analysis.results import Result, Task
 from benchseal.analysis.scores import Score
 from benchseal.analysis.spreadsheet import to_csv
+from benchseal.analysis.tolerances import EXACT, Tolerance
 from benchseal.analysis.view import View, each, score_of
 from benchseal.format.evidence import Evidence
 from benchseal.format.text import counted
@@ -151,6 +152,34 @@ class MnistView(TrainingView):
         plan = self.evidence.plan
         pinned = pins.MNIST_SHA256 if plan.spec.dataset == "mnist" else ()
         return {"dataset": plan.spec.dataset} | {name: plan.inputs.get(name) for name in pinned}
+
+    def tolerance(self, score: Score) -> Tolerance | None:
+        """Other rounding sends training down another path, much as another seed does."""
+        if score.is_verdict:
+            return EXACT
+        if not score.is_part or score.name.endswith("/eval_acc"):
+            return None  # Each repeats a recomputed accuracy.
+        return Tolerance(0.25, is_relative=True) if score.lower_is_better else Tolerance(0.01)
+
+    def contradictions(self, again: Self) -> Iterator[str]:
+        """Training is deterministic: one setup gives one set of weights, and those give one result."""
+        for unit, entry in self.evidence.units.items():
+            theirs, ours = entry.result, again.evidence.units[unit].result
+            is_same_setup = self._setup(unit) == again._setup(unit)
+            if theirs.weights_sha256 != ours.weights_sha256:
+                if is_same_setup:
+                    yield f"the same processor, device, torch and source give other weights for {unit}"
+            elif theirs.weights_sha256 and theirs.epochs != ours.epochs:
+                yield f"{unit} has the same weights, but its metrics are not the recorded ones"
+
+    def _setup(self, unit: str) -> tuple[object, ...]:
+        """Give all that can make two honest runs end with other weights."""
+        entry = self.evidence.units[unit]
+        machine, config = self.evidence.processes[entry.process].machine, entry.result.config
+        # Maths libraries choose kernels by the processor's model. A virtual machine may name only the family.
+        processor = machine.cpu if any(letter.isdigit() for letter in machine.cpu) else machine.id
+        drivers = {gpu.driver for gpu in machine.gpus} if config and config.device == "cuda" else None
+        return processor, drivers, config
 
 
 VIEW = MnistView

@@ -3,10 +3,12 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
+from typing import Self
 
 from benchseal.analysis.results import Result, Task
 from benchseal.analysis.scores import Score
 from benchseal.analysis.spreadsheet import to_csv
+from benchseal.analysis.tolerances import Tolerance
 from benchseal.analysis.transcripts import Part
 from benchseal.analysis.view import TaskRow, View
 from benchseal.format.records import digest
@@ -108,6 +110,14 @@ class RlvrView(View[RlvrEvidence, RlvrSummary]):
 
     def settings(self) -> dict[str, object]:
         return super().settings() | {"inputs.hash of": self.evidence.plan.inputs}
+
+    def tolerance(self, score: Score) -> Tolerance | None:
+        """Wide, since rounding sends training down another path. The second suite is too small."""
+        return None if score.name == "second suite" else Tolerance(0.1)
+
+    def contradictions(self, again: Self) -> Iterator[str]:
+        if self.summary.verdict != again.summary.verdict:
+            yield f"the run's own verdict was {self.summary.verdict}, and is {again.summary.verdict}"
 
     def benchmarks(self, whole: Result) -> Sequence[Result]:
         """Runs are ranked together if they were evaluated alike, whatever their training was."""

@@ -7,6 +7,7 @@ from msgspec import structs
 
 from benchseal.analysis.results import Result, Task
 from benchseal.analysis.scores import Score
+from benchseal.analysis.tolerances import EXACT, Tolerance
 from benchseal.analysis.view import AnyView, TaskRow, View, flattened
 from benchseal.format.records import plain
 from benchseal.protocols.selfcheck import SelfcheckEvidence, SelfcheckSummary
@@ -29,6 +30,9 @@ class SelfcheckView(View[SelfcheckEvidence, SelfcheckSummary]):
     def task(self, name: str, unit: str) -> Task:
         content = {"its input": self.evidence.plan.spec.corpus.tasks[name]}
         return structs.replace(super().task(name, unit), content=content)
+
+    def tolerance(self, score: Score) -> Tolerance:
+        return EXACT
 
     def benchmarks(self, whole: Result) -> Sequence[Result]:
         about = str(self.evidence.plan.spec.corpus)

@@ -3,11 +3,14 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
+from typing import Self
 
 from msgspec import structs
 
+from benchseal.analysis.blocks import some
 from benchseal.analysis.results import Result, Task
 from benchseal.analysis.scores import Score
+from benchseal.analysis.tolerances import EXACT, Tolerance
 from benchseal.analysis.transcripts import Conversation, Part
 from benchseal.analysis.view import TaskRow, View, score_of
 from benchseal.analysis.views.ipo.parquet import write_parquet
@@ -114,6 +117,20 @@ class IpoView(View[IpoEvidence, IpoSummary]):
             "protocol.split": plan.spec.split or "all",
             "inputs.samples": plan.carried.get(SAMPLES),
         }
+
+    def tolerance(self, score: Score) -> Tolerance:
+        is_the_models = score.leads or self.evidence.plan.spec.programs == "model"
+        return Tolerance(0.05) if is_the_models else EXACT
+
+    def contradictions(self, again: Self) -> Iterator[str]:
+        """One program gives the same triples, but for a test so slow that it times out on some machines."""
+        ours = extractions(again.evidence)
+        same = {
+            name: own for name, own in extractions(self.evidence).items() if own.program == ours[name].program
+        }
+        other = [name for name, own in same.items() if own.triples != ours[name].triples]
+        if len(other) > len(same) // 100:
+            yield f"the same programs give other triples: {some(other)}"
 
     def benchmarks(self, whole: Result) -> Sequence[Result]:
         """A model is ranked by its answers and by the programs that it wrote, never by other programs."""

@@ -8,6 +8,7 @@ from msgspec import structs
 
 from benchseal.analysis.results import Result, Task
 from benchseal.analysis.scores import Cause, Score
+from benchseal.analysis.tolerances import Tolerance
 from benchseal.analysis.transcripts import Conversation, Part, attached
 from benchseal.analysis.view import TaskRow, View, score_of
 from benchseal.analysis.views.polyglot.exports import csv_table, leaderboard_row
@@ -71,6 +72,10 @@ class PolyglotView(View[PolyglotEvidence, PolyglotSummary]):
         """The number of attempts and the tests' time limit decide what counts as a pass."""
         rules = self.evidence.plan.spec.rules
         return super().terms() | {"attempts": rules.attempts, "test-seconds": rules.test_seconds}
+
+    def tolerance(self, score: Score) -> Tolerance | None:
+        """The first attempt's passes are exempt, as they are from the gate."""
+        return Tolerance(0.05) if score.gate else None
 
     def benchmarks(self, whole: Result) -> Sequence[Result]:
         spec = self.evidence.plan.spec
