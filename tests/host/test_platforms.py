@@ -5,12 +5,18 @@ from functools import partial
 
 import pytest
 
+from benchseal import verify
+from benchseal.cli import invoke
 from benchseal.errors import CannotProceed
 from benchseal.format.records import sha256
 from benchseal_runners.api import Planned
+from benchseal_runners.exercism.corpus import load_corpus
 from benchseal_runners.host import conda
 from benchseal_runners.host.conda import Environment, write_lock
 from benchseal_runners.host.platforms import supported_platform
+from tests.cli import sets
+from tests.model_double import ModelDouble
+from tests.polyglot.replies import References
 
 
 def pretend(monkeypatch, system, machine):
@@ -84,3 +90,27 @@ def test_another_system_is_told_the_way_that_works(monkeypatch, system, machine,
     with pytest.raises(CannotProceed) as refusal:
         supported_platform()
     assert way in refusal.value.next_step
+
+
+@pytest.mark.parametrize(
+    ("runner", "settings", "locks"),
+    [
+        ("ipo", ["ipo.problems=samples", "ipo.ids=1"], {"python", "sandbox-root"}),
+        (
+            "polyglot",
+            ["polyglot.corpus=samples", "polyglot.tasks=python/bus-fare", "selfcheck.fresh=true"],
+            {"python", "sandbox-root", "aider-python"},
+        ),
+    ],
+)
+def test_a_run_with_solved_locks_holds_them_and_verifies(tmp_path, monkeypatch, runner, settings, locks):
+    monkeypatch.setattr(Environment, "solved_lock", property(lambda environment: environment.lock_path))
+    monkeypatch.setattr("benchseal_runners.selfcheck.earlier.remember", lambda *_: None)
+    with ModelDouble(References(load_corpus("samples").select().values()), context=32768) as double:
+        model = double.settings if runner == "polyglot" else ()
+        assert invoke(["run", runner, "--out", str(tmp_path), *sets(*settings, *model)]) == 0
+    report = verify(tmp_path)
+    assert not report.problems
+    for name, outcome in report.runners.items():
+        assert {path.name.partition(".")[0] for path in tmp_path.glob(f"{name}/inputs/*.lock.json")} == locks
+        assert ("toolchain", "noted") in {(one.code, one.effect) for one in outcome.deviations}

@@ -15,7 +15,7 @@ def across_processors(
 
     A processor on which benchseal does not run excuses nothing, since nobody could replay it.
     """
-    verdict, detail = rerun
+    verdict, detail = rerun[:2]
     theirs = evidence.processes[evidence.units[unit].process].machine.architecture
     if verdict == "disagreed" and theirs in PLATFORMS and theirs != this_machine().architecture:
         return "not-replayed", f"{detail}, on another processor; replay it on {theirs}"

@@ -267,7 +267,7 @@ class IpoRunner(Runner):
     @contextmanager
     def _triples(self, ctx: StageContext) -> Iterator[DoUnit]:
         # A Dask worker reads the files for itself.
-        if {name: sha256(data) for name, data in self.carried.items()} != ctx.plan.carried:
+        if {name: sha256(data) for name, data in self.carried.items()} != ctx.plan.inputs:
             raise CannotProceed(
                 "The problems or samples on this machine are not those of the run's plan.",
                 "Give every worker the same files.",
