@@ -151,7 +151,14 @@ def check_export(bundle, is_fallen, means, options):
     if code != 2:
         assert (code, bool(text)) == ((1, False) if is_fallen else (0, True))
     rows = list(csv.DictReader(io.StringIO(text)))
-    column = next((name for name in ("final_pass", "correct", "passed") if rows and name in rows[0]), None)
+    column = next(
+        (
+            name
+            for name in ("final_pass", "correct", "recomputed accuracy", "passed")
+            if rows and name in rows[0]
+        ),
+        None,
+    )
     if column and len(means) == 1:
         cells = [row[column].replace("true", "1").replace("false", "0") for row in rows if row[column]]
         assert sum(map(float, cells)) / len(cells) == pytest.approx(means[0])

@@ -63,7 +63,7 @@ def test_a_third_party_builds_the_same_site_and_its_download_verifies(bundles, t
 
 
 def test_beside_the_zips_lie_only_files_that_a_page_links_to_and_does_not_hold(site, bundles):
-    assert not list(site.rglob("*.csv"))
+    assert list(site.rglob("*.csv")) == [site / "results.csv"]
     raw = {path.name for path in site.glob(f"{folder_of(bundles['hostile'])}/raw/polyglot/units/*")}
     assert [name.rpartition("_")[2] for name in raw] == ["record.json"] * 2
     assert not list(site.glob("runs/*/raw/ipo/units/*log*"))

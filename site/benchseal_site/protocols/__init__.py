@@ -45,12 +45,14 @@ def result_tiles(
     first, shown = scores[0], sorted(scores, key=lambda score: not score.leads)
     so_far = None if section.evidence.finished else under("so far: the run is not finished")
     failed = list(first.values.values()).count(False) if first.is_verdict else 0
-    wall_ms = view.wall_ms(set(view.units_by_task().values()))
+    wall_ms = view.wall_ms(section.evidence.units)
     listed = rows_where(table)
     return tiles(
         (score_tile(score, listed, so_far) for score in shown if score.values and not score.is_part),
         failures_tile(failed, table, column),
-        tile("Start to finish", duration(wall_ms), counted(view.jobs, "job"), listed) if wall_ms else None,
+        tile("Start to finish", duration(wall_ms), f"all its work, with {counted(view.jobs, 'job')}", listed)
+        if wall_ms
+        else None,
         *more,
     )
 
