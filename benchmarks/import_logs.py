@@ -159,7 +159,7 @@ def main() -> int:
     parser.add_argument(
         "--samples", type=int, default=100_000, help="a multiple of 20; 0 leaves this part out"
     )
-    parser.add_argument("--tasks", type=int, default=10_000, help="at least 200; `site` gets a tenth as many")
+    parser.add_argument("--tasks", type=int, default=10_000, help="`site` gets a tenth; few give only noise")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as name, ThreadPoolExecutor() as pool:
         scratch = Path(name)

@@ -3,6 +3,7 @@
 import re
 import tempfile
 import zipfile
+import zlib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -11,7 +12,8 @@ from typing import Literal
 
 import msgspec
 
-from benchseal.errors import BenchsealError
+from benchseal.collection import gather, is_collection
+from benchseal.errors import BenchsealError, CannotProceed
 from benchseal.format.claims import Claim
 from benchseal.format.files import file_sha256
 from benchseal.format.records import MAX_RECORD_BYTES, Record, digest
@@ -80,6 +82,8 @@ def _by_model(evaluation: Evaluation) -> list[Evaluation]:
 
 class _Collection:
     def __init__(self, folder: Path, key: PrivateKey, choices: Choices) -> None:
+        if folder.is_dir() and not is_collection(folder):
+            raise CannotProceed(f"{folder} is a run or a bundle.", "Give --into a folder that holds bundles.")
         self._folder = folder
         self._key = key
         self._choices = choices
@@ -130,13 +134,14 @@ def _identity(format: str, hashes: dict[str, str]) -> str:
 
 def _plans(folder: Path) -> Iterator[tuple[Path, bytes]]:
     """The plan of each imported bundle. Nothing is verified, since a plan only spares an import."""
-    for plan in sorted(folder.rglob(_PLAN)):
-        yield plan.parents[_PLAN.count("/")], plan.read_bytes()
-    for path in sorted(folder.rglob("*.zip")):
-        with suppress(zipfile.BadZipFile, OSError, NotImplementedError), zipfile.ZipFile(path) as packed:
+    for bundle in gather([folder]).bundles if folder.is_dir() else ():
+        if bundle.is_dir():
+            yield from ((bundle, plan.read_bytes()) for plan in bundle.rglob(_PLAN))
+            continue
+        with suppress(zipfile.BadZipFile, zlib.error, NotImplementedError), zipfile.ZipFile(bundle) as packed:
             for entry in packed.infolist():
                 if entry.filename.endswith(_PLAN) and entry.file_size <= MAX_RECORD_BYTES:
-                    yield path, packed.read(entry)
+                    yield bundle, packed.read(entry)
 
 
 def _file_name(done: Imported) -> str:
