@@ -1,6 +1,7 @@
 """Add each evaluation in a folder of logs to a collection, as a sealed bundle, and each only once."""
 
 import re
+import shutil
 import tempfile
 import zipfile
 import zlib
@@ -14,6 +15,7 @@ import msgspec
 
 from benchseal.collection import gather, is_collection
 from benchseal.errors import BenchsealError, CannotProceed
+from benchseal.format.atomic import drafted
 from benchseal.format.claims import Claim
 from benchseal.format.files import file_sha256
 from benchseal.format.records import MAX_RECORD_BYTES, Record, digest
@@ -111,18 +113,26 @@ class _Collection:
         for bundle, spec in self._by_originals[_identity(evaluation.format, hashes)]:
             if self._has_choices(spec):
                 return Added(source, "present", one_line(str(bundle)))
-        with tempfile.TemporaryDirectory(prefix="benchseal-import-") as run:
-            done = write_run(evaluation, Path(run), self._choices)
-            bundle = self._folder / _file_name(done)
-            sealed = seal(run, bundle, key=self._key)
+        with tempfile.TemporaryDirectory(prefix="benchseal-import-") as scratch:
+            done = write_run(evaluation, Path(scratch, "run"), self._choices)
             meaning = describe(done.evidence, done.summary)
+            sealed = seal(Path(scratch, "run"), Path(scratch, "run.zip"), key=self._key)
+            bundle = self._folder / _file_name(done, sealed.manifest_sha256)
+            with drafted(bundle) as draft:
+                shutil.copyfile(Path(scratch, "run.zip"), draft)
         self._note(bundle, done.evidence.plan.spec)
         warnings = tuple(map(str, sealed.warnings))
         if done.summary.model_name is None:
             warnings += ("The files name no model. To name it, import them alone with --model.",)
         headline = f"{done.summary.model_name or 'an unnamed model'}: {meaning.headline}"
         return Added(
-            source, "added", sealed.bundle, headline, done.summary.claim, bool(meaning.differs), warnings
+            source,
+            "added",
+            one_line(str(bundle)),
+            headline,
+            done.summary.claim,
+            bool(meaning.differs),
+            warnings,
         )
 
 
@@ -144,7 +154,7 @@ def _plans(folder: Path) -> Iterator[tuple[Path, bytes]]:
                     yield bundle, packed.read(entry)
 
 
-def _file_name(done: Imported) -> str:
+def _file_name(done: Imported, manifest_sha256: str) -> str:
     evidence = done.evidence
     results = evidence.results
     benchmark = (
@@ -157,4 +167,4 @@ def _file_name(done: Imported) -> str:
     words = re.findall(
         r"[a-z0-9]+(?:\.[a-z0-9]+)*", f"{benchmark or evidence.plan.spec.format} {model}".lower()
     )
-    return f"{'-'.join(words)[:80]}-{digest(evidence.plan.spec)[:12]}.zip".lstrip("-")
+    return f"{'-'.join(words)[:80]}-{manifest_sha256[:12]}.zip".lstrip("-")
