@@ -1,9 +1,11 @@
 import subprocess
+from itertools import product
 from pathlib import Path
 
 import pytest
 
 from benchseal import verify
+from benchseal.format.run_folder import RECORD
 from tests.cli import BENCHSEAL, benchseal, sets
 from tests.forgery import edit_json, edit_result, rederive, sign
 from tests.ipo.cases import mbpp_row, write_rows
@@ -41,26 +43,48 @@ def test_released_bundles_are_reproduced_as_far_as_they_can_be(release, foreign,
     assert "[model]" in runners["polyglot"]["cause"]
 
 
+def forged_training(tmp_path, units, *changes):
+    """Sign three short runs, with these units' records changed and their attachments withheld."""
+    short = (
+        "mnist.lessons=mlp",
+        "mnist.seeds=1,2,3",
+        "mnist.max_train_batches=2",
+        "mnist.max_eval_batches=1",
+    )
+    run = copied_run("mnist", tmp_path / "run", *short)
+    for unit, change in product(units, changes):
+        edit_result(run, "mnist", unit, change)
+    hidden = [path.relative_to(run).as_posix() for path in run.glob("mnist/units/*/*") if path.name != RECORD]
+    rederive(run, withhold=hidden)
+    return sign(run, tmp_path / "forged.zip", withhold=hidden)
+
+
 def lower_loss(result):
-    result["epochs"][-1]["metrics"]["train_loss"] *= 0.9
+    result["epochs"][-1]["metrics"]["train_loss"] /= 2
 
 
 def other_weights(result):
     result["weights_sha256"] = "0" * 64
 
 
-@pytest.mark.parametrize("forge", [lower_loss, other_weights])
-def test_on_the_same_machine_no_difference_in_training_is_tolerated(forge, tmp_path):
-    run = copied_run("mnist", tmp_path / "run")
-    edit_result(run, "mnist", "lenet/41", forge)
-    hidden = [
-        path for name in ("*.jsonl", "*.safetensors") for path in run.glob(f"mnist/units/lenet*/{name}")
-    ]
-    names = [path.relative_to(run).as_posix() for path in hidden]
-    rederive(run, withhold=names)
-    bundle = sign(run, tmp_path / "forged.zip", withhold=names)
-    judgement = reproduce(bundle, tmp_path / "out", expect=1)["mnist"]
-    assert judgement["verdict"] == "differs" and "lenet/41" in judgement["cause"]
+def other_torch(result):
+    result["config"]["torch"] = "2.11.0"
+
+
+@pytest.mark.parametrize(
+    ("seeds", "changes", "code", "cause"),
+    [
+        ("1", [lower_loss], 1, "mlp/1"),
+        ("1", [other_weights], 1, "mlp/1"),
+        ("123", [other_weights, other_torch], 0, "within"),
+        ("123", [other_weights, other_torch, lower_loss], 1, "mlp/train_loss"),
+    ],
+)
+def test_only_another_setup_earns_training_a_tolerance(seeds, changes, code, cause, tmp_path):
+    units = [f"mlp/{seed}" for seed in seeds]
+    judgement = reproduce(forged_training(tmp_path, units, *changes), tmp_path / "out", expect=code)["mnist"]
+    assert judgement["verdict"] == ("differs" if code else "reproduced") and cause in judgement["cause"]
+    assert judgement["changed_tasks"] == (units if lower_loss in changes else [])
 
 
 def test_a_publishers_own_code_runs_only_with_yes_and_only_in_a_sandbox(tmp_path):

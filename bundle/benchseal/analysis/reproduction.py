@@ -54,7 +54,7 @@ class Judgement(Record, frozen=True):
     cause: str
     scores: tuple[Measured, ...] = ()
     changed_tasks: tuple[str, ...] = ()
-    """Those whose verdict flipped."""
+    """Those whose verdict flipped, or whose value moved by more than the tolerance."""
     other_outputs: int = 0
     """How many tasks gave other weights, triples, replies or solutions."""
     tasks: int = 0
@@ -120,7 +120,7 @@ def _judge(original: AnyView, again: AnyView, pairs: Pairs) -> Judgement:
     """Give the verdict on one runner, from its two views and their results, paired by suite."""
     scores = [(before.suite, pair) for before, after in pairs for pair in _paired_scores(before, after)]
     measured = tuple(_measured(original, scores))
-    flipped = (task for _, pair in scores if pair.is_verdict for task in (*pair.lost, *pair.gained))
+    changed = (task for _, pair in scores for task in _changed_tasks(original, pair))
     other_outputs = [
         task for before, after in pairs for task in _other_outputs(original, again, before, after)
     ]
@@ -131,7 +131,7 @@ def _judge(original: AnyView, again: AnyView, pairs: Pairs) -> Judgement:
         verdict,
         cause,
         measured,
-        changed_tasks=tuple(dict.fromkeys(flipped)),
+        changed_tasks=tuple(dict.fromkeys(changed)),
         other_outputs=len(other_outputs),
         tasks=sum(len(before.tasks) for before, _ in pairs),
         machines=(_machines(original), _machines(again)),
@@ -160,6 +160,16 @@ def _replies(view: AnyView, unit: str) -> list[list[ChatMessage]]:
         for exchange, bodies in exchanges_with_bodies(view.evidence, view.evidence.units[unit])
         if bodies and exchange.outcome == "reply" and exchange.purpose not in OWN_PURPOSES
     ]
+
+
+def _changed_tasks(original: AnyView, pair: Paired) -> list[str]:
+    if pair.is_verdict:
+        return [*pair.lost, *pair.gained]
+    tolerance = original.tolerance(pair.before)
+    if tolerance is None or not pair.changes:
+        return []
+    limit = tolerance.limit(pair)
+    return [task for task, change in pair.changes.items() if abs(change) > limit]
 
 
 def _speedups(pairs: Pairs) -> Iterator[tuple[str, Speedup]]:

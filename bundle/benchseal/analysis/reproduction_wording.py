@@ -84,7 +84,7 @@ def judgement_blocks(judgement: Judgement) -> Iterator[Block]:
     if judgement.scores and judgement.verdict != "identical":
         yield from _scores(judgement)
     if judgement.changed_tasks:
-        yield f"Tasks whose verdict changed: {some(judgement.changed_tasks)}."
+        yield f"Tasks that flipped, or moved beyond the tolerance: {some(judgement.changed_tasks)}."
     if judgement.other_outputs:
         yield f"{judgement.other_outputs:,} of {counted(judgement.tasks, 'task')} gave another output."
 
