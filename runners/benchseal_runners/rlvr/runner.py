@@ -243,7 +243,7 @@ class RlvrRunner(Runner):
             "micro_batch": str(self.rlvr.micro_batch),
             "activation_checkpointing": str(self.rlvr.activation_checkpointing).lower(),
         }
-        if commit := self.weights.commit():
+        if commit := self.weights.commit:
             conditions["revision"] = commit
         planned = Planned(spec, units, (Stage("rounds", units),), inputs, carried, conditions=conditions)
         return planned.with_locks([*sandbox_environments(self.settings.sandbox), PYTHON])
