@@ -2,15 +2,16 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Literal
+from typing import Literal, Self
 
 from msgspec import structs
 
 from benchseal.analysis.results import Result, Task
 from benchseal.analysis.scores import Score
+from benchseal.analysis.tolerances import EXACT, Tolerance
 from benchseal.analysis.view import each
 from benchseal.analysis.views.course.table import as_csv, final_values, labels_of, results_table
 from benchseal.analysis.views.mnist import TrainingView
@@ -18,6 +19,8 @@ from benchseal.format.records import digest, plain
 from benchseal.protocols.course import CourseLesson, CourseRun, CourseSpec, MetricRule
 from benchseal.protocols.mnist.records import LessonResult
 
+_ROUNDING = 1e-9
+"""The tolerance where the seeds have no spread. With 0, one changed seed would count as proof."""
 _NOT_THE_WORK = ("source_sha256", "seeds", "attachments", "grace")
 _HIGHER = re.compile("acc|accuracy|precision|recall|f1|auc|auroc|m?iou|dice|bleu|rouge|psnr|ssim|reward")
 _LOWER = re.compile("loss|error|err|r?mse|mae|nll|ppl|perplexity|wer|cer|fid")
@@ -81,6 +84,28 @@ class CourseView(TrainingView):
         elif metric in declared.metrics:
             score = replace(score, gate="no-direction")
         return replace(score, tolerance=rule.tolerance)
+
+    def tolerance(self, score: Score) -> Tolerance | None:
+        """Each declared metric must stay within its own tolerance, or else within the range of its seeds."""
+        if score.is_verdict:
+            return EXACT if self._declared else None
+        if not score.is_part or score.name not in self._declared or not score.values:
+            return None
+        if score.tolerance is not None:
+            return Tolerance(score.tolerance)
+        return Tolerance(max(score.values.values()) - min(score.values.values()) or _ROUNDING)
+
+    def contradictions(self, again: Self) -> Iterator[str]:
+        for task, run in self._runs.items():
+            if run.passed != again._runs[task].passed:
+                yield f"{task} passed in only one of the runs"
+
+    @cached_property
+    def _declared(self) -> set[str]:
+        lessons = self.evidence.plan.spec.lessons
+        return {
+            f"{run.lesson}/{name}" for run in self._records.values() for name in lessons[run.lesson].metrics
+        }
 
     def content(self, lesson: str) -> Mapping[str, object]:
         """A lesson's declaration defines it. Its source is what is under test, and each seed is a task."""
