@@ -69,7 +69,7 @@ def test_commands_use_a_runs_name_and_mark_timings_that_overlap(answered, tmp_pa
     assert listing.startswith("Run fast #1")
     assert "not comparable: 3 tasks at once" in listing
     assert "  name      fast #1\n" in benchseal("verify", run, expect=3).stdout
-    assert "ipo in fast #1 ran 3 tasks at once" in benchseal("compare", answered, run).stdout
+    assert "their own times are not comparable" in benchseal("compare", answered, run).stdout
 
 
 def test_speed_is_the_servers_or_else_end_to_end(answered, tmp_path):

@@ -12,7 +12,7 @@ from benchseal.analysis.ranking.tables import rank
 from benchseal.analysis.ranking.wording import ranking_blocks
 from benchseal.analysis.results import Result, Source, Task
 from benchseal.analysis.scores import paired
-from benchseal.analysis.speed import Rate, Speed
+from benchseal.analysis.speed import Speed
 from benchseal.analysis.statistics import holm
 from benchseal.analysis.view import score_of
 from benchseal.protocols.shared.model import ModelUse
@@ -28,7 +28,7 @@ def entrant(name, values, *, signer="SHA256:me", lower_is_better=False, path=Non
     is_verdict = isinstance(values, str)
     by_task = {f"t{task}": _VERDICTS[value] if is_verdict else value for task, value in enumerate(values)}
     score = score_of("score", by_task, {}, is_verdict=is_verdict, lower_is_better=lower_is_better)
-    speed = Speed(1, 0, end_to_end=Rate(25, 500))
+    speed = Speed(replies=1, output_tokens=25, request_ms=500)
     made = Result(
         Source(path or f"{name}.zip", name, "untrusted", (signer,)),
         *("quiz", "quiz", "Quiz", "complete", "executed"),

@@ -9,13 +9,14 @@ from benchseal.analysis.scores import Score, paired
 from benchseal.analysis.speed import Speed, TokensPerSecond, tokens_text
 from benchseal.format.records import Record
 from benchseal.format.text import counted, duration
+from benchseal.protocols.shared.model import dollars
 from benchseal.protocols.shared.rates import Interval
 
 OVERLAPPED = "Tasks that run at once share the machine or the server, so their own times are not comparable."
 
 
 class Pace(Record, frozen=True):
-    """One run's times or, over repeats, their mean. None stands for what was not measured."""
+    """What one run took or, over repeats, their mean. None stands for what was not measured."""
 
     wall_ms: int | None
     """From the first task's start to the last one's end, without the gaps between sittings."""
@@ -31,14 +32,18 @@ class Pace(Record, frozen=True):
     tokens_per_second: TokensPerSecond
     images_per_second: float | None
     """Training images, over the time from start to finish."""
+    cost_microusd: int | None
+    peak_memory_mib: int | None
+    """Of the model's server, if it ran on the same machine."""
+    peak_gpu_memory_mib: int | None
 
     @property
     def wall_text(self) -> str:
         jobs = f" with {self.jobs} jobs" if self.jobs > 1 else ""
         return f"{duration(self.wall_ms)}{jobs}" if self.wall_ms else ""
 
-    def task_texts(self) -> dict[str, str]:
-        """Word each figure that overlapping tasks distort, by its heading. An unknown one is empty."""
+    def texts(self) -> dict[str, str]:
+        """Word each figure, by its heading. An unknown one is empty, and one that jobs distort is marked."""
         times = {
             "sum of tasks": self.time_ms,
             "in the model": self.model_ms,
@@ -52,14 +57,13 @@ class Pace(Record, frozen=True):
         }
         texts = {title: "" if time is None else duration(time) for title, time in times.items()}
         texts |= {title: tokens_text(rate) for title, rate in rates.items()}
-        return {title: f"{text}*" if text and self.jobs > 1 else text for title, text in texts.items()}
-
-    def texts(self) -> dict[str, str]:
-        """Word every figure. Those of tasks that overlapped are marked with `*`."""
+        memory = {"": self.peak_memory_mib, " GPU": self.peak_gpu_memory_mib}
         return {
             "start to finish": self.wall_text,
-            **self.task_texts(),
+            **{title: f"{text}*" if text and self.jobs > 1 else text for title, text in texts.items()},
             "images/s": tokens_text(self.images_per_second),
+            "memory": " + ".join(f"{mib:,} MiB{where}" for where, mib in memory.items() if mib),
+            "cost": "" if self.cost_microusd is None else dollars(self.cost_microusd),
         }
 
 
@@ -74,6 +78,8 @@ def pace_of(result: Result, tasks: Collection[str] | None = None) -> Pace:
     speed = sum((task.speed for task in done if task.use), Speed())
     wall_ms = result.wall_ms if len(names) == len(result.tasks) else 0
     images = per_run(lambda task: task.images)
+    costs = [task.use.cost_microusd for task in done if task.use and task.use.cost_microusd is not None]
+    servers = [server for run in result.runs for server in run.servers]
     return Pace(
         wall_ms=wall_ms or None,
         jobs=result.jobs,
@@ -83,6 +89,9 @@ def pace_of(result: Result, tasks: Collection[str] | None = None) -> Pace:
         first_token_ms=round(speed.first_token_ms / speed.streamed) if speed.streamed else None,
         tokens_per_second=speed.per_second(),
         images_per_second=1000 * images / wall_ms if images and wall_ms else None,
+        cost_microusd=round(sum(costs) / len(result.runs)) if costs else None,
+        peak_memory_mib=max((server.peak_memory_mib or 0 for server in servers), default=0) or None,
+        peak_gpu_memory_mib=max((server.peak_gpu_memory_mib or 0 for server in servers), default=0) or None,
     )
 
 
@@ -153,6 +162,6 @@ def pace_blocks(before: Result, after: Result, tasks: Collection[str]) -> Iterat
     was, now = old.texts(), new.texts()
     rows = [(title, was[title], now[title]) for title in list(was)[1:] if was[title] or now[title]]
     if rows:
-        yield TextTable(("speed", "before", "after"), rows)
+        yield TextTable(("measure", "before", "after"), rows)
     if rows and max(old.jobs, new.jobs) > 1:
         yield f"* {OVERLAPPED}"

@@ -1,6 +1,6 @@
 """A run's result on one benchmark, as plain data. A view makes it; nothing after that knows a protocol."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
@@ -14,7 +14,7 @@ from benchseal.format.claims import CLAIMS, Claim, Status
 from benchseal.format.provenance import Repository
 from benchseal.format.records import Record, digest
 from benchseal.format.run_folder import Layer
-from benchseal.protocols.shared.model import ModelUse
+from benchseal.protocols.shared.model import ModelUse, ServerUse
 from benchseal.verifier.standing import DECLARED, Standing
 
 Trust = Literal["verified", "untrusted", "unsealed"]
@@ -115,11 +115,8 @@ class Result:
     """From its first task's start to its last one's end, without the gaps between sittings. 0 if unknown."""
     jobs: int = 1
     """How many of its tasks could run at once."""
-    concurrency: int = 1
-    """The most tasks that were put to the model at once."""
-    peak_memory_mib: int | None = None
-    """Of the model's server, if it ran on the same machine."""
-    peak_gpu_memory_mib: int | None = None
+    servers: Sequence[ServerUse] = ()
+    """What the model's server used in each sitting, if it ran on the same machine."""
     records_sha256: str = ""
     """Equal for copies of one runner's records, such as a run folder and its bundle."""
     repeats: tuple["Result", ...] = ()
@@ -163,23 +160,8 @@ class Result:
     @property
     def warnings(self) -> list[str]:
         """What a reader must know of its scores."""
-        texts = [
-            f"{run.runner} in {run.source.label}: {text}"
-            for run in self.runs
-            for text in (run.understated, run.stated_differs)
-            if text
-        ]
-        if self.concurrency > 1:
-            at_once = f"ran {self.concurrency} tasks at once, so its times are not comparable"
-            texts.append(f"{self.runner} in {self.source.label} {at_once}.")
-        return texts
-
-    def cost_microusd(self, tasks: Iterable[str]) -> int | None:
-        """Add up what these tasks cost, for one run. None without prices."""
-        names = list(tasks)
-        uses = [run.tasks[name].use for run in self.runs for name in names]
-        costs = [use.cost_microusd for use in uses if use and use.cost_microusd is not None]
-        return round(sum(costs) / len(self.runs)) if costs else None
+        texts = ((run, text) for run in self.runs for text in (run.understated, run.stated_differs))
+        return [f"{run.runner} in {run.source.label}: {text}" for run, text in texts if text]
 
 
 def leading(results: Sequence[Result]) -> Result:
@@ -215,12 +197,5 @@ def pooled(repeats: Sequence[Result]) -> Result:
         ),
         understated=max(result.understated for result in repeats),
         wall_ms=round(sum(walls) / len(walls)) if all(walls) else 0,
-        peak_memory_mib=highest(result.peak_memory_mib for result in repeats),
-        peak_gpu_memory_mib=highest(result.peak_gpu_memory_mib for result in repeats),
         repeats=tuple(repeats),
     )
-
-
-def highest(amounts: Iterable[int | None]) -> int | None:
-    """Give the highest of the amounts that are known."""
-    return max(filter(None, amounts), default=None)

@@ -1,65 +1,49 @@
 """Tokens per second, derived for display from the records and transcripts. No summary holds them."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
+from operator import add
 from typing import Annotated, Self
 
 import msgspec
+from msgspec.structs import asdict, astuple
 
-from benchseal.analysis.transcripts import AnyEvidence
 from benchseal.format.records import Count, Record
 from benchseal.protocols.shared.model import OWN_PURPOSES, Exchange
-from benchseal.protocols.shared.replies import exchanges_with_bodies
 
 Milliseconds = Annotated[float, msgspec.Meta(ge=0, le=2**53)]
-
-
-class Rate(Record, frozen=True):
-    """Tokens, and the time that they took."""
-
-    tokens: int = 0
-    ms: float = 0.0
-
-    def __add__(self, other: Self) -> "Rate":
-        return Rate(self.tokens + other.tokens, self.ms + other.ms)
-
-    @property
-    def per_second(self) -> float | None:
-        """None if there were no tokens, or too little time to measure."""
-        return 1000 * self.tokens / self.ms if self.tokens and self.ms >= 1 else None
 
 
 class Speed(Record, frozen=True):
     """Totals over some replies. They add up, so that a long reply weighs more than a short one."""
 
     replies: int = 0
-    timed_by_server: int = 0
-    prompt: Rate = Rate()
-    """By the server's timings, without the tokens that it had cached."""
-    generation: Rate = Rate()
-    """By the server's timings."""
-    end_to_end: Rate = Rate()
-    """Output tokens over the requests' whole time, with the prompt, any queue and the network."""
+    output_tokens: int = 0
+    request_ms: int = 0
+    """With the prompt, any queue and the network."""
     streamed: int = 0
     first_token_ms: int = 0
-    """The sum over the streamed replies."""
+    timed_by_server: int = 0
+    prompt_n: int = 0
+    """This and the rest are the server's timings, without the tokens that it had cached."""
+    prompt_ms: float = 0
+    predicted_n: int = 0
+    predicted_ms: float = 0
 
     def __add__(self, other: Self) -> "Speed":
-        return Speed(
-            self.replies + other.replies,
-            self.timed_by_server + other.timed_by_server,
-            self.prompt + other.prompt,
-            self.generation + other.generation,
-            self.end_to_end + other.end_to_end,
-            self.streamed + other.streamed,
-            self.first_token_ms + other.first_token_ms,
-        )
+        return Speed(*map(add, astuple(self), astuple(other)))
 
     def per_second(self) -> "TokensPerSecond":
         """Give the rates. The server's count only if it timed every reply, since a part could be any part."""
+        end_to_end = _rate(self.output_tokens, self.request_ms)
         if self.timed_by_server < self.replies:
-            return TokensPerSecond(None, None, self.end_to_end.per_second)
-        return TokensPerSecond(self.prompt.per_second, self.generation.per_second, self.end_to_end.per_second)
+            return TokensPerSecond(None, None, end_to_end)
+        prompt = _rate(self.prompt_n, self.prompt_ms)
+        return TokensPerSecond(prompt, _rate(self.predicted_n, self.predicted_ms), end_to_end)
+
+
+def _rate(tokens: int, milliseconds: float) -> float | None:
+    return 1000 * tokens / milliseconds if tokens and milliseconds >= 1 else None
 
 
 class TokensPerSecond(Record, frozen=True):
@@ -94,11 +78,12 @@ class _Timings(msgspec.Struct):
     predicted_ms: Milliseconds
 
 
-def _timings(response: str) -> _Timings | None:
+def _timed(response: str) -> Speed:
     try:
-        return msgspec.convert(json.loads(response)["timings"], _Timings)
+        timings = msgspec.convert(json.loads(response)["timings"], _Timings)
     except (ValueError, LookupError, TypeError, RecursionError, msgspec.ValidationError):
-        return None
+        return Speed()
+    return Speed(timed_by_server=1, **asdict(timings))
 
 
 def speed_of(exchanges: Iterable[tuple[Exchange, str | None]]) -> Speed:
@@ -114,21 +99,7 @@ def speed_of(exchanges: Iterable[tuple[Exchange, str | None]]) -> Speed:
         if isinstance(exchange.first_token_ms, int):
             total += Speed(streamed=1, first_token_ms=exchange.first_token_ms)
         if exchange.usage:
-            total += Speed(end_to_end=Rate(exchange.usage.output_tokens, exchange.duration_ms))
-        timings = _timings(response) if response else None
-        if timings:
-            prompt = Rate(timings.prompt_n, timings.prompt_ms)
-            generation = Rate(timings.predicted_n, timings.predicted_ms)
-            total += Speed(timed_by_server=1, prompt=prompt, generation=generation)
+            total += Speed(output_tokens=exchange.usage.output_tokens, request_ms=exchange.duration_ms)
+        if response:
+            total += _timed(response)
     return total
-
-
-def speed_of_units(evidence: AnyEvidence, units: Iterable[str]) -> Speed:
-    """Add up the replies of these finished units. The evidence must be open, for their transcripts."""
-
-    def responses() -> Iterator[tuple[Exchange, str | None]]:
-        for unit in units:
-            for exchange, bodies in exchanges_with_bodies(evidence, evidence.units[unit]):
-                yield exchange, bodies.response if bodies else None
-
-    return speed_of(responses())

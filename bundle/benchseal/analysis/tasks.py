@@ -41,14 +41,6 @@ class RunTasks(Record, frozen=True):
     name: str | None
     runners: dict[str, RunnerTasks]
 
-    def only_failed(self) -> "RunTasks":
-        """Leave out every task that did not fail."""
-        runners = {
-            name: replace(runner, tasks=tuple(row for row in runner.tasks if row.passed is False))
-            for name, runner in self.runners.items()
-        }
-        return RunTasks(self.name, runners)
-
 
 class TaskStory(Record, frozen=True):
     runner: str
@@ -73,32 +65,31 @@ def _running(view: AnyView) -> tuple[str, ...]:
     return tuple(dict.fromkeys(started))
 
 
-def _runner_tasks(outcome: RunnerOutcome, is_live: bool) -> RunnerTasks:
+def _runner_tasks(outcome: RunnerOutcome, is_live: bool, only_failed: bool) -> RunnerTasks:
     summary, view = outcome.summary, view_of(outcome)
+    outline = RunnerTasks(
+        summary.status, summary.claim, meaning_of(outcome).headline, summary.reason, live=is_live
+    )
     if view is None:
-        return RunnerTasks(
-            summary.status, summary.claim, meaning_of(outcome).headline, summary.reason, live=is_live
-        )
-    return RunnerTasks(
-        status=summary.status,
-        claim=summary.claim,
-        headline=meaning_of(outcome).headline,
-        reason=summary.reason,
+        return outline
+    return replace(
+        outline,
         model=view.model_name,
         tokens_per_second=sum((task.speed for task in view.tasks.values() if task.use), Speed()).per_second(),
         concurrency=view.concurrency,
-        tasks=tuple(view.task_rows()),
-        live=is_live,
+        tasks=tuple(row for row in view.task_rows() if row.passed is False or not only_failed),
         running=_running(view) if is_live else (),
         left=view.evidence.planned - len(view.evidence.units),
         authorship_note=view.authorship_note,
     )
 
 
-def run_tasks(run: Run, runner: str | None = None, live: Collection[str] = ()) -> RunTasks:
+def run_tasks(
+    run: Run, runner: str | None = None, live: Collection[str] = (), *, failed: bool = False
+) -> RunTasks:
     """List the finished tasks of each runner, or of one. `live` names the runners that are at work."""
     outcomes = _chosen(run, runner)
-    runners = {name: _runner_tasks(outcome, name in live) for name, outcome in outcomes.items()}
+    runners = {name: _runner_tasks(outcome, name in live, failed) for name, outcome in outcomes.items()}
     return RunTasks(run.manifest.name if run.manifest else None, runners)
 
 

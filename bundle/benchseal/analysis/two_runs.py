@@ -259,10 +259,7 @@ def _score_json(pairing: Pairing, pair: Paired) -> dict[str, object]:
 
 def _pace_json(pairing: Pairing) -> dict[str, object]:
     before, after, shared = pairing.before, pairing.after, pairing.shared
-    old, new = (
-        {**plain(pace_of(side, shared)), "cost_microusd": side.cost_microusd(shared)}
-        for side in (before, after)
-    )
+    old, new = (plain(pace_of(side, shared)) for side in (before, after))
     figures = {name: {"before": old[name], "after": new[name]} for name in old}
     return {
         **{name: None if old[name] is None and new[name] is None else both for name, both in figures.items()},

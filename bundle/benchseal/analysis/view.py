@@ -7,23 +7,17 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
-from benchseal.analysis.results import Result, Task, highest
+from benchseal.analysis.results import Result, Task
 from benchseal.analysis.scores import Cause, Score
-from benchseal.analysis.speed import speed_of_units
+from benchseal.analysis.speed import speed_of
 from benchseal.analysis.tolerances import Tolerance
 from benchseal.analysis.transcripts import Conversation, Part, attached
 from benchseal.format.claims import Summary
 from benchseal.format.evidence import Evidence
 from benchseal.format.records import Record, digest, plain
 from benchseal.format.run_folder import Opened, Started
-from benchseal.protocols.shared.model import (
-    TRANSCRIPT,
-    ModelIdentity,
-    ServerUse,
-    concurrency_of,
-    exchanges_in,
-    task_use,
-)
+from benchseal.protocols.shared.model import TRANSCRIPT, ModelIdentity, ServerUse, concurrency_of, task_use
+from benchseal.protocols.shared.replies import exchanges_with_bodies
 
 EvidenceT = TypeVar("EvidenceT", bound=Evidence[Any, Any, Any], covariant=True)
 SummaryT = TypeVar("SummaryT", bound=Summary, covariant=True)
@@ -78,10 +72,9 @@ class View(ABC, Generic[EvidenceT, SummaryT]):
         """Describe a finished task. By default it asks the input with its id, and takes its unit's time."""
         entry = self.evidence.units[unit]
         content = {"its input": self.evidence.plan.inputs.get(name)}
-        exchanges = list(exchanges_in(entry.result))
-        if not (exchanges and self.model):
-            return Task(unit, content, time_ms=entry.duration_ms)
-        use, speed = task_use(self.model, exchanges), speed_of_units(self.evidence, [unit])
+        asked = list(exchanges_with_bodies(self.evidence, entry)) if self.model else []
+        use = task_use(self.model, (exchange for exchange, _ in asked)) if self.model and asked else None
+        speed = speed_of((exchange, bodies.response if bodies else None) for exchange, bodies in asked)
         return Task(unit, content, time_ms=entry.duration_ms, use=use, speed=speed)
 
     def terms(self) -> dict[str, object]:
@@ -129,7 +122,6 @@ class View(ABC, Generic[EvidenceT, SummaryT]):
         evidence = self.evidence
         settings = flattened(self.settings())
         inputs = {name: settings.pop(name) for name in list(settings) if name.startswith("inputs.")}
-        servers = [note.result for note in evidence.notes if isinstance(note.result, ServerUse)]
         deviations = (deviation for deviation in self.summary.deviations if deviation.effect == "lowering")
         progress = f"after {len(evidence.units):,} of {evidence.planned:,} units"
         whole = replace(
@@ -146,9 +138,7 @@ class View(ABC, Generic[EvidenceT, SummaryT]):
             authorship_note=self.authorship_note,
             wall_ms=self.wall_ms({task.unit for task in self.tasks.values()}),
             jobs=self.jobs,
-            concurrency=self.concurrency,
-            peak_memory_mib=highest(server.peak_memory_mib for server in servers),
-            peak_gpu_memory_mib=highest(server.peak_gpu_memory_mib for server in servers),
+            servers=[note.result for note in evidence.notes if isinstance(note.result, ServerUse)],
             records_sha256=digest([evidence.plan, evidence.units]),
         )
         return self.benchmarks(whole) or (whole,)

@@ -5,13 +5,12 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from benchseal.analysis.blocks import LISTED, Block, Diff, Heading, TextTable, some
 from benchseal.analysis.kinds import kind_blocks, kind_changes
 from benchseal.analysis.likeness import Gap
-from benchseal.analysis.pace import pace_blocks
+from benchseal.analysis.pace import pace_blocks, pace_of
 from benchseal.analysis.results import Result, Source
 from benchseal.analysis.scores import Paired
 from benchseal.analysis.statistics import FEWEST_FLIPS
 from benchseal.analysis.two_runs import Comparison, Pairing
-from benchseal.format.text import counted, day, duration
-from benchseal.protocols.shared.model import dollars
+from benchseal.format.text import counted, day
 
 MOST_LOGS = 5
 MOST_SEEDS = 10
@@ -139,21 +138,12 @@ def _pairing(pairing: Pairing, is_combined: bool) -> Iterator[Block]:
     yield f"Claim: {before.claim} before, {after.claim} after."
     if pairing.is_like:
         yield from pace_blocks(before, after, shared)
-    old_cost, new_cost = before.cost_microusd(shared), after.cost_microusd(shared)
-    if old_cost is not None and new_cost is not None:
-        yield f"Cost: {dollars(old_cost)} before, {dollars(new_cost)} after."
     if is_combined:
         scores = "; ".join(f"{score.name} {score.tally()}" for score in pairing.combined())
         yield f"Combined score, which no single run had: {scores}."
-        rows = [
-            (before.source.label, f"{left_out[0]} kept", duration(before.wall_ms) if before.wall_ms else ""),
-            (
-                after.source.label,
-                f"{len(shared)} run again",
-                duration(after.wall_ms) if after.wall_ms else "",
-            ),
-        ]
-        yield TextTable(("source", "tasks used", "its wall time"), rows)
+        for result, used in ((before, f"{left_out[0]} kept"), (after, f"{len(shared)} run again")):
+            took = pace_of(result).wall_text or "an unknown time"
+            yield f"From {result.source.label}: {used}. It took {took}."
 
 
 def _regressions(comparison: Comparison) -> list[str]:

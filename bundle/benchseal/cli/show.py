@@ -40,9 +40,7 @@ def command(
     TASK is an id, or a part of one. A run that is still going shows the tasks that it has finished.
     """
     if task is None:
-        listing = _read(source, keys, lambda run: run_tasks(run, runner, live_runners(source)))
-        if failed:
-            listing = listing.only_failed()
+        listing = _read(source, keys, lambda run: run_tasks(run, runner, live_runners(source), failed=failed))
         document: object = listing
         blocks = tasks_blocks(listing, everything=everything)
     else:

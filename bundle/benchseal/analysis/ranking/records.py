@@ -30,12 +30,6 @@ class Row(Pace, frozen=True):
     """The rows, by index from 0, that it is significantly better than."""
     speedup: Speedup | None
     """Of its tasks, against those of the first row."""
-    cost_microusd: int | None
-    """Of one run."""
-    peak_memory_mib: int | None
-    """Of the model's server, if it ran on the same machine."""
-    peak_gpu_memory_mib: int | None
-    concurrency: int
     claim: Claim
     """The weakest among its runs."""
     understated: bool

@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby, takewhile
 from pathlib import Path
 
@@ -11,11 +11,9 @@ from benchseal.analysis.likeness import SAME_BENCHMARK
 from benchseal.analysis.pace import OVERLAPPED
 from benchseal.analysis.ranking.records import Leaderboard, Ranking, Row
 from benchseal.analysis.results import Source
-from benchseal.analysis.scores import Tally
 from benchseal.format.claims import CLAIM_WORDS, CLAIMS
 from benchseal.format.records import brief, digest
 from benchseal.format.text import counted, one_line
-from benchseal.protocols.shared.model import dollars
 from benchseal.protocols.shared.rates import ALPHA
 
 MOST_SETTINGS = 3
@@ -182,15 +180,6 @@ def _rows_text(indices: Sequence[int]) -> str:
     return ", ".join(stretches)
 
 
-def _memory_text(row: Row) -> str:
-    amounts = {"": row.peak_memory_mib, " GPU": row.peak_gpu_memory_mib}
-    return " + ".join(
-        f"{mib:,} MiB{where}" if mib < 1024 else f"{mib / 1024:,.1f} GiB{where}"
-        for where, mib in amounts.items()
-        if mib
-    )
-
-
 def _signer_text(row: Row, *, whole: bool, to_post: bool) -> str:
     """Give a row's signers. Which keys the writer of a post trusts is nothing to its reader."""
     run = row.runs[0]
@@ -209,55 +198,40 @@ def _needs_end_to_end(rows: Sequence[Row]) -> bool:
     return any(row.tokens_per_second.end_to_end and not row.tokens_per_second.generation for row in rows)
 
 
-def _other_score(name: str) -> Callable[[Row], str]:
-    return lambda row: "".join(str(score) for score in row.scores if score.name == name)
+def _score_cells(row: Row) -> dict[str, str]:
+    main = row.scores[0]
+    (heading, text), *others = (
+        (f"{score.name} (lower is better)" if score.lower_is_better else score.name, str(score))
+        for score in row.scores
+        if not score.is_part
+    )
+    remark = ", stated otherwise" if row.stated_differs else ", understated" * row.understated
+    about = {"95% interval": main.interval_text, "beats": _rows_text(row.beats), "repeats": main.spread_text}
+    return {heading: text + remark, **about, **dict(others)}
 
 
-def _columns(table: Leaderboard) -> list[tuple[str, Callable[[Row], str]]]:
-    def heading(score: Tally) -> str:
-        return f"{score.name} (lower is better)" if score.lower_is_better else score.name
-
-    def timing(title: str) -> tuple[str, Callable[[Row], str]]:
-        return title, lambda row: row.texts()[title]
-
-    rows = table.rows
-    optional = {
-        "sum of tasks": any(row.jobs > 1 or not row.wall_ms for row in rows),
-        "in the model": any(row.test_ms for row in rows),
-        "end-to-end tok/s": _needs_end_to_end(rows),
-    }
-    others = {
-        score.name: heading(score) for row in table.rows for score in row.scores[1:] if not score.is_part
-    }
-    return [
-        ("model", lambda row: f"{row.model}, {row.authorship}" if row.model else ""),
-        (heading(table.rows[0].scores[0]), lambda row: str(row.scores[0]) + _understated(row)),
-        ("95% interval", lambda row: row.scores[0].interval_text),
-        ("beats", lambda row: _rows_text(row.beats)),
-        ("repeats", lambda row: row.scores[0].spread_text),
-        *((title, _other_score(name)) for name, title in others.items()),
-        (
-            "standing",
-            lambda row: row.standing if any(own.standing == "checked" for own in table.rows) else "",
-        ),
-        *(timing(title) for title in rows[0].texts() if optional.get(title, True)),
-        ("a task, against #1", lambda row: str(row.speedup or "")),
-        ("memory", _memory_text),
-        ("cost", lambda row: "" if row.cost_microusd is None else dollars(row.cost_microusd)),
-    ]
-
-
-def _understated(row: Row) -> str:
-    if row.stated_differs:
-        return ", stated otherwise"
-    return ", understated" if row.understated else ""
+def _columns(cells: Sequence[Mapping[str, str]]) -> list[tuple[str, list[str]]]:
+    titles = dict.fromkeys(title for row in cells for title in row)
+    return [(title, [row.get(title, "") for row in cells]) for title in titles]
 
 
 def _table_blocks(table: Leaderboard, paths: Paths, to_post: bool) -> Iterator[Block]:
     rows = table.rows
     labels = [_label(row, paths) for row in rows]
+    is_needed = {
+        "standing": any(row.standing == "checked" for row in rows),
+        "sum of tasks": any(row.jobs > 1 or not row.wall_ms for row in rows),
+        "in the model": any(row.test_ms for row in rows),
+        "end-to-end tok/s": _needs_end_to_end(rows),
+    }
+    figures = [
+        {"standing": row.standing, **row.texts(), "a task, against #1": str(row.speedup or "")}
+        for row in rows
+    ]
     columns = [("#", [str(number) for number in range(1, len(rows) + 1)]), ("run", labels)]
-    columns += ((title, [cell(row) for row in rows]) for title, cell in _columns(table))
+    columns.append(("model", [f"{row.model}, {row.authorship}" if row.model else "" for row in rows]))
+    columns += _columns(list(map(_score_cells, rows)))
+    columns += (column for column in _columns(figures) if is_needed.get(column[0], True))
     # A claim or signer that every row has is said once, below the table.
     claims = {row.claim for row in rows}
     signers = {_signer_text(row, whole=True, to_post=to_post) for row in rows}
@@ -266,13 +240,13 @@ def _table_blocks(table: Leaderboard, paths: Paths, to_post: bool) -> Iterator[B
     if len(signers) > 1:
         columns.append(("signer", [_signer_text(row, whole=False, to_post=to_post) for row in rows]))
     columns.append(("what differs", [differs_text(table, row) for row in rows]))
-    filled = [(title, cells) for title, cells in columns if any(cells)]
 
     about = f"; {table.about}" if table.about else ""
     yield Heading(f"{table.title}: {counted(table.tasks, 'task')}{about}")
     distinct = [f"{label} (#{n})" if labels.count(label) > 1 else label for n, label in enumerate(labels, 1)]
     yield f"{verdict_text(table, distinct)} {soonest_text(table, distinct)}".strip()
-    yield TextTable([title for title, _ in filled], list(zip(*(cells for _, cells in filled), strict=True)))
+    header, cells = zip(*columns, strict=True)
+    yield TextTable(header, list(zip(*cells, strict=True))).without_empty_columns()
     yield from correction_lines(table, distinct)
     if parts := parts_table(table, distinct):
         yield parts
