@@ -16,7 +16,7 @@ MOST_NAMES = 5
 
 
 @click.command("seal")
-@click.argument("folder", metavar="RUN", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.argument("folder", metavar="RUN", type=click.Path(exists=True, path_type=Path))
 @private_key_option(required=False)
 @click.option("-o", "--output", type=click.Path(path_type=Path), help="NAME.zip, or a new folder.")
 @click.option(
@@ -42,7 +42,10 @@ def command(
     dry_run: bool,
     as_json: bool,
 ) -> None:
-    """Seal a run folder, or a folder of your own files, into a signed bundle. The folder is left as it is."""
+    """Seal a run folder, or a folder of your own files, into a signed bundle. The folder is left as it is.
+
+    If RUN is a bundle, write a copy with this key's signature added. Its hashes and findings stay valid.
+    """
     if dry_run:
         draft = draft_of(folder, Choices(withhold, exclude, allow), key, as_files)
         _show_draft(draft, as_json)
@@ -84,11 +87,19 @@ def _show_left_out(left_out: Mapping[str, str]) -> None:
 
 
 def _show_sealed(sealed: Sealed) -> None:
+    if sealed.other_signers:
+        others = ", ".join(sealed.other_signers)
+        show(f"Signed {sealed.bundle}. It keeps its hashes, and the signature of {others}")
+    else:
+        _show_contents(sealed)
+    show("To check it, and to see its claims:" if sealed.claims else "To check it:")
+    show(f"  {shlex.join(('benchseal', 'verify', sealed.bundle, '--key', sealed.signer))}")
+
+
+def _show_contents(sealed: Sealed) -> None:
     withheld = f", and the hashes of {len(sealed.withheld):,} withheld" if sealed.withheld else ""
     show(f"Sealed {sealed.files:,} files{withheld} into {sealed.bundle}")
     _show_left_out(sealed.left_out)
     if sealed.kind == "files":
         show("They are sealed as your own files: no number in them is checked, and they earn no claim.")
         show("For the results of another harness, run benchseal import first: it checks their numbers.")
-    show("To check it, and to see its claims:" if sealed.claims else "To check it:")
-    show(f"  {shlex.join(('benchseal', 'verify', sealed.bundle, '--key', sealed.signer))}")

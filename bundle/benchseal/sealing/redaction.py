@@ -6,9 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from benchseal.format.records import sha256
-from benchseal.secrets.known import SHORTEST_SECRET, known_here
-
-__all__ = ["SHORTEST_SECRET", "Redactor", "folder_mark", "folder_pattern", "hide_folders", "without_home"]
+from benchseal.secrets.known import known_here
 
 _hidden_folders: set[str] = set()
 

@@ -5,6 +5,8 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from benchseal.bag.diagnosis import link_problem, litter_warning
 from benchseal.bag.layout import MANIFEST
 from benchseal.bag.names import name_problems
@@ -18,7 +20,7 @@ from benchseal.format.run_folder import RUN
 from benchseal.format.text import one_line, printable
 from benchseal.sealing.contents import Contents, list_contents, matches, require_match
 from benchseal.sealing.leaks import Leaks, find_leaks
-from benchseal.sealing.writer import Member, assemble, member, members, staged
+from benchseal.sealing.writer import Member, assemble, member, members, signed, staged
 from benchseal.signing.keys import KeySource, PrivateKey, fingerprint, load_private_key
 from benchseal.signing.statements import BundleKind
 from benchseal.verifier.checks import is_bag, open_evidence, stray_warnings
@@ -38,6 +40,8 @@ class Sealed(Record, frozen=True):
     warnings: tuple[Problem, ...]
     left_out: dict[str, str]
     """Why, for each file or folder of which the bundle says nothing."""
+    other_signers: tuple[str, ...]
+    """Those of a bundle to which a signature was added."""
 
 
 @dataclass(frozen=True)
@@ -79,28 +83,59 @@ def seal(
     """Seal `folder` into `output`, a new `.zip` or folder. It appears whole or not at all.
 
     `key` is the path of a private key, or `env:NAME`. A folder with a `run.json` is sealed as a run, unless
-    `as_files` is set. Raises `BadEvidence` for a run that would not verify, and else `CannotProceed`.
+    `as_files` is set. A bundle gets this key's signature beside those that it has.
+    Raises `BadEvidence` for a run that would not verify, and else `CannotProceed`.
     """
     source, target = Path(folder), Path(output)
     _check_target(source, target)
     signer = key if isinstance(key, PrivateKey) else load_private_key(key, lambda: passphrase)
-    draft = draft_of(source, Choices(_globs(withhold), _globs(exclude), _globs(allow)), signer, as_files)
+    choices = Choices(_globs(withhold), _globs(exclude), _globs(allow))
+    if _is_bundle(source) and not as_files:
+        return _add_signature(source, target, signer, choices)
+    draft = draft_of(source, choices, signer, as_files)
     draft.require_no_secret()
-    bag = assemble(draft.payload, draft.withheld, draft.kind, signer)
+    sealed = _write(assemble(draft.payload, draft.withheld, draft.kind, signer), source, target, signer)
+    return replace(sealed, warnings=draft.warnings, left_out=draft.left_out)
+
+
+def _is_bundle(path: Path) -> bool:
+    return path.is_file() or is_bag(path)
+
+
+def _add_signature(source: Path, target: Path, signer: PrivateKey, choices: Choices) -> Sealed:
+    """No signed byte changes, so the bundle's hashes, findings and timestamps stay valid."""
+    if choices.withhold or choices.exclude or choices.allow:
+        raise CannotProceed(
+            f"{source} is a bundle, whose files cannot change when a signature is added.",
+            "To choose files, seal the folder that it was made from.",
+        )
+    with open_evidence(source) as bundle:
+        bundle.raise_problems()
+        assert bundle.bag and bundle.kind
+        if bundle.run:
+            bundle.run.require_known()
+        if any(other.fingerprint == fingerprint(signer) for other in bundle.signers):
+            raise CannotProceed(f"{source} is a bundle that this key has signed already.")
+        return _write(signed(members(bundle.bag.whole), bundle.kind, signer), source, target, signer)
+
+
+def _write(bag: Mapping[str, Member], source: Path, target: Path, signer: PrivateKey) -> Sealed:
+    """Write a bag, and report what `verify` finds in it."""
     with staged(bag, target) as path, open_evidence(path, [fingerprint(signer)]) as written:
         _refuse(BadEvidence, f"{source} would not verify", written.problems, "")
-    runners = draft.run.runners if draft.run else {}
-    return Sealed(
-        one_line(str(target)),
-        draft.kind,
-        fingerprint(signer),
-        bag[MANIFEST].sha256,
-        len(draft.payload),
-        {name: outcome.summary.claim for name, outcome in runners.items()},
-        tuple(draft.withheld),
-        draft.warnings,
-        draft.left_out,
-    )
+        assert written.kind and written.files
+        return Sealed(
+            bundle=one_line(str(target)),
+            kind=written.kind,
+            signer=fingerprint(signer),
+            manifest_sha256=bag[MANIFEST].sha256,
+            files=len(written.files.names),
+            claims={name: outcome.summary.claim for name, outcome in written.outcomes.items()},
+            withheld=tuple(sorted(written.withheld)),
+            warnings=(),
+            left_out={},
+            other_signers=tuple(other.fingerprint for other in written.signers if not other.trusted),
+        )
 
 
 def draft_of(source: Path, choices: Choices, signer: PrivateKey | None, as_files: bool) -> Draft:
@@ -148,7 +183,7 @@ def _check_source(source: Path, as_files: bool) -> None:
     if not source.is_dir():
         raise CannotProceed(f"{source} is not a folder.", "Give a run folder, or a folder of your own files.")
     if is_bag(source) and not as_files:
-        raise CannotProceed(f"{source} is a bundle already.", f"To sign its content, seal {source / 'data'}.")
+        raise CannotProceed(f"{source} is a bundle already.", "benchseal verify checks it.")
     if not as_files and not (source / RUN).exists() and (source / "run" / RUN).exists():
         raise CannotProceed(
             f"{source} is no run folder, but {source / 'run'} is.",

@@ -61,10 +61,18 @@ def assemble(
         texts[layout.WITHHELD] = layout.manifest_text(withheld, layout.PAYLOAD)
     bag = {name: member(text) for name, text in texts.items()}
     bag[layout.TAG_MANIFEST] = member(layout.manifest_text(_hashes(bag)))
+    return signed(bag | {layout.PAYLOAD + name: file for name, file in payload.items()}, kind, key)
+
+
+def signed(bag: Mapping[str, Member], kind: BundleKind, key: PrivateKey) -> dict[str, Member]:
+    """Give the bag with a signature by this key, beside any that it has."""
     signature = sign_seal(key, kind, bag[layout.TAG_MANIFEST].sha256, bag[layout.MANIFEST].sha256)
     # A fingerprint can hold a slash, so the file is named after its hash.
-    bag[f"{layout.SIGNATURES}{sha256(fingerprint(key).encode())[:16]}{SUFFIX}"] = member(signature)
-    return bag | {layout.PAYLOAD + name: file for name, file in payload.items()}
+    stem = layout.SIGNATURES + sha256(fingerprint(key).encode())[:16]
+    # Another signer's file can have any name, this one too.
+    while stem + SUFFIX in bag:
+        stem += "-2"
+    return {**bag, stem + SUFFIX: member(signature)}
 
 
 def _hashes(files: Mapping[str, Member]) -> dict[str, str]:
