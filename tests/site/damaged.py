@@ -4,10 +4,15 @@ import io
 import stat
 import warnings
 import zipfile
+from unittest import mock
+
+from benchseal.bag import layout
+from benchseal.sealing.writer import assemble, member
+from tests.forgery import KEY
 
 
 def damaged_bundles(bundle):
-    """Give each case's bytes by its file name. The last three are intact."""
+    """Give each case's bytes by its file name. The last four are intact."""
     whole = bundle.read_bytes()
     with zipfile.ZipFile(bundle) as archive:
         files = {name: archive.read(name) for name in archive.namelist()}
@@ -28,6 +33,16 @@ def damaged_bundles(bundle):
     def changed(name):
         return packed({f"{top}/{name}": files[f"{top}/{name}"] + b"\n"})
 
+    def in_signature(old, new):
+        assert old in files[signature]
+        return packed({signature: files[signature].replace(old, new, 1)})
+
+    def signed(*names, **layout_changes):
+        """A publisher's own key can sign what `seal` would refuse."""
+        with mock.patch.multiple(layout, INFO=layout.INFO, **layout_changes):
+            bag = assemble(dict.fromkeys(names, member(b"x")), {}, "files", KEY)
+        return packed(dict.fromkeys(files) | {name: b"".join(file.chunks()) for name, file in bag.items()})
+
     stored = packed(method=zipfile.ZIP_STORED)
     return {
         "changed-record.zip": packed({record: files[record] + b" "}),
@@ -44,6 +59,17 @@ def damaged_bundles(bundle):
         "no-signature.zip": packed({signature: None}),
         "cut-signature.zip": packed({signature: files[signature][:-20]}),
         "signature-twice.zip": packed({f"{top}/signatures/copy.sigstore.json": files[signature]}),
+        "other-media-type.zip": in_signature(b"v0.3", b"v0.2"),
+        "unknown-field.zip": in_signature(b'"keyid"', b'"keyId"'),
+        "field-twice.zip": in_signature(b'"mediaType"', b'"mediaType": 1, "mediaType"'),
+        "space-in-base64.zip": in_signature(b'"sig": "', b'"sig": "    '),
+        "wrong-oxum.zip": signed("a", oxum_line=lambda _: b"Payload-Oxum: 2.1"),
+        "other-bagit.zip": signed("a", DECLARATION_TEXT=b"BagIt-Version: 0.97\n"),
+        "names-by-case.zip": signed("Straße/a", "STRASSE/b"),
+        "file-and-folder.zip": signed("a", "a/b"),
+        "percent-in-name.zip": signed("100%"),
+        "decomposed-name.zip": signed("e\u0301"),
+        "folder-twice.zip": packed(more=[(f"{top}/data/", b"")] * 2),
         "flipped-byte.zip": stored.replace(files[record], files[record].replace(b"1", b"2", 1)),
         "headers-disagree.zip": whole.replace(b"bagit.txt", b"bagit.exe", 1),
         "bytes-before.zip": b"#!/bin/sh\n" + whole,
@@ -52,6 +78,7 @@ def damaged_bundles(bundle):
         "last-byte-lost.zip": whole[:-1],
         "empty.zip.part": b"",
         "error-page.zip": b"<html>404</html>",
+        "own-files.zip": signed("résumé 数据.md"),
         "littered.zip": packed({f"{top}/.DS_Store": b"x", "__MACOSX/._x": b"x"}),
         "repacked.zip": stored,
         "good.zip": whole,

@@ -2,13 +2,14 @@
 // must agree: otherwise another tool could unpack something that was never checked.
 class Damage extends Error {}
 class Unreadable extends Error {}
+// As in benchseal/format/limits.py.
+const [MAX_ENTRIES, MAX_LISTING_BYTES, MAX_EXPANSION, EXPANSION_IGNORED_BELOW] = [10 ** 6, 2 ** 28, 200, 2 ** 28];
 
 const readZip = (() => {
   const WIDE = 0xffffffff;
+  const [ZIP64_FIELD, NAME_FIELD] = [0x0001, 0x7075];
   const damaged = (cause) => new Damage(`This is a damaged or ambiguous zip: ${cause}.`);
   const BLOCK = 2 ** 22;
-  // As in benchseal/format/limits.py.
-  const [MAX_EXPANSION, EXPANSION_IGNORED_BELOW] = [200, 2 ** 28];
   const blocks = new WeakMap();
 
   // A read costs about a millisecond however small it is, so the last block that was read is kept.
@@ -25,15 +26,35 @@ const readZip = (() => {
   const u32 = (data, at) => data.getUint32(at, true);
   const u64 = (data, at) => Number(data.getBigUint64(at, true));
   const bytes = (data, at, size) => new Uint8Array(data.buffer, data.byteOffset + at, size);
-  const text = (raw) => new TextDecoder("utf-8", { ignoreBOM: true }).decode(raw);
+  const CRC_TABLE = Int32Array.from({ length: 256 }, (_, crc) => {
+    for (let bit = 0; bit < 8; bit += 1) crc = crc & 1 ? 0xedb88320 ^ (crc >>> 1) : crc >>> 1;
+    return crc;
+  });
+
+  function crc32(data) {
+    let crc = -1;
+    for (let at = 0; at < data.length; at += 1) crc = CRC_TABLE[(crc ^ data[at]) & 0xff] ^ (crc >>> 8);
+    return ~crc >>> 0;
+  }
+
+  // A character for each byte, so that two texts are equal only if their bytes are.
+  const text = (raw) => String.fromCharCode(...raw);
+
+  function decoded(name) {
+    try {
+      return utf8(Uint8Array.from(name, (character) => character.charCodeAt(0)));
+    } catch {
+      throw new Unreadable("A name in this zip is not UTF-8. Unpack it, and choose the folder.");
+    }
+  }
 
   async function findDirectory(file) {
     const from = Math.max(0, file.size - 22 - 0xffff);
     const tail = await view(file, from, file.size - from);
-    let at = tail.byteLength - 22;
+    let at = tail.byteLength - 4;
     while (at >= 0 && u32(tail, at) !== 0x06054b50) at -= 1;
-    if (at < 0 && !"PK".startsWith(text(await file.slice(0, 2).arrayBuffer()))) throw new Unreadable("This is not a zip.");
-    if (at < 0) throw new Damage("This zip ends before its directory, as a cut-off download does.");
+    if (at < 0 && !"PK".startsWith(await file.slice(0, 2).text())) throw new Unreadable("This is not a zip.");
+    if (at < 0 || at + 22 > tail.byteLength) throw new Damage("This zip ends before its directory, as a cut-off download does.");
     if (at + 22 + u16(tail, at + 20) !== tail.byteLength) throw damaged("bytes were added or lost at its end");
     let found = [u16(tail, at + 10), u32(tail, at + 12), u32(tail, at + 16)];
     let end = from + at;
@@ -50,19 +71,23 @@ const readZip = (() => {
     }
     const [count, size, start] = found;
     if (start + size !== end) throw damaged("its directory is not where it says");
+    if (count > MAX_ENTRIES || size > MAX_LISTING_BYTES) throw new Damage("This zip has more entries than a bundle may.");
     return { count, size, start };
   }
 
   // Numbers that do not fit in four bytes lie in an extra field, and another field can hold a second name.
   function withExtras(values, name, data, start, size) {
+    const fields = new Map();
     for (let at = start; at + 4 <= start + size; at += 4 + u16(data, at + 2)) {
-      if (u16(data, at) === 0x7075 && text(bytes(data, at + 9, u16(data, at + 2) - 5)) !== name) {
-        throw damaged(`${name} has a second name`);
-      }
-      let next = at - 4;
-      if (u16(data, at) === 1) values = values.map((value) => (value === WIDE ? u64(data, (next += 8)) : value));
+      const kind = u16(data, at);
+      if (fields.has(kind) && [ZIP64_FIELD, NAME_FIELD].includes(kind)) throw damaged("an entry gives its size or its name twice");
+      fields.set(kind, bytes(data, at + 4, Math.min(u16(data, at + 2), start + size - at - 4)));
     }
-    return values;
+    if (fields.has(NAME_FIELD) && text(fields.get(NAME_FIELD).subarray(5)) !== name) throw damaged(`${name} has a second name`);
+    if (!values.includes(WIDE)) return values;
+    const wide = new DataView(Uint8Array.from(fields.get(ZIP64_FIELD) ?? []).buffer);
+    let next = -8;
+    return values.map((value) => (value === WIDE ? u64(wide, (next += 8)) : value));
   }
 
   function list(data, count) {
@@ -74,7 +99,7 @@ const readZip = (() => {
       const written = text(bytes(data, at + 46, nameSize));
       const stated = [24, 20, 42].map((place) => u32(data, at + place));
       const [size, packed, offset] = withExtras(stated, written, data, at + 46 + nameSize, extraSize);
-      const name = data.getUint8(at + 5) === 0 ? written.replaceAll("\\", "/") : written;
+      const name = decoded(data.getUint8(at + 5) === 0 ? written.replaceAll("\\", "/") : written);
       const type = u16(data, at + 40) & 0o170000;
       const special = type !== 0 && type !== (name.endsWith("/") ? 0o040000 : 0o100000);
       const [flags, method, crc] = [u16(data, at + 8), u16(data, at + 10), u32(data, at + 16)];
@@ -129,7 +154,8 @@ const readZip = (() => {
     } catch {
       filled = -1;
     }
-    if (filled !== entry.size) throw new Damage(`${entry.name} was changed inside the zip: it cannot be unpacked.`);
+    if (filled !== entry.size) throw new Damage("was changed inside the zip: it cannot be unpacked");
+    if (crc32(data) !== entry.crc) throw new Damage("was changed inside the zip: its checksum is not what its header says");
     return data;
   }
 
