@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from benchseal import CannotProceed
@@ -7,6 +9,25 @@ from benchseal_site.build.staging import Place, Staging
 from benchseal_site.build.style import Style, load_style
 from tests.site.hostile import NAME
 from tests.site.reading import expect, first_cells, folder_of
+
+
+@pytest.mark.parametrize(
+    ("words", "first"),
+    [("polyglot", "/index.html?.*#best-"), ("Tiny2.5-coder", "/index.html?.*#best-"), ("lint", "#lint$")],
+)
+def test_search_gives_leaderboards_and_runs_before_single_tasks(page, site, words, first):
+    page.goto(f"{site.as_uri()}/index.html")
+    page.locator(".md-search__input").click()
+    expect(page.locator(".md-search-result__meta")).to_contain_text("Type to start")
+    page.get_by_placeholder("Search").fill(words)
+    page.keyboard.press("End")
+    expect(page.locator(".md-search-result__item").first).to_be_visible()
+    items = page.locator(".md-search-result__item").evaluate_all(
+        "all => all.map((item) => [...item.querySelectorAll('a')].map((link) => link.href))"
+    )
+    assert any(re.search(first, address) for address in items[0])
+    is_task = ["index.html" not in addresses[0] for addresses in items]
+    assert is_task == sorted(is_task)
 
 
 def test_search_finds_models_runs_and_parts_of_ids_and_marks_notes(page, root, bundles):

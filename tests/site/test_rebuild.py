@@ -74,6 +74,18 @@ def test_a_rebuild_keeps_runs_findings_and_timestamps_until_the_run_is_dropped(o
     assert [path.parts[0] for path in signed(old)] == ["files"]
 
 
+def test_notes_stay_until_others_are_given(old, tmp_path):
+    (notes := tmp_path / "notes").mkdir()
+    (notes / "why.md").write_text("# Why")
+    assert build(old, *KEYS, "--notes", notes) == 0
+    page = (old / "notes/why.html").read_bytes()
+    (notes / "why.md").unlink()
+    assert build(old, *KEYS) == 0
+    assert (old / "notes/why.html").read_bytes() == page
+    assert build(old, *KEYS, "--notes", notes) == 0
+    assert not list(old.rglob("why.*"))
+
+
 def test_a_kept_run_needs_its_signers_key(old, tmp_path, capsys):
     before = signed(old)
     assert build(old, own_files(tmp_path, OTHER_KEY), "--key", OTHER_PUBLIC) == 1

@@ -31,10 +31,11 @@ def test_filter_and_sort_live_in_the_address(page, root, bundles):
     expect(tasks).to_have_text(BOTH[:1])
     expect(page.get_by_label("Filter the rows")).to_have_value("BUS")
     expect(page.get_by_label("Language", exact=True).locator(":checked")).to_have_text("Language: python")
-    name, file = downloaded(
-        page, page.get_by_text("Download all 2 rows as CSV, whatever the filter").locator("button")
-    )
-    assert (name, [row[0] for row in rows_in(file)]) == ("tasks.csv", ["Task", *BOTH])
+    name, file = downloaded(page, page.get_by_text("Download the one row that matches as CSV"))
+    assert (name, [row[0] for row in rows_in(file)]) == ("tasks.csv", ["Task", BOTH[0]])
+    page.get_by_label("Filter the rows").fill("")
+    _, file = downloaded(page, page.locator(".bs-csv[value='tasks.csv']"))
+    assert [row[0] for row in rows_in(file)] == ["Task", *BOTH[::-1]]
 
 
 def test_a_tile_leads_to_the_failures(page, root, bundles):
@@ -73,8 +74,23 @@ def test_a_long_table_is_drawn_in_batches_and_filtered_whole(page, root):
     page.get_by_label("Filter the rows").fill("399")
     expect(first_cells(page, "long")).to_have_text(["399"])
     assert page.evaluate("window.pwned") is None
+    page.get_by_label("Filter the rows").fill("")
     _, file = downloaded(page, page.locator(".bs-csv"))
     assert file.removeprefix(b"\xef\xbb\xbf") == to_csv(("Number", "Text"), enumerate(texts))
+
+
+def test_back_returns_to_the_same_row_of_a_long_table(page, site, served):
+    rows = [(Cell(n, link("check.html", f"row {n}")), "text") for n in range(3 * MOST_DRAWN)]
+    drawn = str(Table(("Number", "Text"), rows).html(name="long", kind="long")).replace(ROOT, "")
+    whole = re.sub("(?s)<h1>.*</article>", lambda _: f"{drawn}</article>", (site / "check.html").read_text())
+    page.route("**/long.html*", lambda route: route.fulfill(body=whole, content_type="text/html"))
+    page.goto(f"{served}/long.html")
+    page.get_by_role("button", name="Show more").click()
+    row = page.get_by_role("link", name="row 900", exact=True)
+    row.click()
+    expect(page.locator("h1")).to_have_text("Check a bundle")
+    page.go_back()
+    expect(row).to_be_in_viewport()
 
 
 @given(st.lists(st.sampled_from(["</script>", "</SCRIPT", "<!--", "<script>", '"', "\\", "a"])).map("".join))

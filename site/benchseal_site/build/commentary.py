@@ -23,11 +23,20 @@ from benchseal_site.build.staging import Staging
 from benchseal_site.build.style import NOTES
 from benchseal_site.html.markup import html
 
+KEPT_NOTES = ".benchseal-notes"
+"""Where a site keeps the sources of its notes."""
+
 _ACTIVE = {"script", "style", "link", "meta", "base", "iframe", "object", "embed", "svg", "math", "dialog"}
 """Elements that run code, restyle the page or cover it."""
 _ALIGNMENT = re.compile(r"text-align: \w+;")
 """The one style that Markdown itself writes, in tables."""
 _LINK = re.compile(r'(<(?:a|img)\b[^>]*?\b(?:href|src)=")([^"]*)')
+
+
+def notes_for(output: Path, given: Path | None) -> Path | None:
+    """Without notes of its own, a rebuild keeps those of the site that it replaces."""
+    kept = output / KEPT_NOTES
+    return given or (kept if kept.is_dir() else None)
 
 
 def stage_commentary(folder: Path, staging: Staging) -> list[str]:
@@ -46,6 +55,7 @@ def stage_commentary(folder: Path, staging: Staging) -> list[str]:
             pages.append(f"{NOTES}/{name}")
         target.parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(source, target)
+        shutil.copyfile(source, staging.room_for(f"{KEPT_NOTES}/{name}"))
     return pages
 
 

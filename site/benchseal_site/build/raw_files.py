@@ -4,8 +4,10 @@ import re
 from codecs import BOM_UTF8
 
 from benchseal.format.files import Files
+from benchseal.format.records import sha256
 from benchseal.format.run_folder import slug
 from benchseal_site.build.staging import Staging
+from benchseal_site.html.markup import Content, code, link
 
 _PLAIN = re.compile("[a-z0-9][a-z0-9-]{0,79}")
 _PNG = b"\x89PNG\r\n\x1a\n"
@@ -59,6 +61,17 @@ class RawFiles:
         self.shown.add(path)
         # Before an excerpt can cut a key in two.
         return self._staging.scanner.redacted(data), self._addresses[path]
+
+    def text(self, text: str) -> str:
+        """Give a file of its own to a text that is too long for its page, and return its address."""
+        data = self._staging.scanner.redacted(text.encode(errors="replace"))
+        return self._staging.file(f"{self._folder}/text-{sha256(data)[:16]}.txt", _marked(data))
+
+    def in_bundle(self, path: str) -> Content:
+        """Say where to get a file that the site does not serve by itself."""
+        run = self._folder.rpartition("/")[0]
+        bundle = f"{run}/bundle-{run.rpartition('/')[2]}.zip"
+        return "in ", link(bundle, "the bundle", download=True), ", at ", code(f"data/{path}")
 
     def _name(self, path: str, data: bytes) -> None:
         self._addresses[path] = f"{self._folder}/{served_name(path, data)}"

@@ -21,6 +21,9 @@ ICONS = "assets/benchseal/icons.css"
 
 _ICON = re.compile(r'<svg [^>]*(viewBox="[^"]*")[^>]*>.*?</svg>', re.DOTALL)
 _TITLE, _PATH, _BODY = "\x00title", "\x00path", "\x00body"
+_SEARCHED_PART = re.compile(r'<h2 id="([^"]*)" data-searched="([^"]*)">([^<]*)</h2>')
+_PART_BOOST, _OVERVIEW_BOOST = 10**8, 10**4
+"""Leaderboards come before runs, and runs before single tasks. A word in a title alone counts 1,000 times."""
 _UNUSED = re.compile(r"assets/javascripts/lunr/|assets/(javascripts|stylesheets)/.*\.map$|sitemap\.xml$")
 """Of the theme's files: other languages' stemmers, source maps, and a template that would be copied raw."""
 
@@ -105,4 +108,16 @@ class ReadyPages(BasePlugin[LegacyConfig]):  # type: ignore[no-untyped-call]
             frame = self.frames[self._frame_key(source)]
             whole = frame.replace(_TITLE, page.title).replace(_PATH, path).replace(_BODY, page.body)
             (site / path).write_bytes(whole.encode(errors="xmlcharrefreplace"))
-            entries.append({"location": path, "title": page.title, "text": page.searched})
+            entries += _search_entries(path, page)
+
+
+def _search_entries(path: str, page: Staged) -> Iterator[dict[str, object]]:
+    boost = {"boost": _OVERVIEW_BOOST} if path.rpartition("/")[2] == "index.html" else {}
+    yield {"location": path, "title": page.title, "text": page.searched, **boost}
+    for anchor, words, title in _SEARCHED_PART.findall(page.body):
+        yield {
+            "location": f"{path}#{anchor}",
+            "title": title,
+            "text": f"<p>{words}</p>",
+            "boost": _PART_BOOST,
+        }

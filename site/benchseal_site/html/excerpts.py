@@ -2,6 +2,7 @@
 
 import difflib
 import re
+from collections.abc import Callable
 
 from markupsafe import Markup
 
@@ -14,15 +15,15 @@ HELD_CHARACTERS = 100_000
 DIFFED_LINES = 2_000
 """Comparing takes quadratic time, so longer files are shown without it."""
 
+Whole = str | Callable[[str], str]
+"""The address of the file that is this text. For a text that lies inside a record, what gives it a file."""
+
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[mK]")
 _LINE_KINDS = {"+": "ins", "-": "del", "@": "i"}
 
 
-def excerpt(text: str, whole: str, *, limit: int = SHOWN_CHARACTERS) -> Markup:
-    """Show the start and the end of a text, with the rest folded or, if it is huge, left out.
-
-    `whole` is the address of all of it.
-    """
+def excerpt(text: str, whole: Whole, *, limit: int = SHOWN_CHARACTERS) -> Markup:
+    """Show the start and the end of a text, with the rest folded or, if it is huge, left out."""
     if not text.strip():
         return aside("Empty.")
     if len(text) <= limit:
@@ -31,11 +32,13 @@ def excerpt(text: str, whole: str, *, limit: int = SHOWN_CHARACTERS) -> Markup:
     if len(text) <= HELD_CHARACTERS:
         rest = _rest(end - start, _readable(text[start:end]))
     else:
-        rest = tag("span", f"{end - start:,} characters left out here. ", _whole(whole), class_="bs-gap")
+        rest = tag(
+            "span", f"{end - start:,} characters left out here. ", _whole(text, whole), class_="bs-gap"
+        )
     return _block(_readable(text[:start]), rest, _readable(text[end:]))
 
 
-def diff(before: str, after: str, whole: str) -> Markup:
+def diff(before: str, after: str, whole: Whole) -> Markup:
     if before == after:
         return aside("Unchanged.")
     old, new = (text.replace("\r\n", "\n").split("\n") for text in (before, after))
@@ -46,12 +49,14 @@ def diff(before: str, after: str, whole: str) -> Markup:
     return patch("\n".join(list(difflib.unified_diff(old, new, lineterm=""))[2:]), whole)
 
 
-def patch(text: str, whole: str) -> Markup:
+def patch(text: str, whole: Whole) -> Markup:
     """A unified diff, with its added and removed lines marked."""
     lines = _readable(text[:HELD_CHARACTERS]).split("\n")
     marked = (tag(_LINE_KINDS[line[0]], line) if line[:1] in _LINE_KINDS else f"{line}\n" for line in lines)
     cut = len(text) > HELD_CHARACTERS
-    return _block(marked, tag("span", muted("Cut here. "), _whole(whole), class_="bs-gap") if cut else None)
+    return _block(
+        marked, tag("span", muted("Cut here. "), _whole(text, whole), class_="bs-gap") if cut else None
+    )
 
 
 def _rest(count: int, text: str) -> Markup:
@@ -59,8 +64,8 @@ def _rest(count: int, text: str) -> Markup:
     return tag("details", title, text, class_="bs-fold")
 
 
-def _whole(target: str) -> Markup:
-    return link(target, "Open the whole file")
+def _whole(text: str, whole: Whole) -> Markup:
+    return link(whole if isinstance(whole, str) else whole(text), "Open the whole file")
 
 
 def _readable(text: str) -> str:

@@ -124,8 +124,9 @@ def chip(text: str, tone: Tone) -> Markup:
     return tag("span", text, class_=f"bs-chip bs-{tone}")
 
 
-def heading(title: str, anchor: str | None = None) -> Markup:
-    return tag("h2", title, id=anchor)
+def heading(title: str, anchor: str | None = None, searched: str | None = None) -> Markup:
+    """With `searched`, the search lists this part of its page by itself, for its title and those words."""
+    return tag("h2", title, id=anchor, data_searched=searched)
 
 
 def paragraph(*content: Content) -> Markup:

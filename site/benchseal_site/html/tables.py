@@ -196,7 +196,7 @@ def table(columns: Sequence[str], rows: Iterable[Row], *, kind: str = "") -> Mar
 def csv_link(path: str, numbers: Table) -> Markup:
     """Make the button that downloads `numbers`, which must be the last table drawn before it.
 
-    The browser writes the file from the page's table, and names it as `path` ends.
+    The browser writes the file from the rows that the table shows, and names it as `path` ends.
     """
     count = len(numbers.rows)
     words = "Download its one row as CSV" if count == 1 else f"Download all {count:,} rows as CSV"
@@ -205,8 +205,7 @@ def csv_link(path: str, numbers: Table) -> Markup:
 
 def listing(folder: str, name: str, rows: Table, choose: Collection[str] = (), kind: str = "long") -> Markup:
     """A long table under the heading whose anchor is `name`."""
-    unfiltered = ", whatever the filter" if len(rows.rows) > 1 else None
     return html(
         rows.html(name=name, choose=choose, kind=kind),
-        aside(csv_link(f"{folder}/{name}.csv", rows), unfiltered),
+        aside(csv_link(f"{folder}/{name}.csv", rows)),
     )

@@ -17,7 +17,7 @@ from benchseal.protocols.shared.model import (
     exchanges_in,
 )
 from benchseal.protocols.shared.replies import read_transcript
-from benchseal_site.html.excerpts import HELD_CHARACTERS, excerpt
+from benchseal_site.html.excerpts import HELD_CHARACTERS, Whole, excerpt
 from benchseal_site.html.markup import Content, aside, chip, clip, folded, link, muted, notice, tag
 from benchseal_site.html.tables import duration
 from benchseal_site.pages.section import DECLARED, SuiteSection
@@ -33,8 +33,8 @@ _FENCE = re.compile(r"(?m)^```.*\n?")
 class Chat:
     """Shows messages, and a link in place of a long text that the page has shown already."""
 
-    def __init__(self, whole: str) -> None:
-        """`whole` is the address of the file that holds all the texts uncut."""
+    def __init__(self, whole: Whole) -> None:
+        """`whole` gives a file to a text that is too long for the page."""
         self._whole = whole
         self._seen: set[ChatMessage] = set()
         """Each request repeats the chat so far, but the page shows a message once."""
@@ -82,8 +82,8 @@ class Conversation(Chat):
 
     def __init__(self, section: SuiteSection[Any], entry: Entry[Any]) -> None:
         fetched = section.fetch(entry, TRANSCRIPT)
-        transcript, whole = fetched or (b"", "")
-        super().__init__(whole)
+        transcript, self._address = fetched or (b"", "")
+        super().__init__(section.raw.text)
         self.available = fetched is not None
         self._texts = read_transcript(transcript, list(exchanges_in(entry.result)))
         self._absent = None if self.available else section.attachment(entry, TRANSCRIPT)
@@ -99,7 +99,7 @@ class Conversation(Chat):
 
     def _rest(self, what: str) -> Content:
         return aside(
-            f"Not shown: {what}. ", link(self._whole, "Open the transcript") if self.available else None
+            f"Not shown: {what}. ", link(self._address, "Open the transcript") if self.available else None
         )
 
     def _exchange(self, index: int, exchange: Exchange) -> Content:
@@ -117,7 +117,7 @@ class Conversation(Chat):
 
     def _bodies(self, bodies: Bodies | None) -> Content:
         if bodies is None:
-            transcript = link(self._whole, "The transcript")
+            transcript = link(self._address, "The transcript")
             return notice("warn", "Not shown.", transcript, " lacks the texts whose hashes the record gives.")
         *earlier, last = request_messages(bodies)
         new = [message for message in earlier if message not in self._seen]

@@ -100,6 +100,8 @@ def _board(board: Board) -> Content:
     main = ranked.rows[0].scores[0]
     about = [f"Ranked by {main.name}", "lower is better" if main.lower_is_better else "", ranked.about]
     parts = wording.parts_table(ranked, labels)
+    names = (clip(name, 120) for entry in board.entries for name in (entry.row.model, entry.row.name) if name)
+    searched = ("Leaderboard", ranked.about, *names)
     verdict = compared = None
     if len(labels) > 1:
         first, second = (side_name(entry.runs[0].published, len(entry.runs)) for entry in board.entries[:2])
@@ -109,7 +111,7 @@ def _board(board: Board) -> Content:
         )
     return tag(
         "section",
-        heading(board.title, board.anchor),
+        heading(board.title, board.anchor, " · ".join(dict.fromkeys(filter(None, searched)))),
         verdict,
         table.html(name=board.anchor, search=False, kind="stacked board"),
         aside(f"{'; '.join(filter(None, about))}. ", compared, csv_link(f"{board.anchor}.csv", table)),

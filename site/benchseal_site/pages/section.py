@@ -28,6 +28,7 @@ from benchseal_site.html.markup import (
     notice,
     paragraph,
     tile,
+    under,
 )
 from benchseal_site.html.tables import Cell, Row, Table, duration, listing, size, state, table
 
@@ -184,16 +185,19 @@ class SuiteSection(Generic[EvidenceT]):
             return name, " ", WITHHELD
         if not entry.attachments[name].size:
             return name
-        if self.evidence.attachment_path(entry, name) in self.raw.shown:
+        path = self.evidence.attachment_path(entry, name)
+        if path in self.raw.shown:
             return name, muted(" (shown above)")
-        if is_repeat or self.is_bundle_only(entry, name):
+        if is_repeat:
             return name, muted(" (in the bundle)")
-        return self.raw_link(self.evidence.attachment_path(entry, name), name)
+        if self.is_bundle_only(entry, name):
+            return name, under(self.raw.in_bundle(path))
+        return self.raw_link(path, name)
 
     def raw_link(self, path: str, name: str) -> Content:
         """Link to a file that no page shows, or say that it is in the bundle if it is large."""
         if self.evidence.files.size(path) > LARGEST_LINKED:
-            return name, muted(" (in the bundle)")
+            return name, under(self.raw.in_bundle(path))
         return link(self.raw.address(path), name)
 
     def chart(self, name: str, chart: Chart) -> Markup:

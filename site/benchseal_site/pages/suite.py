@@ -30,7 +30,7 @@ from benchseal_site.protocols import pages_of
 
 def stage_runner(shown: Shown, staging: Staging, raw: RawFiles) -> Place:
     run, runner, outcome = shown.published, shown.runner, shown.outcome
-    place, summary, meaning = run.suite(runner), outcome.summary, meaning_of(outcome)
+    place, summary, meaning = run.suite(runner), outcome.summary, meaning_of(outcome, shown.standing)
     body: Content = None
     if outcome.evidence:
         section = SuiteSection(
@@ -94,5 +94,7 @@ def _status(shown: Shown) -> Content:
         return notice("bad", "Failed.", "It earns no claim.", reason)
     if summary.status == "incomplete" and evidence:
         done = f"{len(evidence.units):,} of {evidence.planned:,} tasks are done, so it earns no claim."
+        if len(evidence.units) == evidence.planned:
+            done = "Every task has a record, but the run did not end, so it earns no claim."
         return notice("warn", "Incomplete.", done, reason)
     return None

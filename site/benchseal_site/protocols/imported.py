@@ -16,7 +16,7 @@ from benchseal.protocols.imported.format import Transcript
 from benchseal.protocols.imported.results import Number, Verdict
 from benchseal.wording import imported as wording
 from benchseal_site.build.staging import Place
-from benchseal_site.html.excerpts import excerpt
+from benchseal_site.html.excerpts import Whole, excerpt
 from benchseal_site.html.markup import (
     Content,
     Tone,
@@ -86,11 +86,11 @@ def _with_pages(evidence: ImportedEvidence) -> set[str]:
     return set(islice(in_turn, MOST_PAGES))
 
 
-def _attempt(transcript: Transcript, originals: str) -> Iterator[Content]:
-    chat = Chat(originals)
+def _attempt(transcript: Transcript, whole: Whole) -> Iterator[Content]:
+    chat = Chat(whole)
     for section in sections(transcript):
         if isinstance(section, Part):
-            yield heading(section.title), section.text and excerpt(section.text, originals)
+            yield heading(section.title), section.text and excerpt(section.text, whole)
             continue
         # An agent's last messages say how it ended, so it is the middle of a long conversation that is cut.
         half = MOST_MESSAGES // 2
@@ -110,7 +110,7 @@ def _sample_pages(section: Section, chosen: set[str]) -> None:
         unit = within(transcript.task, transcript.sample)
         counts[unit] += 1
         if unit in chosen and counts[unit] <= MOST_ATTEMPTS:
-            attempts[unit] += map(html, _attempt(transcript, originals))
+            attempts[unit] += map(html, _attempt(transcript, section.raw.text))
     for task in evidence.results.tasks:
         for sample in task.samples:
             unit = within(task.name, sample.id)

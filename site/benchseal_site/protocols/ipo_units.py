@@ -42,7 +42,6 @@ def grade(answer: Answer) -> Cell:
 def problem_page(
     section: IpoSection, entry: Entry[Any], found: Extraction, tasks: Sequence[IpoTask], *, passed: bool
 ) -> None:
-    record = section.record_address(entry)
     triples = [
         (
             number,
@@ -65,9 +64,9 @@ def problem_page(
                 muted(f" {task.split} "),
                 chip(f"trivial {shortcut(task)}", "warn") if task.trivial else None,
             ),
-            excerpt(task.prompt.replace(program, "```python\n(the program above)\n```"), record),
+            excerpt(task.prompt.replace(program, "```python\n(the program above)\n```"), section.raw.text),
             aside("One answer that is right:"),
-            excerpt(task.answer, record),
+            excerpt(task.answer, section.raw.text),
         )
         for task in tasks
     ]
@@ -84,7 +83,7 @@ def problem_page(
         aside(link(section.unit_address(written), "Written by the model"))
         if written in section.evidence.units
         else None,
-        excerpt(found.program, record),
+        excerpt(found.program, section.raw.text),
         heading("Triples", "triples"),
         table(("Number", "Origin", "Input", "Expected", "Returned", "Output"), triples, kind="long")
         if triples
@@ -107,22 +106,21 @@ def program_page(section: IpoSection, entry: Entry[Any]) -> None:
     section.unit_page(
         entry,
         "A program that the model wrote.",
-        excerpt(entry.result.program, section.record_address(entry)),
+        excerpt(entry.result.program, section.raw.text),
         heading("Conversation", "conversation"),
         Conversation(section, entry).show(entry.result.exchanges),
     )
 
 
 def answer_page(section: IpoSection, entry: Entry[Any], answer: Answer, task: IpoTask) -> None:
-    record = section.record_address(entry)
     section.unit_page(
         entry,
         (verdict(answer.grade == "correct").shown, " Graded ", grade(answer).shown),
         paragraph("The task ", link(f"{section.unit_address(task.problem)}#tasks", task.id), "."),
         heading("The reply that was graded", "reply"),
-        excerpt(answer.completion, record),
+        excerpt(answer.completion, section.raw.text),
         heading("One answer that is right", "answer"),
-        excerpt(task.answer, record),
+        excerpt(task.answer, section.raw.text),
         heading("Conversation", "conversation"),
         Conversation(section, entry).show(answer.exchanges),
         searched=f"{task.id} {answer.grade}",

@@ -10,6 +10,7 @@ from benchseal.format.run_folder import Entry
 from benchseal.protocols.mnist import pins
 from benchseal.protocols.mnist.conditions import MnistEvidence
 from benchseal.protocols.mnist.records import (
+    CHECKPOINT,
     LOG,
     SAMPLES,
     LessonName,
@@ -21,13 +22,16 @@ from benchseal.protocols.mnist.records import (
 from benchseal_site.html.markup import (
     Content,
     aside,
+    code,
     heading,
     image,
     link,
     muted,
+    notice,
     side_by_side,
     tag,
     tile,
+    under,
 )
 from benchseal_site.html.tables import Cell, Row, Table, csv_link, exit_code, number, verdict
 from benchseal_site.pages.section import DECLARED, NOT_RUN, WITHHELD, SuiteSection
@@ -68,10 +72,27 @@ def _body(section: MnistSection, summary: MnistSummary) -> Content:
             "Accuracy is counted again from the sealed predictions; losses are as reported. ",
             csv_link(f"{section.folder}/matrix.csv", matrix),
         ),
+        _withheld_notice(section),
         [heading("Curves", "curves"), side_by_side(curves)] if curves else None,
         [heading("Samples", "samples"), tag("div", grids, class_="bs-gallery")] if grids else None,
         training.run_list(section, summary),
     )
+
+
+def _withheld_notice(section: MnistSection) -> Content:
+    saved = [entry for entry in section.evidence.units.values() if CHECKPOINT in entry.attachments]
+    withheld = sum(section.is_withheld(entry, CHECKPOINT) for entry in saved)
+    if not withheld:
+        return None
+    title = f"Checkpoints withheld: {withheld:,} of {len(saved):,}."
+    return notice("absent", title, "Their hashes are signed, but nobody else can evaluate them again.")
+
+
+def _weights(result: LessonResult) -> Content:
+    if not result.weights_sha256:
+        return None
+    meaning = "A SHA-256 of the tensors, not of their file. Runs with the same hash have the same weights."
+    return code(result.weights_sha256), under(meaning)
 
 
 def _matrix_row(section: MnistSection, lesson: LessonName, scores: Mapping[str, Score]) -> Row:
@@ -137,6 +158,7 @@ def _run_page(
             ),
             ("Device", f"{config.gpu or config.instruction_set}, torch {config.torch}" if config else None),
             ("Precision of float32", config.precision if config else None),
+            ("Weights", _weights(result)),
         ),
         [heading("Metrics", "metrics"), epochs.html()] if run.epochs else None,
         _confusion(section, entry),

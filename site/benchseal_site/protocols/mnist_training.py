@@ -40,7 +40,6 @@ def run_facts(result: LessonResult, command: Sequence[str], *more: tuple[str, Co
         ("Command", code(shlex.join(command))),
         *more,
         ("Peak CUDA memory", None if result.peak_cuda_bytes is None else size(result.peak_cuda_bytes)),
-        ("Weights", code(result.weights_sha256) if result.weights_sha256 else None),
     )
 
 

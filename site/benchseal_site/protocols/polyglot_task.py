@@ -114,7 +114,7 @@ def _changes(
     conversation: Conversation,
 ) -> Content:
     """The record holds whole files, on which a score rests. Only the attached diff knows the stubs."""
-    files, record = list(attempt.edit.files.items()), section.record_address(entry)
+    files, own_file = list(attempt.edit.files.items()), section.raw.text
     if not files:
         return aside("No file was changed.")
     more = (
@@ -126,11 +126,14 @@ def _changes(
         whole = [
             aside("As tested: ", code(path), ", exactly as in the reply above.")
             if conversation.gave(text)
-            else folded(("As tested: ", code(path)), excerpt(text, record))
+            else folded(("As tested: ", code(path)), excerpt(text, own_file))
             for path, text in files[:MAX_FILES]
         ]
         return attached, whole, more
     return [
-        (paragraph(code(path)), diff(before[path], text, record) if path in before else excerpt(text, record))
+        (
+            paragraph(code(path)),
+            diff(before[path], text, own_file) if path in before else excerpt(text, own_file),
+        )
         for path, text in files[:MAX_FILES]
     ], more

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from benchseal.analysis.views.rlvr import RlvrView
 from benchseal.format.run_folder import slug
+from benchseal.protocols.ipo.tasks import IpoTask
 from benchseal.protocols.rlvr.records import (
     PREFILL,
     TOKENS,
@@ -32,6 +33,11 @@ def _text(text: str) -> Cell:
     return Cell(shown, code(shown))
 
 
+def _question(task: IpoTask) -> Cell:
+    """Every prompt ends with the same words on the format."""
+    return _text(task.prompt.rpartition("\n\nReply in")[0])
+
+
 def _grade(grade: str) -> Cell:
     return state(grade, "good" if grade == "correct" else "bad")
 
@@ -50,7 +56,7 @@ def _evaluation(section: Section, view: RlvrView, unit: Unit, result: Evaluation
         rows: list[Row] = [
             (
                 one.task,
-                _text(tasks[one.task].prompt.rpartition("\n\nReply in")[0]),
+                _question(tasks[one.task]),
                 _text(one.reply),
                 _text(tasks[one.task].answer),
                 _grade(one.grade),
@@ -80,7 +86,9 @@ def _evaluation(section: Section, view: RlvrView, unit: Unit, result: Evaluation
     yield _listing(section, unit, "Second suite", ("Id", "Question", "Reply", "Answer", "Grade"), rows)
 
 
-def _steps(section: Section, unit: Unit, result: Steps) -> Iterator[Content]:
+def _steps(section: Section, view: RlvrView, unit: Unit, result: Steps) -> Iterator[Content]:
+    results = {name: entry.result for name, entry in section.evidence.units.items()}
+    tasks = view.curriculum.pool(unit, results).tasks
     rollouts = [
         (step, group.task, one)
         for step, groups in zip(unit.steps, result.steps, strict=False)
@@ -88,13 +96,22 @@ def _steps(section: Section, unit: Unit, result: Steps) -> Iterator[Content]:
         for one in group.rollouts
     ]
     rows = [
-        (step, task, _text(one.reply), _grade(one.grade), one.reward)
+        (
+            step,
+            task,
+            _question(tasks[task]),
+            _text(one.reply),
+            _text(tasks[task].answer),
+            _grade(one.grade),
+            one.reward,
+        )
         for step, task, one in rollouts[:SHOWN_ROLLOUTS]
     ]
     if unit.arm == "control" or section.evidence.plan.spec.training.rewards == "shuffled":
         yield paragraph("In this arm, the rewards of each task's rollouts are shuffled among them.")
     if rows:
-        yield _listing(section, unit, "Rollouts", ("Step", "Task", "Reply", "Grade", "Reward"), rows)
+        columns = ("Step", "Task", "Question", "Reply", "One right answer", "Grade", "Reward")
+        yield _listing(section, unit, "Rollouts", columns, rows)
     if len(rollouts) > len(rows):
         yield aside(f"These are the first {len(rows)} of {len(rollouts):,} rollouts. The raw record has all.")
 
@@ -108,7 +125,7 @@ def _contents(section: Section, view: RlvrView, unit: Unit) -> Iterator[Content]
     if isinstance(result, Evaluation):
         yield from _evaluation(section, view, unit, result)
     elif isinstance(result, Steps):
-        yield from _steps(section, unit, result)
+        yield from _steps(section, view, unit, result)
     elif isinstance(result, WarmStart):
         yield paragraph(
             "Each task has a random training answer of the right type, so it teaches only the format."

@@ -99,7 +99,7 @@ def _body(section: SelfcheckSection, summary: SelfcheckSummary) -> Content:
             ("Tasks that run no test", named(summary.no_tests)),
             ("Tasks with skipped tests", skipping or "none"),
         ),
-        heading("Lint audit", "lint"),
+        heading("Lint audit", "lint", "Aider's linter, and C++ headers read as C" if summary.lint else None),
         _lint(section, summary),
         section.listing("Tasks", "tasks", _COLUMNS, rows, ("Language", "Reference", "Stub")),
         setup(spec.sandbox, spec.toolchains, ("Corpus", str(spec.corpus))),
@@ -121,7 +121,13 @@ def _lint(section: SelfcheckSection, summary: SelfcheckSummary) -> Content:
         return (tag("strong", f"{len(files):,} of {total:,} flagged"), listed) if total else None
 
     linter = section.evidence.plan.spec.linter
+    as_c, as_cpp = len(audit.headers_flagged_as_c), len(audit.headers_flagged_as_cpp)
+    fixed = (
+        f"Aider lints C++ headers as C, which flags {as_c:,} of the {audit.headers:,} correct ones here; "
+        f"benchseal has it read them as C++, which flags {as_cpp or 'none'}."
+    )
     return (
+        paragraph(tag("strong", fixed)) if audit.headers else None,
         paragraph(
             f"The linter of Aider {linter} read the official solutions. "
             "What it flags in correct code, it would ask a model to fix."

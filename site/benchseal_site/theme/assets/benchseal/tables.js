@@ -46,6 +46,8 @@ const enhanceTables = (() => {
 
   // Every row of a table in its first order, also after a filter took some off the page.
   const known = new WeakMap();
+  // The rows that pass a table's filter, in the order on the page.
+  const filtered = new WeakMap();
   const dataOf = (table) => table.parentElement.querySelector("script[type='application/json']");
   function rowsOf(table) {
     const data = dataOf(table);
@@ -61,11 +63,16 @@ const enhanceTables = (() => {
   }
 
   // A button belongs to the last table before it.
-  function download(button) {
+  function tableOf(button) {
     const isBefore = (table) => button.compareDocumentPosition(table) & Node.DOCUMENT_POSITION_PRECEDING;
-    const table = [...document.querySelectorAll(".bs-table")].findLast(isBefore);
+    return [...document.querySelectorAll(".bs-table")].findLast(isBefore);
+  }
+
+  function download(button) {
+    const table = tableOf(button);
+    const rows = filtered.get(table) ?? rowsOf(table);
     const titles = [...table.tHead.rows[0].cells].map((header) => header.textContent);
-    const lines = [titles, ...rowsOf(table).map(({ values }) => values)].map((row) => `${row.map(csvField).join(",")}\r\n`);
+    const lines = [titles, ...rows.map(({ values }) => values)].map((row) => `${row.map(csvField).join(",")}\r\n`);
     // Without the byte-order mark, Excel reads UTF-8 as the local code page.
     const file = new Blob(["\ufeff", ...lines], { type: "text/csv" });
     make("a", { href: URL.createObjectURL(file), download: button.value }).click();
@@ -78,13 +85,14 @@ const enhanceTables = (() => {
     const headers = [...table.tHead.rows[0].cells];
     const titles = headers.map((header) => header.textContent);
     const read = (key) => new URLSearchParams(location.search).get(`${name}.${key}`) ?? "";
+    const buttons = [...document.querySelectorAll(".bs-csv")].filter((button) => tableOf(button) === table);
     let limit;
 
     function write(key, value) {
       const address = new URL(location);
       if (value) address.searchParams.set(`${name}.${key}`, value);
       else address.searchParams.delete(`${name}.${key}`);
-      history.replaceState(history.state, "", address);
+      history.replaceState({ ...history.state, places: undefined }, "", address);
       restore();
     }
 
@@ -124,6 +132,12 @@ const enhanceTables = (() => {
         headers[column].setAttribute("aria-sort", descending ? "descending" : "ascending");
         kept = sorted(kept, column, descending);
       }
+      filtered.set(table, kept);
+      for (const button of buttons) {
+        button.dataset.whole ??= button.textContent;
+        const some = `Download the ${kept.length === 1 ? "one row that matches" : `${count(kept.length)} rows that match`} as CSV`;
+        button.textContent = kept.length < rows.length ? some : button.dataset.whole;
+      }
       table.tBodies[0].replaceChildren(...kept.slice(0, limit).map((row) => row.element()));
       more.hidden = kept.length <= limit;
       more.textContent = `Show more (${count(kept.length - limit)} left)`;
@@ -150,6 +164,19 @@ const enhanceTables = (() => {
     }
     box.after(more);
     restore();
+
+    // A browser brings back where the page was, but not how many rows were drawn or how far their box was scrolled.
+    const place = history.state?.places?.[name];
+    if (place) {
+      limit = place.limit;
+      show();
+      box.scrollTo(place.left, place.top);
+    }
+    box.addEventListener("click", (event) => {
+      if (!event.target.closest("a")) return;
+      const places = { ...history.state?.places, [name]: { limit, left: box.scrollLeft, top: box.scrollTop } };
+      history.replaceState({ ...history.state, places }, "");
+    });
     addEventListener("popstate", restore);
   }
 
@@ -168,7 +195,20 @@ const enhanceTables = (() => {
     watcher.observe(box.firstElementChild);
   }
 
+  // A browser would break 36.2-66.1% at its hyphen, and any character that prevents it would be copied along.
+  function keepIntervalsWhole(parent) {
+    const INTERVAL = /(\d{1,3}\.\d-\d{1,3}\.\d%)/;
+    const walker = document.createTreeWalker(parent, NodeFilter.SHOW_TEXT);
+    const texts = [];
+    while (walker.nextNode()) if (INTERVAL.test(walker.currentNode.data)) texts.push(walker.currentNode);
+    for (const text of texts.filter(({ parentElement }) => !parentElement.closest("pre, code, script, svg, .bs-unbroken"))) {
+      const whole = (part, index) => (index % 2 ? make("span", { className: "bs-unbroken", textContent: part }) : part);
+      text.replaceWith(...text.data.split(INTERVAL).map(whole));
+    }
+  }
+
   return (parent) => {
+    keepIntervalsWhole(parent);
     parent.querySelectorAll("table[data-name]").forEach(enhance);
     parent.querySelectorAll(".bs-scroll").forEach(hintAtScrolling);
     for (const button of parent.querySelectorAll(".bs-csv")) button.onclick = () => download(button);
