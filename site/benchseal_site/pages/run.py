@@ -156,7 +156,7 @@ def _remarks(run: Published) -> Content:
 
 
 def _proves(shown: Shown) -> Row:
-    suite, meaning = shown.published.suite(shown.runner), meaning_of(shown.outcome)
+    suite, meaning = shown.published.suite(shown.runner), meaning_of(shown.outcome, shown.standing)
     lists = (meaning.shows, meaning.does_not_show, meaning.declared)
     return (
         Cell(suite.title, (link(suite.path, tag("strong", suite.title)), tag("div", shown.line()))),
