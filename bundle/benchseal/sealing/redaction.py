@@ -1,7 +1,7 @@
 """Keep secrets and private names out of records, as they are written."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -47,8 +47,8 @@ class Redactor:
     A second pass changes nothing, so a reply that was graded after one is recorded as it was graded.
     """
 
-    def __init__(self, also: Collection[str] = ()) -> None:
-        known = known_here(also)
+    def __init__(self) -> None:
+        known = known_here()
         long = (secret for secret in known if not secret.is_short)
         self._secrets = sorted(long, key=lambda secret: -len(secret.value))
         self._fields = {(secret.name, secret.value): secret.mark for secret in known}

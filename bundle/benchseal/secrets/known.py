@@ -166,5 +166,5 @@ def remembered() -> list[Known]:
     return list(_remembered)
 
 
-def known_here(also: Collection[str] = ()) -> list[Known]:
-    return [*in_environment(also), *_remembered]
+def known_here() -> list[Known]:
+    return [*in_environment(), *_remembered]

@@ -91,7 +91,7 @@ class RlvrRunner(Runner):
             else (settings.model.serve, settings.model.revision)
         )
         self.weights = Weights(source[0] or "", source[1])
-        self.redact = Redactor(also=[settings.model.api_key_env or ""]).text
+        self.redact = Redactor().text
         self._ipo: IpoEvidence | None = None
 
     def left_out(self) -> BenchsealError | None:
