@@ -117,7 +117,7 @@ def verify(
 ) -> Report:
     """Check a bundle's zip or folder, or a run folder. The arguments are those of `benchseal verify`.
 
-    Wrong evidence gives a report with problems. `CannotProceed` means that it could not be found.
+    Wrong evidence gives a report with problems. `CannotProceed` means that it could not be judged.
     """
     trusted = [keys] if isinstance(keys, str | os.PathLike) else list(keys)
     required = [require] if isinstance(require, str) else require

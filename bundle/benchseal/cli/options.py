@@ -12,6 +12,9 @@ from benchseal.signing.keys import PASSPHRASE_VARIABLE, KeySource, PrivateKey, l
 
 CommandT = TypeVar("CommandT", bound=Callable[..., Any])
 
+EVIDENCE = click.Path(exists=True, path_type=Path)
+FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
 
 public_keys_option = click.option(
@@ -25,8 +28,7 @@ public_keys_option = click.option(
 
 
 def _signed_file_option(kind: str, help_: str) -> Callable[[CommandT], CommandT]:
-    file = click.Path(exists=True, dir_okay=False, path_type=Path)
-    return click.option(f"--{kind}", f"{kind}s", multiple=True, type=file, help=help_)
+    return click.option(f"--{kind}", f"{kind}s", multiple=True, type=FILE, help=help_)
 
 
 replays_option = _signed_file_option("replay", "A signed replay. It counts if --key has its key.")

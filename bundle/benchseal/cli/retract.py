@@ -3,7 +3,7 @@ from pathlib import Path
 
 import click
 
-from benchseal.cli.options import json_option, private_key_option
+from benchseal.cli.options import EVIDENCE, json_option, private_key_option
 from benchseal.console import show, show_json
 from benchseal.errors import CannotProceed
 from benchseal.format.atomic import refuse_to_overwrite, write_new
@@ -14,14 +14,12 @@ from benchseal.verifier.checks import open_evidence
 
 LONGEST_REASON = 1000
 
-_BUNDLE = click.Path(exists=True, path_type=Path)
-
 
 @click.command("retract")
-@click.argument("bundle", type=_BUNDLE)
+@click.argument("bundle", type=EVIDENCE)
 @private_key_option(required=True, purpose="A key that has sealed the bundle")
 @click.option("--reason", required=True, help="Why it is withdrawn. The run's page opens with this.")
-@click.option("--replaced-by", type=_BUNDLE, metavar="BUNDLE", help="The bundle that takes its place.")
+@click.option("--replaced-by", type=EVIDENCE, metavar="BUNDLE", help="The bundle that takes its place.")
 @click.option(
     "-o",
     "--output",

@@ -6,6 +6,8 @@ import click
 
 from benchseal.cli import DONE, NOT_DONE, UNTRUSTED, WRONG
 from benchseal.cli.options import (
+    EVIDENCE,
+    FILE,
     authorships_option,
     json_option,
     public_keys_option,
@@ -13,13 +15,13 @@ from benchseal.cli.options import (
     retractions_option,
 )
 from benchseal.cli.verify_collection import check_collection, collection_lines
-from benchseal.collection import Collection, gather, is_collection, require_bundles
+from benchseal.collection import gather, is_collection, require_bundles
 from benchseal.console import show, show_json, table_lines
 from benchseal.errors import NeedsUpgrade
 from benchseal.format.claims import CLAIM_WORDS, Deviation
 from benchseal.format.records import Problem
 from benchseal.format.text import counted, one_line
-from benchseal.report import Report, RunnerReport, by_option, report_on
+from benchseal.report import Report, by_option, report_on
 from benchseal.verifier.checks import judge, open_evidence
 from benchseal.verifier.standing import Standing, standing_of
 from benchseal.wording.deviations import EFFECTS, deviation_sentence
@@ -40,9 +42,7 @@ EXIT_CODES = {
 
 
 @click.command("verify")
-@click.argument(
-    "paths", metavar="BUNDLE...", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path)
-)
+@click.argument("paths", metavar="BUNDLE...", nargs=-1, required=True, type=EVIDENCE)
 @public_keys_option
 @click.option(
     "--require",
@@ -57,18 +57,18 @@ EXIT_CODES = {
 @click.option(
     "--timestamp",
     metavar="FILE.tsr",
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    type=FILE,
     help="An RFC 3161 token for this bundle. It is checked offline.",
 )
 @click.option(
     "--authority-cert",
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    type=FILE,
     help="For --timestamp: the root certificate of an authority that you trust, in PEM form.",
 )
 @click.option(
     "--disclosed",
     multiple=True,
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    type=FILE,
     help="A withheld file that the publisher has given you since.",
 )
 @click.option(
@@ -106,7 +106,14 @@ def command(
         collection = gather(paths, every_copy=True)
         collection.findings += (path for _, path in signed)
         collection.timestamps += [timestamp] if timestamp else []
-        return _verify_all(collection, keys, require, authority_cert, details=details, as_json=as_json)
+        require_bundles(collection)
+        checked = check_collection(collection, keys, require, authority_cert)
+        if as_json:
+            show_json(checked)
+        else:
+            each = (line for report in checked.bundles if details for line in (*_lines(report, details), ""))
+            show("\n".join(map(one_line, (*each, *collection_lines(checked)))))
+        return EXIT_CODES[checked.verdict]
     with open_evidence(paths[0], keys) as found:
         report = report_on(judge(found, keys, require, signed, disclosed, timestamp, authority_cert))
     if as_json:
@@ -116,27 +123,6 @@ def command(
     if report.verdict == "unsupported":
         raise NeedsUpgrade.of(report.unsupported)
     return EXIT_CODES[report.verdict]
-
-
-def _verify_all(
-    collection: Collection,
-    keys: Sequence[str],
-    require: Sequence[str],
-    authority_cert: Path | None,
-    *,
-    details: bool,
-    as_json: bool,
-) -> int:
-    require_bundles(collection)
-    checked = check_collection(collection, keys, require, authority_cert)
-    if as_json:
-        show_json(checked)
-    else:
-        for report in checked.bundles if details else ():
-            show_report(report, details=True)
-            show()
-        show("\n".join(map(one_line, collection_lines(checked))))
-    return EXIT_CODES[checked.verdict]
 
 
 def show_report(report: Report, *, details: bool = False) -> None:
@@ -250,21 +236,15 @@ def _runner_rows(report: Report) -> Iterator[str]:
         rows.append((name, f"{runner.claim} ({words})", runner.meaning.headline))
         lowering = dict.fromkeys(one.code for one in runner.deviations if one.effect == "lowering")
         remarks = [
-            _model_line(runner),
+            f"model {runner.model}, {runner.authorship}" if runner.model else "",
             runner.meaning.checked,
             f"changed from the protocol: {', '.join(lowering)}" if lowering else "",
             f"reason: {runner.summary['reason']}" if runner.summary["reason"] else "",
-            f"standing: {_standing_line(runner.standing)}"
-            if report.findings and runner.standing.counts
-            else "",
+            f"standing: {_standing_line(runner.standing)}" if report.findings else "",
             *_finding_lines(name, report),
         ]
         rows += (("", "", remark) for remark in remarks if remark)
     return table_lines(rows)
-
-
-def _model_line(runner: RunnerReport) -> str:
-    return f"model {runner.model}, {runner.authorship}" if runner.model else ""
 
 
 def _runners_by_deviation(report: Report) -> dict[Deviation, list[str]]:

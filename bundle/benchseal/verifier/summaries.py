@@ -87,18 +87,6 @@ class _Named(msgspec.Struct):
     protocol: str
 
 
-class _Sandbox(msgspec.Struct):
-    backend: str
-
-
-class _SandboxedSpec(msgspec.Struct):
-    sandbox: _Sandbox
-
-
-class _SandboxedPlan(msgspec.Struct):
-    spec: _SandboxedSpec
-
-
 def recompute(files: Files, *, sealed: bool, only: Collection[RunnerName] | None = None) -> Run:
     """Derive each runner's summary, or only those of some, and compare it with the one that the run states.
 
@@ -183,9 +171,9 @@ def _protocol(reader: RunReader, runner: RunnerName, unknown: Collection[str]) -
             raise new_runner
         reader.report("contradiction", source, f"names {protocol.name}, a protocol of {protocol.runner}")
         return None
-    with suppress(BadEvidence):  # The plan names no sandbox.
-        backend = decode(data, _SandboxedPlan).spec.sandbox.backend
-        if backend not in BACKENDS:
+    with suppress(BadEvidence, LookupError, TypeError):  # The plan names no sandbox.
+        backend = decode(data, dict[str, Any])["spec"]["sandbox"]["backend"]
+        if isinstance(backend, str) and backend not in BACKENDS:
             raise NeedsUpgrade(f"The sandbox {backend!r} is unknown to this benchseal.")
     for other in protocol.rests_on:
         if other in unknown:

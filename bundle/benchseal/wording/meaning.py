@@ -30,7 +30,3 @@ class Meaning(Record, frozen=True):
         more = len(self.table) - 1 - MOST_ROWS
         rest = [f"  and {more:,} more rows, which benchseal export gives"] if more > 0 else []
         return [*table_lines(self.table[: MOST_ROWS + 1]), *rest]
-
-    def warnings(self) -> list[str]:
-        """Give what must stand beside the scores, wherever they are shown."""
-        return [text for text in (self.understated, self.differs) if text]

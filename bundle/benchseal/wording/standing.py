@@ -26,9 +26,7 @@ def label(standing: Standing) -> str:
 
 
 def sentence(standing: Standing) -> str:
-    """Say who refuted a run and on which task, or why it was retracted, or else how far it was checked."""
-    if standing.counts:
-        return f"{standing.level.capitalize()}: {'; '.join(map(link_text, standing.links)) or 'no records'}."
+    """Say who refuted a run and on which task, or why it was retracted."""
     sentences = []
     if standing.refutations:
         first = standing.refutations[0]
