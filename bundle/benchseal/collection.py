@@ -93,12 +93,8 @@ def require_bundles(gathered: Collection) -> None:
         )
 
 
-def manifests(folder: Path) -> set[str]:
-    """Give the manifest's hash of each bundle in a collection, as its signatures state it."""
-    return stated_manifests(gather([folder], every_copy=True).bundles if folder.is_dir() else [])
-
-
 def stated_manifests(bundles: Iterable[Path]) -> set[str]:
+    """Give the manifest's hash of each bundle, as its signatures state it."""
     return {seal.manifest_sha256 for bundle in bundles for seal in _seals(bundle)}
 
 
