@@ -73,7 +73,7 @@ def _rows(run: Published, other: Published, verdicts: dict[str, Judgement]) -> I
     signers = other.verification.signers
     is_own = any(signer.fingerprint in publishers for signer in signers)
     who = (
-        [signer_line(signer, short=True) for signer in signers],
+        [signer_line(signer) for signer in signers],
         chip("the publisher", "declared") if is_own else None,
     )
     for runner, judgement in verdicts.items():
