@@ -93,6 +93,13 @@ def test_a_script_under_the_models_name_is_refuted(weights, review, tmp_path, te
     assert "speed" in [oddity["code"] for oddity in refuted["oddities"]]
 
 
+def test_a_servers_recorded_sampler_that_ignores_min_p_refutes_nothing(weights, review, tmp_path):
+    with ModelDouble(lambda _: formed(2)) as double:
+        double.pages["/props"] = {"default_generation_settings": {"params": {"min_p": 0.05, "mirostat": 2}}}
+        run = run_on(double.base_url, weights, tmp_path / "run", "ipo.temperature=0.7", "ipo.answers=1")
+    assert "mirostat" in review(run, "--weights", weights, expect=2)["links"][-1]["detail"]
+
+
 def test_an_edited_answer_is_refuted_before_any_model_is_loaded(honest, review, tmp_path):
     run = shutil.copytree(honest, tmp_path / "run")
     edit_result(run, "ipo", "answer:1", lambda answer: answer.update(completion="edited"))

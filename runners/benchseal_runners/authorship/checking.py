@@ -22,6 +22,7 @@ from benchseal.format.records import Record, decode, digest, encode
 from benchseal.locations import cache_folder
 from benchseal.protocols import family_of
 from benchseal.protocols.shared.model import OUTPUT_LIMITS, Exchange, ModelIdentity, Ready, exchanges_in
+from benchseal.protocols.shared.samplers import PENALTIES, defaults_applied
 from benchseal.sealing.redaction import Redactor
 from benchseal.verifier.results import Verification
 from benchseal.verifier.standing import answered_units
@@ -125,12 +126,17 @@ def _context_for(units: Sequence[_Unit]) -> int:
     return min(LONGEST_CONTEXT, max(needed) + 1024)
 
 
-def _default_min_p(unit: _Unit) -> float | None:
-    """Give the lowest that the server stated in the session which did this unit."""
+def _with_server_defaults(reply: SealedReply, unit: _Unit, exchange: Exchange) -> SealedReply:
+    """Add the defaults that the server stated, in the session which did this unit, and that applied."""
     process = unit.evidence.units[unit.id].process
-    notes = (note.result for note in unit.evidence.notes if note.process == process)
-    stated = (note.defaults for note in notes if isinstance(note, Ready) and note.defaults)
-    return min((defaults.get("min_p", 0) for defaults in stated), default=None)
+    applied: dict[str, float] = {}
+    for note in unit.evidence.notes:
+        if note.process == process and isinstance(note.result, Ready):
+            applied |= defaults_applied(note.result.defaults or {}, exchange.parameters)
+    # Mirostat takes the place of min-p and the other samplers.
+    changing = [name for name in applied if name in PENALTIES or name == "mirostat"]
+    min_p = applied.get("min_p", reply.min_p)
+    return replace(reply, min_p=min_p, other_fields=(*reply.other_fields, *changing))
 
 
 class _Checker:
@@ -230,8 +236,7 @@ class _Checker:
             )
         except BadEvidence as error:
             return Judgement("inconclusive", f"request {call.number} or its response {error.cause}")
-        if reply.min_p is None:
-            reply = replace(reply, min_p=_default_min_p(unit))
+        reply = _with_server_defaults(reply, unit, call.exchange)
         return self._judge(reply, unit.model, f"reply {call.number}")
 
     def _judge(self, reply: SealedReply, identity: ModelIdentity, name: str) -> Judgement:

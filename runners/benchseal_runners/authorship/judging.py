@@ -179,7 +179,7 @@ def _doubts(
 ) -> Iterator[str]:
     """Yield each honest cause that this reply's misfit may have."""
     if reply.other_fields:
-        yield f"the request sets {', '.join(reply.other_fields)}, which can change the tokens"
+        yield f"the request or the server sets {', '.join(reply.other_fields)}, which can change the tokens"
     if reply.request_redacted:
         yield "the request was redacted"
     misfit = split.path[_misfit(split, limits)].end
