@@ -90,10 +90,7 @@ class Planned:
         locks = {one.lock_path.name: path.read_bytes() for one in environments if (path := one.solved_lock)}
         if not locks:
             return self
-        actual = (
-            f"packages solved for this processor, listed in {', '.join(f'inputs/{name}' for name in locks)}"
-        )
-        noted = Deviation("toolchain", "noted", "those locked for x86-64", actual)
+        noted = Deviation("solved-locks", "noted", "", ", ".join(locks))
         return replace(self, carried={**self.carried, **locks}, deviations=(*self.deviations, noted))
 
 

@@ -62,7 +62,7 @@ def test_the_locked_versions_are_solved_once_and_sealed(on_arm):
     planned = Planned(environment.lock, (), ()).with_locks([environment])
     [(name, sealed)], [deviation] = planned.carried.items(), planned.deviations
     assert {package["subdir"] for package in json.loads(sealed)["packages"]} == {"linux-aarch64"}
-    assert (deviation.code, deviation.effect, name in deviation.actual) == ("toolchain", "noted", True)
+    assert (deviation.code, deviation.effect, name in deviation.actual) == ("solved-locks", "noted", True)
 
 
 def test_a_version_that_is_missing_gives_way_to_the_nearest(on_arm):
@@ -113,4 +113,4 @@ def test_a_run_with_solved_locks_holds_them_and_verifies(tmp_path, monkeypatch, 
     assert not report.problems
     for name, outcome in report.runners.items():
         assert {path.name.partition(".")[0] for path in tmp_path.glob(f"{name}/inputs/*.lock.json")} == locks
-        assert ("toolchain", "noted") in {(one.code, one.effect) for one in outcome.deviations}
+        assert ("solved-locks", "noted") in {(one.code, one.effect) for one in outcome.deviations}

@@ -53,6 +53,7 @@ _SENTENCES = {
     "selfcheck other-sandbox": "The self-check ran in another sandbox.",
     "selfcheck other-toolchain": "The self-check had another toolchain for {subject}.",
     "selfcheck-elsewhere": "The self-check ran on another machine than the tasks.",
+    "solved-locks": "This processor has no locks, so its packages were solved. inputs/ lists them: {actual}.",
     "server-defaults": "The server applied its own defaults: {actual}.",
     "source-changed": "A lesson's source changed before the run was resumed: "
     "{actual} of the training runs used changed code.",
