@@ -1,5 +1,6 @@
 """The front page's tables and plots of `rank`'s result."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -56,15 +57,13 @@ class Entry:
 @dataclass(frozen=True)
 class Board:
     table: Leaderboard
+    title: str
+    """No other has it."""
     entries: Sequence[Entry]
 
     @property
     def anchor(self) -> str:
         return f"best-{self.table.work_sha256[:12]}"
-
-    @property
-    def title(self) -> str:
-        return f"{self.table.title}: {counted(self.table.tasks, 'task')}"
 
     @property
     def has_models(self) -> bool:
@@ -78,12 +77,18 @@ def boards_of(runs: Sequence[Published]) -> list[Board]:
     def entry(row: Row) -> Entry:
         return Entry(row, [shown_of(by_manifest[str(run.manifest_sha256)], row.runner) for run in row.runs])
 
-    def order(board: Board) -> tuple[bool, int, int]:
-        strongest = max(CLAIMS.index(row.claim) for row in board.table.rows)
-        return not board.has_models, -strongest, -len(board.entries)
+    def order(table: Leaderboard) -> tuple[bool, int, int]:
+        strongest = max(CLAIMS.index(row.claim) for row in table.rows)
+        return not any(row.model for row in table.rows), -strongest, -len(table.rows)
 
-    tables = rank(result for run in runs for result in run.results).tables
-    return sorted((Board(table, list(map(entry, table.rows))) for table in tables), key=order)
+    boards, seen = [], Counter[str]()
+    for table in sorted(rank(result for run in runs for result in run.results).tables, key=order):
+        title = f"{table.title}: {counted(table.tasks, 'task')}"
+        seen[title] += 1
+        boards.append(
+            Board(table, f"{title}, set {seen[title]}".removesuffix(", set 1"), list(map(entry, table.rows)))
+        )
+    return boards
 
 
 def leaderboards(boards: Sequence[Board]) -> Content:
