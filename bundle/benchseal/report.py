@@ -21,8 +21,7 @@ from benchseal.verifier.checks import Paths, judge, open_evidence
 from benchseal.verifier.results import Verdict, Verification
 from benchseal.verifier.standing import DECLARED, LinkCheck, Standing, disputes, withdraws
 from benchseal.verifier.summaries import RunnerOutcome
-from benchseal.wording import meaning_of
-from benchseal.wording.meaning import Meaning
+from benchseal.wording import Meaning, meaning_of
 from benchseal.wording.standing import link_text, objection, withdrawal
 
 
@@ -121,18 +120,13 @@ def verify(
     """
     trusted = [keys] if isinstance(keys, str | os.PathLike) else list(keys)
     required = [require] if isinstance(require, str) else require
-    signed = by_option(replays, authorships, retractions)
+    given = {"replay": replays, "authorship": authorships, "retraction": retractions}
+    signed = [(option, Path(path)) for option, paths in given.items() for path in paths]
     with open_evidence(Path(bundle), trusted) as found:
         report = report_on(judge(found, trusted, required, signed, disclosed, timestamp, authority_cert))
     if report.verdict == "unsupported":
         raise NeedsUpgrade.of(report.unsupported)
     return report
-
-
-def by_option(replays: Paths, authorships: Paths, retractions: Paths) -> list[tuple[str, Path]]:
-    """Give each signed file the name of its option, which is the code of a problem with it."""
-    given = {"replay": replays, "authorship": authorships, "retraction": retractions}
-    return [(option, Path(path)) for option, paths in given.items() for path in paths]
 
 
 def report_on(found: Verification) -> Report:

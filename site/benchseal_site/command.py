@@ -4,11 +4,12 @@ from pathlib import Path
 import click
 
 from benchseal.cli.options import (
-    authorships_option,
+    EVIDENCE,
+    FILE,
+    authority_cert_option,
     json_option,
     public_keys_option,
-    replays_option,
-    retractions_option,
+    signed_options,
 )
 from benchseal.console import say, show, show_json
 
@@ -16,7 +17,7 @@ LARGE_SITE_BYTES = 800 * 10**6
 
 
 @click.command("site")
-@click.argument("bundles", nargs=-1, metavar="[BUNDLE]...", type=click.Path(exists=True, path_type=Path))
+@click.argument("bundles", nargs=-1, metavar="[BUNDLE]...", type=EVIDENCE)
 @public_keys_option
 @click.option(
     "-o",
@@ -34,22 +35,16 @@ LARGE_SITE_BYTES = 800 * 10**6
 )
 # For `all` and `sweep`: an earlier state of a run that was resumed since, and whose bundle they keep.
 @click.option("--superseded", multiple=True, hidden=True)
-@replays_option
-@authorships_option
-@retractions_option
+@signed_options
 @click.option(
     "--timestamp",
     "timestamps",
     metavar="FILE.tsr",
     multiple=True,
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    type=FILE,
     help="An RFC 3161 token for one of the runs. It is checked offline.",
 )
-@click.option(
-    "--authority-cert",
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
-    help="For --timestamp: the root certificates of the authorities that you trust, in PEM form.",
-)
+@authority_cert_option
 @click.option(
     "--notes",
     type=click.Path(exists=True, file_okay=False, path_type=Path),
@@ -57,7 +52,7 @@ LARGE_SITE_BYTES = 800 * 10**6
 )
 @click.option(
     "--style",
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    type=FILE,
     help="A mkdocs.yml with the site's name and look. Default: ./mkdocs.yml, if it sets extra.benchseal.",
 )
 @json_option
@@ -67,9 +62,7 @@ def command(
     output: Path,
     drop: tuple[str, ...],
     superseded: tuple[str, ...],
-    replays: tuple[Path, ...],
-    authorships: tuple[Path, ...],
-    retractions: tuple[Path, ...],
+    signed: list[tuple[str, Path]],
     timestamps: tuple[Path, ...],
     authority_cert: Path | None,
     notes: Path | None,
@@ -94,9 +87,7 @@ def command(
     if look.ignored:
         say(f"Warning: the site does not use these keys of the style: {', '.join(look.ignored)}.")
     checks = CheckFiles(timestamps, authority_cert)
-    built = build_site(
-        bundles, keys, (*replays, *authorships, *retractions), look, output, checks, drop, superseded
-    )
+    built = build_site(bundles, keys, [path for _, path in signed], look, output, checks, drop, superseded)
     if drop:
         say(f"Removed from the site: {', '.join(built.dropped)}")
     if built.bytes > LARGE_SITE_BYTES:

@@ -8,8 +8,8 @@ from benchseal.analysis.layer_diffs import with_layer_diffs
 from benchseal.analysis.wording import comparison_blocks, headline
 from benchseal.cli import DONE, NOT_DONE, WRONG
 from benchseal.cli.blocks import markdown_option, show_blocks
-from benchseal.cli.options import json_option
-from benchseal.cli.reading import EVIDENCE, read_sides, require_sealed, require_standing, trust_options
+from benchseal.cli.options import EVIDENCE, json_option
+from benchseal.cli.reading import read_sides, require_sealed, require_standing, trust_options
 from benchseal.console import say, show_json
 from benchseal.errors import CannotProceed
 from benchseal.signing.findings import Findings

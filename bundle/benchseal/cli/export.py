@@ -6,7 +6,8 @@ import click
 from benchseal.analysis.results import Result
 from benchseal.analysis.view import AnyView
 from benchseal.analysis.views import results_of, view_of, view_types
-from benchseal.cli.reading import EVIDENCE, require_sealed, require_standing, trust_options
+from benchseal.cli.options import EVIDENCE
+from benchseal.cli.reading import require_sealed, require_standing, trust_options
 from benchseal.console import say, show
 from benchseal.errors import CannotProceed
 from benchseal.format.atomic import write_new

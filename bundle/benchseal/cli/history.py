@@ -6,8 +6,8 @@ import click
 from benchseal.analysis.history import history, history_blocks
 from benchseal.analysis.wording import authorship_notes
 from benchseal.cli.blocks import markdown_option, show_blocks
-from benchseal.cli.options import json_option
-from benchseal.cli.reading import EVIDENCE, read_runs, require_sealed, require_standing, trust_options
+from benchseal.cli.options import EVIDENCE, json_option
+from benchseal.cli.reading import read_runs, require_sealed, require_standing, trust_options
 from benchseal.console import show_json
 from benchseal.signing.findings import Findings
 

@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Callable
+from functools import wraps
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -27,13 +28,34 @@ public_keys_option = click.option(
 )
 
 
-def _signed_file_option(kind: str, help_: str) -> Callable[[CommandT], CommandT]:
-    return click.option(f"--{kind}", f"{kind}s", multiple=True, type=FILE, help=help_)
+authority_cert_option = click.option(
+    "--authority-cert",
+    type=FILE,
+    help="For --timestamp: the root certificates of the authorities that you trust, in PEM form.",
+)
+
+_SIGNED_FILES = {
+    "replay": "A signed replay. It counts if --key has its key.",
+    "authorship": "A signed check of authorship, likewise.",
+    "retraction": "A signed retraction, likewise.",
+}
 
 
-replays_option = _signed_file_option("replay", "A signed replay. It counts if --key has its key.")
-authorships_option = _signed_file_option("authorship", "A signed check of authorship, likewise.")
-retractions_option = _signed_file_option("retraction", "A signed retraction, likewise.")
+def signed_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Add an option for each kind of finding. The command gets `signed`: each file after its kind."""
+
+    @wraps(command)
+    def with_signed(**options: Any) -> Any:
+        signed = [(kind, path) for kind in _SIGNED_FILES for path in options.pop(kind)]
+        return command(signed=signed, **options)
+
+    for kind, help_ in reversed(_SIGNED_FILES.items()):
+        click.option(f"--{kind}", multiple=True, type=FILE, help=help_)(with_signed)
+    return with_signed
+
+
+def output_option(help_: str, **more: Any) -> Callable[[CommandT], CommandT]:
+    return click.option("-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help=help_, **more)
 
 
 def private_key_option(

@@ -8,8 +8,8 @@ from benchseal.analysis.ranking.records import Ranking
 from benchseal.analysis.ranking.tables import rank
 from benchseal.analysis.ranking.wording import ranking_blocks
 from benchseal.cli.blocks import markdown_option, show_blocks
-from benchseal.cli.options import json_option
-from benchseal.cli.reading import EVIDENCE, read_runs, require_standing, trust_options
+from benchseal.cli.options import EVIDENCE, json_option
+from benchseal.cli.reading import read_runs, require_standing, trust_options
 from benchseal.console import show_json
 from benchseal.errors import CannotProceed
 from benchseal.signing.findings import Findings

@@ -5,12 +5,10 @@ from functools import partial, wraps
 from pathlib import Path
 from typing import Any
 
-import click
-
 from benchseal.analysis.results import Result
 from benchseal.analysis.views import results_of
 from benchseal.cli.cores import on_all_cores
-from benchseal.cli.options import authorships_option, public_keys_option, replays_option, retractions_option
+from benchseal.cli.options import public_keys_option, signed_options
 from benchseal.collection import gather, named, require_bundles
 from benchseal.errors import BadEvidence, CannotProceed
 from benchseal.signing.findings import Findings, read_findings
@@ -18,20 +16,15 @@ from benchseal.signing.keys import trusted_fingerprints
 from benchseal.verifier.checks import open_evidence
 from benchseal.wording.standing import sentence
 
-EVIDENCE = click.Path(exists=True, path_type=Path)
-
 
 def trust_options(command: Callable[..., Any]) -> Callable[..., Any]:
     """Add `--key` and the options for signed findings. The command gets `keys` and `findings`."""
 
     @public_keys_option
-    @replays_option
-    @authorships_option
-    @retractions_option
+    @signed_options
     @wraps(command)
-    def with_findings(keys: Sequence[str], **options: Any) -> Any:
-        files = [file for kind in ("replays", "authorships", "retractions") for file in options.pop(kind)]
-        return command(keys=keys, findings=read_findings(files, keys), **options)
+    def with_findings(keys: Sequence[str], signed: Sequence[tuple[str, Path]], **options: Any) -> Any:
+        return command(keys=keys, findings=read_findings([path for _, path in signed], keys), **options)
 
     return with_findings
 

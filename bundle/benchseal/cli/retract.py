@@ -3,7 +3,7 @@ from pathlib import Path
 
 import click
 
-from benchseal.cli.options import EVIDENCE, json_option, private_key_option
+from benchseal.cli.options import EVIDENCE, json_option, output_option, private_key_option
 from benchseal.console import show, show_json
 from benchseal.errors import CannotProceed
 from benchseal.format.atomic import refuse_to_overwrite, write_new
@@ -20,12 +20,8 @@ LONGEST_REASON = 1000
 @private_key_option(required=True, purpose="A key that has sealed the bundle")
 @click.option("--reason", required=True, help="Why it is withdrawn. The run's page opens with this.")
 @click.option("--replaced-by", type=EVIDENCE, metavar="BUNDLE", help="The bundle that takes its place.")
-@click.option(
-    "-o",
-    "--output",
-    required=True,
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="Where to write the signed retraction. Keep it in the collection, beside the bundle.",
+@output_option(
+    "Where to write the signed retraction. Keep it in the collection, beside the bundle.", required=True
 )
 @json_option
 def command(

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from benchseal.cli.options import json_option, private_key_option
+from benchseal.cli.options import EVIDENCE, json_option, private_key_option
 from benchseal.console import say, show, show_json, table_lines
 from benchseal.format.text import counted, one_line
 from benchseal.sealing.sealer import Choices, Draft, Sealed, draft_of, seal
@@ -16,7 +16,7 @@ MOST_NAMES = 5
 
 
 @click.command("seal")
-@click.argument("folder", metavar="RUN", type=click.Path(exists=True, path_type=Path))
+@click.argument("folder", metavar="RUN", type=EVIDENCE)
 @private_key_option(required=False)
 @click.option("-o", "--output", type=click.Path(path_type=Path), help="NAME.zip, or a new folder.")
 @click.option(

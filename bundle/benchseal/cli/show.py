@@ -6,7 +6,7 @@ import click
 
 from benchseal.analysis.tasks import run_tasks, story_blocks, task_story, tasks_blocks
 from benchseal.cli.blocks import show_blocks
-from benchseal.cli.options import json_option, public_keys_option
+from benchseal.cli.options import EVIDENCE, json_option, public_keys_option
 from benchseal.console import show_json
 from benchseal.errors import BadEvidence
 from benchseal.format.locks import live_runners
@@ -19,7 +19,7 @@ T = TypeVar("T")
 
 
 @click.command("show")
-@click.argument("source", metavar="RUN_OR_BUNDLE", type=click.Path(exists=True, path_type=Path))
+@click.argument("source", metavar="RUN_OR_BUNDLE", type=EVIDENCE)
 @click.argument("task", required=False)
 @click.option("--runner", help="Only this runner's tasks.")
 @click.option("--failed", is_flag=True, help="List only the tasks that failed.")

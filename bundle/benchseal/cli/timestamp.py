@@ -6,7 +6,7 @@ from urllib.request import Request, urlopen
 
 import click
 
-from benchseal.cli.options import json_option
+from benchseal.cli.options import EVIDENCE, json_option, output_option
 from benchseal.console import show, show_json
 from benchseal.errors import BadEvidence, CannotProceed
 from benchseal.format.atomic import refuse_to_overwrite, write_new
@@ -18,16 +18,9 @@ WAIT_SECONDS = 60
 
 
 @click.command("timestamp")
-@click.argument("bundle", type=click.Path(exists=True, path_type=Path))
+@click.argument("bundle", type=EVIDENCE)
 @click.option("--authority", required=True, metavar="URL", help="An RFC 3161 timestamp authority.")
-@click.option(
-    "-o",
-    "--output",
-    required=True,
-    metavar="FILE.tsr",
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="Where to write the token. Keep it beside the bundle.",
-)
+@output_option("Where to write the token. Keep it beside the bundle.", required=True, metavar="FILE.tsr")
 @json_option
 def command(bundle: Path, authority: str, output: Path, as_json: bool) -> None:
     """Get an authority's signed word that a bundle existed by now. The authority is sent only a hash.

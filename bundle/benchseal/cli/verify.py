@@ -8,11 +8,10 @@ from benchseal.cli import DONE, NOT_DONE, UNTRUSTED, WRONG
 from benchseal.cli.options import (
     EVIDENCE,
     FILE,
-    authorships_option,
+    authority_cert_option,
     json_option,
     public_keys_option,
-    replays_option,
-    retractions_option,
+    signed_options,
 )
 from benchseal.cli.verify_collection import check_collection, collection_lines
 from benchseal.collection import gather, is_collection, require_bundles
@@ -21,7 +20,7 @@ from benchseal.errors import NeedsUpgrade
 from benchseal.format.claims import CLAIM_WORDS, Deviation
 from benchseal.format.records import Problem
 from benchseal.format.text import counted, one_line
-from benchseal.report import Report, by_option, report_on
+from benchseal.report import Report, report_on
 from benchseal.verifier.checks import judge, open_evidence
 from benchseal.verifier.standing import Standing, standing_of
 from benchseal.wording.deviations import EFFECTS, deviation_sentence
@@ -51,20 +50,14 @@ EXIT_CODES = {
     help="Fail unless the runner named has earned at least this claim, or the standing `checked`. Without a "
     "name, one runner must have earned it, and each other that or the most that it can.",
 )
-@replays_option
-@authorships_option
-@retractions_option
+@signed_options
 @click.option(
     "--timestamp",
     metavar="FILE.tsr",
     type=FILE,
     help="An RFC 3161 token for this bundle. It is checked offline.",
 )
-@click.option(
-    "--authority-cert",
-    type=FILE,
-    help="For --timestamp: the root certificate of an authority that you trust, in PEM form.",
-)
+@authority_cert_option
 @click.option(
     "--disclosed",
     multiple=True,
@@ -81,9 +74,7 @@ def command(
     paths: tuple[Path, ...],
     keys: tuple[str, ...],
     require: tuple[str, ...],
-    replays: tuple[Path, ...],
-    authorships: tuple[Path, ...],
-    retractions: tuple[Path, ...],
+    signed: list[tuple[str, Path]],
     timestamp: Path | None,
     authority_cert: Path | None,
     disclosed: tuple[Path, ...],
@@ -97,7 +88,6 @@ def command(
     retracted, 2 if it could not be checked, and 3 if nothing is wrong but no key was given
     or it is not sealed.
     """
-    signed = by_option(replays, authorships, retractions)
     if len(paths) > 1 or is_collection(paths[0]):
         if disclosed:
             raise click.UsageError("--disclosed takes one bundle.")

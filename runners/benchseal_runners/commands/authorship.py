@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from benchseal.cli import DONE, NOT_DONE, WRONG
-from benchseal.cli.options import json_option, private_key_option, public_keys_option
+from benchseal.cli.options import EVIDENCE, json_option, output_option, private_key_option, public_keys_option
 from benchseal.console import say, show, show_json
 from benchseal.format.atomic import write_new
 from benchseal.format.authorship import AuthorshipOutcome
@@ -13,24 +13,24 @@ from benchseal.format.text import counted, one_line
 from benchseal.signing.keys import PrivateKey, fingerprint
 from benchseal.signing.statements import sign_finding
 from benchseal_runners.authorship.checking import Options, check_authorship
-from benchseal_runners.commands.signed_checks import opened_to_check, server_option, weights_option
+from benchseal_runners.commands.signed_checks import (
+    opened_to_check,
+    sample_option,
+    seed_option,
+    server_option,
+    weights_option,
+)
 
 EXIT_CODES = {"consistent": DONE, "contradicted": WRONG, "inconclusive": NOT_DONE}
 
 
 @click.command("authorship")
-@click.argument("bundle", type=click.Path(exists=True, path_type=Path))
+@click.argument("bundle", type=EVIDENCE)
 @public_keys_option
 @weights_option
 @server_option
-@click.option(
-    "--sample",
-    type=click.IntRange(1, 10**9),
-    help="Check only this many random tasks of each runner, most of them among those that passed.",
-)
-@click.option(
-    "--seed", help="The seed for --sample. By default a random one, which no publisher can foresee."
-)
+@sample_option(help="Check only this many random tasks of each runner, most of them among those that passed.")
+@seed_option
 @click.option(
     "--device",
     type=click.Choice(["auto", "cpu", "cuda"]),
@@ -45,9 +45,7 @@ EXIT_CODES = {"consistent": DONE, "contradicted": WRONG, "inconclusive": NOT_DON
 )
 @click.option("--resume", is_flag=True, help="Continue an interrupted check that had the same arguments.")
 @private_key_option("--sign", required=False, purpose="Sign the finding with this key")
-@click.option(
-    "-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="Where --sign writes the finding."
-)
+@output_option("Where --sign writes the finding.")
 @json_option
 def command(
     bundle: Path,

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from benchseal.cli import DONE, NOT_DONE, WRONG
-from benchseal.cli.options import json_option, private_key_option, public_keys_option
+from benchseal.cli.options import EVIDENCE, json_option, output_option, private_key_option, public_keys_option
 from benchseal.console import say, show, show_json
 from benchseal.format.atomic import write_new
 from benchseal.format.replay import ReplayOutcome
@@ -16,7 +16,7 @@ from benchseal.signing.statements import sign_finding
 from benchseal.verifier.summaries import Run
 from benchseal.wording.standing import link_tally
 from benchseal_runners.commands.options import settings_options
-from benchseal_runners.commands.signed_checks import opened_to_check
+from benchseal_runners.commands.signed_checks import opened_to_check, sample_option, seed_option
 from benchseal_runners.engine.replay import replay, replay_result, stopped_units, unchecked_conversations
 from benchseal_runners.registry import kinds
 from benchseal_runners.settings import Settings
@@ -25,21 +25,15 @@ EXIT_CODES = {"agreed": DONE, "disagreed": WRONG, "incomplete": NOT_DONE}
 
 
 @click.command("replay")
-@click.argument("bundle", type=click.Path(exists=True, path_type=Path))
+@click.argument("bundle", type=EVIDENCE)
 @public_keys_option
 @click.option(
     "--runner", "runners", multiple=True, type=click.Choice(list(kinds())), help="Only this runner."
 )
-@click.option(
-    "--sample", type=click.IntRange(1, 10**9), help="Replay only this many random tasks of each runner."
-)
-@click.option(
-    "--seed", help="The seed for --sample. By default a random one, which no publisher can foresee."
-)
+@sample_option(help="Replay only this many random tasks of each runner.")
+@seed_option
 @private_key_option("--sign", required=False, purpose="Sign the outcome with this key")
-@click.option(
-    "-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="Where --sign writes the outcome."
-)
+@output_option("Where --sign writes the outcome.")
 @json_option
 @settings_options
 def command(

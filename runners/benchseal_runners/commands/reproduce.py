@@ -11,7 +11,7 @@ from benchseal.analysis.reproduction_wording import reproduction_blocks
 from benchseal.analysis.views import view_of
 from benchseal.cli import DONE, NOT_DONE, WRONG
 from benchseal.cli.blocks import show_blocks
-from benchseal.cli.options import json_option, private_key_option, public_keys_option
+from benchseal.cli.options import EVIDENCE, json_option, private_key_option, public_keys_option
 from benchseal.console import say, show, show_json
 from benchseal.errors import CannotProceed
 from benchseal.format.atomic import refuse_to_overwrite, write_atomically
@@ -33,7 +33,7 @@ REPORT = "REPRODUCTION.md"
 
 
 @click.command("reproduce")
-@click.argument("bundle", type=click.Path(exists=True, path_type=Path))
+@click.argument("bundle", type=EVIDENCE)
 @public_keys_option
 @click.option("--runner", "only", multiple=True, metavar="NAME", help="Only this runner.")
 @click.option("--yes", is_flag=True, help="Agree to the downloads, request fields and code that it lists.")

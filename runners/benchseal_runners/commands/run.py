@@ -1,4 +1,4 @@
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,7 +8,6 @@ from benchseal.cli import DONE, NOT_DONE, WRONG
 from benchseal.cli.options import json_option
 from benchseal.console import show_json
 from benchseal.format.claims import Summary
-from benchseal_runners.api import Runner
 from benchseal_runners.commands.options import name_option, resume_option, runners_argument, settings_options
 from benchseal_runners.engine.pipeline import RunnerEnd, chosen_runners, run_pipeline
 from benchseal_runners.settings import Settings
@@ -21,11 +20,6 @@ class RunnerStatus:
     exit_code: int
     summary: Summary | None
     error: str | None
-
-
-def run_all(run: Path, runners: Sequence[Runner], *, resume: bool) -> dict[str, RunnerStatus]:
-    """Run these runners, and give each an exit code."""
-    return statuses_of(run_pipeline(run, runners, resume=resume))
 
 
 def statuses_of(ends: Mapping[str, RunnerEnd]) -> dict[str, RunnerStatus]:
@@ -51,7 +45,7 @@ def command(runners: tuple[str, ...], out: Path, resume: bool, as_json: bool, se
     for runner in asked:
         if why := runner.left_out():
             raise why
-    reports = run_all(out, asked, resume=resume)
+    reports = statuses_of(run_pipeline(out, asked, resume=resume))
     if as_json:
         show_json({"run": str(out), "runners": reports})
     return max(report.exit_code for report in reports.values())

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import click
@@ -23,6 +24,10 @@ weights_option = click.option(
 server_option = click.option(
     "--server", metavar="URL", help="Your own llama.cpp server with the model, to score the replies."
 )
+seed_option = click.option(
+    "--seed", help="The seed of the sample. By default a random one, which no publisher can foresee."
+)
+sample_option = partial(click.option, "--sample", type=click.IntRange(1, 10**9))
 
 
 @contextmanager
