@@ -1,7 +1,7 @@
 """Anchor tasks in words."""
 
 from benchseal.protocols.anchors import AnchorsEvidence, AnchorsSummary
-from benchseal.wording.meaning import Meaning
+from benchseal.wording import Meaning
 
 
 def describe(evidence: AnchorsEvidence, summary: AnchorsSummary) -> Meaning:

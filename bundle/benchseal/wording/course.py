@@ -5,7 +5,7 @@ from collections import Counter
 from benchseal.analysis.views.course.table import as_text, results_table
 from benchseal.format.text import counted
 from benchseal.protocols.course import CourseEvidence, CourseSummary
-from benchseal.wording.meaning import Meaning
+from benchseal.wording import Meaning
 from benchseal.wording.mnist import NO_PAPER, describe_unmet, hardware
 
 

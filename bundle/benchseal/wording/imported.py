@@ -14,8 +14,8 @@ from benchseal.protocols.imported.evidence import (
 from benchseal.protocols.imported.formats import FORMATS
 from benchseal.protocols.imported.results import Number, Reason, Usage, Verdict
 from benchseal.protocols.shared.model import dollars
+from benchseal.wording import Meaning
 from benchseal.wording.items import shown
-from benchseal.wording.meaning import Meaning
 
 GRADING_UNCHECKED = (
     "Grading itself was not checked: the numbers are recomputed from each sample's stored score."

@@ -13,7 +13,7 @@ from benchseal.protocols.ipo.records import (
 from benchseal.protocols.ipo.summary import scope
 from benchseal.protocols.ipo.understated import misread_answers
 from benchseal.protocols.shared import model
-from benchseal.wording.meaning import Meaning
+from benchseal.wording import Meaning
 
 
 def program_verdict(found: Extraction, *, is_reference: bool) -> str:

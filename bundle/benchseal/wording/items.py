@@ -7,7 +7,7 @@ from benchseal.format.text import counted
 from benchseal.protocols.items import ItemsEvidence, ItemsSummary, ScoreType, values_of
 from benchseal.protocols.shared import model
 from benchseal.protocols.shared.rates import wilson
-from benchseal.wording.meaning import Meaning
+from benchseal.wording import Meaning
 
 
 def shown(kind: ScoreType, values: Collection[bool | float]) -> str:

@@ -8,7 +8,7 @@ from benchseal.format.evidence import Evidence
 from benchseal.format.text import counted
 from benchseal.protocols.mnist.conditions import MnistEvidence
 from benchseal.protocols.mnist.records import Device, MnistSummary, UnmetCondition
-from benchseal.wording.meaning import Meaning
+from benchseal.wording import Meaning
 
 NO_PAPER = "That any lesson reaches a paper's benchmark."
 

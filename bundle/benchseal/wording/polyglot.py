@@ -8,7 +8,7 @@ from benchseal.protocols.polyglot.summary import PolyglotSummary
 from benchseal.protocols.polyglot.understated import misread_tasks
 from benchseal.protocols.shared.model import REFUSALS, concurrency_of, declared, dollars
 from benchseal.protocols.shared.rates import wilson
-from benchseal.wording.meaning import Meaning
+from benchseal.wording import Meaning
 
 
 def _rate(passed: int, tasks: int) -> str:

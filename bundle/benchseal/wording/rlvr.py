@@ -17,7 +17,7 @@ from benchseal.protocols.rlvr.records import (
 )
 from benchseal.protocols.rlvr.schedule import BASE, evaluation_id, has_trained, start_id
 from benchseal.protocols.rlvr.summary import grades_of, scope
-from benchseal.wording.meaning import Meaning
+from benchseal.wording import Meaning
 
 ALGORITHMS = {"grpo": "GRPO", "reinforce++": "REINFORCE++"}
 ARM_NAMES = {"trained": "Trained", "control": "Control"}

@@ -1,7 +1,7 @@
 """A self-check in words."""
 
 from benchseal.protocols.selfcheck import SelfcheckEvidence, SelfcheckSummary
-from benchseal.wording.meaning import Meaning
+from benchseal.wording import Meaning
 
 
 def describe(evidence: SelfcheckEvidence, summary: SelfcheckSummary) -> Meaning:

@@ -5,16 +5,16 @@ from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
-from benchseal.collection import gather
+from benchseal.collection import KEYS, gather, names_in
 from benchseal.errors import CannotProceed
 from benchseal.format.records import Record
 from benchseal.format.text import one_line
 from benchseal.sealing.leaks import holds_a_key_in_its_settings, secrets_in_settings
 from benchseal.verifier.results import Verification
-from benchseal_site.build.collected import findings_to_show, signer_names, stage_names, with_names
+from benchseal_site.build.collected import findings_to_show, stage_names, with_names
 from benchseal_site.build.commentary import notes_for, stage_commentary
 from benchseal_site.build.kept import kept_of
-from benchseal_site.build.output_folder import check_replaceable, replacing, size_of, written_files
+from benchseal_site.build.output_folder import check_replaceable, replacing, written_files
 from benchseal_site.build.published import Published, open_bundles
 from benchseal_site.build.ready_pages import Navigation
 from benchseal_site.build.run_mkdocs import run_mkdocs
@@ -66,7 +66,7 @@ def build_site(
     with ExitStack() as stack:
         findings = [*findings, *findings_to_show(collection, kept)]
         runs, own_files = open_bundles(stack, collection.bundles, keys, findings, checks, kept)
-        names = signer_names(collection, output)
+        names = names_in(output / KEYS) | collection.names
         runs = [replace(run, download=with_names(run.download, names)) for run in runs]
         own_files = [with_names(download, names) for download in own_files]
         every = [run.verification for run in runs] + [one.verification for one in own_files]
@@ -92,9 +92,8 @@ def build_site(
     pages = {run.manifest_sha256: run.place.path for run in runs}
     pages |= {manifest: place.path for manifest, place in others.items()}
     index = one_line(str(output / "index.html"))
-    return Built(
-        index, len(staging.pages) + len(notes), trusted, pages, size_of(output), kept.dropped, with_keys
-    )
+    size = sum((output / name).stat().st_size for name in written_files(output))
+    return Built(index, len(staging.pages) + len(notes), trusted, pages, size, kept.dropped, with_keys)
 
 
 def _stage(

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from benchseal.collection import KEYS, Collection, is_collection, named, names_in, stated_manifests
+from benchseal.collection import KEYS, Collection, is_collection, named, stated_manifests
 from benchseal.console import say
 from benchseal.signing.findings import read_findings
 from benchseal.verifier.results import Verification
@@ -31,11 +31,6 @@ def findings_to_show(collection: Collection, kept: Kept) -> list[Path]:
         else:
             say(f"Warning: {finding.path} is left out, since it is about none of these bundles.")
     return shown
-
-
-def signer_names(collection: Collection, site: Path) -> dict[str, str]:
-    """Give the collection's names, and those that the site had for any other key."""
-    return names_in(site / KEYS) | collection.names
 
 
 def with_names(download: Download, names: Mapping[str, str]) -> Download:

@@ -18,11 +18,6 @@ def written_files(output: Path) -> list[str]:
     return inventory.read_bytes().decode(errors="replace").splitlines() if inventory.is_file() else []
 
 
-def size_of(output: Path) -> int:
-    """Add up the bytes of a site."""
-    return sum((output / name).stat().st_size for name in written_files(output))
-
-
 def check_replaceable(output: Path, inputs: Iterable[Path] = ()) -> None:
     """Raise `CannotProceed` unless `output` is new, empty, or holds only a site that benchseal wrote."""
     target = output.resolve()

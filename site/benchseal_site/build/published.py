@@ -12,13 +12,12 @@ from benchseal.analysis.results import Result
 from benchseal.analysis.views import results_of, view_of, view_type
 from benchseal.errors import BadEvidence, CannotProceed
 from benchseal.format.files import file_sha256
-from benchseal.format.provenance import Machine
 from benchseal.format.run_folder import RunnerName
 from benchseal.signing.findings import FINDING_KINDS, Findings, read_findings
 from benchseal.signing.statements import Timestamp
 from benchseal.verifier.checks import open_evidence
 from benchseal.verifier.results import Verification
-from benchseal.verifier.summaries import Run, RunnerOutcome
+from benchseal.verifier.summaries import Run
 from benchseal_site.build.downloads import Download
 from benchseal_site.build.kept import NOTHING_KEPT, Kept
 from benchseal_site.build.signed_checks import NO_CHECKS, CheckFiles, read_timestamps
@@ -98,10 +97,6 @@ class Published:
     def suite(self, runner: RunnerName) -> Place:
         title = view_type(self.run.runners[runner].protocol.name).title or runner
         return Place(title, f"{self.folder}/{runner}/index.html")
-
-
-def machines_of(outcome: RunnerOutcome) -> list[Machine]:
-    return outcome.evidence.machines if outcome.evidence else []
 
 
 def _opened(

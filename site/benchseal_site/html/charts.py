@@ -20,6 +20,9 @@ from benchseal_site.html.tables import Cell, Table, csv_link
 
 MAX_BARS = 24
 MAX_LABELS = 12
+MAX_POINTS = 500
+
+Curve = dict[float, float | None]
 
 # Matplotlib draws in these stand-ins, which are then replaced with the page's own colours.
 _INK, _GRID = "#010101", "#020202"
@@ -142,14 +145,18 @@ def counts(title: str, name: str, unit: str, cells: Mapping[Any, Cell]) -> Chart
     return bars(title, numbers, unit, list(cells), {unit: [Bar(count, f"{count:,}") for count in values]})
 
 
-def lines(
-    title: str, numbers: Table, x: str, y: str, series: Mapping[str, Sequence[tuple[float, float | None]]]
-) -> Chart:
-    """Each line has a marker and a dash of its own. A missing value is a gap."""
+def lines(title: str, x: str, y: str, series: Mapping[str, Curve]) -> Chart:
+    """Each line has a marker and a dash of its own. A missing value is a gap.
+
+    At most about `MAX_POINTS` of each are drawn, evenly spaced, and always its last.
+    """
+    drawn = {
+        name: list(curve.items())[:: -1 - len(curve) // MAX_POINTS][::-1] for name, curve in series.items()
+    }
 
     def draw(axes: Axes) -> None:
         looks = zip(cycle(_SERIES), cycle("os^Dv"), cycle(("-", "--", ":", "-.")))
-        for (name, points), (colour, marker, dash) in zip(series.items(), looks, strict=False):
+        for (name, points), (colour, marker, dash) in zip(drawn.items(), looks, strict=False):
             # Matplotlib overflows when it scales an axis to the largest floats.
             values = [math.nan if value is None or abs(value) > 1e100 else value for _, value in points]
             steps = [step for step, _ in points]
@@ -159,7 +166,12 @@ def lines(
         axes.xaxis.set_major_locator(MaxNLocator(10, integer=True, min_n_ticks=1))
         axes.grid(axis="y")
 
-    return Chart(title, numbers, 2.6, draw)
+    places = sorted({place for points in drawn.values() for place, _ in points})
+    rows = [
+        (int(at) if at == int(at) else at, *(curve.get(at) for curve in series.values())) for at in places
+    ]
+    columns = (x.partition(" ")[0].capitalize(), *(f"{name}, %" if y == "%" else name for name in series))
+    return Chart(title, Table(columns, rows), 2.6, draw)
 
 
 def _label(text: str) -> str:

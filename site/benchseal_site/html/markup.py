@@ -137,6 +137,11 @@ def aside(*content: Content) -> Markup:
     return tag("p", *content, class_="bs-aside")
 
 
+def first_of(shown: int, total: int, what: str) -> Markup | None:
+    """Say that a list was cut short, if it was."""
+    return aside(f"These are the first {shown} of {total:,} {what}.") if shown < total else None
+
+
 def notice(tone: Tone, title: str, *content: Content) -> Markup:
     return tag("div", tag("strong", title), " ", *content, class_=f"bs-notice bs-{tone}")
 
@@ -155,8 +160,8 @@ def folded(title: Content, *content: Content, open_: bool = False) -> Markup:
     return tag("details", tag("summary", title), *content, class_="bs-fold", open=open_)
 
 
-def side_by_side(*content: Content, kind: str = "") -> Markup:
-    return tag("div", *content, class_=f"bs-columns bs-{kind}" if kind else "bs-columns")
+def side_by_side(*content: Content) -> Markup:
+    return tag("div", *content, class_="bs-columns")
 
 
 def tile(label: str, value: Content, detail: Content, target: str) -> Markup:

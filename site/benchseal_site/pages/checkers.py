@@ -11,8 +11,25 @@ from benchseal.signing.statements import Retraction
 from benchseal.verifier.results import Verification
 from benchseal.verifier.standing import disputes, withdraws
 from benchseal.wording.standing import finding_lines, objection, withdrawal
+from benchseal_site.build.downloads import Download
+from benchseal_site.build.published import CHECK
 from benchseal_site.build.staging import Staging
-from benchseal_site.html.markup import Content, bullets, chip, folded, link, notice, paragraph, tag
+from benchseal_site.html.markup import (
+    Content,
+    aside,
+    bullets,
+    chip,
+    code,
+    commands,
+    facts,
+    folded,
+    heading,
+    link,
+    notice,
+    paragraph,
+    tag,
+)
+from benchseal_site.html.tables import size
 from benchseal_site.pages.trust import signer_line
 
 
@@ -31,7 +48,7 @@ def _findings(verification: Verification) -> dict[str, Signed[Any]]:
     return dict(sorted(named.items()))
 
 
-def verify_command(verification: Verification, zip_name: str) -> str:
+def _verify_command(verification: Verification, zip_name: str) -> str:
     """Give the command that has the builder's keys and signed files, and so reaches the page's verdict."""
     findings = _findings(verification)
     signers = (*verification.signers, *(finding.signer for finding in findings.values()))
@@ -40,7 +57,42 @@ def verify_command(verification: Verification, zip_name: str) -> str:
     return " ".join(("benchseal verify", zip_name, *keys, *files))
 
 
-def findings_shown(verification: Verification, folder: str, staging: Staging) -> Iterator[Content]:
+def check_yourself(download: Download, folder: str, staging: Staging) -> Content:
+    """Offer a bundle, with the commands that check it and what others have found."""
+    verification, run = download.verification, download.verification.run
+    assert verification.manifest_sha256
+    name = f"bundle-{verification.manifest_sha256[:12]}.zip"
+    archive = staging.room_for(f"{folder}/{name}")
+    download.write(archive)
+    signer = min(verification.signers, key=lambda signer: not signer.trusted)
+    can_replay = any(outcome.protocol.replayed_units for outcome in verification.outcomes.values())
+    replay = [f"benchseal replay {name} --key {signer.fingerprint}"] if can_replay else []
+    words = f"Download the bundle ({size(archive.stat().st_size)})"
+    return (
+        heading("Check it yourself", "check"),
+        paragraph(
+            link(f"{folder}/{name}", words, download=True, class_="md-button"),
+            " ",
+            link(CHECK.path, "Check it in your browser", class_="md-button"),
+        ),
+        paragraph(
+            code("verify"),
+            " checks the signature and every file",
+            ", and recomputes every number. " if run else ".",
+            (code("replay"), " reruns the tests and evaluations on your machine.") if replay else None,
+        ),
+        commands(_verify_command(verification, name), *replay),
+        aside("Download the signed files under Findings too.") if verification.findings else None,
+        aside("Confirm each fingerprint somewhere else: whoever can change this site can change it too."),
+        facts(("Manifest SHA-256", code(verification.manifest_sha256))),
+        _findings_shown(verification, folder, staging)
+        if verification.findings or (run and run.processes)
+        else None,
+    )
+
+
+def _findings_shown(verification: Verification, folder: str, staging: Staging) -> Iterator[Content]:
+    yield heading("Findings", "replays")
     if not verification.findings:
         yield paragraph("No signed replay or check of authorship was given when this site was built.")
     for name, finding in _findings(verification).items():

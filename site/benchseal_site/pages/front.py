@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from benchseal.verifier.results import Verification
 from benchseal.wording import meaning_of
-from benchseal_site.build.published import FRONT, ORDER, Published, machines_of
+from benchseal_site.build.published import FRONT, ORDER, Published
 from benchseal_site.build.staging import Place, Staging
 from benchseal_site.html.markup import (
     bullets,
@@ -74,12 +74,13 @@ def _row(shown: Shown) -> Row:
     text, headline = shown.headline, meaning_of(outcome).headline if shown.standing.counts else ""
     result = (link(suite.path, tag("strong", text)), under(clip(headline, 200)))
     name = (link(run.place.path, shown.run_label), under(run.date))
+    machines = outcome.evidence.machines if outcome.evidence else []
     return (
         Cell(f"{shown.run_label}, {run.date}, {run.name}", name, run.created),
         shown.title,
         Cell(f"{text}; {headline}", result, score.mean or 0 if score else -1),
         shown.claim,
         clip(shown.basis, 200) or None,
-        clip("; ".join(map(str, machines_of(outcome))), 200) or None,
+        clip("; ".join(map(str, machines)), 200) or None,
         Cell("; ".join(mark.text for mark in chain), chain_line(chain)),
     )

@@ -8,7 +8,7 @@ from benchseal.analysis.ranking.tables import representative
 from benchseal.format.text import counted
 from benchseal_site.build.published import compare_address
 from benchseal_site.build.staging import Place, Staging
-from benchseal_site.html.charts import figure, lines
+from benchseal_site.html.charts import Curve, figure, lines
 from benchseal_site.html.markup import Content, aside, clip, heading, link, paragraph, side_by_side, tag
 from benchseal_site.html.tables import Cell, Row, Table, linked, listing, state
 from benchseal_site.pages.shown import ONE_SAMPLE, Shown
@@ -54,8 +54,8 @@ def _section(group: Sequence[Shown], staging: Staging) -> Content:
     columns = ("Round", "Run", "Started", clip(main.name, 60).capitalize(), "Compare", "Evidence")
     is_verdict = all(each.score.is_verdict for each in rounds)
     axis, scale = ("% of tasks passed", 100) if is_verdict else (clip(main.name, 60), 1)
-    means = [(each.number, scale * each.score.mean) for each in rounds if each.score.values]
-    drawn = lines("Score by round", Table(("Round", axis), means), "round", axis, {main.name: means})
+    means: Curve = {each.number: scale * each.score.mean for each in rounds if each.score.values}
+    drawn = lines("Score by round", "round", axis, {axis: means})
     flipped = list(_flips(runs, rounds, staging)) if is_verdict else []
     flips_table = Table(("Task", "Flip", "Round", "Before", "After", "What changed"), flipped)
     return (

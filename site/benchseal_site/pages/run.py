@@ -7,7 +7,8 @@ from benchseal.format.provenance import Process
 from benchseal.format.run_folder import process_path
 from benchseal.format.text import counted
 from benchseal.wording import meaning_of
-from benchseal_site.build.published import CHECK, FRONT, Published, compare_address
+from benchseal.wording.deviations import EFFECTS, deviation_sentence
+from benchseal_site.build.published import FRONT, Published, compare_address
 from benchseal_site.build.raw_files import RawFiles
 from benchseal_site.build.run_mkdocs import ASSETS
 from benchseal_site.build.staging import Staging
@@ -30,8 +31,8 @@ from benchseal_site.html.markup import (
     script,
     tag,
 )
-from benchseal_site.html.tables import Cell, Row, size, table
-from benchseal_site.pages.checkers import file_name, findings_shown, offered, verify_command
+from benchseal_site.html.tables import Cell, Row, state, table
+from benchseal_site.pages.checkers import check_yourself, file_name, offered
 from benchseal_site.pages.citing import citation
 from benchseal_site.pages.reproductions import reproductions
 from benchseal_site.pages.section import DECLARED, WITHHELD, hashes, moment
@@ -39,12 +40,13 @@ from benchseal_site.pages.shown import (
     NO_PROOF,
     ONE_SAMPLE,
     Shown,
-    cards,
     claim_mark,
     shown_runners,
 )
-from benchseal_site.pages.suite import deviation_rows, stage_runner
+from benchseal_site.pages.suite import stage_runner
 from benchseal_site.pages.trust import chain_line, signer_line, standing_notice
+
+_EFFECTS = {"noted": state(EFFECTS["noted"], "plain"), "lowering": state(EFFECTS["lowering"], "warn")}
 
 
 def stage_run(run: Published, staging: Staging, runs: Collection[str], *, has_like: bool) -> None:
@@ -53,15 +55,15 @@ def stage_run(run: Published, staging: Staging, runs: Collection[str], *, has_li
     `runs` are the names of all the site's runs, and `has_like` says that one can be compared with this.
     """
     # First, because syncing the zip would also send the staged pages to disk, and make them slow to delete.
-    check = _check(run, staging)
+    check = check_yourself(run.download, run.folder, staging)
     raw = RawFiles(run.run.files, staging, f"{run.folder}/raw")
     for shown in shown_runners(run):
         stage_runner(shown, staging, raw)
     bases = dict.fromkeys(meaning_of(outcome).behind for outcome in run.run.runners.values())
     deviations = [
-        (shown.published.suite(shown.runner).title, *row)
-        for shown in shown_runners(run)
-        for row in deviation_rows(shown.outcome.summary)
+        (run.suite(runner).title, one.code, deviation_sentence(one), _EFFECTS[one.effect])
+        for runner, outcome in run.run.runners.items()
+        for one in outcome.summary.deviations
     ]
     staging.page(
         run.place,
@@ -71,7 +73,7 @@ def stage_run(run: Published, staging: Staging, runs: Collection[str], *, has_li
             ("Started", run.date),
             ("Signed by", map(signer_line, run.verification.signers)),
         ),
-        cards(run),
+        tag("div", (shown.card() for shown in shown_runners(run)), class_="bs-cards"),
         paragraph(link(compare_address(None, run.name), "Compare with another run", class_="md-button"))
         if has_like
         else None,
@@ -87,11 +89,7 @@ def stage_run(run: Published, staging: Staging, runs: Collection[str], *, has_li
             kind="stacked proves",
         ),
         aside(ONE_SAMPLE, " ", NO_PROOF),
-        heading("Check it yourself", "check"),
         check,
-        [heading("Findings", "replays"), findings_shown(run.verification, run.folder, staging)]
-        if run.run.processes or run.verification.findings
-        else None,
         reproductions(run),
         heading("Protocols and deviations", "protocols"),
         facts(
@@ -161,36 +159,6 @@ def _proves(shown: Shown) -> Row:
     return (
         Cell(suite.title, (link(suite.path, tag("strong", suite.title)), tag("div", shown.line()))),
         *(Cell("", bullets(lines)) if lines else None for lines in lists),
-    )
-
-
-def _check(run: Published, staging: Staging) -> Content:
-    name = f"bundle-{run.name}.zip"
-    archive = staging.room_for(f"{run.folder}/{name}")
-    run.download.write(archive)
-    signer = min(run.verification.signers, key=lambda signer: not signer.trusted)
-    can_replay = any(outcome.protocol.replayed_units for outcome in run.run.runners.values())
-    replay = [f"benchseal replay {name} --key {signer.fingerprint}"] if can_replay else []
-    return (
-        paragraph(
-            link(
-                f"{run.folder}/{name}",
-                f"Download the bundle ({size(archive.stat().st_size)})",
-                download=True,
-                class_="md-button",
-            ),
-            " ",
-            link(CHECK.path, "Check it in your browser", class_="md-button"),
-        ),
-        paragraph(
-            code("verify"),
-            " checks the signature and every file, and recomputes every number. ",
-            (code("replay"), " reruns the tests and evaluations on your machine.") if replay else None,
-        ),
-        commands(verify_command(run.verification, name), *replay),
-        aside("Download the signed files under Findings too.") if run.verification.findings else None,
-        aside("Confirm each fingerprint somewhere else: whoever can change this site can change it too."),
-        facts(("Manifest SHA-256", code(run.manifest_sha256))),
     )
 
 

@@ -9,7 +9,7 @@ from urllib.parse import urlencode
 from markupsafe import Markup
 
 from benchseal.format.evidence import Evidence
-from benchseal.format.run_folder import PLAN, SUMMARY, Entry, slug
+from benchseal.format.run_folder import Entry, slug
 from benchseal.verifier.standing import Dispute
 from benchseal.wording.standing import objection
 from benchseal_site.build.raw_files import RawFiles
@@ -23,11 +23,11 @@ from benchseal_site.html.markup import (
     code,
     heading,
     html,
+    joined,
     link,
     muted,
     notice,
     paragraph,
-    tile,
     under,
 )
 from benchseal_site.html.tables import Cell, Row, Table, duration, listing, size, state, table
@@ -37,6 +37,7 @@ EvidenceT = TypeVar("EvidenceT", bound=Evidence[Any, Any, Any], covariant=True)
 NOT_RUN = state("not run", "absent")
 WITHHELD = chip("withheld", "absent")
 DECLARED = chip("declared", "declared")
+FILE_COLUMNS = ("File", "Size", "SHA-256")
 
 _BUNDLE_ONLY = (".safetensors",)
 """Checkpoints would double the size of the site, and a browser has no use for them."""
@@ -58,15 +59,17 @@ def hashes(named: Mapping[str, str]) -> Markup:
     )
 
 
+def file_row(name: str, length: int | None, sha256: str, shown: Content = None) -> Row:
+    """Make a row for `FILE_COLUMNS`. A file without a length is withheld."""
+    if length is None:
+        return Cell(name, (name, " ", WITHHELD)), None, Cell(sha256, code(sha256))
+    return Cell(name, shown or name), Cell(length, size(length)), Cell(sha256, code(sha256))
+
+
 def rows_where(anchor: str, **filters: str) -> str:
     """Link to a table on the same page, with its filters set. An underscore in a name is a space."""
     query = urlencode({f"{anchor}.{name.replace('_', ' ')}": value for name, value in filters.items()})
     return f"?{query}#{anchor}"
-
-
-def failures_tile(count: int, anchor: str, column: str) -> Markup | None:
-    """Make a tile that leads to the rows which say `failed` in a column, if there are any."""
-    return tile("Failed", count, "see which", rows_where(anchor, **{column: "failed"})) if count else None
 
 
 def _dispute_notice(dispute: Dispute) -> Content:
@@ -92,13 +95,9 @@ class SuiteSection(Generic[EvidenceT]):
     def folder(self) -> str:
         return self.trail[-1].path.rpartition("/")[0]
 
-    @property
-    def summary_address(self) -> str:
-        return self.raw.address(f"{self.evidence.runner}/{SUMMARY}")
-
-    @property
-    def plan_address(self) -> str:
-        return self.raw.address(f"{self.evidence.runner}/{PLAN}")
+    def address(self, name: str) -> str:
+        """Of one of the runner's own files."""
+        return self.raw.address(f"{self.evidence.runner}/{name}")
 
     def record_address(self, entry: Entry[Any]) -> str:
         return self.raw.address(self.evidence.record_path(entry))
@@ -111,6 +110,9 @@ class SuiteSection(Generic[EvidenceT]):
 
     def unit(self, unit: str) -> Cell:
         return Cell(unit, link(self.unit_address(unit), unit))
+
+    def units(self, units: Iterable[str]) -> Markup:
+        return joined(self.unit(unit).shown for unit in units)
 
     def unfinished(self) -> list[str]:
         return [unit for unit in self.evidence.plan.units if unit not in self.evidence.units]
@@ -127,6 +129,10 @@ class SuiteSection(Generic[EvidenceT]):
         """Stage a unit's page. `repeats` names the attachments that only repeat what it shows."""
         # The list of files depends on what the body shows.
         shown = html(*body)
+        files = [
+            file_row(name, file.size, file.sha256, self.file(entry, name, is_repeat=name in repeats))
+            for name, file in entry.attachments.items()
+        ]
         self.staging.page(
             Place(title or entry.id, self.unit_address(entry.id)),
             paragraph(verdicts, " ", link(self.record_address(entry), "Raw record")),
@@ -136,7 +142,7 @@ class SuiteSection(Generic[EvidenceT]):
             ),
             [_dispute_notice(dispute) for dispute in self.disputes if dispute.unit == entry.id],
             shown,
-            [heading("Files", "files"), self.files(entry, repeats)] if entry.attachments else None,
+            [heading("Files", "files"), table(FILE_COLUMNS, files)] if files else None,
             trail=self.trail,
             searched=searched,
         )
@@ -168,17 +174,6 @@ class SuiteSection(Generic[EvidenceT]):
             )
         data, address = found
         return show(data.decode(errors="replace"), address)
-
-    def files(self, entry: Entry[Any], repeats: Collection[str] = ()) -> Markup:
-        rows = (
-            (
-                Cell("", self.file(entry, name, is_repeat=name in repeats)),
-                Cell(file.size, size(file.size)),
-                Cell("", code(file.sha256)),
-            )
-            for name, file in entry.attachments.items()
-        )
-        return table(("File", "Size", "SHA-256"), rows)
 
     def file(self, entry: Entry[Any], name: str, *, is_repeat: bool = False) -> Content:
         if self.is_withheld(entry, name):

@@ -236,7 +236,3 @@ def comparable(runs: Sequence[Published]) -> list[list[Shown]]:
     ]
     groups.sort(key=lambda group: (group[0].result.model is None, group[0].result.is_check))
     return [group for group in groups if len({shown.published.name for shown in group}) > 1]
-
-
-def cards(published: Published) -> Markup:
-    return tag("div", (shown.card() for shown in shown_runners(published)), class_="bs-cards")

@@ -1,11 +1,9 @@
 """The frame that every runner's page shares: its claim above the results, and its raw files below."""
 
-from benchseal.format.claims import Summary
 from benchseal.format.run_folder import JOURNAL, PLAN, SUMMARY
 from benchseal.format.text import counted
 from benchseal.verifier.standing import disputes
 from benchseal.wording import meaning_of
-from benchseal.wording.deviations import EFFECTS, deviation_sentence
 from benchseal_site.build.published import FRONT
 from benchseal_site.build.raw_files import RawFiles
 from benchseal_site.build.staging import Place, Staging
@@ -21,7 +19,6 @@ from benchseal_site.html.markup import (
     paragraph,
     tag,
 )
-from benchseal_site.html.tables import Row, state
 from benchseal_site.pages.section import SuiteSection
 from benchseal_site.pages.shown import CLAIM_MEANINGS, Shown
 from benchseal_site.pages.trust import standing_notice
@@ -72,17 +69,6 @@ def stage_runner(shown: Shown, staging: Staging, raw: RawFiles) -> Place:
         trail=(FRONT, run.place),
         searched=f"{meaning.behind} · {meaning.headline}",
     )
-
-
-def deviation_rows(summary: Summary) -> list[Row]:
-    return [
-        (
-            one.code,
-            deviation_sentence(one),
-            state(EFFECTS[one.effect], "plain" if one.effect == "noted" else "warn"),
-        )
-        for one in summary.deviations
-    ]
 
 
 def _status(shown: Shown) -> Content:

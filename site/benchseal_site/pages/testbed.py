@@ -3,7 +3,17 @@
 from collections.abc import Iterable
 
 from benchseal.protocols.shared.testbed import SandboxRecord, TestRun, Toolchain
-from benchseal_site.html.markup import Content, aside, bullets, clip, facts, folded, heading, paragraph
+from benchseal_site.html.markup import (
+    Content,
+    aside,
+    bullets,
+    clip,
+    facts,
+    first_of,
+    folded,
+    heading,
+    paragraph,
+)
 from benchseal_site.html.tables import duration, exit_code
 from benchseal_site.pages.section import DECLARED
 
@@ -17,16 +27,14 @@ def test_facts(run: TestRun) -> Content:
         paragraph(f"Tests: {counts}, in {duration(run.duration_ms)}. Exit code {exit_code(run.exit_code)}."),
         (
             folded(
-                f"{title} tests", bullets(clip(name, 300) for name in names[:MAX_NAMES]), _more(len(names))
+                f"{title} tests",
+                bullets(clip(name, 300) for name in names[:MAX_NAMES]),
+                first_of(MAX_NAMES, len(names), "tests. The raw record has all"),
             )
             for title, names in (("Failed", tests.failed), ("Skipped", tests.skipped))
             if names
         ),
     )
-
-
-def _more(count: int) -> Content:
-    return aside(f"{count - MAX_NAMES:,} more are in the raw record.") if count > MAX_NAMES else None
 
 
 def setup(sandbox: SandboxRecord, toolchains: Iterable[Toolchain], *more: tuple[str, Content]) -> Content:

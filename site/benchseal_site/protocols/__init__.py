@@ -12,12 +12,7 @@ from benchseal.format.claims import Summary
 from benchseal.format.text import counted, duration
 from benchseal.protocols import family_of
 from benchseal_site.html.markup import Content, tile, tiles, under
-from benchseal_site.pages.section import SuiteSection, failures_tile, rows_where
-
-
-def share(passed: int, total: int) -> str:
-    """Give a count for a tile."""
-    return f"{passed:,} / {total:,}"
+from benchseal_site.pages.section import SuiteSection, rows_where
 
 
 def score_tile(score: Score, target: str, *remarks: Content) -> Content:
@@ -49,7 +44,7 @@ def result_tiles(
     listed = rows_where(table)
     return tiles(
         (score_tile(score, listed, so_far) for score in shown if score.values and not score.is_part),
-        failures_tile(failed, table, column),
+        tile("Failed", failed, "see which", rows_where(table, **{column: "failed"})) if failed else None,
         tile("Start to finish", duration(wall_ms), f"all its work, with {counted(view.jobs, 'job')}", listed)
         if wall_ms
         else None,

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from statistics import fmean
 
 from benchseal.analysis.views.course.table import ResultRow, results_table
-from benchseal.format.run_folder import Entry, slug
+from benchseal.format.run_folder import SUMMARY, Entry, slug
 from benchseal.format.text import counted
 from benchseal.protocols.course import CourseRun, CourseSummary, script_of
 from benchseal.protocols.mnist.records import unit_id
+from benchseal_site.html.charts import Curve, lines
 from benchseal_site.html.markup import (
     Content,
     Tone,
@@ -30,11 +31,9 @@ from benchseal_site.protocols import Pages, result_tiles
 from benchseal_site.protocols import mnist_training as training
 from benchseal_site.protocols.course_run import (
     CourseSection,
-    Curve,
     attached_names,
     attachment,
     commit_text,
-    curve_chart,
     curves,
     is_picture,
     run_page,
@@ -52,7 +51,7 @@ def _body(section: CourseSection, summary: CourseSummary) -> Content:
         run_page(section, summary, entry, results[unit])
     rows = results_table(section.evidence)
     first_try = tile(
-        "At the first try", summary.first_try_passed, "with no retry or restart", section.summary_address
+        "At the first try", summary.first_try_passed, "with no retry or restart", section.address(SUMMARY)
     )
     overview = result_tiles(section, summary, "runs", "Outcome", first_try)
     return (
@@ -70,12 +69,12 @@ def _results(section: CourseSection, rows: Sequence[ResultRow]) -> Content:
     seeds = sorted({seed for row in rows for seed in row.by_seed})
     has_columns = len(seeds) <= MAX_SEED_COLUMNS
     has_baseline = any(row.difference for row in rows)
-    lines: list[Row] = []
+    listed: list[Row] = []
     for row in rows:
         values = [_value(section, row, seed) for seed in seeds] if has_columns else [row.seeds_text]
         difference = [row.difference_text or None] if has_baseline else []
         mean = Cell(row.mean_text, row.mean_text, row.score.tally().mean)
-        lines.append((row.metric, row.label, *values, mean, *difference))
+        listed.append((row.metric, row.label, *values, mean, *difference))
     columns = (
         "Metric",
         "Variant",
@@ -85,7 +84,7 @@ def _results(section: CourseSection, rows: Sequence[ResultRow]) -> Content:
     )
     method = "Each value is the last that its run reported. The intervals are Student's, over the seeds."
     pairing = " Differences are paired by seed, with no correction for the number of rows."
-    return section.listing("Results", "results", columns, lines), aside(
+    return section.listing("Results", "results", columns, listed), aside(
         method, pairing if has_baseline else None
     )
 
@@ -113,7 +112,7 @@ def _curves(section: CourseSection, rows: Sequence[ResultRow]) -> Content:
             step, series = _mean_curves(section, metric, group[start : start + MAX_LINES])
             if len(charts) < MAX_CHARTS and any(len(curve) > 1 for curve in series.values()):
                 title = f"{metric} of {group[0].label}" if len(group) == 1 else metric
-                chart = curve_chart(f"{title}, mean of the seeds", step, metric, series)
+                chart = lines(f"{title}, mean of the seeds", step, metric, series)
                 charts.append(section.chart(f"{slug(lesson)}-{slug(metric)}-{start}", chart))
     return (heading("Curves", "curves"), side_by_side(charts)) if charts else None
 

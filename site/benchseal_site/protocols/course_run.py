@@ -8,7 +8,7 @@ from benchseal.format.provenance import Repository
 from benchseal.format.run_folder import Entry, slug
 from benchseal.protocols.course import ATTACHED, Artifact, Attempt, CourseEvidence, CourseRun, CourseSummary
 from benchseal.protocols.mnist.records import LOG, LessonResult
-from benchseal_site.html.charts import Chart, lines
+from benchseal_site.html.charts import Curve, lines
 from benchseal_site.html.markup import (
     Content,
     code,
@@ -21,16 +21,14 @@ from benchseal_site.html.markup import (
     tag,
     void,
 )
-from benchseal_site.html.tables import Cell, Table, exit_code, size, table, verdict
-from benchseal_site.pages.section import DECLARED, LARGEST_LINKED, SuiteSection
+from benchseal_site.html.tables import exit_code, table, verdict
+from benchseal_site.pages.section import DECLARED, FILE_COLUMNS, LARGEST_LINKED, SuiteSection, file_row
 from benchseal_site.protocols import mnist_training as training
 
 CourseSection = SuiteSection[CourseEvidence]
-Curve = dict[float, float | None]
 
 MAX_CURVES = 2
 """A course can have hundreds of lessons, and each chart takes a noticeable part of a second."""
-MAX_POINTS = 500
 
 _STEPS = ("epoch", "step", "global_step", "iteration", "iter")
 _EMBEDDED = {"svg": "svg+xml", "jpg": "jpeg", "jpeg": "jpeg", "gif": "gif", "webp": "webp"}
@@ -49,18 +47,6 @@ def curves(attempts: Sequence[Attempt], metric: str) -> tuple[str, list[Curve]]:
     return "report", [{number: row[metric] for number, row in enumerate(own, 1)} for own in rows]
 
 
-def curve_chart(title: str, step: str, metric: str, series: Mapping[str, Curve]) -> Chart:
-    """Draw at most about `MAX_POINTS` of each curve, evenly spaced, and always its last."""
-    drawn = {
-        name: list(curve.items())[:: -1 - len(curve) // MAX_POINTS][::-1] for name, curve in series.items()
-    }
-    places = sorted({place for points in drawn.values() for place, _ in points})
-    rows = [
-        (int(at) if at == int(at) else at, *(curve.get(at) for curve in series.values())) for at in places
-    ]
-    return lines(title, Table((step.capitalize(), *series), rows), step, metric, drawn)
-
-
 def commit_text(repository: Repository) -> Content:
     return code(repository.commit), f", with changes ({repository.changes(12)})" if repository.dirty else None
 
@@ -74,7 +60,7 @@ def run_page(
     for metric in lesson.metrics[:MAX_CURVES]:
         step, (curve,) = curves([last], metric)
         if len(curve) > 1:
-            chart = curve_chart(metric, step, metric, {metric: curve})
+            chart = lines(metric, step, metric, {metric: curve})
             charts.append(section.chart(f"{slug(entry.id)}-{slug(metric)}", chart))
     metrics = training.metric_rows(last.epochs, "Row").html(kind="tall narrow")
     attached = [attachment(section, entry, name) for name in attached_names(entry)]
@@ -138,7 +124,5 @@ def _content(section: CourseSection, entry: Entry[CourseRun], name: str) -> Cont
 
 
 def _hashed(title: str, anchor: str, files: Mapping[str, Artifact]) -> Content:
-    rows = [
-        (name, Cell(file.size, size(file.size)), Cell("", code(file.sha256))) for name, file in files.items()
-    ]
-    return (heading(title, anchor), table(("File", "Size", "SHA-256"), rows)) if rows else None
+    rows = [file_row(name, file.size, file.sha256) for name, file in files.items()]
+    return (heading(title, anchor), table(FILE_COLUMNS, rows)) if rows else None

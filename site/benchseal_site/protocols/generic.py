@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from benchseal.analysis.scores import Score
+from benchseal.analysis.transcripts import TEXT_SUFFIXES
 from benchseal.analysis.view import flattened
 from benchseal.analysis.views import view_type
 from benchseal.format.claims import Summary
@@ -11,13 +12,11 @@ from benchseal.format.records import plain
 from benchseal.format.run_folder import Entry
 from benchseal.protocols.shared.model import TRANSCRIPT, exchanges_in
 from benchseal_site.html.excerpts import excerpt, patch
-from benchseal_site.html.markup import Content, clip, code, facts, folded, heading, joined, under
+from benchseal_site.html.markup import Content, clip, code, facts, folded, heading, under
 from benchseal_site.html.tables import Cell, Row, linked, number, seconds, verdict
 from benchseal_site.pages.conversation import Conversation
 from benchseal_site.pages.section import NOT_RUN, SuiteSection
 from benchseal_site.protocols import Pages, result_tiles
-
-_TEXT = (".txt", ".log", ".md", ".json", ".jsonl", ".csv", ".py", ".diff")
 
 
 def _cell(score: Score, task: str) -> Cell:
@@ -46,18 +45,16 @@ def _body(section: SuiteSection[Any], summary: Summary) -> Content:
         )
     rows += [(unit, NOT_RUN) for unit in section.unfinished()]
     deciding = {task.unit for task in view.tasks.values()}
-    others = [entry for unit, entry in units.items() if unit not in deciding]
-    for entry in others:
-        section.unit_page(entry, "This record decides no task.", _contents(section, entry))
+    others = [unit for unit in units if unit not in deciding]
+    for unit in others:
+        section.unit_page(units[unit], "This record decides no task.", _contents(section, units[unit]))
     columns = ("Item", *(score.name for score in scores), "Seconds", "Record")
     return (
         result_tiles(section, summary, "items", scores[0].name),
         section.listing(
             "Items", "items", columns, rows, [score.name for score in scores if score.is_verdict]
         ),
-        folded("Other records, such as repeats", joined(section.unit(entry.id).shown for entry in others))
-        if others
-        else None,
+        folded("Other records, such as repeats", section.units(others)) if others else None,
     )
 
 
@@ -72,7 +69,7 @@ def _contents(section: SuiteSection[Any], entry: Entry[Any]) -> Iterator[Content
     if exchanges := list(exchanges_in(entry.result)):
         yield heading("Conversation", "conversation"), Conversation(section, entry).show(exchanges)
     for name in entry.attachments:
-        if name.endswith(_TEXT) and name != TRANSCRIPT and not section.is_bundle_only(entry, name):
+        if name.endswith(TEXT_SUFFIXES) and name != TRANSCRIPT and not section.is_bundle_only(entry, name):
             yield heading(name), section.attachment(entry, name, patch if name.endswith(".diff") else excerpt)
 
 

@@ -1,7 +1,7 @@
 """Imported results: stated and recomputed numbers, the originals, and the samples."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sized
+from collections.abc import Iterator
 from itertools import islice, zip_longest
 
 from benchseal.analysis.imported_samples import sections
@@ -24,6 +24,7 @@ from benchseal_site.html.markup import (
     bullets,
     code,
     facts,
+    first_of,
     heading,
     html,
     link,
@@ -32,9 +33,15 @@ from benchseal_site.html.markup import (
     tag,
     tiles,
 )
-from benchseal_site.html.tables import Cell, Row, Table, listing, number, size, state, verdict
+from benchseal_site.html.tables import Cell, Row, Table, listing, number, state, verdict
 from benchseal_site.pages.conversation import Chat
-from benchseal_site.pages.section import LARGEST_LINKED, WITHHELD, SuiteSection, rows_where
+from benchseal_site.pages.section import (
+    FILE_COLUMNS,
+    LARGEST_LINKED,
+    SuiteSection,
+    file_row,
+    rows_where,
+)
 from benchseal_site.protocols import Pages, score_tile
 
 MOST_TILES = 12
@@ -158,16 +165,8 @@ def _samples(section: Section) -> Content:
         )
         if len(chosen) < len(rows)
         else None,
-        _first_of(names, every, "scores; benchseal export writes them all"),
+        first_of(len(names), len(every), "scores; benchseal export writes them all"),
         listing(section.folder, "samples", Table(columns, rows), {"Task", *verdicts}),
-    )
-
-
-def _first_of(shown: Sized, every: Sized, what: str) -> Content:
-    return (
-        aside(f"These are the first {len(shown)} of {len(every):,} {what}.")
-        if len(shown) < len(every)
-        else None
     )
 
 
@@ -177,14 +176,14 @@ def _originals(section: Section) -> Iterator[Row]:
     for name, sha256 in spec.files.items():
         path = original_path(evidence.runner, name)
         if path in evidence.files.withheld:
-            yield Cell(name, (name, " ", WITHHELD)), None, Cell(sha256, code(sha256))
+            yield file_row(name, None, sha256)
             continue
         length = evidence.files.size(path)
         # An archive has no use in a browser, and would be served under another extension.
         is_archive = name.lower().endswith(".eval")
         stays = length > LARGEST_LINKED or is_archive or formats.is_for_display(spec.format, name)
         shown = f"{name} (in the bundle)" if stays else link(section.raw.address(path), name)
-        yield Cell(name, shown), Cell(length, size(length)), Cell(sha256, code(sha256))
+        yield file_row(name, length, sha256, shown)
 
 
 def _redactions(evidence: ImportedEvidence) -> Content:
@@ -206,7 +205,7 @@ def _body(section: Section, summary: ImportedSummary) -> Content:
             "warn",
             "The harness states other values than its samples give.",
             bullets(differing[:MOST_TILES]),
-            _first_of(differing[:MOST_TILES], differing, "such numbers"),
+            first_of(MOST_TILES, len(differing), "such numbers"),
         )
         if differing
         else None,
@@ -214,11 +213,11 @@ def _body(section: Section, summary: ImportedSummary) -> Content:
         if section.evidence.cleared
         else None,
         tiles(*(_tile(score, summary) for score in scores[:MOST_TILES])),
-        _first_of(scores[:MOST_TILES], scores, "scores"),
+        first_of(MOST_TILES, len(scores), "scores"),
         paragraph(f"Imported from {wording.harness(summary)}. ", wording.GRADING_UNCHECKED),
         section.listing("Stated numbers", "numbers", columns, numbers, ("Verdict",)) if numbers else None,
         _samples(section) if section.evidence.units else None,
-        section.listing("Original files", "originals", ("File", "Size", "SHA-256"), _originals(section)),
+        section.listing("Original files", "originals", FILE_COLUMNS, _originals(section)),
         _redactions(section.evidence),
     )
 

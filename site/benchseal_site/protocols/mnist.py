@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from benchseal.analysis.scores import Score
 from benchseal.analysis.views.mnist import ACCURACY, MnistView
 from benchseal.format.records import plain
-from benchseal.format.run_folder import Entry
+from benchseal.format.run_folder import PLAN, Entry
 from benchseal.protocols.mnist import pins
 from benchseal.protocols.mnist.conditions import MnistEvidence
 from benchseal.protocols.mnist.records import (
@@ -19,6 +19,7 @@ from benchseal.protocols.mnist.records import (
     MnistSummary,
     unit_id,
 )
+from benchseal_site.html.charts import Curve, lines
 from benchseal_site.html.markup import (
     Content,
     aside,
@@ -65,7 +66,7 @@ def _body(section: MnistSection, summary: MnistSummary) -> Content:
     grids = [_grid(section, entry) for entry in evidence.units.values() if SAMPLES in entry.attachments]
     digits = ("MNIST", "handwritten digits") if spec.dataset == "mnist" else ("generated", "not real digits")
     return (
-        result_tiles(section, summary, "runs", "Outcome", tile("Data", *digits, section.plan_address)),
+        result_tiles(section, summary, "runs", "Outcome", tile("Data", *digits, section.address(PLAN))),
         heading("Lessons by seed", "matrix"),
         matrix.html(),
         aside(
@@ -118,9 +119,12 @@ def _curves(section: MnistSection) -> Iterator[Content]:
     for lesson in section.evidence.plan.spec.lessons:
         runs = (entry.result for entry in section.evidence.units.values() if entry.result.lesson == lesson)
         metric = _LOSSES[lesson]
-        series = {f"seed {run.seed}": [epoch.metrics.get(metric) for epoch in run.epochs] for run in runs}
+        series: dict[str, Curve] = {
+            f"seed {run.seed}": dict(enumerate((epoch.metrics.get(metric) for epoch in run.epochs), 1))
+            for run in runs
+        }
         if any(len(values) > 1 for values in series.values()):
-            yield section.chart(f"curve-{lesson}", training.curves(lesson, "epoch", metric, series))
+            yield section.chart(f"curve-{lesson}", lines(lesson, "epoch", metric, series))
 
 
 def _grid(section: MnistSection, entry: Entry[LessonRun]) -> Content:

@@ -1,11 +1,10 @@
 """What the built-in lessons and a user's course show alike."""
 
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from benchseal.protocols.mnist.records import LessonResult, Metrics, MnistSummary, unit_id
-from benchseal_site.html.charts import Chart, lines
 from benchseal_site.html.markup import Content, bullets, code, facts, notice
 from benchseal_site.html.tables import Cell, Row, Table, seconds, size, verdict
 from benchseal_site.pages.section import NOT_RUN, SuiteSection
@@ -51,13 +50,3 @@ def metric_rows(epochs: Sequence[Metrics], step: str) -> Table:
 
 def _metric(epoch: Metrics, name: str) -> Cell | float | None:
     return Cell(None, "not finite") if name in epoch and epoch[name] is None else epoch.get(name)
-
-
-def curves(title: str, step: str, unit: str, series: Mapping[str, Sequence[float | None]]) -> Chart:
-    longest = max(map(len, series.values()))
-    rows = [
-        (index + 1, *(values[index] if index < len(values) else None for values in series.values()))
-        for index in range(longest)
-    ]
-    points = {name: list(enumerate(values, 1)) for name, values in series.items()}
-    return lines(title, Table((step.capitalize(), *series), rows), step, unit, points)

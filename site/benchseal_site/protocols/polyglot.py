@@ -15,7 +15,6 @@ from benchseal_site.html.markup import (
     facts,
     folded,
     heading,
-    joined,
     notice,
     side_by_side,
     tag,
@@ -115,12 +114,9 @@ def _doubts(section: PolyglotSection, summary: PolyglotSummary) -> Content:
     }
     identical = [result.task for result in summary.results if result.identical]
 
-    def named(tasks: Iterable[str]) -> Content:
-        return joined(section.unit(task).shown for task in tasks)
-
     return (
-        [notice("warn", title, named(tasks)) for title, tasks in doubts.items() if tasks],
-        folded(f"{counted(len(identical), 'solution')} identical to the reference", named(identical))
+        [notice("warn", title, section.units(tasks)) for title, tasks in doubts.items() if tasks],
+        folded(f"{counted(len(identical), 'solution')} identical to the reference", section.units(identical))
         if identical
         else None,
     )

@@ -14,6 +14,7 @@ from benchseal_site.html.markup import (
     chip,
     clip,
     code,
+    first_of,
     folded,
     joined,
     link,
@@ -117,11 +118,7 @@ def _changes(
     files, own_file = list(attempt.edit.files.items()), section.raw.text
     if not files:
         return aside("No file was changed.")
-    more = (
-        aside(f"{len(files) - MAX_FILES:,} more files are in the raw record.")
-        if len(files) > MAX_FILES
-        else None
-    )
+    more = first_of(MAX_FILES, len(files), "files. The raw record has all")
     if attached := section.attachment(entry, f"changes-{number}.diff", patch):
         whole = [
             aside("As tested: ", code(path), ", exactly as in the reply above.")

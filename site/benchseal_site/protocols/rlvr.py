@@ -1,9 +1,9 @@
 """RLVR: the verdict, and each curve beside its control."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 
 from benchseal.format.text import counted
-from benchseal.protocols.rlvr.records import ARMS, Curve, RlvrEvidence, RlvrSummary, Scores, Tally
+from benchseal.protocols.rlvr.records import ARMS, Curve, RlvrSummary, Scores, Tally
 from benchseal.protocols.rlvr.schedule import start_id
 from benchseal.wording.rlvr import (
     ALGORITHMS,
@@ -14,7 +14,7 @@ from benchseal.wording.rlvr import (
     start_name,
     verdict_sentence,
 )
-from benchseal_site.html.charts import lines
+from benchseal_site.html import charts
 from benchseal_site.html.markup import (
     Content,
     Tone,
@@ -30,13 +30,10 @@ from benchseal_site.html.markup import (
     tile,
     tiles,
 )
-from benchseal_site.html.tables import Cell, Row, Table, table
-from benchseal_site.pages.section import NOT_RUN, SuiteSection
-from benchseal_site.protocols import Pages, share
-from benchseal_site.protocols.rlvr_units import unit_pages
-
-Section = SuiteSection[RlvrEvidence]
-Series = Mapping[str, Sequence[tuple[int, float | None]]]
+from benchseal_site.html.tables import Cell, Row, table
+from benchseal_site.pages.section import NOT_RUN
+from benchseal_site.protocols import Pages
+from benchseal_site.protocols.rlvr_units import Section, unit_pages
 
 MOST_POINTS = 30
 """A longer training curve is averaged over equal spans of steps."""
@@ -47,66 +44,53 @@ def _percent(part: int, whole: int) -> float | None:
     return round(100 * part / whole, 1) if whole else None
 
 
-def _chart(section: Section, name: str, title: str, x: str, series: Series) -> Content:
-    places = sorted({place for points in series.values() for place, _ in points})
-    by_place = [dict(points) for points in series.values()]
-    rows = [(place, *(values.get(place) for values in by_place)) for place in places]
-    numbers = Table((x.partition(" ")[0].capitalize(), *(f"{label}, %" for label in series)), rows)
-    return section.chart(name, lines(title, numbers, x, "%", series)) if places else None
-
-
 def _by_round(
-    section: Section, summary: RlvrSummary, value: Callable[[Scores], float | None]
-) -> dict[str, list[tuple[int, float | None]]]:
+    section: Section, summary: RlvrSummary, count: Callable[[Scores], int], total: int
+) -> dict[str, charts.Curve]:
     """Give each arm's line, from the start that they share."""
     start = start_id(section.evidence.plan.spec)
     return {
-        ARM_NAMES[arm]: [
-            (one.round, value(one)) for one in summary.evaluations if one.arm == arm or one.unit == start
-        ]
+        ARM_NAMES[arm]: {
+            one.round: _percent(count(one), total)
+            for one in summary.evaluations
+            if one.arm == arm or one.unit == start
+        }
         for arm in ARMS
     }
 
 
-def _smoothed(curve: Curve, rollouts: int, span: int) -> list[tuple[int, float | None]]:
+def _smoothed(curve: Curve, rollouts: int, span: int) -> charts.Curve:
     spans = (slice(first, first + span) for first in range(0, len(curve.step), span))
-    return [
-        (curve.step[one][-1], _percent(sum(curve.correct[one]), rollouts * len(curve.step[one])))
+    return {
+        curve.step[one][-1]: _percent(sum(curve.correct[one]), rollouts * len(curve.step[one]))
         for one in spans
-    ]
+    }
 
 
 def _charts(section: Section, summary: RlvrSummary) -> Iterator[Content]:
     spec, training = section.evidence.plan.spec, section.evidence.plan.spec.training
     x = f"round (0 is {start_name(spec)})"
     asked = summary.evaluations[0].held_out.asked
-    correct = _by_round(section, summary, lambda one: _percent(one.held_out.correct, asked))
+    correct = _by_round(section, summary, lambda one: one.held_out.correct, asked)
     for name, total in baseline_totals(summary).items():
-        correct[f"Best {name}"] = [(number, _percent(total, asked)) for number in range(summary.rounds + 1)]
-    yield _chart(
-        section,
-        "held-out",
-        "Programs that pass" if spec.test_time else "Held-out answers that are correct",
-        x,
-        correct,
-    )
-    formed = _by_round(section, summary, lambda one: _percent(one.held_out.well_formed, asked))
-    yield _chart(
-        section,
-        "format",
-        "Programs that define the function" if spec.test_time else "Answers in the right format",
-        x,
-        formed,
-    )
+        correct[f"Best {name}"] = dict.fromkeys(range(summary.rounds + 1), _percent(total, asked))
+    title = "Programs that pass" if spec.test_time else "Held-out answers that are correct"
+    yield section.chart("held-out", charts.lines(title, x, "%", correct))
+    formed = _by_round(section, summary, lambda one: one.held_out.well_formed, asked)
+    title = "Programs that define the function" if spec.test_time else "Answers in the right format"
+    yield section.chart("format", charts.lines(title, x, "%", formed))
     span = -(-training.rounds * training.steps // MOST_POINTS)
     curves = {
         ARM_NAMES[arm]: _smoothed(curve, training.prompts * training.samples, span)
         for arm, curve in summary.curves.items()
     }
     averaged = f", over each {span} steps" if span > 1 else ""
-    yield _chart(section, "rollouts", f"Training rollouts that are correct{averaged}", "step", curves)
-    recalled = _by_round(section, summary, lambda one: _percent(one.second_suite, summary.questions))
-    yield _chart(section, "second-suite", "The second suite, which is never trained on", x, recalled)
+    if any(curves.values()):
+        title = f"Training rollouts that are correct{averaged}"
+        yield section.chart("rollouts", charts.lines(title, "step", "%", curves))
+    recalled = _by_round(section, summary, lambda one: one.second_suite, summary.questions)
+    title = "The second suite, which is never trained on"
+    yield section.chart("second-suite", charts.lines(title, x, "%", recalled))
 
 
 def _tiles(section: Section, summary: RlvrSummary) -> Iterator[Content]:
@@ -117,14 +101,9 @@ def _tiles(section: Section, summary: RlvrSummary) -> Iterator[Content]:
         ("Start", start, start_name(spec)),
         ("Control", control, "the same steps, with shuffled rewards"),
     ):
-        yield tile(
-            label,
-            share(scores.held_out.correct, scores.held_out.asked),
-            detail,
-            section.unit_address(scores.unit),
-        )
+        yield tile(label, _correct(scores.held_out).shown, detail, section.unit_address(scores.unit))
     if totals := baseline_totals(summary):
-        best = share(max(totals.values()), start.held_out.asked)
+        best = _of(max(totals.values()), start.held_out.asked).shown
         yield tile("Best baseline", best, "one constant, or a copy from the prompt", "#baselines")
 
 

@@ -17,7 +17,7 @@ from benchseal.protocols.rlvr.records import (
 from benchseal.protocols.rlvr.schedule import Unit, schedule
 from benchseal.protocols.rlvr.summary import grades_of, recalled
 from benchseal.wording.rlvr import unit_result
-from benchseal_site.html.markup import Content, aside, clip, code, heading, link, paragraph
+from benchseal_site.html.markup import Content, aside, clip, code, first_of, heading, link, paragraph
 from benchseal_site.html.tables import Cell, Row, Table, listing, seconds, state
 from benchseal_site.pages.section import SuiteSection
 
@@ -112,8 +112,7 @@ def _steps(section: Section, view: RlvrView, unit: Unit, result: Steps) -> Itera
     if rows:
         columns = ("Step", "Task", "Question", "Reply", "One right answer", "Grade", "Reward")
         yield _listing(section, unit, "Rollouts", columns, rows)
-    if len(rollouts) > len(rows):
-        yield aside(f"These are the first {len(rows)} of {len(rollouts):,} rollouts. The raw record has all.")
+    yield first_of(len(rows), len(rollouts), "rollouts. The raw record has all")
 
 
 def _contents(section: Section, view: RlvrView, unit: Unit) -> Iterator[Content]:
@@ -133,10 +132,7 @@ def _contents(section: Section, view: RlvrView, unit: Unit) -> Iterator[Content]
         rows = [(example.task, _text(example.answer)) for example in result.examples[:SHOWN_ROLLOUTS]]
         if rows:
             yield _listing(section, unit, "Examples", ("Task", "Answer shown"), rows)
-        if len(result.examples) > len(rows):
-            yield aside(
-                f"These are the first {len(rows)} of {len(result.examples):,}. The raw record has all."
-            )
+        yield first_of(len(rows), len(result.examples), "examples. The raw record has all")
     else:
         yield paragraph(
             "The best of these rules are among the ",

@@ -1,7 +1,5 @@
 """The self-check by language, with its passing stubs, skipped tests and lint audit."""
 
-from collections.abc import Iterable
-
 from benchseal.format.run_folder import Entry
 from benchseal.protocols.selfcheck import SelfcheckEvidence, SelfcheckSummary, TaskCheck
 from benchseal.protocols.shared.corpus import language_of
@@ -60,9 +58,6 @@ def _body(section: SelfcheckSection, summary: SelfcheckSummary) -> Content:
         ],
     )
 
-    def named(tasks: Iterable[str]) -> Content:
-        return joined(section.unit(task).shown for task in tasks) or "none"
-
     skipping = joined((section.unit(task).shown, f" ({count:,})") for task, count in summary.skipped_tests)
     return (
         result_tiles(
@@ -94,9 +89,9 @@ def _body(section: SelfcheckSection, summary: SelfcheckSummary) -> Content:
         aside(csv_link(f"{section.folder}/languages.csv", languages)),
         heading("Findings", "findings"),
         facts(
-            ("References that fail", named(summary.reference_failed)),
-            ("Stubs that pass untouched", named(summary.stub_passed)),
-            ("Tasks that run no test", named(summary.no_tests)),
+            ("References that fail", section.units(summary.reference_failed) or "none"),
+            ("Stubs that pass untouched", section.units(summary.stub_passed) or "none"),
+            ("Tasks that run no test", section.units(summary.no_tests) or "none"),
             ("Tasks with skipped tests", skipping or "none"),
         ),
         heading("Lint audit", "lint", "Aider's linter, and C++ headers read as C" if summary.lint else None),
