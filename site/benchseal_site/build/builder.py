@@ -12,7 +12,7 @@ from benchseal.format.text import one_line
 from benchseal.sealing.leaks import holds_a_key_in_its_settings, secrets_in_settings
 from benchseal.verifier.results import Verification
 from benchseal_site.build.collected import findings_to_show, stage_names, with_names
-from benchseal_site.build.commentary import notes_for, stage_commentary
+from benchseal_site.build.commentary import KEPT_NOTES, stage_commentary
 from benchseal_site.build.kept import kept_of
 from benchseal_site.build.output_folder import check_replaceable, replacing, written_files
 from benchseal_site.build.published import Published, open_bundles
@@ -81,8 +81,9 @@ def build_site(
         with_keys = tuple(run.name for run in runs if holds_a_key_in_its_settings(run.run))
         stage_authorities(checks, kept, staging)
         stage_names(every, staging)
-        notes_folder = notes_for(output, style.notes)
-        notes = stage_commentary(notes_folder, staging) if notes_folder else []
+        # Without notes of its own, a rebuild keeps those of the site that it replaces.
+        notes_folder = style.notes or output / KEPT_NOTES
+        notes = stage_commentary(notes_folder, staging) if style.notes or notes_folder.is_dir() else []
         others = {str(one.verification.manifest_sha256): stage_own_files(one, staging) for one in own_files}
         navigation = _stage(runs, every, list(others.values()), staging) + (
             [{"Commentary": notes}] if notes else []

@@ -33,12 +33,6 @@ _ALIGNMENT = re.compile(r"text-align: \w+;")
 _LINK = re.compile(r'(<(?:a|img)\b[^>]*?\b(?:href|src)=")([^"]*)')
 
 
-def notes_for(output: Path, given: Path | None) -> Path | None:
-    """Without notes of its own, a rebuild keeps those of the site that it replaces."""
-    kept = output / KEPT_NOTES
-    return given or (kept if kept.is_dir() else None)
-
-
 def stage_commentary(folder: Path, staging: Staging) -> list[str]:
     """Copy the pages with their pictures, and return the pages' paths for the navigation."""
     pages = []

@@ -183,6 +183,10 @@ def verdict(passed: bool) -> Cell:
     return state("passed", "good") if passed else state("failed", "bad")
 
 
+def score_cell(value: bool | float | None) -> Cell:
+    return verdict(value) if isinstance(value, bool) else Cell(value, number(value))
+
+
 def linked(value: str | int, target: str) -> Cell:
     return Cell(value, link(target, value))
 

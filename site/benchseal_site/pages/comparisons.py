@@ -86,7 +86,7 @@ def _side(shown: Shown, result: Result, work: Result, staging: Staging) -> dict[
     ]
     settings = {**result.settings, **result.task_settings}
     return {
-        "page": shown.published.suite(shown.runner).path,
+        "page": shown.place.path,
         "line": str(shown.line()).replace(ROOT, "../"),
         "bundles": [f"bundle-{str(run.source.manifest_sha256)[:12]}.zip" for run in result.runs],
         "settings": {name: [_setting_text(value), digest(value)[:8]] for name, value in settings.items()},

@@ -70,7 +70,7 @@ def stage_front_page(
 
 def _row(shown: Shown) -> Row:
     run, outcome, score = shown.published, shown.outcome, shown.score
-    suite, chain = run.suite(shown.runner), shown.chain
+    suite, chain = shown.place, shown.chain
     text, headline = shown.headline, meaning_of(outcome).headline if shown.standing.counts else ""
     result = (link(suite.path, tag("strong", text)), under(clip(headline, 200)))
     name = (link(run.place.path, shown.run_label), under(run.date))

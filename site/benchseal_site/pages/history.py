@@ -46,7 +46,7 @@ def _section(group: Sequence[Shown], staging: Staging) -> Content:
                 now.number,
                 linked(shown.run_label, run.place.path),
                 run.date,
-                linked(str(now.score.tally()), run.suite(shown.runner).path),
+                linked(str(now.score.tally()), shown.place.path),
                 Cell("", link(compared, f"with round {now.number - 1}") if compared else None),
                 Cell("", shown.line()),
             )

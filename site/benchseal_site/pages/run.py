@@ -80,7 +80,7 @@ def stage_run(run: Published, staging: Staging, runs: Collection[str], *, has_li
         [shown.understatement for shown in shown_runners(run)],
         _remarks(run),
         heading("Its chain of evidence", "chain"),
-        facts(*((run.suite(one.runner).title, chain_line(one.chain)) for one in shown_runners(run))),
+        facts(*((one.place.title, chain_line(one.chain)) for one in shown_runners(run))),
         _timestamp(run, staging),
         heading("What it proves, and what it does not", "proves"),
         table(
@@ -92,12 +92,7 @@ def stage_run(run: Published, staging: Staging, runs: Collection[str], *, has_li
         check,
         reproductions(run),
         heading("Protocols and deviations", "protocols"),
-        facts(
-            *(
-                (run.suite(name).title, code(found.summary.protocol))
-                for name, found in run.run.runners.items()
-            )
-        ),
+        facts(*((shown.place.title, code(shown.outcome.summary.protocol)) for shown in shown_runners(run))),
         table(("Suite", "Deviation", "What differed", "Effect"), deviations, kind="stacked")
         if deviations
         else paragraph("No deviation was recorded."),
@@ -154,7 +149,7 @@ def _remarks(run: Published) -> Content:
 
 
 def _proves(shown: Shown) -> Row:
-    suite, meaning = shown.published.suite(shown.runner), meaning_of(shown.outcome, shown.standing)
+    suite, meaning = shown.place, meaning_of(shown.outcome, shown.standing)
     lists = (meaning.shows, meaning.does_not_show, meaning.declared)
     return (
         Cell(suite.title, (link(suite.path, tag("strong", suite.title)), tag("div", shown.line()))),
@@ -170,7 +165,7 @@ def _inputs(shown: Shown) -> Content:
     for name, layer in plan.layers.items():
         every[f"layer {name}"] = layer.sha256
         every |= {f"layer {name}: {path}": digest for path, digest in layer.files.items()}
-    title = f"{shown.published.suite(shown.runner).title}: {counted(len(every), 'hashed input')}"
+    title = f"{shown.place.title}: {counted(len(every), 'hashed input')}"
     return folded(title, hashes(every), open_=len(every) <= 4) if every else None
 
 
@@ -197,7 +192,7 @@ def _process(process: Process, record: str) -> Content:
 
 def _badge(shown: Shown, staging: Staging) -> Content:
     run, outcome, score = shown.published, shown.outcome, shown.score
-    suite = run.suite(shown.runner)
+    suite = shown.place
     standing = shown.standing
     if standing.counts:
         result = f"{shown.title} {shown.headline}"

@@ -17,11 +17,11 @@ from benchseal.verifier.standing import Standing, disputes
 from benchseal.verifier.summaries import RunnerOutcome
 from benchseal.wording import meaning_of
 from benchseal_site.build.published import FRONT, Published
-from benchseal_site.build.staging import Staging
+from benchseal_site.build.staging import Place, Staging
 from benchseal_site.html.markup import Content, Tone, chip, clip, html, joined, link, muted, notice, tag
 from benchseal_site.html.tables import Cell
+from benchseal_site.pages.section import rows_where
 from benchseal_site.pages.trust import Mark, chain_line, link_marks, standing_mark
-from benchseal_site.protocols import pages_of
 
 ONE_SAMPLE = "One round is one sample: the same run, done again, can score differently."
 NO_PROOF = "No check proves that a timing is true, or that no worse run was thrown away."
@@ -57,6 +57,10 @@ class Shown:
     @property
     def outcome(self) -> RunnerOutcome:
         return self.published.run.runners[self.runner]
+
+    @property
+    def place(self) -> Place:
+        return self.published.suite(self.runner)
 
     @property
     def title(self) -> str:
@@ -101,14 +105,11 @@ class Shown:
         return self.result.status if self.standing.counts else self.standing.level
 
     def task_pages(self, staging: Staging) -> Mapping[str, str]:
-        """Give each task's address. Call it once the run's pages are staged."""
-        page, pages = self.published.suite(self.runner).path, pages_of(self.outcome.protocol.name)
-        if pages.task_address:
-            return {name: pages.task_address(page, name) for name in self.result.tasks}
-        folder = page.rpartition("/")[0]
+        """Give each task's address, once the pages are staged. An imported sample may have only a row."""
+        folder = self.place.path.rpartition("/")[0]
         own = {name: f"{folder}/{slug(task.unit)}.html" for name, task in self.result.tasks.items()}
         return {
-            name: path if path in staging.pages else pages.row_address(page, name)
+            name: path if path in staging.pages else self.place.path + rows_where("samples", find=name)
             for name, path in own.items()
         }
 
@@ -129,7 +130,7 @@ class Shown:
     def understatement(self) -> Content:
         """A notice, if the transcripts show that the score is too low."""
         text = meaning_of(self.outcome).understated
-        return notice("warn", f"{self.published.suite(self.runner).title}:", text) if text else None
+        return notice("warn", f"{self.place.title}:", text) if text else None
 
     @property
     def signed(self) -> Mark:
@@ -189,9 +190,9 @@ class Shown:
         return html(claim, " ", marks, " ", muted(meaning_of(self.outcome).behind))
 
     def card(self, *more: Content) -> Markup:
-        place, meaning, score = self.published.suite(self.runner), meaning_of(self.outcome), self.score
+        meaning, score = meaning_of(self.outcome), self.score
         return link(
-            place.path,
+            self.place.path,
             tag("span", self.title, tag("span", self.claim.shown), class_="bs-label"),
             muted(score.name) if score and not score.is_verdict else None,
             tag("span", score.value_text if score else muted(self.headline), class_="bs-value"),

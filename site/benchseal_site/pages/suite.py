@@ -22,12 +22,14 @@ from benchseal_site.html.markup import (
 from benchseal_site.pages.section import SuiteSection
 from benchseal_site.pages.shown import CLAIM_MEANINGS, Shown
 from benchseal_site.pages.trust import standing_notice
-from benchseal_site.protocols import pages_of
+from benchseal_site.protocols import body_of
 
 
 def stage_runner(shown: Shown, staging: Staging, raw: RawFiles) -> Place:
     run, runner, outcome = shown.published, shown.runner, shown.outcome
-    place, summary, meaning = run.suite(runner), outcome.summary, meaning_of(outcome, shown.standing)
+    place, summary, meaning = shown.place, outcome.summary, meaning_of(outcome, shown.standing)
+    files = [name for name in (SUMMARY, PLAN, JOURNAL) if f"{runner}/{name}" in run.run.files.names]
+    links = [link(raw.address(f"{runner}/{name}"), name) for name in files]
     body: Content = None
     if outcome.evidence:
         section = SuiteSection(
@@ -38,9 +40,8 @@ def stage_runner(shown: Shown, staging: Staging, raw: RawFiles) -> Place:
             shown.line(),
             tuple(one for one in disputes(run.verification.findings) if one.runner == runner),
         )
-        body = pages_of(summary.protocol).body(section, summary)
-    files = [name for name in (SUMMARY, PLAN, JOURNAL) if f"{runner}/{name}" in run.run.files.names]
-    notes = outcome.evidence.notes if outcome.evidence else ()
+        body = body_of(section, summary)
+        links += (link(section.record_address(note), f"note {note.id}") for note in outcome.evidence.notes)
     return staging.page(
         place,
         standing_notice(shown.standing, run.place.path),
@@ -57,15 +58,7 @@ def stage_runner(shown: Shown, staging: Staging, raw: RawFiles) -> Place:
             link(f"{run.place.path}#protocols", counted(len(summary.deviations), "deviation")),
             ".",
         ),
-        paragraph(
-            "Raw files: ",
-            joined(
-                [
-                    *(link(raw.address(f"{runner}/{name}"), name) for name in files),
-                    *(link(section.record_address(note), f"note {note.id}") for note in notes),
-                ]
-            ),
-        ),
+        paragraph("Raw files: ", joined(links)),
         trail=(FRONT, run.place),
         searched=f"{meaning.behind} · {meaning.headline}",
     )

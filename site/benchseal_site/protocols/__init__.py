@@ -1,7 +1,5 @@
 """Each protocol's pages, in a module named as its own. One without a module gets `generic`."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
 from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
@@ -52,18 +50,8 @@ def result_tiles(
     )
 
 
-@dataclass(frozen=True)
-class Pages:
-    body: Callable[[SuiteSection[Any], Any], Content]
-    """Stages the units' pages, and returns the middle of the runner's page."""
-    task_address: Callable[[str, str], str] | None = None
-    """From the address of the runner's page and a task, where that is not the page of its unit."""
-    row_address: Callable[[str, str], str] = lambda page, _: page
-    """The same for a task whose unit got no page."""
-
-
-def pages_of(protocol: str) -> Pages:
-    """Load a protocol's pages."""
-    own = f"{__name__}.{family_of(protocol)}"
-    pages: Pages = import_module(own if find_spec(own) else f"{__name__}.generic").PAGES
-    return pages
+def body_of(section: SuiteSection[Any], summary: Summary) -> Content:
+    """Stage the units' pages, and give the middle of the runner's page, by its module's function `body`."""
+    own = f"{__name__}.{family_of(summary.protocol)}"
+    body: Content = import_module(own if find_spec(own) else f"{__name__}.generic").body(section, summary)
+    return body

@@ -27,8 +27,8 @@ from benchseal_site.html.markup import (
 )
 from benchseal_site.html.tables import Cell, Row, number, table, verdict
 from benchseal_site.pages.section import NOT_RUN, hashes
-from benchseal_site.protocols import Pages, result_tiles
 from benchseal_site.protocols import mnist_training as training
+from benchseal_site.protocols import result_tiles
 from benchseal_site.protocols.course_run import (
     CourseSection,
     attached_names,
@@ -45,10 +45,9 @@ MAX_SEED_COLUMNS = 10
 MAX_PICTURES = 12
 
 
-def _body(section: CourseSection, summary: CourseSummary) -> Content:
-    results = {unit_id(result.lesson, result.seed): result for result in summary.results}
-    for unit, entry in section.evidence.units.items():
-        run_page(section, summary, entry, results[unit])
+def body(section: CourseSection, summary: CourseSummary) -> Content:
+    for result in summary.results:
+        run_page(section, summary, result)
     rows = results_table(section.evidence)
     first_try = tile(
         "At the first try", summary.first_try_passed, "with no retry or restart", section.address(SUMMARY)
@@ -215,6 +214,3 @@ def _lessons(section: CourseSection, summary: CourseSummary) -> Content:
         rows.append((name, lesson.data, trains, Cell(", ".join(texts), joined(chips, " "))))
     columns = ("Lesson", "Declared data", "Trains", "Seeds")
     return section.listing("Lessons by seed", "lessons", columns, rows, ("Declared data",))
-
-
-PAGES = Pages(_body)

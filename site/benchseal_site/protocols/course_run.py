@@ -7,7 +7,7 @@ from itertools import pairwise
 from benchseal.format.provenance import Repository
 from benchseal.format.run_folder import Entry, slug
 from benchseal.protocols.course import ATTACHED, Artifact, Attempt, CourseEvidence, CourseRun, CourseSummary
-from benchseal.protocols.mnist.records import LOG, LessonResult
+from benchseal.protocols.mnist.records import LessonResult, unit_id
 from benchseal_site.html.charts import Curve, lines
 from benchseal_site.html.markup import (
     Content,
@@ -21,7 +21,7 @@ from benchseal_site.html.markup import (
     tag,
     void,
 )
-from benchseal_site.html.tables import exit_code, table, verdict
+from benchseal_site.html.tables import exit_code, table
 from benchseal_site.pages.section import DECLARED, FILE_COLUMNS, LARGEST_LINKED, SuiteSection, file_row
 from benchseal_site.protocols import mnist_training as training
 
@@ -51,9 +51,8 @@ def commit_text(repository: Repository) -> Content:
     return code(repository.commit), f", with changes ({repository.changes(12)})" if repository.dirty else None
 
 
-def run_page(
-    section: CourseSection, summary: CourseSummary, entry: Entry[CourseRun], result: LessonResult
-) -> None:
+def run_page(section: CourseSection, summary: CourseSummary, result: LessonResult) -> None:
+    entry = section.evidence.units[unit_id(result.lesson, result.seed)]
     run, last = entry.result, entry.result.attempts[-1]
     lesson = section.evidence.plan.spec.lessons[run.lesson]
     charts = []
@@ -65,27 +64,24 @@ def run_page(
     metrics = training.metric_rows(last.epochs, "Row").html(kind="tall narrow")
     attached = [attachment(section, entry, name) for name in attached_names(entry)]
     artifacts = {name: file for written in last.artifacts.values() for name, file in written.items()}
-    section.unit_page(
-        entry,
-        verdict(result.passed).shown,
-        training.unmet_conditions(summary, entry.id),
-        training.run_facts(
-            result,
-            run.command,
-            ("Exit code", ", then ".join(exit_code(attempt.exit_code) for attempt in run.attempts)),
-            ("Interrupted tries", run.interrupted or None),
-            ("Data", (lesson.data, " ", DECLARED)),
-            ("Source", code(lesson.source_sha256)),
-            ("Commit", commit_text(run.repository) if run.repository else None),
-            ("Python", last.python),
-        ),
+    about: dict[str, Content] = {
+        "Exit code": ", then ".join(exit_code(attempt.exit_code) for attempt in run.attempts),
+        "Interrupted tries": run.interrupted or None,
+        "Data": (lesson.data, " ", DECLARED),
+        "Source": code(lesson.source_sha256),
+        "Commit": commit_text(run.repository) if run.repository else None,
+        "Python": last.python,
+    }
+    training.run_page(
+        section,
+        summary,
+        result,
+        about,
         facts(*((name, code(value)) for name, value in run.data_sha256.items())),
         [heading("Metrics", "metrics"), side_by_side(charts), metrics] if last.epochs else None,
         [heading("Attachments", "attachments"), side_by_side(attached)] if attached else None,
         _hashed("Artifacts, hashed but not sealed", "artifacts", artifacts),
         _hashed("It went on from these files of an interrupted try", "previous", run.previous),
-        [heading("Log", "log"), section.attachment(entry, LOG)] if LOG in entry.attachments else None,
-        searched=str(verdict(result.passed).value),
     )
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from benchseal.analysis.scores import Score
 from benchseal.analysis.transcripts import TEXT_SUFFIXES
 from benchseal.analysis.view import flattened
 from benchseal.analysis.views import view_type
@@ -13,23 +12,18 @@ from benchseal.format.run_folder import Entry
 from benchseal.protocols.shared.model import TRANSCRIPT, exchanges_in
 from benchseal_site.html.excerpts import excerpt, patch
 from benchseal_site.html.markup import Content, clip, code, facts, folded, heading, under
-from benchseal_site.html.tables import Cell, Row, linked, number, seconds, verdict
+from benchseal_site.html.tables import Cell, Row, linked, score_cell, seconds
 from benchseal_site.pages.conversation import Conversation
 from benchseal_site.pages.section import NOT_RUN, SuiteSection
-from benchseal_site.protocols import Pages, result_tiles
+from benchseal_site.protocols import result_tiles
 
 
-def _cell(score: Score, task: str) -> Cell:
-    value = score.values.get(task)
-    return verdict(bool(value)) if score.is_verdict and value is not None else Cell(value, number(value))
-
-
-def _body(section: SuiteSection[Any], summary: Summary) -> Content:
+def body(section: SuiteSection[Any], summary: Summary) -> Content:
     view = view_type(summary.protocol)(section.evidence, summary)
     scores, units = view.scores(), section.evidence.units
     rows: list[Row] = []
     for name, task in view.tasks.items():
-        entry, cells = units[task.unit], [_cell(score, name) for score in scores]
+        entry, cells = units[task.unit], [score_cell(score.values.get(name)) for score in scores]
         values = facts(*((score.name, cell.shown) for score, cell in zip(scores, cells, strict=True)))
         asked = folded("What it asks", _facts(task.content))
         section.unit_page(entry, (cells[0].shown, " ", task.grade), values, asked, _contents(section, entry))
@@ -71,6 +65,3 @@ def _contents(section: SuiteSection[Any], entry: Entry[Any]) -> Iterator[Content
     for name in entry.attachments:
         if name.endswith(TEXT_SUFFIXES) and name != TRANSCRIPT and not section.is_bundle_only(entry, name):
             yield heading(name), section.attachment(entry, name, patch if name.endswith(".diff") else excerpt)
-
-
-PAGES = Pages(_body)

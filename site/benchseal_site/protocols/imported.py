@@ -33,7 +33,7 @@ from benchseal_site.html.markup import (
     tag,
     tiles,
 )
-from benchseal_site.html.tables import Cell, Row, Table, listing, number, state, verdict
+from benchseal_site.html.tables import Cell, Row, Table, listing, number, score_cell, state
 from benchseal_site.pages.conversation import Chat
 from benchseal_site.pages.section import (
     FILE_COLUMNS,
@@ -42,7 +42,7 @@ from benchseal_site.pages.section import (
     file_row,
     rows_where,
 )
-from benchseal_site.protocols import Pages, score_tile
+from benchseal_site.protocols import score_tile
 
 MOST_TILES = 12
 MOST_COLUMNS = 12
@@ -80,10 +80,6 @@ def _number_row(one: Number, summary: ImportedSummary) -> Row:
         state(one.verdict, _TONES[one.verdict]),
         wording.remark(one, summary),
     )
-
-
-def _cell(value: bool | float | None) -> Cell:
-    return verdict(value) if isinstance(value, bool) else Cell(value, number(value))
 
 
 def _with_pages(evidence: ImportedEvidence) -> set[str]:
@@ -124,7 +120,7 @@ def _sample_pages(section: Section, chosen: set[str]) -> None:
             if unit not in chosen:
                 continue
             scores = evidence.units[unit].result.scores
-            shown = [(name, _cell(scores.get(name)).shown) for name in task.scores]
+            shown = [(name, score_cell(scores.get(name)).shown) for name in task.scores]
             more = counts[unit] - MOST_ATTEMPTS
             section.staging.page(
                 Place(unit, section.unit_address(unit)),
@@ -147,7 +143,7 @@ def _samples(section: Section) -> Content:
     rows: list[Row] = []
     for task in evidence.results.tasks:
         for unit in (within(task.name, sample.id) for sample in task.samples):
-            cells = (_cell(evidence.units[unit].result.scores.get(name)) for name in names)
+            cells = (score_cell(evidence.units[unit].result.scores.get(name)) for name in names)
             rows.append(
                 (section.unit(unit) if unit in chosen else unit, *([task.name] if has_tasks else []), *cells)
             )
@@ -194,7 +190,7 @@ def _redactions(evidence: ImportedEvidence) -> Content:
     return notice("warn", "Redacted.", bullets(lines)) if lines else None
 
 
-def _body(section: Section, summary: ImportedSummary) -> Content:
+def body(section: Section, summary: ImportedSummary) -> Content:
     view = ImportedView(section.evidence, summary)
     scores = view.scores()
     differing = [f"{wording.difference(one)}." for one in summary.numbers if one.verdict == "differs"]
@@ -220,6 +216,3 @@ def _body(section: Section, summary: ImportedSummary) -> Content:
         section.listing("Original files", "originals", FILE_COLUMNS, _originals(section)),
         _redactions(section.evidence),
     )
-
-
-PAGES = Pages(_body, row_address=lambda page, task: page + rows_where("samples", find=task))

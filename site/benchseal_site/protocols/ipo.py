@@ -38,7 +38,7 @@ from benchseal_site.html.tables import Cell, Row, linked, rate, table, verdict
 from benchseal_site.pages.conversation import model_facts
 from benchseal_site.pages.section import NOT_RUN, SuiteSection, rows_where
 from benchseal_site.pages.testbed import setup
-from benchseal_site.protocols import Pages, result_tiles
+from benchseal_site.protocols import result_tiles
 from benchseal_site.protocols.ipo_units import answer_page, grade, problem_page, program_page, shortcut, value
 
 IpoSection = SuiteSection[IpoEvidence]
@@ -56,7 +56,7 @@ _COLUMNS = (
 )
 
 
-def _body(section: IpoSection, summary: IpoSummary) -> Content:
+def body(section: IpoSection, summary: IpoSummary) -> Content:
     evidence = section.evidence
     spec, found = evidence.plan.spec, extractions(evidence)
     tasks = make_tasks(spec, found)
@@ -260,7 +260,9 @@ def _answers(section: IpoSection, summary: IpoSummary, tasks: Mapping[str, IpoTa
     for unit, entry in section.evidence.units.items():
         if isinstance(answer := entry.result, Answer) and answer.task is not None:
             answer_page(section, entry, answer, tasks[answer.task])
-            rows.append((section.unit(unit), answer.task, answer.kind, grade(answer), section.record(entry)))
+            rows.append(
+                (section.unit(unit), answer.task, answer.kind, grade(answer.grade), section.record(entry))
+            )
     if not rows:
         return None
     refused = Counter(answer.kind for answer in answers(section.evidence) if answer.grade in REFUSALS)
@@ -283,6 +285,3 @@ def _answers(section: IpoSection, summary: IpoSummary, tasks: Mapping[str, IpoTa
             "Answers", "answers", ("Answer", "Task", "Kind", "Grade", "Record"), rows, ("Kind", "Grade")
         ),
     )
-
-
-PAGES = Pages(_body)

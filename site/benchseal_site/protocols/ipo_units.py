@@ -33,10 +33,8 @@ def shortcut(task: IpoTask) -> str:
     return "by a constant" if task.by_constant else "by a copy" if task.by_copy else "no"
 
 
-def grade(answer: Answer) -> Cell:
-    if answer.grade in UNANSWERED:
-        return state(str(answer.grade), "warn")
-    return state(str(answer.grade), "good" if answer.grade == "correct" else "bad")
+def grade(word: str | None) -> Cell:
+    return state(str(word), "warn" if word in UNANSWERED else "good" if word == "correct" else "bad")
 
 
 def problem_page(
@@ -49,7 +47,7 @@ def problem_page(
             value(one.input),
             value(one.expected_output),
             value(one.actual_output),
-            state("correct", "good") if one.is_correct else state("wrong", "bad"),
+            grade("correct" if one.is_correct else "wrong"),
         )
         for number, one in enumerate(found.triples)
     ]
@@ -115,7 +113,7 @@ def program_page(section: IpoSection, entry: Entry[Any]) -> None:
 def answer_page(section: IpoSection, entry: Entry[Any], answer: Answer, task: IpoTask) -> None:
     section.unit_page(
         entry,
-        (verdict(answer.grade == "correct").shown, " Graded ", grade(answer).shown),
+        (verdict(answer.grade == "correct").shown, " Graded ", grade(answer.grade).shown),
         paragraph("The task ", link(f"{section.unit_address(task.problem)}#tasks", task.id), "."),
         heading("The reply that was graded", "reply"),
         excerpt(answer.completion, section.raw.text),

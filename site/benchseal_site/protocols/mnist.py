@@ -11,7 +11,6 @@ from benchseal.protocols.mnist import pins
 from benchseal.protocols.mnist.conditions import MnistEvidence
 from benchseal.protocols.mnist.records import (
     CHECKPOINT,
-    LOG,
     SAMPLES,
     LessonName,
     LessonResult,
@@ -36,8 +35,8 @@ from benchseal_site.html.markup import (
 )
 from benchseal_site.html.tables import Cell, Row, Table, csv_link, exit_code, number, verdict
 from benchseal_site.pages.section import DECLARED, NOT_RUN, WITHHELD, SuiteSection
-from benchseal_site.protocols import Pages, result_tiles
 from benchseal_site.protocols import mnist_training as training
+from benchseal_site.protocols import result_tiles
 
 MnistSection = SuiteSection[MnistEvidence]
 
@@ -52,11 +51,10 @@ _LOSSES: dict[LessonName, str] = {
 }
 
 
-def _body(section: MnistSection, summary: MnistSummary) -> Content:
+def body(section: MnistSection, summary: MnistSummary) -> Content:
     evidence = section.evidence
-    results = {unit_id(result.lesson, result.seed): result for result in summary.results}
-    for unit, entry in evidence.units.items():
-        _run_page(section, summary, entry, results[unit])
+    for result in summary.results:
+        _run_page(section, summary, result)
     spec, scores = evidence.plan.spec, {score.name: score for score in MnistView(evidence, summary).scores()}
     matrix = Table(
         ("Lesson", "Measure", *(f"Seed {seed}" for seed in spec.seeds), "Mean", "95% interval"),
@@ -136,9 +134,8 @@ def _grid(section: MnistSection, entry: Entry[LessonRun]) -> Content:
     return tag("div", tag("div", section.unit(entry.id).shown), picture)
 
 
-def _run_page(
-    section: MnistSection, summary: MnistSummary, entry: Entry[LessonRun], result: LessonResult
-) -> None:
+def _run_page(section: MnistSection, summary: MnistSummary, result: LessonResult) -> None:
+    entry = section.evidence.units[unit_id(result.lesson, result.seed)]
     run, config = entry.result, entry.result.config
     budget = {name: value for name, value in plain(config.budget).items() if value} if config else {}
     accuracy = (
@@ -147,28 +144,23 @@ def _run_page(
         else None
     )
     epochs = training.metric_rows([epoch.metrics for epoch in run.epochs], "Epoch")
-    section.unit_page(
-        entry,
-        verdict(result.passed).shown,
-        training.unmet_conditions(summary, entry.id),
-        training.run_facts(
-            result,
-            run.command,
-            ("Exit code", exit_code(run.exit_code)),
-            ("Accuracy", accuracy),
-            (
-                "Budget",
-                ", ".join(f"{name.replace('_', ' ')} {value}" for name, value in budget.items()) or None,
-            ),
-            ("Device", f"{config.gpu or config.instruction_set}, torch {config.torch}" if config else None),
-            ("Precision of float32", config.precision if config else None),
-            ("Weights", _weights(result)),
-        ),
+    about = {
+        "Exit code": exit_code(run.exit_code),
+        "Accuracy": accuracy,
+        "Budget": ", ".join(f"{name.replace('_', ' ')} {value}" for name, value in budget.items()) or None,
+        "Device": f"{config.gpu or config.instruction_set}, torch {config.torch}" if config else None,
+        "Precision of float32": config.precision if config else None,
+        "Weights": _weights(result),
+    }
+    training.run_page(
+        section,
+        summary,
+        result,
+        about,
         [heading("Metrics", "metrics"), epochs.html()] if run.epochs else None,
         _confusion(section, entry),
         [heading("Samples", "samples"), _grid(section, entry)] if SAMPLES in entry.attachments else None,
-        [heading("Log", "log"), section.attachment(entry, LOG)] if LOG in entry.attachments else None,
-        searched=f"{verdict(result.passed).value} {accuracy or ''}",
+        searched=accuracy or "",
     )
 
 
@@ -202,6 +194,3 @@ def _confusion(section: MnistSection, entry: Entry[LessonRun]) -> Content:
         tag("figure", numbers.html(kind="matrix"), class_="bs-figure"),
         aside("A row is the true digit, a column the predicted one. ", csv_link(path, numbers)),
     )
-
-
-PAGES = Pages(_body)

@@ -1,11 +1,11 @@
 """What the built-in lessons and a user's course show alike."""
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from benchseal.protocols.mnist.records import LessonResult, Metrics, MnistSummary, unit_id
-from benchseal_site.html.markup import Content, bullets, code, facts, notice
+from benchseal.protocols.mnist.records import LOG, LessonResult, Metrics, MnistSummary, unit_id
+from benchseal_site.html.markup import Content, bullets, code, facts, heading, notice
 from benchseal_site.html.tables import Cell, Row, Table, seconds, size, verdict
 from benchseal_site.pages.section import NOT_RUN, SuiteSection
 
@@ -29,16 +29,28 @@ def run_list(section: SuiteSection[Any], summary: MnistSummary) -> Content:
     return section.listing("Runs", "runs", columns, rows, ("Outcome",))
 
 
-def unmet_conditions(summary: MnistSummary, unit: str) -> Content:
-    own = [item.detail for item in summary.lacks if item.unit == unit]
-    return notice("warn", "This run falls short:", bullets(own)) if own else None
-
-
-def run_facts(result: LessonResult, command: Sequence[str], *more: tuple[str, Content]) -> Content:
-    return facts(
-        ("Command", code(shlex.join(command))),
-        *more,
-        ("Peak CUDA memory", None if result.peak_cuda_bytes is None else size(result.peak_cuda_bytes)),
+def run_page(
+    section: SuiteSection[Any],
+    summary: MnistSummary,
+    result: LessonResult,
+    about: Mapping[str, Content],
+    *body: Content,
+    searched: str = "",
+) -> None:
+    """Stage a run's page: its verdict, the facts `about` it, the `body`, and its log."""
+    entry, outcome = section.evidence.units[unit_id(result.lesson, result.seed)], verdict(result.passed)
+    unmet = [item.detail for item in summary.lacks if item.unit == entry.id]
+    memory = None if result.peak_cuda_bytes is None else size(result.peak_cuda_bytes)
+    section.unit_page(
+        entry,
+        outcome.shown,
+        notice("warn", "This run falls short:", bullets(unmet)) if unmet else None,
+        facts(
+            ("Command", code(shlex.join(entry.result.command))), *about.items(), ("Peak CUDA memory", memory)
+        ),
+        body,
+        [heading("Log", "log"), section.attachment(entry, LOG)] if LOG in entry.attachments else None,
+        searched=f"{outcome.value} {searched}".strip(),
     )
 
 

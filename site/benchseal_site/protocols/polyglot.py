@@ -24,7 +24,7 @@ from benchseal_site.html.tables import Cell, Row, Table, Value, duration, linked
 from benchseal_site.pages.conversation import model_facts
 from benchseal_site.pages.section import NOT_RUN, SuiteSection, rows_where
 from benchseal_site.pages.testbed import setup
-from benchseal_site.protocols import Pages, result_tiles
+from benchseal_site.protocols import result_tiles
 from benchseal_site.protocols.polyglot_task import audit_state, task_page
 
 PolyglotSection = SuiteSection[PolyglotEvidence]
@@ -32,7 +32,7 @@ PolyglotSection = SuiteSection[PolyglotEvidence]
 _COLUMNS = ("Task", "Language", "First", "Final", "Audited", "Cause", "Seconds", "Tokens out", "Record")
 
 
-def _body(section: PolyglotSection, summary: PolyglotSummary) -> Content:
+def body(section: PolyglotSection, summary: PolyglotSummary) -> Content:
     spec, finished, times = section.evidence.plan.spec, section.evidence.finished, summary.times
     left = section.unfinished()
     rows = _rows(section, summary.results, "", [unit for unit in left if not unit.startswith(PREFLIGHT)])
@@ -123,35 +123,21 @@ def _doubts(section: PolyglotSection, summary: PolyglotSummary) -> Content:
 
 
 def _by_language(summary: PolyglotSummary) -> Chart:
-    def bar(passed: int, tasks: int) -> Bar:
-        interval = wilson(passed, tasks)
-        return Bar(
-            100 * passed / max(tasks, 1), f"{passed}/{tasks}", (100 * interval.low, 100 * interval.high)
-        )
-
     rows: list[Row] = []
+    series: dict[str, list[Bar]] = {"first attempt": [], "final": [], "audited": []}
     for one in summary.languages:
         row: list[Cell | Value] = [one.language, one.tasks]
-        for column, passed in (
-            ("First", one.first_pass),
-            ("Final", one.final_pass),
-            ("Audited", one.audited_pass),
-        ):
-            filters = {"Language": one.language, column: "passed"}
-            row += [linked(passed, rows_where("tasks", **filters)), wilson(passed, one.tasks).as_percent()]
+        passes = {"First": one.first_pass, "Final": one.final_pass, "Audited": one.audited_pass}
+        for (column, passed), drawn in zip(passes.items(), series.values(), strict=True):
+            interval = wilson(passed, one.tasks)
+            address = rows_where("tasks", Language=one.language, **{column: "passed"})
+            row += [linked(passed, address), interval.as_percent()]
+            ends = 100 * interval.low, 100 * interval.high
+            drawn.append(Bar(100 * passed / max(one.tasks, 1), f"{passed}/{one.tasks}", ends))
         rows.append(row)
     columns = ("Language", "Tasks", "First", "First, 95%", "Final", "Final, 95%", "Audited", "Audited, 95%")
-    return bars(
-        "Passes by language, with 95% intervals",
-        Table(columns, rows),
-        "% of tasks",
-        [one.language for one in summary.languages],
-        {
-            "first attempt": [bar(one.first_pass, one.tasks) for one in summary.languages],
-            "final": [bar(one.final_pass, one.tasks) for one in summary.languages],
-            "audited": [bar(one.audited_pass, one.tasks) for one in summary.languages],
-        },
-    )
+    names = [one.language for one in summary.languages]
+    return bars("Passes by language, with 95% intervals", Table(columns, rows), "% of tasks", names, series)
 
 
 def _time(times: Times) -> Chart:
@@ -181,6 +167,3 @@ def _time(times: Times) -> Chart:
         list(inside),
         series,
     )
-
-
-PAGES = Pages(_body)

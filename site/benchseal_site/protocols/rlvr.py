@@ -32,7 +32,6 @@ from benchseal_site.html.markup import (
 )
 from benchseal_site.html.tables import Cell, Row, table
 from benchseal_site.pages.section import NOT_RUN
-from benchseal_site.protocols import Pages
 from benchseal_site.protocols.rlvr_units import Section, unit_pages
 
 MOST_POINTS = 30
@@ -187,7 +186,7 @@ def _recipe(section: Section) -> Content:
     )
 
 
-def _body(section: Section, summary: RlvrSummary) -> Content:
+def body(section: Section, summary: RlvrSummary) -> Content:
     rows: list[Row] = [*unit_pages(section, summary), *((unit, NOT_RUN) for unit in section.unfinished())]
     verdict, _, numbers = verdict_sentence(section.evidence.plan.spec, summary).partition(": ")
     has_scores = bool(summary.evaluations)
@@ -200,6 +199,3 @@ def _body(section: Section, summary: RlvrSummary) -> Content:
         _recipe(section),
         section.listing("Every step of the run", "units", ("Unit", "Result", "Seconds", "Record"), rows),
     )
-
-
-PAGES = Pages(_body, task_address=lambda runner_page, _task: f"{runner_page}#evaluations")

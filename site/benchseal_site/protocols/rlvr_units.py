@@ -18,8 +18,9 @@ from benchseal.protocols.rlvr.schedule import Unit, schedule
 from benchseal.protocols.rlvr.summary import grades_of, recalled
 from benchseal.wording.rlvr import unit_result
 from benchseal_site.html.markup import Content, aside, clip, code, first_of, heading, link, paragraph
-from benchseal_site.html.tables import Cell, Row, Table, listing, seconds, state
+from benchseal_site.html.tables import Cell, Row, Table, listing, seconds
 from benchseal_site.pages.section import SuiteSection
+from benchseal_site.protocols.ipo_units import grade
 
 Section = SuiteSection[RlvrEvidence]
 
@@ -36,10 +37,6 @@ def _text(text: str) -> Cell:
 def _question(task: IpoTask) -> Cell:
     """Every prompt ends with the same words on the format."""
     return _text(task.prompt.rpartition("\n\nReply in")[0])
-
-
-def _grade(grade: str) -> Cell:
-    return state(grade, "good" if grade == "correct" else "bad")
 
 
 def _listing(
@@ -59,7 +56,7 @@ def _evaluation(section: Section, view: RlvrView, unit: Unit, result: Evaluation
                 _question(tasks[one.task]),
                 _text(one.reply),
                 _text(tasks[one.task].answer),
-                _grade(one.grade),
+                grade(one.grade),
             )
             for one in result.answers
         ]
@@ -68,7 +65,7 @@ def _evaluation(section: Section, view: RlvrView, unit: Unit, result: Evaluation
         )
     if result.programs:
         rows = [
-            (one.problem, _text(one.reply), _grade(grades[one.problem]), len(one.practice.triples))
+            (one.problem, _text(one.reply), grade(grades[one.problem]), len(one.practice.triples))
             for one in result.programs
         ]
         yield _listing(section, unit, "Programs", ("Problem", "Reply", "Grade", "Triples to train on"), rows)
@@ -79,7 +76,7 @@ def _evaluation(section: Section, view: RlvrView, unit: Unit, result: Evaluation
             questions[one.question].question,
             _text(one.reply),
             questions[one.question].answer,
-            _grade("correct" if answered[one.question] else "wrong"),
+            grade("correct" if answered[one.question] else "wrong"),
         )
         for one in result.second_suite
     ]
@@ -102,7 +99,7 @@ def _steps(section: Section, view: RlvrView, unit: Unit, result: Steps) -> Itera
             _question(tasks[task]),
             _text(one.reply),
             _text(tasks[task].answer),
-            _grade(one.grade),
+            grade(one.grade),
             one.reward,
         )
         for step, task, one in rollouts[:SHOWN_ROLLOUTS]

@@ -5,7 +5,6 @@ from benchseal.protocols.selfcheck import SelfcheckEvidence, SelfcheckSummary, T
 from benchseal.protocols.shared.corpus import language_of
 from benchseal_site.html.markup import (
     Content,
-    aside,
     facts,
     heading,
     joined,
@@ -14,14 +13,15 @@ from benchseal_site.html.markup import (
     tag,
     tile,
 )
-from benchseal_site.html.tables import Cell, Row, Table, csv_link, linked, seconds, state, table, verdict
+from benchseal_site.html.tables import Cell, Row, linked, seconds, state, table, verdict
 from benchseal_site.pages.section import NOT_RUN, SuiteSection, rows_where
 from benchseal_site.pages.testbed import setup, test_facts
-from benchseal_site.protocols import Pages, result_tiles
+from benchseal_site.protocols import result_tiles
 
 SelfcheckSection = SuiteSection[SelfcheckEvidence]
 
 _COLUMNS = ("Task", "Language", "Reference", "Stub", "Tests run", "Skipped", "Seconds", "Record")
+_LANGUAGE_COLUMNS = ("Language", "Tasks", "References passed", "Stubs that pass", "Tests run", "Seconds")
 
 
 def _stub(check: TaskCheck) -> Cell:
@@ -29,7 +29,7 @@ def _stub(check: TaskCheck) -> Cell:
     return state("passes", "warn") if check.stub.passed else Cell("fails", muted("fails, as it should"))
 
 
-def _body(section: SelfcheckSection, summary: SelfcheckSummary) -> Content:
+def body(section: SelfcheckSection, summary: SelfcheckSummary) -> Content:
     spec = section.evidence.plan.spec
     rows: list[Row] = []
     for task, entry in section.evidence.units.items():
@@ -40,23 +40,20 @@ def _body(section: SelfcheckSection, summary: SelfcheckSummary) -> Content:
             (section.unit(task), language_of(task), *outcome, seconds(run.duration_ms), section.record(entry))
         )
     rows += [(task, language_of(task), NOT_RUN) for task in section.unfinished()]
-    languages = Table(
-        ("Language", "Tasks", "References passed", "Stubs that pass", "Tests run", "Seconds"),
-        [
-            (
-                one.language,
-                linked(one.tasks, rows_where("tasks", Language=one.language)),
-                linked(one.reference_passed, rows_where("tasks", Language=one.language, Reference="passed")),
-                linked(
-                    sum(language_of(task) == one.language for task in summary.stub_passed),
-                    rows_where("tasks", Language=one.language, Stub="passes"),
-                ),
-                one.tests_ran,
-                seconds(one.reference_ms),
-            )
-            for one in summary.languages
-        ],
-    )
+    languages = [
+        (
+            one.language,
+            linked(one.tasks, rows_where("tasks", Language=one.language)),
+            linked(one.reference_passed, rows_where("tasks", Language=one.language, Reference="passed")),
+            linked(
+                sum(language_of(task) == one.language for task in summary.stub_passed),
+                rows_where("tasks", Language=one.language, Stub="passes"),
+            ),
+            one.tests_ran,
+            seconds(one.reference_ms),
+        )
+        for one in summary.languages
+    ]
 
     skipping = joined((section.unit(task).shown, f" ({count:,})") for task, count in summary.skipped_tests)
     return (
@@ -84,9 +81,7 @@ def _body(section: SelfcheckSection, summary: SelfcheckSummary) -> Content:
                 "#findings",
             ),
         ),
-        heading("By language", "languages"),
-        languages.html(name="languages", search=False),
-        aside(csv_link(f"{section.folder}/languages.csv", languages)),
+        section.listing("By language", "languages", _LANGUAGE_COLUMNS, languages),
         heading("Findings", "findings"),
         facts(
             ("References that fail", section.units(summary.reference_failed) or "none"),
@@ -157,6 +152,3 @@ def _task_page(section: SelfcheckSection, entry: Entry[TaskCheck]) -> None:
         section.attachment(entry, "lint.log"),
         searched=f"reference {verdict(check.reference.passed).value}, stub {_stub(check).value}",
     )
-
-
-PAGES = Pages(_body)
