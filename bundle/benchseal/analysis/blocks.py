@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-LISTED = 40
-
 
 @dataclass(frozen=True)
 class Heading:
@@ -36,9 +34,3 @@ class Code:
 
 
 Block = str | Heading | TextTable | Diff | Code
-
-
-def some(names: Sequence[str]) -> str:
-    """Join names with commas, and count those past the first `LISTED`."""
-    more = f" and {len(names) - LISTED} more" if len(names) > LISTED else ""
-    return ", ".join(names[:LISTED]) + more

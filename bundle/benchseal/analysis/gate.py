@@ -7,11 +7,10 @@ import math
 from collections.abc import Collection, Iterator, Sequence
 from fnmatch import fnmatchcase
 
-from benchseal.analysis.blocks import some
 from benchseal.analysis.likeness import Gap
 from benchseal.analysis.results import Result
 from benchseal.analysis.scores import Paired
-from benchseal.format.text import counted
+from benchseal.format.text import counted, some
 
 LARGE_DROP = 0.1
 """A drop that is not significant passes only if its interval rules out this much: ten points of a pass rate,

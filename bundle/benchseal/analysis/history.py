@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from benchseal.analysis import factors
-from benchseal.analysis.blocks import Block, Heading, TextTable, some
+from benchseal.analysis.blocks import Block, Heading, TextTable
 from benchseal.analysis.likeness import likeness
 from benchseal.analysis.results import Result, Source
 from benchseal.analysis.scores import Score, Tally
@@ -14,7 +14,7 @@ from benchseal.analysis.wording import source_text
 from benchseal.errors import CannotProceed
 from benchseal.format.provenance import NO_DIFF
 from benchseal.format.records import Record
-from benchseal.format.text import counted
+from benchseal.format.text import counted, some
 
 
 class Flip(Record, frozen=True):

@@ -6,7 +6,6 @@ from typing import Any, Literal
 
 import msgspec
 
-from benchseal.analysis.blocks import some
 from benchseal.analysis.factors import Change, Pairs, changes
 from benchseal.analysis.likeness import changed_settings, likeness
 from benchseal.analysis.pace import Speedup, speedup
@@ -19,6 +18,7 @@ from benchseal.analysis.views import results_of, view_of
 from benchseal.format.evidence import Evidence
 from benchseal.format.records import ABSENT, Record, brief
 from benchseal.format.run_folder import Carried, Opened
+from benchseal.format.text import some
 from benchseal.protocols import family_of
 from benchseal.protocols.shared.model import OWN_PURPOSES, ModelIdentity, exchanges_in
 from benchseal.protocols.shared.rates import Interval

@@ -4,9 +4,9 @@ import re
 import shlex
 from collections.abc import Iterator, Mapping
 
-from benchseal.analysis.blocks import Block, Code, Heading, TextTable, some
+from benchseal.analysis.blocks import Block, Code, Heading, TextTable
 from benchseal.analysis.reproduction import Judgement, Measured
-from benchseal.format.text import counted, duration
+from benchseal.format.text import counted, duration, some
 from benchseal.verifier.results import Verification
 
 _MOST_SCORES = 6
@@ -75,9 +75,8 @@ def judgement_blocks(judgement: Judgement) -> Iterator[Block]:
         )
     for change in judgement.differences:
         details = [detail for detail in change.details if not detail.startswith("hardware:")]
-        more = f"; and {len(details) - _MOST_DETAILS} more" if len(details) > _MOST_DETAILS else ""
         if details:
-            yield _short(f"Other {change.factor}: {'; '.join(details[:_MOST_DETAILS])}{more}.")
+            yield _short(f"Other {change.factor}: {some(details, _MOST_DETAILS, '; ')}.")
     for title, faster in judgement.speedups.items():
         note = " *Tasks ran at once, which slows each." if faster.overlapped else ""
         yield f"{title}: a task is {faster}, paired over {counted(faster.tasks, 'task')}.{note}"

@@ -5,7 +5,7 @@ from difflib import get_close_matches
 
 from msgspec.structs import replace
 
-from benchseal.analysis.blocks import Block, Code, Heading, TextTable, some
+from benchseal.analysis.blocks import Block, Code, Heading, TextTable
 from benchseal.analysis.speed import Speed, TokensPerSecond
 from benchseal.analysis.transcripts import Part
 from benchseal.analysis.view import AnyView, TaskRow
@@ -14,7 +14,7 @@ from benchseal.errors import CannotProceed
 from benchseal.format.claims import Claim, Status
 from benchseal.format.records import Record
 from benchseal.format.run_folder import Opened, Started
-from benchseal.format.text import counted, duration
+from benchseal.format.text import counted, duration, some
 from benchseal.verifier.summaries import Run, RunnerOutcome
 from benchseal.wording import meaning_of
 

@@ -4,7 +4,8 @@ import json
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from benchseal.format.evidence import Evidence
+from benchseal.analysis.blocks import Block, Code, Diff
+from benchseal.format.evidence import AnyEvidence
 from benchseal.format.records import MAX_RECORD_BYTES, Record
 from benchseal.format.run_folder import Entry
 from benchseal.protocols.shared.model import OWN_PURPOSES, TRANSCRIPT, Bodies, Exchange
@@ -17,7 +18,9 @@ _TITLES = {
     "response": "the endpoint's response",
 }
 
-AnyEvidence = Evidence[Any, Any, Any]
+MAX_LINES = 30
+MAX_CHARACTERS = 3000
+"""Of an excerpt, so that it fits a comment on a pull request."""
 
 
 class Part(Record, frozen=True):
@@ -96,6 +99,32 @@ def attached(evidence: AnyEvidence, entry: Entry[Any], name: str, title: str | N
     if data is None:
         return Part(f"{title}: {entry.attachments[name].size:,} bytes, in {path}")
     return Part(title, data.decode(errors="replace"))
+
+
+def excerpts(evidence: AnyEvidence, unit: str, titles: Mapping[str, str]) -> Iterator[Block]:
+    """Quote a unit's attachments, given with their titles: the start of a diff, and the end of a log."""
+    entry = evidence.units[unit]
+    for name, title in titles.items():
+        data = evidence.attachment(entry, name)
+        if data is None:
+            yield f"{title}: withheld."
+            continue
+        text = data.decode(errors="replace").strip("\n")
+        if not text:
+            yield f"{title}: empty."
+            continue
+        is_diff = name.endswith(".diff")
+        lines = text.split("\n")
+        if is_diff:
+            shown = "\n".join(lines[:MAX_LINES])[:MAX_CHARACTERS]
+        else:
+            shown = "\n".join(lines[-MAX_LINES:])[-MAX_CHARACTERS:]
+        if shown == text:
+            yield f"{title}:"
+        else:
+            part = "start" if is_diff else "end"
+            yield f"{title}, the {part} of {evidence.attachment_path(entry, name)}:"
+        yield Diff(shown) if is_diff else Code(shown)
 
 
 class Conversation:

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from benchseal.analysis import factors, gate
-from benchseal.analysis.blocks import some
 from benchseal.analysis.kinds import kind_changes
 from benchseal.analysis.likeness import Gap, changed_settings, likeness, without_copies
 from benchseal.analysis.pace import pace_of, speedup
@@ -14,6 +13,7 @@ from benchseal.analysis.results import Result, pooled
 from benchseal.analysis.scores import Paired, Score, paired
 from benchseal.errors import CannotProceed
 from benchseal.format.records import plain
+from benchseal.format.text import some
 
 
 @dataclass(frozen=True)

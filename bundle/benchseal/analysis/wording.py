@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from benchseal.analysis.blocks import LISTED, Block, Diff, Heading, TextTable, some
+from benchseal.analysis.blocks import Block, Diff, Heading, TextTable
 from benchseal.analysis.kinds import kind_blocks, kind_changes
 from benchseal.analysis.likeness import Gap
 from benchseal.analysis.pace import pace_blocks, pace_of
@@ -10,7 +10,7 @@ from benchseal.analysis.results import Result, Source
 from benchseal.analysis.scores import Paired
 from benchseal.analysis.statistics import FEWEST_FLIPS
 from benchseal.analysis.two_runs import Comparison, Pairing
-from benchseal.format.text import counted, day
+from benchseal.format.text import LISTED, counted, day, some
 
 MOST_LOGS = 5
 MOST_SEEDS = 10
@@ -166,9 +166,7 @@ def headline(comparison: Comparison) -> str:
 
 
 def _first_few(phrases: Sequence[str]) -> str:
-    distinct = list(dict.fromkeys(phrases))
-    more = f"; and {len(distinct) - 3:,} more" if len(distinct) > 3 else ""
-    return "; ".join(distinct[:3]) + more
+    return some(list(dict.fromkeys(phrases)), 3, "; ")
 
 
 def _gaps(title: str, gaps: Sequence[Gap]) -> Iterator[Block]:

@@ -7,7 +7,7 @@ import click
 
 from benchseal.cli.options import EVIDENCE, json_option, private_key_option
 from benchseal.console import say, show, show_json, table_lines
-from benchseal.format.text import counted, one_line
+from benchseal.format.text import counted, one_line, some
 from benchseal.sealing.sealer import Choices, Draft, Sealed, draft_of, seal
 from benchseal.signing.keys import PrivateKey
 
@@ -82,8 +82,7 @@ def _show_left_out(left_out: Mapping[str, str]) -> None:
     for name, why in left_out.items():
         by_reason[why].append(name)
     for why, names in by_reason.items():
-        more = f" and {len(names) - MOST_NAMES:,} more" if names[MOST_NAMES:] else ""
-        show(f"Left out ({why}): {', '.join(names[:MOST_NAMES])}{more}")
+        show(f"Left out ({why}): {some(names, MOST_NAMES)}")
 
 
 def _show_sealed(sealed: Sealed) -> None:

@@ -85,6 +85,9 @@ class Evidence(Generic[SpecT, ResultT, NoteT]):
         return Problem("contradiction", place, message)
 
 
+AnyEvidence = Evidence[Any, Any, Any]
+
+
 class Original(NamedTuple):
     """A file in another program's format, which lies in the runner's folder `originals`."""
 

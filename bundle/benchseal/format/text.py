@@ -1,8 +1,11 @@
 """Names, counts and dates as they appear in messages."""
 
+from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from benchseal.format.records import Problem
+
+LISTED = 40
 
 
 def one_line(text: str) -> str:
@@ -18,6 +21,12 @@ def printable(problem: Problem) -> Problem:
 def counted(count: int, noun: str) -> str:
     """Give `1 task` or `2,000 tasks`."""
     return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def some(names: Sequence[str], most: int = LISTED, separator: str = ", ") -> str:
+    """Join the first few names, and count the rest: `a, b and 3 more`, or `a; b; and 3 more`."""
+    more = f"{separator.strip(', ')} and {len(names) - most:,} more" if len(names) > most else ""
+    return separator.join(names[:most]) + more
 
 
 def percent(passed: float, total: int) -> str:

@@ -14,12 +14,7 @@ from benchseal.format.records import MAX_RECORD_BYTES, Record
 from benchseal.format.replay import Link, ReplayOutcome
 from benchseal.signing.envelope import read_attestation
 from benchseal.signing.keys import KeySource, trusted_fingerprints
-from benchseal.signing.statements import FINDING_KINDS as FINDING_KINDS
-from benchseal.signing.statements import (
-    FINDING_TYPES,
-    Signer,
-    predicate_of,
-)
+from benchseal.signing.statements import FINDING_KINDS, FINDING_TYPES, Signer, predicate_of
 
 OutcomeT = TypeVar("OutcomeT")
 

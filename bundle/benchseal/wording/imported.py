@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from benchseal.format.text import counted, day, duration
+from benchseal.format.text import counted, day, duration, some
 from benchseal.protocols.imported.evidence import (
     ImportedEvidence,
     ImportedSummary,
@@ -148,8 +148,7 @@ def cleared(evidence: ImportedEvidence) -> str:
     names = [number.name for number in evidence.cleared]
     if not names:
         return ""
-    more = f" and {len(names) - NAMED:,} more" if len(names) > NAMED else ""
-    listed = f"{', '.join(names[:NAMED])}{more}"
+    listed = some(names, NAMED)
     return f"signed as differing under {evidence.plan.protocol}, and cleared by today's rules: {listed}"
 
 

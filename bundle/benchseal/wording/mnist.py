@@ -5,7 +5,7 @@ from typing import Any
 
 from benchseal.format.claims import Claim
 from benchseal.format.evidence import Evidence
-from benchseal.format.text import counted
+from benchseal.format.text import counted, some
 from benchseal.protocols.mnist.conditions import MnistEvidence
 from benchseal.protocols.mnist.records import Device, MnistSummary, UnmetCondition
 from benchseal.wording import Meaning
@@ -26,8 +26,7 @@ def describe_unmet(claim: Claim, unmet: Sequence[UnmetCondition]) -> tuple[str, 
     lines = []
     for condition in dict.fromkeys(item.condition for item in unmet):
         alike = [str(item) for item in unmet if item.condition == condition]
-        more = f"; and {len(alike) - 3} more" if len(alike) > 3 else ""
-        lines.append(f"Unmet condition of {claim} ({condition}): {'; '.join(alike[:3])}{more}.")
+        lines.append(f"Unmet condition of {claim} ({condition}): {some(alike, 3, '; ')}.")
     return tuple(lines)
 
 

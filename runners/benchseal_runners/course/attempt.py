@@ -10,9 +10,9 @@ from pathlib import Path
 
 import msgspec
 
-from benchseal.analysis.blocks import some
 from benchseal.errors import CannotProceed
 from benchseal.format.files import file_sha256
+from benchseal.format.text import some
 from benchseal.protocols.course import Artifact, Attempt, Software
 from benchseal.protocols.mnist.records import Metrics
 from benchseal_runners.course.attached import Attached, attached

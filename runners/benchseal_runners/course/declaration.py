@@ -18,11 +18,11 @@ from typing import Annotated, Any
 import msgspec
 from msgspec.structs import replace
 
-from benchseal.analysis.blocks import some
 from benchseal.errors import CannotProceed
 from benchseal.format.files import file_sha256
 from benchseal.format.records import Sha256, digest, sha256
 from benchseal.format.run_folder import slug
+from benchseal.format.text import some
 from benchseal.protocols.course import (
     GRACE_SECONDS,
     CourseLesson,

@@ -6,10 +6,9 @@ from collections.abc import Mapping
 from functools import partial
 from pathlib import Path, PurePosixPath
 
-from benchseal.analysis.blocks import some
 from benchseal.errors import CannotProceed
 from benchseal.format.records import brief, differences, plain
-from benchseal.format.text import counted
+from benchseal.format.text import counted, some
 from benchseal.protocols.course import SOURCE, CourseEvidence, CourseSpec, SealedSource, script_of
 from benchseal_runners.course.declaration import data_sha256, differing, load_course, source_sha256
 from benchseal_runners.course.environment import make_environment, recorded_requirements

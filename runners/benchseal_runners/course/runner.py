@@ -8,11 +8,10 @@ from fnmatch import fnmatchcase
 from functools import cached_property, partial
 from pathlib import Path, PurePosixPath
 
-from benchseal.analysis.blocks import some
 from benchseal.console import say
 from benchseal.errors import BenchsealError, CannotProceed
 from benchseal.format.run_folder import ARTIFACTS, Plan, RunnerName, slug
-from benchseal.format.text import counted
+from benchseal.format.text import counted, some
 from benchseal.protocols.course import (
     NAME,
     SOURCE,

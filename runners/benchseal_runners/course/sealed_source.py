@@ -7,9 +7,9 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from benchseal.analysis.blocks import some
 from benchseal.bag.names import name_problems
 from benchseal.errors import BadEvidence, CannotProceed
+from benchseal.format.text import some
 from benchseal.protocols.course import SealedSource
 from benchseal.sealing.contents import is_secret_store
 from benchseal.secrets.scanner import Scanner

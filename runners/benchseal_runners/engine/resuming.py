@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 
 from benchseal.errors import CannotProceed
 from benchseal.format.atomic import write_atomically
-from benchseal.format.evidence import Evidence
+from benchseal.format.evidence import AnyEvidence
 from benchseal.format.files import file_sha256
 from benchseal.format.records import Record, decode, digest, encode
 from benchseal.format.run_folder import PLAN, WORK, Plan
@@ -24,8 +24,6 @@ from benchseal_runners.engine.run_writer import RunnerFolder
 from benchseal_runners.host.public_names import public_command
 from benchseal_runners.model.address import parse_address
 from benchseal_runners.settings.section import Section
-
-AnyEvidence = Evidence[Any, Any, Any]
 
 
 class Unplanned(Record, frozen=True):

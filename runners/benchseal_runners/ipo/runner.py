@@ -9,12 +9,12 @@ from typing import Any, Literal
 from msgspec import UNSET
 from msgspec.structs import asdict, replace
 
-from benchseal.analysis.blocks import some
 from benchseal.console import say
 from benchseal.errors import CannotProceed
 from benchseal.format.evidence import Evidence
 from benchseal.format.records import encode, encode_line, sha256
 from benchseal.format.run_folder import Plan, RunnerName, slug
+from benchseal.format.text import some
 from benchseal.protocols.ipo import PROTOCOL
 from benchseal.protocols.ipo.pins import PINNED_SETS, encode_problems, pinned_name
 from benchseal.protocols.ipo.records import (

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from benchseal.errors import CannotProceed
 from benchseal.format.files import FolderFiles
+from benchseal.format.text import some
 from benchseal_site.build.kept import signed_files
 
 INVENTORY = ".benchseal-site"
@@ -48,9 +49,8 @@ def check_replaceable(output: Path, inputs: Iterable[Path] = ()) -> None:
         return
     written = {INVENTORY, *written_files(target)}
     if added := sorted(present - written):
-        more = f" and {len(added) - 1} more" if len(added) > 1 else ""
         raise CannotProceed(
-            f"{output} holds {added[0]}{more}, which benchseal did not write and would delete.",
+            f"{output} holds {some(added, 1)}, which benchseal did not write and would delete.",
             "Move what you added, or give -o a new folder.",
         )
 

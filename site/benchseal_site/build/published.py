@@ -13,8 +13,8 @@ from benchseal.analysis.views import results_of, view_of, view_type
 from benchseal.errors import BadEvidence, CannotProceed
 from benchseal.format.files import file_sha256
 from benchseal.format.run_folder import RunnerName
-from benchseal.signing.findings import FINDING_KINDS, Findings, read_findings
-from benchseal.signing.statements import Timestamp
+from benchseal.signing.findings import Findings, read_findings
+from benchseal.signing.statements import FINDING_KINDS, Timestamp
 from benchseal.verifier.checks import open_evidence
 from benchseal.verifier.results import Verification
 from benchseal.verifier.summaries import Run

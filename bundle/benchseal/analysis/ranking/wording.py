@@ -13,7 +13,7 @@ from benchseal.analysis.ranking.records import Leaderboard, Ranking, Row
 from benchseal.analysis.results import Source
 from benchseal.format.claims import CLAIM_WORDS, CLAIMS
 from benchseal.format.records import brief, digest
-from benchseal.format.text import counted, one_line
+from benchseal.format.text import counted, one_line, some
 from benchseal.protocols.shared.rates import ALPHA
 
 MOST_SETTINGS = 3
@@ -55,8 +55,7 @@ def differs_text(table: Leaderboard, row: Row) -> str:
         factor, _, key = name.partition(".")
         label = name if factor == "layers" else factor if key == "name" else key
         settings.append(f"{label}={_value_text(name, value, [other.differs[name] for other in table.rows])}")
-    more = len(settings) - MOST_SETTINGS
-    return ", ".join(settings[:MOST_SETTINGS]) + (f" and {more} more" if more > 0 else "")
+    return some(settings, MOST_SETTINGS)
 
 
 def verdict_text(table: Leaderboard, labels: Sequence[str]) -> str:
@@ -124,7 +123,7 @@ def _quoted(labels: Sequence[str]) -> Sequence[str]:
 
 def _listed(names: Sequence[str]) -> str:
     if len(names) > 4:
-        return f"{', '.join(names[:3])} and {len(names) - 3} more"
+        return some(names, 3)
     return " and ".join(filter(None, (", ".join(names[:-1]), names[-1])))
 
 

@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 
-from benchseal.analysis.excerpts import excerpts
 from benchseal.analysis.results import Result, Task
 from benchseal.analysis.scores import Cause, Score
+from benchseal.analysis.transcripts import excerpts
 from benchseal.analysis.view import View, score_of
 from benchseal.format.records import plain
 from benchseal.protocols.anchors import AnchorsEvidence, AnchorsSummary, TaskResult, check_input, task_of

@@ -8,11 +8,11 @@ from typing import Any, Self
 
 from msgspec import structs
 
-from benchseal.analysis.excerpts import excerpts
 from benchseal.analysis.results import Result, Task
 from benchseal.analysis.scores import Score
 from benchseal.analysis.spreadsheet import to_csv
 from benchseal.analysis.tolerances import EXACT, Tolerance
+from benchseal.analysis.transcripts import excerpts
 from benchseal.analysis.view import View, each, score_of
 from benchseal.format.evidence import Evidence
 from benchseal.format.text import counted

@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import UnsetType
 
 from benchseal.format.claims import Deviation
-from benchseal.format.evidence import Evidence
+from benchseal.format.evidence import AnyEvidence
 from benchseal.format.records import Problem, brief, encode_line
 from benchseal.format.run_folder import Entry
 from benchseal.protocols.shared.model import (
@@ -22,8 +22,6 @@ from benchseal.protocols.shared.model import (
     last_asked,
 )
 from benchseal.protocols.shared.samplers import defaults_applied
-
-AnyEvidence = Evidence[Any, Any, Any]
 
 
 def scored_faults(evidence: AnyEvidence, units: Sequence[Entry[Any]]) -> Iterator[Problem]:

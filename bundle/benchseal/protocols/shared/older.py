@@ -7,7 +7,7 @@ from msgspec import UNSET
 from msgspec.structs import replace
 
 from benchseal.format.claims import Summary
-from benchseal.format.evidence import Evidence
+from benchseal.format.evidence import AnyEvidence
 from benchseal.format.records import Problem
 from benchseal.format.run_folder import Entry
 from benchseal.protocols.shared.model import (
@@ -20,7 +20,6 @@ from benchseal.protocols.shared.model import (
     exchanges_in,
 )
 
-AnyEvidence = Evidence[Any, Any, Any]
 SummaryT = TypeVar("SummaryT", bound=Summary)
 
 _LACKED = "has an outcome or a field that this version of the protocol lacks"

@@ -6,7 +6,7 @@ import click
 from benchseal.cli import DONE, WRONG
 from benchseal.cli.options import json_option, public_keys_option
 from benchseal.console import show, show_json
-from benchseal.format.text import counted
+from benchseal.format.text import counted, some
 from benchseal_runners.commands.options import settings_options
 from benchseal_runners.course.gate.attestation import attest
 from benchseal_runners.course.gate.check import GateReport, run_gate
@@ -95,5 +95,4 @@ def _lines(found: GateReport) -> Iterator[str]:
     elif found.attestation == "none":
         yield "There is no attestation: nothing here shows that the lessons have run."
     if changed := found.changed_lessons:
-        more = f" and {len(changed) - 5} more" if len(changed) > 5 else ""
-        yield f"It says nothing of today's source. Changed since: {', '.join(changed[:5])}{more}."
+        yield f"It says nothing of today's source. Changed since: {some(changed, 5)}."

@@ -1,23 +1,26 @@
 """IPO: whether each program passed and each answer was correct, and which triples differ."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import cached_property
-from typing import Self
+from pathlib import Path
+from typing import Any, Self
 
 from msgspec import structs
 
-from benchseal.analysis.blocks import some
 from benchseal.analysis.results import Result, Task
 from benchseal.analysis.scores import Score
 from benchseal.analysis.tolerances import EXACT, Tolerance
 from benchseal.analysis.transcripts import Conversation, Part
 from benchseal.analysis.view import TaskRow, View, score_of
-from benchseal.analysis.views.ipo.parquet import write_parquet
+from benchseal.errors import CannotProceed
+from benchseal.format.atomic import drafted, refuse_to_overwrite
 from benchseal.format.records import digest
-from benchseal.format.text import counted
+from benchseal.format.text import counted, some
 from benchseal.protocols.ipo.pins import decode_problems
 from benchseal.protocols.ipo.records import (
+    KINDS,
     PROBLEMS,
     PROGRAM_UNIT,
     SAMPLES,
@@ -29,9 +32,32 @@ from benchseal.protocols.ipo.records import (
     extractions,
     program_passed,
 )
+from benchseal.protocols.ipo.rows import task_rows
 from benchseal.protocols.ipo.tasks import IpoTask, make_tasks
 from benchseal.protocols.shared.model import REFUSALS, api_ms, exchanges_in, unanswered_in
 from benchseal.wording.ipo import on_split, program_verdict, source_title
+
+SPLITS = ("train", "test")
+
+
+def write_parquet(evidence: IpoEvidence, folder: Path) -> dict[Path, int]:
+    """Write `SPLIT/KIND.parquet` for veRL and TRL wherever there are tasks, and count each file's rows."""
+    import pyarrow
+    import pyarrow.parquet
+
+    paths = {(split, f"ipo/{kind}"): folder / split / f"{kind}.parquet" for split in SPLITS for kind in KINDS}
+    tables: dict[Path, list[dict[str, Any]]] = {}
+    for row in task_rows(evidence):
+        tables.setdefault(paths[row["extra_info"]["split"], row["data_source"]], []).append(row)
+    if not tables:
+        raise CannotProceed("This run has no IPO tasks to export.", "Its ipo/summary.json says why.")
+    # A file that an earlier export left would be read as part of this one.
+    for path in paths.values():
+        refuse_to_overwrite(path, "Export into a new folder.")
+    with ExitStack() as drafts:
+        for path, rows in tables.items():
+            pyarrow.parquet.write_table(pyarrow.Table.from_pylist(rows), drafts.enter_context(drafted(path)))
+    return {path: len(tables[path]) for path in paths.values() if path in tables}
 
 
 class IpoView(View[IpoEvidence, IpoSummary]):
