@@ -121,6 +121,21 @@ def test_a_column_of_words_is_named_once(tmp_path):
     assert (rows, remarks) == ([{"loss": 0.9}, {"loss": 0.4}], ["m: no numbers in phase, so not recorded"])
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "epoch,Split,loss\n1,train,0.9\n1,val,0.7\n2,val,0.5\n2,train,0.1\n",
+        '{"mode": "val", "loss": 0.5}\n{"mode": "train", "loss": 0.1}\n',
+    ],
+)
+def test_a_value_belongs_to_its_split(tmp_path, text):
+    rows, remarks = read(tmp_path, text)
+    assert "loss" not in last_metrics(rows)
+    assert "train.loss, val.loss" in remarks[0]
+    last = last_metrics(read(tmp_path, text, ("val.loss",))[0])
+    assert (last["val.loss"], last["train.loss"]) == (0.5, 0.1)
+
+
 def printed(label, *chunks):
     reader = PrintedMetrics({"it": label})
     for chunk in chunks:

@@ -4,6 +4,7 @@ import csv
 import json
 import math
 import re
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
@@ -17,6 +18,8 @@ from benchseal_runners.host.user_files import read_text
 MAX_BYTES = 16 * 2**20
 MAX_VALUES = 20_000
 """Kept in a record. A script that logs every step writes many more."""
+
+SPLIT_COLUMNS = ("split", "phase", "mode", "stage", "set", "subset", "dataset")
 
 _SPACE = re.compile(r"\s*")
 
@@ -69,15 +72,44 @@ def _cells(value: object, name: str = "") -> Iterator[tuple[str, Cell]]:
         yield name, read_cell(value if isinstance(value, str) else json.dumps(value))
 
 
+def _split_of(row: Row) -> str:
+    labels = (cell for name, cell in row.cells.items() if name.lower() in SPLIT_COLUMNS)
+    return ".".join(label.text for label in labels if isinstance(label, Unreadable) and label.text)
+
+
+def _by_split(rows: Sequence[Row]) -> tuple[list[Row], dict[str, list[str]]]:
+    """Name apart a column that several splits share, as `train.loss` and `val.loss`, and give those names."""
+    splits: dict[str, set[str]] = defaultdict(set)
+    for row in filter(_split_of, rows):
+        for name in row.cells:
+            splits[name].add(_split_of(row))
+    shared = {
+        name for name, labels in splits.items() if len(labels) > 1 and name.lower() not in SPLIT_COLUMNS
+    }
+    renamed = []
+    for row in rows:
+        split = _split_of(row)
+        cells = {
+            f"{split}.{name}" if split and name in shared else name: row.cells[name] for name in row.cells
+        }
+        renamed.append(Row(row.line, cells))
+    return renamed, {name: [f"{split}.{name}" for split in sorted(splits[name])] for name in sorted(shared)}
+
+
 def recorded(rows: Sequence[Row], required: Collection[str], source: str) -> tuple[list[Metrics], list[str]]:
     """Give rows as a record holds them, with a remark on each metric that has a cell which cannot be read.
 
     Such a cell counts as not finite. A name without any number is no metric, unless it is required.
     """
+    rows, named_apart = _by_split(rows)
     metrics = {name for row in rows for name, cell in row.cells.items() if isinstance(cell, float)}
     metrics.update(required)
     words: dict[str, None] = {}
-    remarks: dict[str, str] = {}
+    remarks = {
+        name: f"{source}: {name} is in the rows of several splits; list one of {', '.join(names)}"
+        for name, names in named_apart.items()
+        if name in required
+    }
     kept = []
     for row in rows:
         numbers: Metrics = {}

@@ -78,7 +78,7 @@ def _header(text: str, required: Collection[str]) -> tuple[str, int, list[str]]:
     for delimiter in ",;\t":
         start = [*islice(_lines(text, delimiter), HEADER_WITHIN), (0, [])]
         for (line, cells), (_, below) in pairwise(start):
-            named = sum(name in cells for name in required)
+            named = sum(name in cells or name.rpartition(".")[2] in cells for name in required)
             if named or not _has_number(cells):
                 fit = (named, _has_number(below), sum(map(bool, cells)))
                 candidates.append((fit, delimiter, line, cells))
