@@ -135,3 +135,8 @@ def test_a_course_of_the_first_release_is_reproduced_from_a_checkout(tmp_path):
     environment = {**os.environ, "XDG_CONFIG_HOME": str(tmp_path)}
     done = benchseal(*line, *chosen, "--out", tmp_path / "again", env=environment)
     assert json.loads(done.stdout)["runners"]["mnist"]["verdict"] == "identical"
+
+
+def test_the_output_may_lie_outside_the_current_folder(tmp_path):
+    reader = published(one_script(tmp_path / "c", "print('loss 1')", 'metrics.loss.printed = "loss"'), SEAL)
+    assert reproduce(reader, OWN_PYTHON, out="../again")[0]["verdict"] == "identical"

@@ -47,7 +47,7 @@ def work_of(
         if family_of(outcome.protocol.name) in finished:
             work.done.append(name)
             continue
-        rerun = Rerun(settings, out.absolute() / f"inputs-{manifest[:12]}" / family_of(outcome.protocol.name))
+        rerun = Rerun(settings, out.resolve() / f"inputs-{manifest[:12]}" / family_of(outcome.protocol.name))
         try:
             take_work(outcome, rerun)
             for path, data in rerun.files.items():
