@@ -114,6 +114,10 @@ def test_an_edited_score_is_refuted_by_verify(honest, review, tmp_path):
     assert review(run, expect=1)["problems"]
 
 
+def test_the_wrong_key_refutes_nobody(honest, review):
+    assert review(honest, keys=("--key", OTHER_PUBLIC), expect=2)["verdict"] == "inconclusive"
+
+
 def test_other_weights_and_an_unknown_signer_decide_nothing(honest, weights, server, review, tmp_path):
     other = write_gguf(tmp_path / "other.gguf", seed=1)
     assert verdicts(review(honest, "--weights", other, expect=2))["authorship"] == "inconclusive"

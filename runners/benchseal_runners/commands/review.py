@@ -26,6 +26,8 @@ from benchseal_runners.review.reviewing import Review, Reviewer, samples_of
 from benchseal_runners.settings import Settings
 
 EXIT_CODES = {"holds": DONE, "refuted": WRONG, "inconclusive": NOT_DONE}
+REVIEWERS_OWN = {"signer", "cut-off", "line-ends", "normalised"}
+"""A wrong key, or a copy that was damaged on its way, says nothing against the publisher."""
 REPORT = "REVIEW.md"
 
 
@@ -82,7 +84,13 @@ def command(
         seed = _begin(output, digest([verification.manifest_sha256, sample]), seed, resume=resume)
         if verification.problems:
             problems = tuple(map(str, verification.problems))
-            review = Review("refuted", verification.manifest_sha256, seed, problems=problems)
+            is_ours = any(problem.code in REVIEWERS_OWN for problem in verification.problems)
+            review = Review(
+                "inconclusive" if is_ours else "refuted",
+                verification.manifest_sha256,
+                seed,
+                problems=problems,
+            )
         else:
             samples = samples_of(verification, sample, seed)
             reviewer = Reviewer(verification, settings, weights, server, seed, samples, output / WORK)
