@@ -96,6 +96,13 @@ def _away_from_the_users_files(tmp_path_factory):
         yield
 
 
+@pytest.fixture(autouse=True)
+def _with_no_other_tests_secrets(monkeypatch):
+    """A process hides for good what its settings named, and a worker runs the settings of many tests."""
+    monkeypatch.setattr("benchseal.sealing.redaction._hidden_folders", set())
+    monkeypatch.setattr("benchseal.secrets.known._remembered", {})
+
+
 @pytest.fixture(scope="session")
 def data_folder():
     if not os.environ.get("BENCHSEAL_DATA"):

@@ -79,7 +79,8 @@ def test_code_under_test_sees_no_solution_and_can_write_to_no_cache(any_sandbox,
 
 def test_the_locks_hold_no_address_and_each_difference_is_a_deviation():
     assert not [path for path in LOCKS.rglob("*.*") if "://" in path.read_text()]
-    assert "gradle 8.7" in " ".join(map(str, toolchain_deviations(toolchains(NAMES))))
+    wanted = {deviation.subject: deviation.expected for deviation in toolchain_deviations(toolchains(NAMES))}
+    assert wanted == {"gradle": "8.7", "node": "20.19.0"}
     assert not list(toolchain_deviations(toolchains(["python", "go", "rust", "cpp"])))
 
 

@@ -42,7 +42,7 @@ def test_it_is_killed_resumed_sealed_compared_and_rendered(tmp_path):
     pages = [path.read_text() for path in tmp_path.glob("site/runs/*/katas/last-*.html")]
     assert ["return xs[-1]" in page and "Easy." in page for page in pages] == [True, True]
     # Only the first run is marked as a test double's, so the site keeps the two apart.
-    assert (tmp_path / "site/index.html").read_text().count(">katas: 6 tasks<") == 2
+    assert (tmp_path / "site/index.html").read_text().count('class="bs-leaderboard"') == 2
     assert not (tmp_path / "site/compare").exists()
     assert "never run" in benchseal("replay", bundle, expect=2).stdout
 

@@ -43,7 +43,8 @@ def test_the_two_messages_are_upstreams(harness, samples):
     assert f"3 failed, 1 passed  {'=' * 26}{prompts['test_failures']}" in second
     assert "rootdir: bus-fare\n" in second
     sent = {"temperature": 0, "top_p": 0.95, "seed": 20261015, "max_tokens": 8192, "reasoning_effort": "none"}
-    assert harness.double.requests == [{"model": "double", **sent}] * 2
+    streamed = {"stream": True, "stream_options": {"include_usage": True}}
+    assert harness.double.requests == [{"model": "double", **sent, **streamed}] * 2
 
 
 @pytest.mark.parametrize(

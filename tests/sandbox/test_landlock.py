@@ -142,7 +142,7 @@ def test_calls_that_reach_past_landlock_are_refused(landlock):
             "a namespace": f"call({number('unshare')}, 0x10000000)",
             "inotify": f"call({number('inotify_init1')}, 0)",
             "more cores": "os.sched_setaffinity(0, range(1024))",
-            "another's limits": f"import resource; resource.prlimit({other.pid}, 0)",
+            "another's limits": f"call({number('prlimit64')}, {other.pid}, 0, None, None)",
             "another's state": f"open('/proc/{other.pid}/stat')",
             "a child's state": "open('/proc/%d/stat' % subprocess.Popen(['sleep', '60']).pid).read()",
         }

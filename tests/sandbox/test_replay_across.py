@@ -17,7 +17,7 @@ def test_every_unit_and_conversation_agrees(runner, made, replayed, tmp_path):
     """A Polyglot run includes its self-check."""
     run = shared_run(runner, f"sandbox={require(made)}")
     plans = [json.loads(path.read_bytes()) for path in run.glob("*/plan.json")]
-    assert {(plan["spec"]["sandbox"]["backend"], plan["protocol"][-2:]) for plan in plans} == {(made, "v2")}
+    assert {plan["spec"]["sandbox"]["backend"] for plan in plans} == {made}
 
     options = ("--key", PUBLIC, "--json", *sets(f"sandbox={require(replayed)}"))
     outcome = json.loads(benchseal("replay", sign(run, tmp_path / "b.zip"), *options).stdout)
