@@ -1,4 +1,4 @@
-# benchseal with every extra, for a rented machine or a Mac. docs/docker.md has the commands.
+# benchseal with every extra, for a rented machine or a Mac. docs/recipes/new-machine.md has the commands.
 ARG BASE=debian:bookworm-slim
 FROM ${BASE}
 

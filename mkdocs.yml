@@ -1,4 +1,4 @@
-# The look of your evidence site. `benchseal site` reads this file; docs/publish.md lists the keys that it takes.
+# The look of your evidence site. `benchseal site` reads this file; docs/reference/site.md lists the keys that it takes.
 site_name: Benchmark evidence
 # site_url: https://example.org/evidence/
 # copyright: Your name

@@ -179,9 +179,17 @@ def typecheck(session: nox.Session) -> None:
 
 @nox.session
 def reference(session: nox.Session) -> None:
-    """Write docs/commands.md and docs/settings.md from the source."""
+    """Write the manual's pages of commands and settings from the source."""
     install(session, "all")
     session.run("python", "docs/write_reference.py")
+
+
+@nox.session
+def docs(session: nox.Session) -> None:
+    """Build the manual into out/manual. A broken link fails it."""
+    install(session, "site")
+    build = ("mkdocs", "build", "--strict", "--config-file", "manual.yml")
+    session.run("python", "-m", *build, env={"NO_MKDOCS_2_WARNING": "1"})
 
 
 @nox.session

@@ -1,5 +1,6 @@
-"""Write docs/commands.md and docs/settings.md from the source: `nox -s reference`."""
+"""Write the reference's pages of commands and settings from the source: `nox -s reference`."""
 
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -19,10 +20,14 @@ With `--json` a command prints one JSON document on standard output. Progress go
 |---|---|
 | 130 | Interrupted. |
 | 2 | It could not be done: usage, settings, unreadable input, an unknown format, a missing tool. |
-| 1 | The evidence is wrong, or a gate failed: damage, an unmet `--require`, a failed self-check or lesson. |
+| 1 | The evidence is wrong or refuted, or a gate, self-check or lesson failed. |
 | 3 | `verify` only: nothing is wrong, but no key was given, or the run is not sealed. |
 | 0 | Done. A low score is a result. |
+
+## Shared options
 """
+SHARED_BY = 4
+"""An option that this many commands have is explained once."""
 
 SETTINGS = """\
 # Settings
@@ -42,16 +47,39 @@ folder. `benchseal init` writes a file with every key in it.
 |---|---|---|"""
 
 
-def _commands(group: click.Group, parent: click.Context) -> Iterator[str]:
+def _contexts(group: click.Group, parent: click.Context) -> Iterator[click.Context]:
     for name in group.list_commands(parent):
         command = group.get_command(parent, name)
         assert command
-        context = click.Context(command, parent, name, terminal_width=100, help_option_names=[])
+        context = click.Context(command, parent, name, help_option_names=[])
         if isinstance(command, click.Group):
-            yield from _commands(command, context)
+            yield from _contexts(command, context)
         else:
-            title = context.command_path.removeprefix("benchseal ")
-            yield f"## {title}\n\n```text\n{command.get_help(context)}\n```\n"
+            yield context
+
+
+def _options(context: click.Context) -> list[tuple[str, str]]:
+    return list(filter(None, (parameter.get_help_record(context) for parameter in context.command.params)))
+
+
+def _commands() -> Iterator[str]:
+    contexts = list(_contexts(benchseal, click.Context(benchseal, info_name="benchseal")))
+    uses = Counter(option for context in contexts for option in _options(context))
+    shared = [option for option, count in uses.items() if count >= SHARED_BY]
+    text = click.HelpFormatter(width=88)
+    text.write_dl(shared)
+    yield f"```text\n{text.getvalue()}```\n"
+    for context in contexts:
+        options = _options(context)
+        text = click.HelpFormatter(width=88)
+        context.command.format_usage(context, text)
+        context.command.format_help_text(context, text)
+        if own := [option for option in options if option not in shared]:
+            with text.section("Options"):
+                text.write_dl(own)
+        if names := [option[0].split()[0] for option in options if option in shared]:
+            text.write(f"\nShared: {' '.join(names)}\n")
+        yield f"## {context.command_path.removeprefix('benchseal ')}\n\n```text\n{text.getvalue()}```\n"
 
 
 def _settings() -> Iterator[str]:
@@ -61,13 +89,12 @@ def _settings() -> Iterator[str]:
 
 
 def pages() -> dict[str, str]:
-    commands = _commands(benchseal, click.Context(benchseal, info_name="benchseal"))
     return {
-        "commands.md": "\n".join([NOTE, COMMANDS, *commands]),
-        "settings.md": "\n".join([NOTE, SETTINGS, *_settings(), ""]),
+        "reference/commands.md": "\n".join([NOTE, COMMANDS, *_commands()]),
+        "reference/settings.md": "\n".join([NOTE, SETTINGS, *_settings(), ""]),
     }
 
 
 if __name__ == "__main__":
     for name, text in pages().items():
-        Path(__file__).with_name(name).write_text(text, encoding="utf-8")
+        (Path(__file__).parent / name).write_text(text, encoding="utf-8")

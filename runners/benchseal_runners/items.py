@@ -1,4 +1,4 @@
-"""A runner from another package: it lists items, and scores one. `docs/runners.md` is its manual."""
+"""A runner from another package: it lists items, and scores one. `docs/runners/own.md` is its manual."""
 
 import inspect
 import shutil

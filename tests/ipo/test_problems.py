@@ -129,7 +129,7 @@ def test_a_number_is_kept_and_still_answers_to_its_name_in_mbpp(tmp_path):
 
 
 def test_the_row_in_the_manual_is_a_problem_that_passes(tmp_path, worker):
-    manual = (Path(__file__).parents[2] / "docs/ipo.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/runners/ipo.md").read_text()
     (tmp_path / "p").write_text(manual.partition("```json\n")[2].partition("```")[0])
     problem = load_problems(tmp_path / "p").problems["12"]
     found = extract(worker, SPEC, problem, problem.reference, lambda _: None)

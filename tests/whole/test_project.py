@@ -13,7 +13,7 @@ from tests.imported.files import inspect_log, write_eval
 from tests.runs import shared_run
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/**/*.md"))]
 
 
 def test_a_plain_install_of_the_wheel_verifies_and_names_the_extra_for_the_rest(tmp_path):
@@ -86,7 +86,7 @@ def test_imports_go_one_way(package, others):
     assert not [path for path in (ROOT / package).rglob("*.py") if pattern.search(path.read_text())]
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_the_manuals_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text()):
         target = page.parent / path if path else page

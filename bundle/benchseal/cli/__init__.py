@@ -18,40 +18,70 @@ DONE, WRONG, NOT_DONE, UNTRUSTED, INTERRUPTED = 0, 1, 2, 3, 130
 
 # Kept here so that `--help` imports no command.
 _SECTIONS = {
-    "Produce evidence": {
+    "Start here": {
         "all": "Run the pipelines, then seal, verify and render the results.",
-        "plan": "Show what would run, without running it.",
+        "verify": "Check a bundle's signature and hashes, and recompute its numbers.",
+        "review": "Check every link of a bundle on a sample, and give one verdict.",
+        "reproduce": "Do a bundle's work again here, and compare results and speed.",
+        "doctor": "Check what a run needs, and say how to get what is missing.",
+    },
+    "Run and seal": {
         "run": "Run the named benchmarks into a run folder.",
         "sweep": "Run several configurations from one file, and rank them.",
         "import": "Make a run of another harness's results, and check their numbers.",
         "keygen": "Make a signing key.",
         "seal": "Seal a run folder into a signed bundle.",
-        "retract": "Withdraw a run that you sealed, with a reason.",
-        "timestamp": "Get an authority's word that a bundle existed by now.",
     },
-    "Check evidence": {
-        "review": "Check every link of a bundle on a sample, and give one verdict.",
-        "verify": "Check a bundle's signature and hashes, and recompute its numbers.",
-        "replay": "Rerun a bundle's tests and evaluations on this machine.",
-        "reproduce": "Do a bundle's work again here, and compare results and speed.",
-        "authorship": "Check that given weights wrote a bundle's replies.",
-        "compare": "Show what changed between two runs.",
-        "history": "Show each suite's score over several runs.",
-        "gate": "Check that a course claims no more than its evidence allows.",
-    },
-    "Show evidence": {
+    "Read and publish": {
         "show": "List a run's tasks, or show one task's conversation and logs.",
+        "compare": "Show what changed between two runs.",
         "rank": "Rank many runs in one table for each suite.",
+        "history": "Show each suite's score over several runs.",
         "site": "Render bundles as a static site.",
         "export": "Write results as CSV, leaderboard YAML or Parquet.",
-        "schema": "Write the JSON Schemas of the records.",
+        "timestamp": "Get an authority's word that a bundle existed by now.",
+        "retract": "Withdraw a run that you sealed, with a reason.",
     },
-    "Set up a machine": {
+    "Check one thing": {
+        "replay": "Rerun a bundle's tests and evaluations on this machine.",
+        "authorship": "Check that given weights wrote a bundle's replies.",
+        "gate": "Check that a course claims no more than its evidence allows.",
+    },
+    "Set up": {
         "init": "Write a commented benchseal.toml.",
-        "doctor": "Check what a run needs, and say how to get what is missing.",
+        "plan": "Show what would run, without running it.",
         "prepare": "Download and install all that a run needs.",
         "cache": "List or clean downloads and toolchains.",
+        "schema": "Write the JSON Schemas of the records.",
     },
+}
+_EXAMPLE_ARGUMENTS = {
+    "all": "--profile quick --out out/first",
+    "verify": "bundle.zip --key signer.pub",
+    "review": "bundle.zip --key signer.pub --weights model.gguf -o review",
+    "reproduce": "bundle.zip --key signer.pub --out again",
+    "doctor": "polyglot",
+    "run": "mnist --set mnist.lessons=mlp --out out/mlp",
+    "sweep": "--config sweep.toml --out out/sweep",
+    "import": "lm-eval-output --out run",
+    "keygen": "keys/signer",
+    "seal": "run --key keys/signer -o bundle.zip",
+    "show": "bundle.zip python/grep",
+    "compare": "before.zip after.zip --fail-on-regression",
+    "rank": "results --key results/keys --markdown",
+    "history": "runs/monday runs/tuesday",
+    "site": "bundle.zip --key signer.pub -o public",
+    "export": "bundle.zip --runner polyglot -o tasks.csv",
+    "timestamp": "bundle.zip --authority https://tsa.example.org -o bundle.tsr",
+    "retract": 'bundle.zip --key keys/signer --reason "Wrong prompt" -o retraction.json',
+    "replay": "bundle.zip --key signer.pub --sample 20",
+    "authorship": "bundle.zip --key signer.pub --weights model.gguf",
+    "gate": "--set course.dir=. --write",
+    "init": "benchseal.toml",
+    "plan": "mnist --commands",
+    "prepare": "selfcheck --set selfcheck.languages=python",
+    "cache": "clean conda-packages",
+    "schema": "-o schemas",
 }
 
 
@@ -75,7 +105,11 @@ class _Commands(click.Group):
         return [name for commands in _SECTIONS.values() for name in commands]
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        return load_command(cmd_name)
+        command = load_command(cmd_name)
+        if command and cmd_name in _EXAMPLE_ARGUMENTS:
+            # After \b, click leaves the line unwrapped, so that it can be pasted.
+            command.epilog = f"\b\nExample:\n  benchseal {cmd_name} {_EXAMPLE_ARGUMENTS[cmd_name]}"
+        return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for title, commands in _SECTIONS.items():

@@ -25,7 +25,7 @@ LOCKED = PLATFORMS["x86_64"]
 """The one for which benchseal brings its locks."""
 
 _WAYS = {
-    "Darwin": "Serve the model on the Mac, and run benchseal in a Linux container: see docs/docker.md.",
+    "Darwin": "Serve the model on the Mac, and run benchseal in a Linux container: see docs/recipes/api.md.",
     "Windows": "Run benchseal in WSL 2 (`wsl --install`).",
 }
 

@@ -145,7 +145,7 @@ def _by_id(
     if not found:
         lines_said = "".join(f"\n  {row}" for row in skipped[:5])
         raise CannotProceed(
-            f"{path} has no row that can be used.{lines_said}", "docs/ipo.md has the formats."
+            f"{path} has no row that can be used.{lines_said}", "docs/runners/ipo.md has the formats."
         )
     return found, skipped
 
