@@ -19,7 +19,7 @@ from benchseal.signing.statements import sign_finding
 from benchseal.verifier.checks import open_evidence
 from benchseal.verifier.results import Verification
 from benchseal_runners.commands.options import settings_options
-from benchseal_runners.commands.signed_checks import server_option, weights_option
+from benchseal_runners.commands.signed_checks import sample_option, seed_option, server_option, weights_option
 from benchseal_runners.engine.pipeline import interrupted_by_signals
 from benchseal_runners.review.report import announcement, review_blocks
 from benchseal_runners.review.reviewing import Review, Reviewer, samples_of
@@ -42,14 +42,8 @@ class _Begun(Record, frozen=True):
 @public_keys_option
 @weights_option
 @server_option
-@click.option(
-    "--sample",
-    type=click.IntRange(1, 10**9),
-    help="Tasks of each runner to check. By default enough to show that at most 15% are false.",
-)
-@click.option(
-    "--seed", help="The seed of the sample. By default a random one, which no publisher can foresee."
-)
+@sample_option(help="Tasks of each runner to check. By default enough to show that at most 15% are false.")
+@seed_option
 @click.option("--resume", is_flag=True, help="Continue the review in this folder, with the same sample.")
 @private_key_option("--sign", required=False, purpose="Sign the findings with this key")
 @click.option(
