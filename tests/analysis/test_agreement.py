@@ -4,7 +4,6 @@ import csv
 import io
 import json
 import re
-import tarfile
 import tempfile
 from contextlib import ExitStack, redirect_stderr, redirect_stdout
 from itertools import combinations
@@ -26,6 +25,7 @@ from benchseal_site.pages.leaderboards import boards_of, leaderboards
 from benchseal_site.pages.shown import comparable
 from tests.findings import replay_file, retraction_file
 from tests.forgery import OTHER_PUBLIC, PUBLIC, sign
+from tests.goldens import stored_runs, write_files
 from tests.once import built_once
 
 MOST_FILES = 140
@@ -59,12 +59,13 @@ def as_json(*arguments):
 
 @pytest.fixture(scope="module")
 def stored():
-    """The smaller stored runs of both releases that did some work, as bundles."""
+    """The smaller stored runs of every release that did some work, as bundles."""
 
     def seal(folder):
-        for release in ("v1-golden", "v2"):
-            with tarfile.open(Path(__file__).parents[1] / "frozen" / release / "runs.tar.xz") as archive:
-                archive.extractall(folder / "runs", filter="data")
+        for name, files in stored_runs().items():
+            # Without its release, a name begins with its family: `v2/ipo-sampled`, `v3/ipo/sampled`.
+            own_name = re.sub(r"^v\d(-golden)?[-/]", "", name).replace("/", "--")
+            write_files(folder / "runs" / own_name, files)
         for run in (folder / "runs").iterdir():
             is_small = sum(path.is_file() for path in run.rglob("*")) <= MOST_FILES
             # The runs on real digits are stored without their labels.
