@@ -18,7 +18,7 @@ markdown_extensions: [pymdownx.highlight, pymdownx.superfences, { toc: { permali
 validation: { omitted_files: warn, unrecognized_links: warn, anchors: warn }
 
 nav:
-  - index.md
+  - Start: index.md
   - Recipes:
       - recipes/new-machine.md
       - recipes/quantisations.md
