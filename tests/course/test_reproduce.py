@@ -65,7 +65,7 @@ data_sha256."../data/x.txt" = "{sha256(b"0.25")}"
     (course / "go.sh").chmod(0o755)
     write_files(tmp_path, {"data/x.txt": "0.25"})
     wheel(tmp_path / "wheels", 1)
-    steps = [["venv", "--python", sys.executable], ["pip", "install", "--python", ".venv", "tiny"]]
+    steps = [["venv", "--python", sys.executable, ".venv"], ["pip", "install", "--python", ".venv", "tiny"]]
     if has_lock:
         project = '[project]\nname = "c"\nversion = "1"\nrequires-python = ">=3.11"\ndependencies = ["tiny"]'
         write_files(course, {"pyproject.toml": project})

@@ -60,7 +60,7 @@ _EXAMPLE_ARGUMENTS = {
     "verify": "bundle.zip --key signer.pub",
     "review": "bundle.zip --key signer.pub --weights model.gguf -o review",
     "reproduce": "bundle.zip --key signer.pub --out again",
-    "doctor": "polyglot",
+    "doctor": "--profile quick",
     "run": "mnist --set mnist.lessons=mlp --out out/mlp",
     "sweep": "--config sweep.toml --out out/sweep",
     "import": "lm-eval-output --out run",
