@@ -209,7 +209,7 @@ class Abandoned(Note, frozen=True, tag="model-abandoned"):
     unit: str
     reason: str
     exchanges: tuple[Exchange, ...]
-    killed: Literal[True] | UnsetType = UNSET
+    killed: bool | UnsetType = UNSET
     """Set if a later process wrote this note, for calls that an earlier one made."""
 
 
