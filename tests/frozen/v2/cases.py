@@ -1,4 +1,4 @@
-"""What make.py freezes: a small real run of each protocol, and changes that give it other summaries.
+"""What this folder froze: a small real run of each protocol, and changes that give it other summaries.
 
 A case edits a copy of a run folder, and the summaries are derived afterwards. Its base is a protocol's real
 run, or a released golden run under the new name, such as `ipo-v2-from-ipo-answers`.
