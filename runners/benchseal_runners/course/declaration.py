@@ -19,8 +19,7 @@ import msgspec
 from msgspec.structs import replace
 
 from benchseal.errors import CannotProceed
-from benchseal.format.files import file_sha256
-from benchseal.format.records import Sha256, digest, sha256
+from benchseal.format.records import Sha256, digest
 from benchseal.format.run_folder import slug
 from benchseal.format.text import some
 from benchseal.protocols.course import (
@@ -34,6 +33,7 @@ from benchseal.protocols.course import (
 )
 from benchseal.protocols.mnist.records import Seed, unit_id
 from benchseal_runners.course.attached import is_picture
+from benchseal_runners.course.hashes import path_from, source_sha256
 from benchseal_runners.course.named_files import named_files
 from benchseal_runners.course.templates import (
     RUN_PLACEHOLDERS,
@@ -46,7 +46,6 @@ from benchseal_runners.course.templates import (
 from benchseal_runners.host.user_files import read_toml
 
 FILE = "course.toml"
-_LARGEST_CODE = 16 * 2**20
 _LISTS = ("scripts", "exclude", "seeds", "artifacts", "attachments", "metrics", "sources", "skip_readmes")
 _DEFAULT_COMMAND = ("{python}", "{script}")
 
@@ -226,8 +225,8 @@ def load_course(named: str, recorded: Collection[str] | None = None) -> Course:
     sources = {}
     for name, paths in files.items():
         inputs = _with_their_modules(unhashed.named_inputs(name))
-        paths |= {path for path in inputs if recorded is None or _relative(path, root) in recorded}
-        sources[name] = dict(sorted((_relative(path, root), hashed(path)) for path in paths))
+        paths |= {path for path in inputs if recorded is None or path_from(path, root) in recorded}
+        sources[name] = dict(sorted((path_from(path, root), hashed(path)) for path in paths))
     lessons = {name: replace(lessons[name], source_sha256=digest(sources[name])) for name in lessons}
     return dataclasses.replace(unhashed, lessons=lessons, sources=sources)
 
@@ -236,41 +235,6 @@ def _with_their_modules(named: set[Path]) -> set[Path]:
     """A script can import the modules beside it."""
     folders = {path.parent for path in named if path.suffix == ".py"}
     return named.union(*(matching(folder, "*.py") for folder in folders))
-
-
-def source_sha256(path: Path) -> str:
-    """Hash a file of the source, whichever line ends git gave it. One too large for code is data."""
-    return content_sha256(path.read_bytes()) if path.stat().st_size <= _LARGEST_CODE else data_sha256(path)
-
-
-def differing(expected: Mapping[Path, str], root: Path) -> list[str]:
-    """Name the files that are missing or lack their source hash, by their paths from `root`."""
-    changed = (
-        path for path, wanted in expected.items() if not path.is_file() or source_sha256(path) != wanted
-    )
-    return sorted({_relative(path, root) for path in changed})
-
-
-def content_sha256(content: bytes) -> str:
-    """Give `source_sha256` of a file with this content."""
-    return sha256(content.replace(b"\r\n", b"\n") if len(content) <= _LARGEST_CODE else content)
-
-
-def data_sha256(path: Path) -> str:
-    """Hundreds of lessons may share gigabytes, which are read again only once they have been touched."""
-    status = path.stat()
-    if status.st_size <= _LARGEST_CODE:
-        return file_sha256(path)
-    return _remembered_sha256(path, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
-
-
-@cache
-def _remembered_sha256(path: Path, *_status: int) -> str:
-    return file_sha256(path)
-
-
-def _relative(path: Path, root: Path) -> str:
-    return Path(os.path.relpath(path, root)).as_posix()
 
 
 def _table(file: Path, number: int, table: Mapping[str, Any], find: Callable[[str], list[Path]]) -> _Table:
@@ -286,7 +250,7 @@ def _table(file: Path, number: int, table: Mapping[str, Any], find: Callable[[st
             raise CannotProceed(f"{place}: no file matches {pattern}.", f"Globs start from {file.parent}.")
     left_out = {path for pattern in chosen.exclude for path in find(pattern)}
     scripts = {path for pattern in chosen.scripts for path in find(pattern)} - left_out
-    return _Table(place, chosen.variant, tuple(_relative(script, file.parent) for script in scripts), keys)
+    return _Table(place, chosen.variant, tuple(path_from(script, file.parent) for script in scripts), keys)
 
 
 def _merged(

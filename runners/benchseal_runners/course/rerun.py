@@ -10,8 +10,9 @@ from benchseal.errors import CannotProceed
 from benchseal.format.records import brief, differences, plain
 from benchseal.format.text import counted, some
 from benchseal.protocols.course import SOURCE, CourseEvidence, CourseSpec, SealedSource, script_of
-from benchseal_runners.course.declaration import data_sha256, differing, load_course, source_sha256
+from benchseal_runners.course.declaration import load_course
 from benchseal_runners.course.environment import make_environment, recorded_requirements
+from benchseal_runners.course.hashes import data_sha256, differing, source_sha256
 from benchseal_runners.course.sealed_source import base_of, find_lock, read_archive, sealed_paths
 from benchseal_runners.course.settings import CourseSettings
 from benchseal_runners.course.templates import fill, placeholders, script_values

@@ -28,7 +28,8 @@ from benchseal.verifier.summaries import RunnerOutcome
 from benchseal_runners.api import Attachments, Check, DoUnit, Outline, Planned, StageContext, UnitReport
 from benchseal_runners.course.attached import is_picture
 from benchseal_runners.course.checkout import own_repository
-from benchseal_runners.course.declaration import Course, data_sha256, differing, load_course
+from benchseal_runners.course.declaration import Course, load_course
+from benchseal_runners.course.hashes import data_sha256, differing
 from benchseal_runners.course.launch import Launch
 from benchseal_runners.course.lesson_run import LessonRun
 from benchseal_runners.course.sealed_source import pack, sealed_paths

@@ -14,7 +14,8 @@ from benchseal.protocols.course import SealedSource
 from benchseal.sealing.contents import is_secret_store
 from benchseal.secrets.scanner import Scanner
 from benchseal_runners.course.checkout import source_files
-from benchseal_runners.course.declaration import Course, content_sha256
+from benchseal_runners.course.declaration import Course
+from benchseal_runners.course.hashes import content_sha256
 
 MAX_BYTES = 100 * 2**20
 MAX_FILES = 20_000

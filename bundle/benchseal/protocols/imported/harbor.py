@@ -11,7 +11,8 @@ import msgspec
 from benchseal.errors import BadEvidence, NeedsUpgrade
 from benchseal.format.records import Count
 from benchseal.protocols.imported import arithmetic
-from benchseal.protocols.imported.format import FileKind, Format, Grade, Message, Transcript, tool_call
+from benchseal.protocols.imported.format import FileKind, Format, Grade, Message, Transcript
+from benchseal.protocols.imported.harbor_trajectory import trajectory_messages
 from benchseal.protocols.imported.originals import Originals, Shape, excerpt, read_json, shaped
 from benchseal.protocols.imported.results import (
     CUSTOM,
@@ -357,48 +358,6 @@ def read(originals: Originals) -> list[Results]:
     ]
 
 
-class _Call(Shape, frozen=True):
-    function_name: str = ""
-    arguments: Any = None
-
-
-class _Observation(Shape, frozen=True):
-    results: tuple[dict[str, Any], ...] = ()
-
-
-class _Turn(Shape, frozen=True):
-    source: str
-    message: Any = ""
-    reasoning_content: str | None = None
-    tool_calls: tuple[_Call, ...] | None = None
-    observation: _Observation | None = None
-
-
-class _Trajectory(Shape, frozen=True):
-    """In Harbor's Agent Trajectory Interchange Format."""
-
-    steps: tuple[_Turn, ...]
-
-
-def _text(content: object) -> str:
-    if not isinstance(content, list):
-        return as_text(content or "")
-    parts = (part.get("text") or f"[{part.get('type')}]" for part in content if isinstance(part, dict))
-    return "\n".join(map(as_text, parts))
-
-
-def _messages(trajectory: _Trajectory) -> Iterator[Message]:
-    for turn in trajectory.steps:
-        yield {
-            "role": "assistant" if turn.source == "agent" else as_text(turn.source),
-            "content": _text(turn.message),
-            "reasoning_content": _text(turn.reasoning_content),
-            "tool_calls": [tool_call(call.function_name, call.arguments) for call in turn.tool_calls or ()],
-        }
-        for result in turn.observation.results if turn.observation else ():
-            yield {"role": "tool", "content": _text(result.get("content"))}
-
-
 def transcripts(originals: Originals) -> Iterator[Transcript]:
     by_task = defaultdict(list)
     for folder, trial in _trials(originals).items():
@@ -410,8 +369,7 @@ def transcripts(originals: Originals) -> Iterator[Transcript]:
             if folder + TRAJECTORY in originals.names:
                 # One that is withheld, or that cannot be read, is shown as the text that it is.
                 with suppress(BadEvidence, NeedsUpgrade):
-                    name = folder + TRAJECTORY
-                    messages = list(_messages(shaped(read_json(originals, name), _Trajectory, name)))
+                    messages = list(trajectory_messages(originals, folder + TRAJECTORY))
                     del files["The agent's log"]
             failure = trial.exception_info
             yield Transcript(
