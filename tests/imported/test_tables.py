@@ -2,6 +2,7 @@ import csv
 import io
 import json
 
+import psutil
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -60,6 +61,14 @@ def test_what_is_ambiguous_is_refused_with_its_cause(tmp_path, text, message):
     with pytest.raises(BenchsealError) as refusal:
         read(write(tmp_path / "a.csv", text))
     assert message in str(refusal.value)
+
+
+def test_a_refused_file_is_not_left_open(tmp_path):
+    path = write(tmp_path / "a.csv", CLEAN.replace("0.5", "0,5"))
+    with pytest.raises(BenchsealError) as refusal:
+        read(path)
+    assert refusal.traceback
+    assert str(path) not in [file.path for file in psutil.Process().open_files()]
 
 
 def test_an_empty_cell_is_no_score_and_not_a_zero(tmp_path):

@@ -6,6 +6,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
@@ -54,9 +55,14 @@ class DiskFiles:
         return self.names[name].stat().st_size
 
     def chunks(self, name: str) -> Iterator[bytes]:
-        with self.names[name].open("rb") as file:
-            while chunk := file.read(CHUNK):
-                yield chunk
+        """No file is open between two chunks, since a reader that refuses one never asks for the next."""
+        for offset in count(0, CHUNK):
+            with self.names[name].open("rb") as file:
+                file.seek(offset)
+                chunk = file.read(CHUNK)
+            if not chunk:
+                return
+            yield chunk
 
 
 class File(NamedTuple):
