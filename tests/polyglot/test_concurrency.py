@@ -1,6 +1,7 @@
 import dataclasses
 import json
 import threading
+import time
 
 from msgspec.structs import replace
 
@@ -42,6 +43,8 @@ def test_tasks_at_once_get_the_same_prompts_and_verdicts(samples, tmp_path):
     def script(body):
         if waiting and waiting.pop():
             all_in_flight.wait()
+            # The last to arrive must stay for longer than the rounding that `overlaps` forgives.
+            time.sleep(0.05)
         return References(samples.values(), WRONG)(body)
 
     run = tmp_path / "run"
