@@ -2,6 +2,7 @@ import json
 from dataclasses import replace
 
 import pytest
+import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -9,7 +10,7 @@ from benchseal.errors import CannotProceed
 from benchseal_runners.authorship import language_model, splitting
 from benchseal_runners.authorship.judging import judge
 from benchseal_runners.authorship.language_model import LanguageModel
-from benchseal_runners.authorship.margins import LIMITS, Step
+from benchseal_runners.authorship.margins import LIMITS, Sampler, Step
 from benchseal_runners.authorship.replies import read_reply
 from benchseal_runners.authorship.vocabulary import Text, Vocabulary
 from tests.authorship.tiny_model import TEMPLATE, TinyModel
@@ -112,10 +113,49 @@ def test_a_penalty_that_the_server_added_is_recognised(tiny, model):
 
 
 @pytest.mark.parametrize(
+    ("fields", "defaults"),
+    [({"repetition_penalty": 1.3}, {}), ({"frequency_penalty": 0.3}, {}), ({}, {"repetition_penalty": 1.3})],
+)
+def test_a_penalty_on_record_is_applied(tiny, model, fields, defaults):
+    request, response = exchange(tiny, "abcdefgh" * 3, fields, tokens=60, repetition_penalty=1.3)
+    reply = read_reply(json.dumps(request), json.dumps(response), defaults=defaults)
+    assert judge(model, reply, EXACT).verdict == "consistent"
+    assert judge(model, replace(reply, penalties=()), EXACT).verdict != "consistent"
+    assert judge(model, replace(reply, answer="return 2 * n"), EXACT).verdict == "contradicted"
+
+
+def test_a_penalty_on_record_that_the_server_read_otherwise_contradicts_nothing(tiny, model):
+    request, response = exchange(
+        tiny, "abcdefgh", {"repeat_penalty": 1.01}, tokens=60, repetition_penalty=3.0
+    )
+    found = judge(model, read_reply(json.dumps(request), json.dumps(response)), EXACT)
+    assert (found.verdict, "way of its own" in found.detail) == ("inconclusive", True)
+
+
+@pytest.mark.parametrize("value", [0.5, "1.1", None])
+def test_a_setting_that_is_no_penalty_is_not_followed(tiny, value):
+    reply = reply_of(tiny, fields={"repeat_penalty": value})
+    assert (reply.penalties, reply.other_fields) == ((), ("repeat_penalty",))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_reply_from_the_nucleus_is_consistent_and_one_from_outside_is_not(tiny, model, seed):
+    torch.manual_seed(seed)
+    sampling = {"temperature": 0.9, "top_p": 0.95}
+    request, response = exchange(tiny, fields=sampling, do_sample=True, top_k=0, **sampling)
+    response["choices"][0]["token_ids"] = response["written"]
+    drawn = read_reply(json.dumps(request), json.dumps(response))
+    assert max(judge(model, drawn, EXACT).margins) < 0.001
+    assert judge(model, replace(drawn, sampler=Sampler()), EXACT).verdict != "consistent"
+    assert judge(model, replace(drawn, answer="return 2 * n"), EXACT).verdict == "contradicted"
+
+
+@pytest.mark.parametrize(
     ("change", "said"),
     [
-        ({"temperature": 0.7}, "temperature 0.7"),
-        ({"temperature": None}, "no temperature"),
+        ({"sampler": Sampler.at(0.7, min_p=0, top_p=1)}, "rules out enough"),
+        ({"sampler": Sampler.at(1.5, min_p=0, top_p=0.9)}, "rules out enough"),
+        ({"sampler": None}, "no temperature"),
         ({"other_fields": ("grammar",)}, "sets grammar"),
         ({"request_redacted": True}, "request was redacted"),
         ({"answer": "[MY_API_KEY] and more"}, "may have been redacted"),

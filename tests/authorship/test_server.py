@@ -9,7 +9,7 @@ import pytest
 from benchseal.errors import CannotProceed
 from benchseal_runners.authorship.judging import judge
 from benchseal_runners.authorship.llama_cpp import LLAMA_CPP, reached, started
-from benchseal_runners.authorship.margins import LIMITS
+from benchseal_runners.authorship.margins import GREEDY, LIMITS
 from benchseal_runners.authorship.replies import read_reply
 from benchseal_runners.authorship.weights import find_weights
 from tests.authorship.tiny_gguf import served, write_gguf
@@ -35,10 +35,10 @@ def model(url):
         yield scorer
 
 
-def written(url, question="Why?", **fields):
+def written(url, question="Why?", defaults=None, **fields):
     body = {"messages": [{"role": "user", "content": question}], "temperature": 0, "max_tokens": 20, **fields}
     response = httpx.post(f"{url}/chat/completions", json=body, trust_env=False)
-    return read_reply(response.request.content.decode(), response.text)
+    return read_reply(response.request.content.decode(), response.text, defaults=defaults)
 
 
 @pytest.mark.parametrize("question", ["Why?", "Count to ten.", "Größe 漢字?"])
@@ -53,17 +53,37 @@ def test_an_honest_reply_is_consistent_from_its_text_alone_and_a_changed_one_is_
 
 
 def test_a_penalty_that_no_record_shows_contradicts_nothing(url, model):
-    penalised = replace(written(url, repeat_penalty=1.3, max_tokens=60, logprobs=True), other_fields=())
+    penalised = replace(written(url, repeat_penalty=1.3, max_tokens=60, logprobs=True), penalties=())
     assert judge(model, penalised, EXACT).verdict == "inconclusive"
 
 
-def test_a_sampled_reply_is_judged_only_under_a_narrow_sampler(url, model):
-    drawn = written(url, temperature=1, seed=3, min_p=0.05, logprobs=True)
-    assert max(judge(model, drawn, EXACT).margins) > EXACT.consistent
+@pytest.mark.parametrize(
+    "penalty",
+    [
+        {"repeat_penalty": 1.3},
+        {"presence_penalty": 4},
+        {"frequency_penalty": 2, "temperature": 0.7, "top_p": 0.8},
+    ],
+)
+def test_a_penalty_on_record_is_applied_as_llama_cpp_does(url, model, penalty):
+    penalised = written(url, max_tokens=100, logprobs=True, seed=1, **penalty)
+    assert judge(model, penalised, EXACT).verdict == "consistent"
+    assert judge(model, replace(penalised, penalties=()), EXACT).verdict != "consistent"
+
+
+@pytest.mark.parametrize(
+    ("fields", "defaults"), [({"top_p": 1}, {"min_p": 0.05}), ({"min_p": 0}, {"top_p": 0.95})]
+)
+def test_a_sampled_reply_is_judged_by_the_servers_min_p_or_top_p(url, model, fields, defaults):
+    drawn = written(url, defaults=defaults, temperature=1, seed=3, logprobs=True, **fields)
     assert judge(model, drawn, EXACT).verdict == "consistent"
+    assert judge(model, replace(drawn, sampler=GREEDY), EXACT).verdict != "consistent"
     assert judge(model, replace(drawn, answer="return 2 * n"), EXACT).verdict == "contradicted"
-    for min_p in (None, 0, 0.001):
-        assert judge(model, replace(drawn, min_p=min_p), EXACT).verdict == "inconclusive"
+
+
+def test_a_min_p_that_the_server_may_have_ignored_decides_nothing(url, model):
+    drawn = written(url, temperature=1, min_p=0.05)
+    assert judge(model, replace(drawn, answer="return 2 * n"), EXACT).verdict == "inconclusive"
 
 
 def test_a_split_file_is_hashed_and_served_whole(url, weights, tmp_path):

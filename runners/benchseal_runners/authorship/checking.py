@@ -22,7 +22,6 @@ from benchseal.format.records import Record, decode, digest, encode
 from benchseal.locations import cache_folder
 from benchseal.protocols import family_of
 from benchseal.protocols.shared.model import OUTPUT_LIMITS, Exchange, ModelIdentity, Ready, exchanges_in
-from benchseal.protocols.shared.samplers import PENALTIES, defaults_applied
 from benchseal.sealing.redaction import Redactor
 from benchseal.verifier.results import Verification
 from benchseal.verifier.standing import answered_units
@@ -126,17 +125,14 @@ def _context_for(units: Sequence[_Unit]) -> int:
     return min(LONGEST_CONTEXT, max(needed) + 1024)
 
 
-def _with_server_defaults(reply: SealedReply, unit: _Unit, exchange: Exchange) -> SealedReply:
-    """Add the defaults that the server stated, in the session which did this unit, and that applied."""
+def _server_defaults(unit: _Unit) -> dict[str, float]:
+    """Give the defaults that the server stated in the session which did this unit."""
     process = unit.evidence.units[unit.id].process
-    applied: dict[str, float] = {}
+    stated: dict[str, float] = {}
     for note in unit.evidence.notes:
         if note.process == process and isinstance(note.result, Ready):
-            applied |= defaults_applied(note.result.defaults or {}, exchange.parameters)
-    # Mirostat takes the place of min-p and the other samplers.
-    changing = [name for name in applied if name in PENALTIES or name == "mirostat"]
-    min_p = applied.get("min_p", reply.min_p)
-    return replace(reply, min_p=min_p, other_fields=(*reply.other_fields, *changing))
+            stated |= note.result.defaults or {}
+    return stated
 
 
 class _Checker:
@@ -232,11 +228,14 @@ class _Checker:
         bodies = call.bodies
         try:
             reply = read_reply(
-                bodies.request, bodies.response, call.exchange.started, request_redacted=call.request_redacted
+                bodies.request,
+                bodies.response,
+                call.exchange.started,
+                request_redacted=call.request_redacted,
+                defaults=_server_defaults(unit),
             )
         except BadEvidence as error:
             return Judgement("inconclusive", f"request {call.number} or its response {error.cause}")
-        reply = _with_server_defaults(reply, unit, call.exchange)
         return self._judge(reply, unit.model, f"reply {call.number}")
 
     def _judge(self, reply: SealedReply, identity: ModelIdentity, name: str) -> Judgement:

@@ -1,24 +1,23 @@
 """Judge one reply: consistent with the weights, contradicted by them, or inconclusive."""
 
-import math
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
+from functools import cache, partial
 
 from benchseal.format.authorship import AuthorshipVerdict
-from benchseal_runners.authorship.margins import Limits, Step, explaining_penalty
+from benchseal_runners.authorship.margins import GREEDY, Limits, Step
+from benchseal_runners.authorship.penalties import USUAL_PENALTIES, AnyPenalty, Penalty
 from benchseal_runners.authorship.replies import SealedReply
 from benchseal_runners.authorship.scorer import Scorer
-from benchseal_runners.authorship.splitting import Split, best_split
+from benchseal_runners.authorship.splitting import Score, Split, best_split
 from benchseal_runners.authorship.vocabulary import Placed, Text
 from benchseal_runners.model.prefill import left_to_write
 from benchseal_runners.model.sealed import first_mark
 
 _TIME_ZONES = (0, -12, 14)
 """Hours from UTC. Between them they give every date that a server's clock can have shown."""
-WIDEST_REACH = 4
-"""In logits: a min-p of 0.02. Under a wider sampler, too many texts that the model never wrote would fit."""
 _THINKING_TAGS = re.compile(r"</think>|<\|channel\|?>|\[/THINK\]")
 
 
@@ -42,16 +41,12 @@ def judge(model: Scorer, reply: SealedReply, limits: Limits, doubt: str | None =
     `doubt` is a reason why an honest server may have had other logits. With one, or with any that the reply
     itself gives, a reply that does not fit is inconclusive, and never contradicted.
     """
-    if reply.temperature is None:
+    if reply.sampler is None:
         return Judgement("inconclusive", "the request set no temperature, so the server may have sampled")
-    if reply.temperature != 0:
-        reach = _sampler_reach(reply.temperature, reply.min_p)
-        if reach > WIDEST_REACH:
-            how = (
-                f"at temperature {reply.temperature:g}, with no min_p on record that rules out enough tokens"
-            )
-            return Judgement("inconclusive", f"it was sampled {how}")
-        limits = limits.for_sampler(reach)
+    if not reply.sampler.is_narrow:
+        return Judgement(
+            "inconclusive", "it was sampled, and no top_p or min_p on record rules out enough tokens"
+        )
     prompts = list(dict.fromkeys(_prompts(model, reply)))
     if not prompts:
         return Judgement("inconclusive", "the weights' chat template refuses the request's messages")
@@ -62,13 +57,6 @@ def judge(model: Scorer, reply: SealedReply, limits: Limits, doubt: str | None =
         if found[-1].verdict == "consistent":
             return found[-1]
     return next((item for item in found if item.verdict == "inconclusive"), found[0])
-
-
-def _sampler_reach(temperature: float, min_p: float | None) -> float:
-    """Give the largest margin that min-p lets through, before or after the temperature is applied."""
-    if min_p is None or not 0 < min_p <= 1:
-        return math.inf
-    return -math.log(min_p) * max(1, temperature)
 
 
 def _prompts(model: Scorer, reply: SealedReply) -> Iterator[_Prompt]:
@@ -128,23 +116,50 @@ def _judge_after(
     if model.context_tokens and len(prompt.tokens) + len(first) > model.context_tokens + 1:
         return Judgement("inconclusive", f"it is longer than the model's {model.context_tokens:,} tokens")
 
-    def score(tokens: Sequence[int], start: int) -> list[Step]:
-        return model.steps([*prompt.tokens, *tokens], len(prompt.tokens) + start)
+    @cache
+    def unpenalised(tokens: tuple[int, ...], start: int) -> list[Step]:
+        steps = model.steps([*prompt.tokens, *tokens], len(prompt.tokens) + start)
+        return [replace(step, sampler=reply.sampler or GREEDY) for step in steps]
 
-    split = best_split(score, text, first, limits.contradicted, limits.drawn)
-    found = _by_margins(text, split, limits)
-    if found.verdict == "consistent":
-        return found
+    def score(penalty: Penalty | None, tokens: Sequence[int], start: int) -> list[Step]:
+        steps = unpenalised(tuple(tokens), start)
+        return list(penalty.applied(prompt.tokens, tokens[:start], steps)) if penalty else steps
+
+    def under(penalty: Penalty | None) -> tuple[Split, Judgement]:
+        split = best_split(partial(score, penalty), text, first, limits.contradicted)
+        return split, _by_margins(text, split, limits)
+
+    for penalty in reply.penalties or [None]:
+        split, found = under(penalty)
+        if found.verdict == "consistent":
+            return found
+    if reply.penalties:
+        # No record shows how far back the server looked, so only a misfit under every penalty counts.
+        split, at_best = under(AnyPenalty())
+        if at_best.verdict == "contradicted":
+            found = at_best
+        else:
+            doubt = doubt or "the server may have applied the penalty on record in a way of its own"
     doubt = doubt or next(_doubts(model, prompt, reply, text, split, limits), None)
-    if doubt is None:
-        penalty = explaining_penalty(prompt.tokens, split.steps, limits, model.logit_offsets)
-        scored = len(split.steps)
-        if penalty is None and first[:scored] != split.path[:scored]:
-            # The search knows of no penalty, so under one it may have left the true split.
-            steps = score([placed.token for placed in first[:scored]], 0)
-            penalty = explaining_penalty(prompt.tokens, steps, limits, model.logit_offsets)
-        doubt = f"the reply fits {penalty}, which the server may have applied" if penalty else None
+    if doubt is None and not reply.penalties:
+        doubt = _unrecorded_penalty(partial(score, None), prompt, first, split, limits)
     return replace(found, verdict="inconclusive", detail=f"{doubt}; {found.detail}") if doubt else found
+
+
+def _unrecorded_penalty(
+    score: Score, prompt: _Prompt, first: list[Placed], split: Split, limits: Limits
+) -> str | None:
+    """Name a usual penalty under which the whole reply fits. One edited token seldom leaves such a one."""
+    scored = len(split.steps)
+    splits = [split.steps]
+    if first[:scored] != split.path[:scored]:
+        # The search knew of no penalty, so under one it may have left the true split.
+        splits.append(score([placed.token for placed in first[:scored]], 0))
+    for steps in splits:
+        for penalty in USUAL_PENALTIES:
+            if limits.fit([step.margin for step in penalty.applied(prompt.tokens, (), steps)]):
+                return f"the reply fits {penalty}, which the server may have applied"
+    return None
 
 
 def _by_margins(text: Text, split: Split, limits: Limits) -> Judgement:
@@ -153,15 +168,19 @@ def _by_margins(text: Text, split: Split, limits: Limits) -> Judgement:
         return Judgement("consistent", f"the largest margin is {max(margins):.2f}", margins)
     if max(margins) <= limits.consistent:
         others = sum(margin > 0 for margin in margins)
-        detail = f"{others} of {len(margins):,} tokens are not the model's first choice, too many to confirm"
+        detail = f"{others} of {len(margins):,} tokens narrowly miss the model's choice, too many to confirm"
         return Judgement("inconclusive", detail, margins)
     at = _misfit(split, limits)
     placed, step = split.path[at], split.steps[at]
     preferred = (text.vocabulary.readings(step.top) or (b"",))[0].replace(b"\xff", b"<end>")
+    rival = repr(preferred.decode(errors="replace"))
+    if step.sampler == GREEDY:
+        misfit = f"the model prefers {rival} by {step.margin:.1f} logits"
+    else:
+        misfit = f"the model prefers {rival}, and the sampler's reach ends {step.margin:.1f} logits short"
     detail = (
         f"token {at + 1} is {text.shown(placed.start, placed.end)!r}, after "
-        f"{text.shown(max(0, placed.start - 30), placed.start)!r}, where the model prefers "
-        f"{preferred.decode(errors='replace')!r} by {step.margin:.1f} logits"
+        f"{text.shown(max(0, placed.start - 30), placed.start)!r}, where {misfit}"
     )
     if step.margin > limits.contradicted:
         return Judgement("contradicted", detail, margins)

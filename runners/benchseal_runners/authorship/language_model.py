@@ -31,8 +31,6 @@ _EXPERTS = ("num_experts", "num_local_experts", "n_routed_experts")
 class LanguageModel:
     """Keeps the keys and values of the last tokens that it read, so a shared prefix is read once."""
 
-    logit_offsets: Sequence[float] = (0,)
-
     def __init__(self, folder: Path, device: str, dtype: str) -> None:
         """Load safetensors. No pickle is read, and no code from the folder is run."""
         if device == "cuda" and not torch.cuda.is_available():
@@ -194,12 +192,14 @@ def _quantisation(folder: Path) -> str | None:
 
 
 def _steps(logits: torch.Tensor, tokens: list[int]) -> list[Step]:
-    best = logits.topk(min(BEST_TOKENS, logits.shape[1]))
-    own = logits[range(len(tokens)), tokens]
-    if not best.values[:, 0].isfinite().all():
+    offsets = logits.float().logsumexp(1)
+    if not offsets.isfinite().all():
         raise CannotProceed("The model's logits are not finite here.", "Try --dtype float32.")
-    rows = zip(tokens, own.tolist(), best.indices.tolist(), best.values.tolist(), strict=True)
+    best = logits.topk(min(BEST_TOKENS, logits.shape[1]))
+    own = logits[range(len(tokens)), tokens] - offsets
+    values = best.values - offsets[:, None]
+    rows = zip(tokens, own.tolist(), best.indices.tolist(), values.tolist(), offsets.tolist(), strict=True)
     return [
-        Step(token, dict(zip(ids, values, strict=True)) | {token: logit})
-        for token, logit, ids, values in rows
+        Step(token, dict(zip(ids, logprobs, strict=True)) | {token: logprob}, (offset,))
+        for token, logprob, ids, logprobs, offset in rows
     ]

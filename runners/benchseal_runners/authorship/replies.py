@@ -8,9 +8,12 @@ import msgspec
 
 from benchseal.errors import BadEvidence
 from benchseal.format.records import decode
+from benchseal.protocols.shared.samplers import PENALTIES, defaults_applied
+from benchseal_runners.authorship.margins import GREEDY, Sampler
+from benchseal_runners.authorship.penalties import Penalty, is_followed, penalties_in
 from benchseal_runners.model.dialects import is_added
 
-_NO_EFFECT_AT_ZERO = {
+_UNDERSTOOD = {
     *("model", "messages", "temperature", "top_p", "top_k", "min_p", "seed", "stream", "user"),
     *("max_tokens", "max_completion_tokens", "logprobs", "top_logprobs", "return_token_ids", "cache_prompt"),
     *("reasoning_effort", "chat_template_kwargs", "reasoning_format", "post_sampling_probs"),
@@ -39,6 +42,7 @@ class _Request(msgspec.Struct):
     messages: Annotated[list[_Message], msgspec.Meta(min_length=1)]
     temperature: float | None = None
     min_p: float | None = None
+    top_p: float | None = None
     reasoning_effort: str | None = None
     chat_template_kwargs: dict[str, Any] | None = None
 
@@ -76,13 +80,14 @@ class SealedReply:
     """What the server took out of the reply and sent in a field of its own."""
     ended: bool = True
     """Whether the model ended it, and not a limit."""
-    temperature: float | None = 0
-    min_p: float | None = None
-    """The request's, or else the server's default on record."""
+    sampler: Sampler | None = GREEDY
+    """None if the request set no temperature."""
+    penalties: tuple[Penalty, ...] = ()
+    """The ways in which a server may have applied the penalty on record."""
     reasoning_effort: str | None = None
     template_variables: Mapping[str, object] = field(default_factory=dict)
     other_fields: tuple[str, ...] = ()
-    """Request fields, such as a grammar or a penalty, that can change which token is chosen."""
+    """Settings, such as a grammar, that can change the tokens, and that the check cannot follow."""
     prompt_tokens: int | None = None
     reply_tokens: int | None = None
     """Both as the server counted."""
@@ -113,26 +118,54 @@ class OwnReplies:
     trained: TrainedWeights | None
 
 
-def read_reply(request: str, response: str, sent: int = 0, *, request_redacted: bool = False) -> SealedReply:
-    """Parse the two bodies of an exchange. Raises `BadEvidence` if they are no chat request and reply."""
+def _sampler(asked: _Request, defaults: Mapping[str, float]) -> Sampler | None:
+    """Some servers ignore a request's min_p in silence, so it counts only as far as the server states one."""
+    if asked.temperature is None:
+        return None
+    min_p = defaults.get("min_p", 0)
+    if asked.min_p is not None:
+        min_p = min(min_p, asked.min_p)
+    top_p = defaults.get("top_p", 1) if asked.top_p is None else asked.top_p
+    return Sampler.at(asked.temperature, min_p, top_p)
+
+
+def read_reply(
+    request: str,
+    response: str,
+    sent: int = 0,
+    *,
+    request_redacted: bool = False,
+    defaults: Mapping[str, float] | None = None,
+) -> SealedReply:
+    """Parse the two bodies of an exchange. Raises `BadEvidence` if they are no chat request and reply.
+
+    `defaults` are the penalties and samplers that the server stated as its own.
+    """
     asked = decode(request.encode(), _Request)
     fields = decode(request.encode(), dict[str, Any])
     answered = decode(response.encode(), _Response)
     choice, usage = answered.choices[0], answered.usage or _Usage()
     if any(message.content is None for message in asked.messages):
         raise BadEvidence("has a message without text")
-    others = fields.keys() - _NO_EFFECT_AT_ZERO
+    # Mirostat takes the place of the other samplers.
+    applied = defaults_applied(defaults or {}, fields)
+    fields |= {name: value for name, value in applied.items() if name in (*PENALTIES, "mirostat")}
+    others = [
+        name
+        for name, value in fields.items()
+        if not (name in _UNDERSTOOD or is_added(name, value) or is_followed(name, value))
+    ]
     listed = choice.logprobs.content if choice.logprobs else None
     return SealedReply(
         messages=tuple({"role": message.role, "content": message.text} for message in asked.messages),
         answer=choice.message.text,
         thinking=choice.message.reasoning_content or choice.message.reasoning or "",
         ended=choice.finish_reason == "stop",
-        temperature=asked.temperature,
-        min_p=asked.min_p,
+        sampler=_sampler(asked, defaults or {}),
+        penalties=penalties_in(fields),
         reasoning_effort=asked.reasoning_effort,
         template_variables=asked.chat_template_kwargs or {},
-        other_fields=tuple(sorted(name for name in others if not is_added(name, fields[name]))),
+        other_fields=tuple(sorted(others)),
         prompt_tokens=usage.prompt_tokens,
         reply_tokens=usage.completion_tokens,
         tokens=tuple(choice.token_ids or [bytes(token.bytes or ()) for token in listed or ()]),

@@ -9,7 +9,7 @@ from benchseal_runners.authorship.margins import Precision, Step
 from benchseal_runners.authorship.vocabulary import Vocabulary
 
 BEST_TOKENS = 32
-"""How many logits are kept at each position."""
+"""How many log-probabilities are kept at each position."""
 
 TODAY = re.compile(r"""strftime_now\(\s*(["'])(.*?)\1\s*\)""")
 """Where a chat template asks for the date. The second group is its format."""
@@ -22,8 +22,6 @@ class Scorer(Protocol):
     vocabulary: Vocabulary
     template: str
     start_token: int | None
-    logit_offsets: Sequence[float]
-    """What may have been subtracted from a step's logits. Margins do not depend on it, but penalties do."""
 
     def render(
         self, messages: Sequence[Mapping[str, str]], variables: Mapping[str, object], today: datetime

@@ -20,6 +20,8 @@ T = TypeVar("T")
 
 SECONDS = 3600
 """For one request. A large model on a CPU reads a long prompt slowly."""
+OFFSETS = (5, 20, 40)
+"""Usual values of the top logit. The server gives only log-probabilities, which are about that much lower."""
 
 
 class _Candidate(msgspec.Struct):
@@ -49,9 +51,6 @@ class _Props(msgspec.Struct):
 
 
 class ServedModel:
-    logit_offsets: Sequence[float] = range(5, 45, 5)
-    """The server gives log-probabilities, which are the logits less about the top one."""
-
     def __init__(self, wire: Wire, precision: Precision) -> None:
         self._wire = wire
         props = self._ask("/props", None, _Props)
@@ -141,8 +140,8 @@ class ServedModel:
         positions = self._force(tokens[:at], [self._plain_token])
         if not positions:
             raise CannotProceed("The server gave no probabilities.", "Start it without speculative decoding.")
-        logits = {candidate.id: candidate.logprob for candidate in positions[0].top_logprobs}
-        return Step(tokens[at], {tokens[at]: min(logits.values()), **logits})
+        best = {candidate.id: candidate.logprob for candidate in positions[0].top_logprobs}
+        return Step(tokens[at], {tokens[at]: min(best.values()), **best}, OFFSETS)
 
     def _force(
         self, prompt: Sequence[int], tokens: Sequence[int], candidates: int = BEST_TOKENS
@@ -168,6 +167,6 @@ class _Unusable(CannotProceed):
 
 
 def _step(token: int, position: _Position) -> Step:
-    logits = {candidate.id: candidate.logprob for candidate in position.top_logprobs}
+    best = {candidate.id: candidate.logprob for candidate in position.top_logprobs}
     # A probability too small for a float comes as the lowest float of all.
-    return Step(token, logits | {token: max(position.logprob, -100.0)})
+    return Step(token, best | {token: max(position.logprob, -100.0)}, OFFSETS)

@@ -6,7 +6,7 @@ model's first choice, the other splits of the bytes around it are tried, and the
 
 import heapq
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from benchseal_runners.authorship.margins import Step
 from benchseal_runners.authorship.vocabulary import Placed, Text
@@ -15,7 +15,9 @@ Score = Callable[[Sequence[int], int], list[Step]]
 """Given a reply's first tokens, returns the step of each from a position on."""
 
 CHUNK = 256
-"""Tokens in a forward pass. After a better split is found, the rest of the chunk is scored again."""
+"""The most tokens to score at once. After a better split is found, the rest of the chunk is scored again."""
+FIRST_CHUNK = 16
+"""Chunks grow from this size, since a server takes its time for each token and most forgeries fail early."""
 BEHIND, AHEAD = 8, 3
 """How many tokens around a poor one may be split otherwise."""
 MOST_TRIES = 32
@@ -37,18 +39,15 @@ class Split:
             self.steps += score([placed.token for placed in self.path[:count]], len(self.steps))
 
 
-def best_split(score: Score, text: Text, first: list[Placed], limit: float, usual: float = 0) -> Split:
-    """Score a reply, starting from the split `first`. No token with a margin over `limit` is swapped in.
-
-    A margin up to `usual` is no reason to look for another split.
-    """
+def best_split(score: Score, text: Text, first: list[Placed], limit: float) -> Split:
+    """Score a reply, starting from the split `first`. No token with a margin over `limit` is swapped in."""
     split = Split(first)
     at = misfits = 0
     searched_to = -1
     while at < len(split.path) and misfits < ENOUGH_MISFITS:
         if at == len(split.steps):
-            split.score_to(score, at + CHUNK)
-        if split.steps[at].margin > usual and split.path[at].start > searched_to:
+            split.score_to(score, at + min(CHUNK, FIRST_CHUNK + at))
+        if split.steps[at].margin > 0 and split.path[at].start > searched_to:
             searched_to = split.path[at].start
             split = _search(score, text, split, at, limit)
             at = max(0, at - BEHIND)
@@ -99,12 +98,12 @@ def _branches(text: Text, split: Split, places: range, limit: float) -> Iterator
     """Yield each split that first differs at one of `places`, by a token that the model might have chosen."""
     for place in places:
         step = split.steps[place]
-        for token in step.logits:
+        for token in step.logprobs:
             if token == step.token or step.margin_of(token) > limit:
                 continue
             path = _swapped(text, split.path, place, token)
             if path is not None:
-                yield place, Split(path, [*split.steps[:place], Step(token, step.logits)], split.unsettled)
+                yield place, Split(path, [*split.steps[:place], replace(step, token=token)], split.unsettled)
 
 
 def _swapped(text: Text, path: list[Placed], place: int, token: int) -> list[Placed] | None:

@@ -15,7 +15,7 @@ from benchseal_runners.model.weights import Weights, is_needed
 _CHANGES_TOKENS = re.compile(
     r"(?<!\S)--(?:chat-template\S*|no-jinja|system-prompt\S*|reverse-prompt|ignore-eos|reasoning-budget"
     r"|lora\S*|enable-lora|control-vector\S*|grammar\S*|json-schema\S*|logit-bias|logits-processors"
-    r"|\w+-penalty|dry-multiplier|xtc-\w+|mirostat|typical\S*|context-shift|cache-reuse"
+    r"|\w+-penalty|dry-multiplier|xtc-\w+|mirostat|samplers|sampl\w+-seq|typical\S*|context-shift|cache-reuse"
     r"|rope-\S+|yarn-\S+|override-\S+|hf-overrides)(?![\w-])"
 )
 """Options of llama.cpp, vLLM and transformers serve under which a reply need not be the plain top tokens."""
