@@ -23,7 +23,7 @@ from benchseal_runners.host.solo_retry import SoloRetry
 from benchseal_runners.sandbox import Sandbox, open_sandbox
 from benchseal_runners.selfcheck.runner import default_jobs
 
-TARGETS = {"cpp": 4.0, "all": 2.0}
+TARGETS = {"cpp": 4.0, "all": 5.5}
 
 
 def timed(sandbox: Sandbox, task: Task, plain: bool) -> tuple[Tested, float]:

@@ -8,7 +8,7 @@ from benchseal_runners.exercism.corpus import load_corpus
 from benchseal_runners.exercism.languages import laid_out, reference_files, run_tests, testing, toolchains
 from benchseal_runners.exercism.languages.installing import command_for, mounts_for
 from benchseal_runners.exercism.languages.language import LOCKS
-from benchseal_runners.exercism.languages.table import NAMES
+from benchseal_runners.exercism.languages.table import NAMES, language_named
 from benchseal_runners.sandbox import Command, Mount, open_sandbox
 from tests.exercism.references import reference_outcome
 from tests.sandboxes import any_sandbox, require  # noqa: F401
@@ -64,6 +64,24 @@ def test_a_stub_fails_and_the_caches_change_nothing_that_is_printed(any_sandbox,
     task = SAMPLES[f"{language}/shelf-label"]
     ours, plain = (run(any_sandbox, task, reference_files(task), plain=plain) for plain in (False, True))
     assert timeless(ours.log) == timeless(plain.log)
+
+
+@pytest.mark.parametrize("language", ["java", "javascript"])
+def test_a_tuned_runtime_prints_the_same_failures(language):
+    task = SAMPLES[f"{language}/bus-fare"]
+    with open_sandbox(require("bubblewrap")) as sandbox:
+        ours, plain = (run(sandbox, task, {}, plain=plain) for plain in (False, True))
+    assert ours.run.tests.failed
+    # Gradle repeats a task's heading after a pause.
+    asides = re.compile(r"^(> Task .*|.*Daemon.*|)\n", re.MULTILINE)
+    assert timeless(asides.sub("", ours.log)) == timeless(asides.sub("", plain.log))
+
+
+def test_toolchains_keep_their_released_hashes_so_that_runs_resume():
+    released = {"java": "47f1a5747a42", "javascript": "bb2b5f9dcd42"}
+    assert {chain.language: chain.lock_sha256[:12] for chain in toolchains(released)} == released
+    edited = replace(language_named("java"), tuning={"JAVA_TOOL_OPTIONS": "-Xss64m"})
+    assert edited.toolchain.lock_sha256[:12] != released["java"]
 
 
 @pytest.mark.parametrize("language", NAMES)

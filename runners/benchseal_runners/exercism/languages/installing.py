@@ -116,7 +116,7 @@ def mounts_for(sandbox: Sandbox, task: Task) -> list[Mount]:
             )
 
     def add(script: str, inside: str, seed: Mapping[str, bytes]) -> None:
-        key = digest([language.toolchain, content_sha256(seed)])
+        key = digest([language.built, content_sha256(seed)])
         name = f"{Path(inside).name}-{key[:12]}"
 
         def fill(cache: Path) -> None:

@@ -1,4 +1,4 @@
-"""Java, under Gradle. The caches hold the JVM's loaded classes and each build script, compiled."""
+"""Java, under Gradle. The caches hold loaded classes, the libraries' hashes, and each build script."""
 
 import re
 import shutil
@@ -65,4 +65,9 @@ LANGUAGE = Language(
     reference=_reference,
     enable_tests=_enable_tests,
     seed=lambda task: files_among(task, *_BUILD_FILES),
+    faster_than={
+        "488ee2139191c805e48bb4be8777cc9716f5d2486a4e5022a4688548c448a571": (
+            "47f1a5747a427f8c430195698d27a05848f30d4e1dd7569fc38c4d221d75b8cb"
+        )
+    },
 )

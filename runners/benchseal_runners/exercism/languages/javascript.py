@@ -34,4 +34,9 @@ LANGUAGE = Language(
     variables={"npm_config_update_notifier": "false"},
     tuning={"NODE_OPTIONS": f"--require={CACHE}/start.js"},
     libraries=Libraries(_LOCK, _fetch, _versions, megabytes=12),
+    faster_than={
+        "db39ae580f4ce9b6785a4f2c5e3ef98cdb5fc6ef27cc173d93499a58bdc5eb1d": (
+            "bb2b5f9dcd425eef41919f49e305f8d32b346f162d1c04b1014285f2158f68f8"
+        )
+    },
 )

@@ -14,6 +14,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 
+from msgspec.structs import replace
+
 from benchseal.errors import CannotProceed
 from benchseal.format.files import file_sha256
 from benchseal.format.records import digest, sha256
@@ -86,6 +88,11 @@ class Language:
     """From the command's output and the report folder."""
     seed: Callable[[Task], Mapping[str, bytes]] = lambda task: {}
     """The build files from which `seed.sh` makes a cache. Only tasks with the same ones share it."""
+    faster_than: Mapping[str, str] = field(default_factory=dict)
+    """The hash of a kit that differs from a released one in speed alone, and that one's hash.
+
+    Runs record the latter, so those of both releases resume and compare. Any further edit ends that.
+    """
 
     @cached_property
     def environment(self) -> Environment:
@@ -97,6 +104,12 @@ class Language:
 
     @cached_property
     def toolchain(self) -> Toolchain:
+        """What a run records."""
+        built = self.built.lock_sha256
+        return replace(self.built, lock_sha256=self.faster_than.get(built, built))
+
+    @cached_property
+    def built(self) -> Toolchain:
         """Its hash covers all that decides how a test runs: packages, libraries, command and kit."""
         versions = {tool: self.environment.version(package) for tool, package in self.tools.items()}
         parts = [

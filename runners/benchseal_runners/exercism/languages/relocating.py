@@ -24,7 +24,7 @@ def relocated_mounts(language: Language, installed: list[Mount]) -> tuple[Path, 
     What differs from one command to the next is a link that leads each command to its own.
     """
     require_a_plain_path()
-    top = relocated_folder() / f"{language.name}-{digest(language.toolchain)[:12]}"
+    top = relocated_folder() / f"{language.name}-{digest(language.built)[:12]}"
     targets = {mount.inside: str(relocated(mount.host, mount.inside)) for mount in installed}
     targets |= {inside: own_mount(inside) for inside in (SEEDED, REPORT, "/tmp")}
     open_folder(top)

@@ -17,6 +17,15 @@ test {
 GRADLE
 cat > src/main/java/Warm.java <<'JAVA'
 record Warm(String word) {
+    enum Size { SHORT, LONG }
+    int length(Size size) {
+        var lengths = new java.util.HashMap<String, Integer>();
+        for (String part : word.split("[ ,]+")) lengths.merge(part, part.length(), Integer::sum);
+        switch (size) {
+            case SHORT: return lengths.size();
+            default: throw new IllegalStateException(String.format("%s", size));
+        }
+    }
     static java.util.List<Warm> all() { return java.util.stream.Stream.of("a").map(w -> new Warm(w + 1)).toList(); }
 }
 JAVA
@@ -26,18 +35,33 @@ import org.junit.jupiter.api.Test;
 
 class WarmTest {
     @Test void passes() { assertThat(Warm.all()).containsExactly(new Warm("a1")); }
+    @Test void throwing() {
+        assertThatExceptionOfType(ArithmeticException.class).isThrownBy(() -> Math.floorDiv(1, 0)).withMessage("/ by zero");
+    }
     @Test void fails() { assertThat(1).isEqualTo(2); }
 }
 JAVA
 
 # The JVM refuses an archive if jars on the class path name each other, so one empty jar names them all.
 {
+    echo Main-Class: org.gradle.launcher.Main
+    echo Add-Exports: jdk.compiler/com.sun.tools.javac.{api,util}
+    echo Add-Opens: java.base/java.{lang,lang.invoke,util}
     echo -n Class-Path:
     (cd $cache && printf '  %s\n' ../java/share/gradle-*/lib/*.jar)
 } > manifest
 jar --create --file $cache/gradle.jar --manifest manifest
 
-ARCHIVE=-XX:ArchiveClassesAtExit=$cache/gradle.jsa gradle --init-script $cache/init.gradle test
+ARCHIVE=-XX:ArchiveClassesAtExit=$cache/gradle.jsa TESTS_ARCHIVE=-XX:DumpLoadedClassList=$PWD/loaded \
+    gradle --init-script $cache/init.gradle test
 [[ -s /report/tests ]]
+
+# Only the JDK's classes and Gradle's: a task's own come before the libraries on its class path.
+grep -Evi 'junit|assertj|opentest4j' loaded > classes
+java -Xshare:dump -XX:+UseG1GC -XX:SharedClassListFile=classes -XX:SharedArchiveFile=$cache/tests.jsa -Xlog:disable
+
 JDK_JAVA_OPTIONS=-Xshare:on gradle --version
 cp -a "$GRADLE_USER_HOME" $cache/gradle
+hashes=$(echo .gradle/*/fileHashes)
+mkdir -p "$cache/project/${hashes#.gradle/}"
+cp "$hashes"/{resourceHashesCache.bin,fileHashes.lock} "$cache/project/${hashes#.gradle/}"

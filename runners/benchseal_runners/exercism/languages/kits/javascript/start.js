@@ -2,4 +2,6 @@
 if (process.argv[1]?.endsWith('/jest')) {
   process.argv.splice(2, 0, `--testResultsProcessor=${__dirname}/inventory.js`);
   delete process.env.NODE_OPTIONS;
+  // Babel is done before optimising it would pay. A hot loop is still optimised, some milliseconds later.
+  require('v8').setFlagsFromString('--interrupt-budget=2000000 --semi-space-growth-factor=16');
 }
