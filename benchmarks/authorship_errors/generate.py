@@ -1,4 +1,4 @@
-"""Ask a server for programs at temperature 0, and keep its replies for `judge.py`.
+"""Ask a server for programs, and keep its replies for `judge.py`.
 
 The prompts are IPO's, for MBPP's problems. Replies that the file already holds are not asked for again.
 """
@@ -14,8 +14,10 @@ import httpx
 
 from benchseal_runners.ipo.asking import program_prompt
 from benchseal_runners.ipo.problems import load_problems, problems_file
-from benchseal_runners.model.address import free_address
+from benchseal_runners.model.address import free_address, parse_address
+from benchseal_runners.model.context import stated_defaults
 from benchseal_runners.model.processes import serving
+from benchseal_runners.model.wire import connect
 
 
 def wait_for(server, url: str) -> None:
@@ -37,6 +39,7 @@ def main() -> int:
     parser.add_argument("--replies", type=int, default=60)
     parser.add_argument("--max-tokens", type=int, default=256)
     parser.add_argument("--concurrency", type=int, default=1)
+    parser.add_argument("--fields", type=json.loads, default={}, help="as model.extra_body, in JSON")
     options = parser.parse_args()
     lines = options.out.read_text().splitlines() if options.out.exists() else []
     done = {json.loads(line)["problem"] for line in lines}
@@ -53,12 +56,15 @@ def main() -> int:
             "max_tokens": options.max_tokens,
             "logprobs": True,
             "top_logprobs": 1,
+            **options.fields,
         }
         response = httpx.post(f"{url}/v1/chat/completions", json=request, timeout=3600, trust_env=False)
-        return {"problem": problem.id, "request": request, "response": response.json()}
+        return {"problem": problem.id, "request": request, "response": response.json(), "defaults": defaults}
 
     with serving(["/bin/sh", "-c", options.command.replace("{port}", str(port))]) as server:
         wait_for(server, url)
+        with connect(parse_address(url), "") as wire:
+            defaults = stated_defaults(wire, options.name)
         with ThreadPoolExecutor(options.concurrency) as pool, options.out.open("a") as out:
             for row in pool.map(ask, problems):
                 print(json.dumps(row), file=out, flush=True)
