@@ -59,6 +59,12 @@ def test_the_code_is_not_root_and_cannot_become_it(sandbox, sleeper):
     assert [int(fields[name], 16) for name in ("CapEff", "CapPrm", "NoNewPrivs")] == [0, 0, 1]
 
 
+def test_the_code_is_the_first_to_be_ended_when_memory_runs_out(sandbox, sleeper):
+    with sandbox.folder("task") as folder, sandbox.start(Command(str(sleeper).split(), folder)):
+        until(sleeper.running)
+        assert Path(f"/proc/{sleeper.running()[0].pid}/oom_score_adj").read_text() == "1000\n"
+
+
 def test_only_harmless_devices_can_be_opened(sandbox):
     harmless = "core fd full mqueue null ptmx pts random shm stderr stdin stdout tty urandom zero"
     assert set(shell(sandbox, "ls /dev 2>/dev/null").text.split()) <= set(harmless.split())

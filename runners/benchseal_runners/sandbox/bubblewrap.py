@@ -120,6 +120,9 @@ class Bubblewrap(Backend):
                 if not os.geteuid():
                     _keep_all_ids(first)
                 os.sched_setaffinity(first, cpus)
+                # A host or container that runs out of memory ends this first, and not the run.
+                with suppress(OSError):
+                    Path(f"/proc/{first}/oom_score_adj").write_text("1000")
                 os.write(hold, b".")
 
         if (said := os.read(process.stdout.fileno(), 1)) != b".":

@@ -224,6 +224,7 @@ class Docker(Backend):
             nano_cpus=record.cpus * 10**9 if "cpus" in record.enforced else None,
             mem_limit=limits.memory_mib * 2**20,
             memswap_limit=limits.memory_mib * 2**20,
+            oom_score_adj=1000,
             pids_limit=limits.processes + command.threads,
             ulimits=[Ulimit(name="core", soft=0, hard=0)],
             tmpfs={"/tmp": f"rw,exec,nosuid,nodev,mode=1777,size={limits.tmp_mib}m"},

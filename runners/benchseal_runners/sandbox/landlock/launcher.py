@@ -15,6 +15,7 @@ import socket
 import struct
 import sys
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import NoReturn, TypedDict
 
 _SET_FILTER, _NEW_LISTENER, _WAIT_KILLABLE = 1, 8, 32
@@ -79,6 +80,8 @@ def _become_the_command(order: Order, to_broker: socket.socket) -> NoReturn:
     numbers = order["numbers"]
     os.chdir(order["folder"])
     os.sched_setaffinity(0, order["cpus"])
+    with suppress(OSError), open("/proc/self/oom_score_adj", "wb", buffering=0) as rank:
+        rank.write(b"1000")  # A host or container that runs out of memory ends this first, and not the run.
     _restrict_files(order)
     _LIBC.prctl(_PR_CAP_AMBIENT, _CLEAR_ALL, 0, 0, 0)
     if (user := order["user"]) is not None:
