@@ -15,7 +15,7 @@ from benchseal.analysis.scores import paired
 from benchseal.analysis.speed import Speed
 from benchseal.analysis.statistics import holm
 from benchseal.analysis.view import score_of
-from benchseal.protocols.shared.model import ModelUse
+from benchseal.protocols.shared.model_use import ModelUse
 from benchseal.protocols.shared.rates import wilson
 from benchseal.verifier.standing import LinkCheck, Standing
 

@@ -10,12 +10,8 @@ from msgspec.structs import replace
 
 from benchseal.errors import CannotProceed
 from benchseal.format.records import decode, sha256
-from benchseal.protocols.shared.model import (
-    TRANSCRIPT,
-    Abandoned,
-    Bodies,
-    Ready,
-    Usage,
+from benchseal.protocols.shared.model import TRANSCRIPT, Abandoned, Bodies, Ready, Usage
+from benchseal.protocols.shared.model_checks import (
     exchange_contradictions,
     note_deviations,
     parameter_deviations,

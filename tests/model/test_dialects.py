@@ -5,7 +5,8 @@ import json
 import pytest
 
 from benchseal.errors import CannotProceed
-from benchseal.protocols.shared.model import Abandoned, Ready, model_use
+from benchseal.protocols.shared.model import Abandoned, Ready
+from benchseal.protocols.shared.model_use import model_use
 from benchseal.protocols.shared.replies import THINK, Message, split_thinking
 from benchseal_runners.model.answerers import fewest_tokens
 from benchseal_runners.model.responses import read_response

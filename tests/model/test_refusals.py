@@ -4,7 +4,9 @@ import pytest
 from msgspec.structs import replace
 
 from benchseal.errors import CannotProceed
-from benchseal.protocols.shared.model import ModelIdentity, Ready, exchange_contradictions, task_use
+from benchseal.protocols.shared.model import ModelIdentity, Ready
+from benchseal.protocols.shared.model_checks import exchange_contradictions
+from benchseal.protocols.shared.model_use import task_use
 from benchseal_runners.model import RefusalLimit
 from tests.model.bench import QUESTION
 from tests.model_double import DROP, FILTERED, HANG, OUTPUT_LIMIT, UNPARSED, Fault, reply

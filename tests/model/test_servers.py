@@ -10,7 +10,8 @@ import psutil
 import pytest
 
 from benchseal.errors import CannotProceed
-from benchseal.protocols.shared.model import Abandoned, CommandRan, Ready, ServerUse, note_deviations
+from benchseal.protocols.shared.model import Abandoned, CommandRan, Ready, ServerUse
+from benchseal.protocols.shared.model_checks import note_deviations
 from tests import model_double
 from tests.gpus import pretend_gpus
 from tests.model.bench import QUESTION, Bench

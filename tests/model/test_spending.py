@@ -1,7 +1,8 @@
 import pytest
 
 from benchseal.errors import CannotProceed
-from benchseal.protocols.shared.model import Abandoned, Prices, exchanges_in, model_use
+from benchseal.protocols.shared.model import Abandoned, Prices, exchanges_in
+from benchseal.protocols.shared.model_use import model_use
 from benchseal_runners.model import under_test
 from tests.model.bench import QUESTION, model_with
 from tests.model_double import DROP, Fault, reply

@@ -9,7 +9,7 @@ from benchseal.analysis.scores import Score, paired
 from benchseal.analysis.speed import Speed, TokensPerSecond, tokens_text
 from benchseal.format.records import Record
 from benchseal.format.text import counted, duration
-from benchseal.protocols.shared.model import dollars
+from benchseal.protocols.shared.model_use import dollars
 from benchseal.protocols.shared.rates import Interval
 
 OVERLAPPED = "Tasks that run at once share the machine or the server, so their own times are not comparable."
@@ -117,7 +117,7 @@ class Speedup(Record, frozen=True):
         digits = 2 if ratio < 1.5 else 1
         span = " to ".join(f"{bound:,.{digits}f}" for bound in sorted(bounds))
         text = f"{ratio:,.{digits}f} times {'faster' if is_faster else 'slower'}"
-        return (f"{text} ({span})" if span else text) + "*" * self.overlapped
+        return f"{text} ({span or 'no interval'}){'*' * self.overlapped}"
 
 
 def log_times(result: Result, *, of_model: bool = False) -> Mapping[str, float]:

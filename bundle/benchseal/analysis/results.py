@@ -14,7 +14,8 @@ from benchseal.format.claims import CLAIMS, Claim, Status
 from benchseal.format.provenance import Repository
 from benchseal.format.records import Record, digest
 from benchseal.format.run_folder import Layer
-from benchseal.protocols.shared.model import ModelUse, ServerUse
+from benchseal.protocols.shared.model import ServerUse
+from benchseal.protocols.shared.model_use import ModelUse
 from benchseal.verifier.standing import DECLARED, Standing
 
 Trust = Literal["verified", "untrusted", "unsealed"]

@@ -16,7 +16,8 @@ from benchseal.format.claims import Summary
 from benchseal.format.evidence import Evidence
 from benchseal.format.records import Record, digest, plain
 from benchseal.format.run_folder import Opened, Started
-from benchseal.protocols.shared.model import TRANSCRIPT, ModelIdentity, ServerUse, concurrency_of, task_use
+from benchseal.protocols.shared.model import TRANSCRIPT, ModelIdentity, ServerUse, concurrency_of
+from benchseal.protocols.shared.model_use import task_use
 from benchseal.protocols.shared.replies import exchanges_with_bodies
 
 EvidenceT = TypeVar("EvidenceT", bound=Evidence[Any, Any, Any], covariant=True)

@@ -14,14 +14,15 @@ from msgspec import UNSET, UnsetType
 from benchseal.format.claims import Deviation, Summary
 from benchseal.format.evidence import Evidence, Protocol, conclude
 from benchseal.format.records import Count, Problem, Record
-from benchseal.protocols.shared import model
+from benchseal.protocols.shared import model, model_checks, model_use
 from benchseal.protocols.shared.endpoint import (
     endpoint_deviations,
     request_deviations,
     scored_faults,
     truncated_units,
 )
-from benchseal.protocols.shared.model import Exchange, ModelIdentity, ModelNote, ModelUse, Temperature
+from benchseal.protocols.shared.model import Exchange, ModelIdentity, ModelNote, Temperature
+from benchseal.protocols.shared.model_use import ModelUse
 from benchseal.protocols.shared.older import later_than_format_2
 from benchseal.protocols.shared.testbed import SandboxRecord, sandbox_deviations
 
@@ -141,7 +142,10 @@ def _contradictions(evidence: ItemsEvidence) -> Iterator[Problem]:
         yield evidence.contradiction("has a verdict for which failing is better")
     for entry in evidence.units.values():
         item = entry.result
-        faults = [*score_faults(spec.scores, item.scores), *model.exchange_contradictions(item.exchanges)]
+        faults = [
+            *score_faults(spec.scores, item.scores),
+            *model_checks.exchange_contradictions(item.exchanges),
+        ]
         if item.exchanges and not spec.model:
             faults.append("has requests, but the plan names no model")
         yield from (evidence.contradiction(fault, entry) for fault in faults)
@@ -150,8 +154,10 @@ def _contradictions(evidence: ItemsEvidence) -> Iterator[Problem]:
 def _setup_deviations(evidence: ItemsEvidence) -> Iterator[Deviation]:
     if evidence.plan.spec.sandbox:
         yield from sandbox_deviations(evidence.plan.spec.sandbox)
-    yield from model.extra_body_deviations(evidence.plan.spec.model, model.exchanges_in(evidence.units))
-    yield from model.note_deviations(note.result for note in evidence.notes)
+    yield from model_checks.extra_body_deviations(
+        evidence.plan.spec.model, model.exchanges_in(evidence.units)
+    )
+    yield from model_checks.note_deviations(note.result for note in evidence.notes)
 
 
 def summarise(evidence: ItemsEvidence) -> ItemsSummary:
@@ -186,7 +192,7 @@ def _summary_with(evidence: ItemsEvidence, deviations: Iterable[Deviation]) -> I
         done=len(items),
         refused=refused,
         scores=tallies,
-        model_use=model.task_use(spec.model, exchanges) if spec.model else None,
+        model_use=model_use.task_use(spec.model, exchanges) if spec.model else None,
         timeouts=sum(item.timed_out for item in items.values()) or UNSET,
     )
 

@@ -13,7 +13,7 @@ from benchseal.protocols.imported.evidence import (
 )
 from benchseal.protocols.imported.formats import FORMATS
 from benchseal.protocols.imported.results import Number, Reason, Usage, Verdict
-from benchseal.protocols.shared.model import dollars
+from benchseal.protocols.shared.model_use import dollars
 from benchseal.wording import Meaning
 from benchseal.wording.items import shown
 

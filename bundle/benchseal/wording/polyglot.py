@@ -6,7 +6,8 @@ from benchseal.format.text import counted
 from benchseal.protocols.polyglot.records import PolyglotEvidence
 from benchseal.protocols.polyglot.summary import PolyglotSummary
 from benchseal.protocols.polyglot.understated import misread_tasks
-from benchseal.protocols.shared.model import REFUSALS, concurrency_of, declared, dollars
+from benchseal.protocols.shared.model import REFUSALS, concurrency_of, declared
+from benchseal.protocols.shared.model_use import dollars
 from benchseal.protocols.shared.rates import wilson
 from benchseal.wording import Meaning
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from benchseal.analysis.speed import Speed, speed_of
 from benchseal.format.text import duration, percent
-from benchseal.protocols.shared.model import cost, dollars
+from benchseal.protocols.shared.model_use import cost, dollars
 from benchseal_runners.api import Trouble, UnitReport
 
 TROUBLE_TIMES = 3

@@ -17,15 +17,8 @@ from msgspec.structs import replace
 from benchseal.console import say
 from benchseal.errors import BenchsealError, CannotProceed
 from benchseal.format.records import sha256
-from benchseal.protocols.shared.model import (
-    OWN_PURPOSES,
-    REFUSALS,
-    Bodies,
-    Exchange,
-    Outcome,
-    cost,
-    worst_case,
-)
+from benchseal.protocols.shared.model import OWN_PURPOSES, REFUSALS, Bodies, Exchange, Outcome
+from benchseal.protocols.shared.model_use import cost, worst_case
 from benchseal.protocols.shared.replies import Message
 from benchseal.sealing.redaction import Redactor
 from benchseal_runners.api import Attachments

@@ -7,7 +7,8 @@ from filelock import FileLock
 from benchseal.errors import CannotProceed
 from benchseal.format.atomic import write_atomically
 from benchseal.format.files import FolderFiles
-from benchseal.protocols.shared.model import Prices, cost, dollars, exchanges_in
+from benchseal.protocols.shared.model import Prices, exchanges_in
+from benchseal.protocols.shared.model_use import cost, dollars
 from benchseal.verifier.summaries import recompute
 
 

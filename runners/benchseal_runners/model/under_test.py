@@ -15,7 +15,8 @@ from benchseal.console import say
 from benchseal.errors import CannotProceed
 from benchseal.format.files import file_sha256
 from benchseal.format.run_folder import RunnerName
-from benchseal.protocols.shared.model import Abandoned, ModelIdentity, Prices, Served, dollars, exchanges_in
+from benchseal.protocols.shared.model import Abandoned, ModelIdentity, Prices, Served, exchanges_in
+from benchseal.protocols.shared.model_use import dollars
 from benchseal.sealing.redaction import Redactor
 from benchseal_runners.api import Check, Download, StageContext
 from benchseal_runners.model.address import Address, free_address, parse_address

@@ -26,7 +26,8 @@ from benchseal.protocols.polyglot.records import (
     unit_ids,
 )
 from benchseal.protocols.shared.corpus import language_of
-from benchseal.protocols.shared.model import REFUSALS, dollars, model_use
+from benchseal.protocols.shared.model import REFUSALS
+from benchseal.protocols.shared.model_use import dollars, model_use
 from benchseal.verifier.summaries import RunnerOutcome
 from benchseal.wording.deviations import deviation_sentence
 from benchseal_runners.api import (

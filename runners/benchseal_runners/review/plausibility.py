@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from typing import Literal
 
 from benchseal.format.records import Record
-from benchseal.protocols.shared.model import ServerUse, exchanges_in, task_use
+from benchseal.protocols.shared.model import ServerUse, exchanges_in
+from benchseal.protocols.shared.model_use import task_use
 from benchseal.verifier.summaries import RunnerOutcome
 
 TOKENS_A_CORE = 1000

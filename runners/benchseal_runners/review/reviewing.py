@@ -12,7 +12,8 @@ from benchseal.format.atomic import write_atomically
 from benchseal.format.authorship import AuthorshipOutcome
 from benchseal.format.records import Record, decode, encode
 from benchseal.format.replay import CONVERSATION, Finding, ReplayOutcome
-from benchseal.protocols.shared.model import api_ms, exchanges_in
+from benchseal.protocols.shared.model import exchanges_in
+from benchseal.protocols.shared.model_use import api_ms
 from benchseal.verifier.results import Verification
 from benchseal.verifier.standing import CONFIRMED_PERCENT, LinkName, answered_units
 from benchseal.verifier.summaries import RunnerOutcome

@@ -7,15 +7,8 @@ from typing import Any
 from benchseal.analysis.transcripts import ChatMessage, reply_messages, request_messages
 from benchseal.format.run_folder import Entry
 from benchseal.format.text import counted
-from benchseal.protocols.shared.model import (
-    TRANSCRIPT,
-    Bodies,
-    Exchange,
-    ModelIdentity,
-    ModelUse,
-    dollars,
-    exchanges_in,
-)
+from benchseal.protocols.shared.model import TRANSCRIPT, Bodies, Exchange, ModelIdentity, exchanges_in
+from benchseal.protocols.shared.model_use import ModelUse, dollars
 from benchseal.protocols.shared.replies import read_transcript
 from benchseal_site.html.excerpts import HELD_CHARACTERS, Whole, excerpt
 from benchseal_site.html.markup import Content, aside, chip, clip, folded, link, muted, notice, tag

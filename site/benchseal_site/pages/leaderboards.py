@@ -11,7 +11,7 @@ from benchseal.analysis.ranking.tables import rank
 from benchseal.analysis.scores import Tally
 from benchseal.format.claims import CLAIMS
 from benchseal.format.text import counted
-from benchseal.protocols.shared.model import dollars
+from benchseal.protocols.shared.model_use import dollars
 from benchseal.verifier.standing import Standing
 from benchseal_site.build.published import Published, compare_address, side_name
 from benchseal_site.html.charts import Point, figure, points

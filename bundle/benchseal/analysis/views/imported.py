@@ -14,7 +14,7 @@ from benchseal.analysis.view import TaskRow, View, score_of, task_row
 from benchseal.format.records import digest
 from benchseal.protocols.imported.evidence import ImportedEvidence, ImportedSummary, within
 from benchseal.protocols.imported.results import Number, Sample
-from benchseal.protocols.shared.model import ModelUse
+from benchseal.protocols.shared.model_use import ModelUse
 from benchseal.wording import imported as wording
 
 

@@ -34,7 +34,8 @@ from benchseal.protocols.ipo.records import (
 )
 from benchseal.protocols.ipo.rows import task_rows
 from benchseal.protocols.ipo.tasks import IpoTask, make_tasks
-from benchseal.protocols.shared.model import REFUSALS, api_ms, exchanges_in, unanswered_in
+from benchseal.protocols.shared.model import REFUSALS, exchanges_in, unanswered_in
+from benchseal.protocols.shared.model_use import api_ms
 from benchseal.wording.ipo import on_split, program_verdict, source_title
 
 SPLITS = ("train", "test")

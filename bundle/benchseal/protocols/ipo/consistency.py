@@ -24,13 +24,8 @@ from benchseal.protocols.ipo.records import (
 from benchseal.protocols.ipo.tasks import IpoTask, make_tasks, sample_tasks
 from benchseal.protocols.ipo.values import same_text
 from benchseal.protocols.shared.endpoint import scored_faults
-from benchseal.protocols.shared.model import (
-    Exchange,
-    Unanswered,
-    exchange_contradictions,
-    exchanges_in,
-    unanswered_in,
-)
+from benchseal.protocols.shared.model import Exchange, Unanswered, exchanges_in, unanswered_in
+from benchseal.protocols.shared.model_checks import exchange_contradictions
 from benchseal.protocols.shared.overlaps import overlaps
 
 NoReply = Callable[[Sequence[Exchange]], Unanswered | None]

@@ -15,12 +15,12 @@ from benchseal.protocols.shared.model import (
     Exchange,
     ModelIdentity,
     ModelNote,
-    ModelUse,
     Refusal,
     Temperature,
     Unanswered,
     refusal_in,
 )
+from benchseal.protocols.shared.model_use import ModelUse
 from benchseal.protocols.shared.testbed import SandboxRecord, Toolchain
 
 PROBLEMS = "problems.jsonl"

@@ -24,7 +24,7 @@ from benchseal.protocols.ipo.records import (
     refused_units,
 )
 from benchseal.protocols.ipo.tasks import make_tasks
-from benchseal.protocols.shared import model
+from benchseal.protocols.shared import model, model_checks, model_use
 from benchseal.protocols.shared.endpoint import endpoint_deviations, request_deviations, truncated_units
 from benchseal.protocols.shared.testbed import sandbox_deviations, toolchain_deviations
 
@@ -74,10 +74,10 @@ def _exchanges(evidence: IpoEvidence) -> list[model.Exchange]:
     return [*_unit_exchanges(evidence), *model.exchanges_in(evidence.notes)]
 
 
-def task_use(evidence: IpoEvidence) -> model.ModelUse | None:
+def task_use(evidence: IpoEvidence) -> model_use.ModelUse | None:
     """What the finished units used: the figures to show, for every version. None without a model."""
     identity = evidence.plan.spec.model
-    return model.task_use(identity, _unit_exchanges(evidence)) if identity else None
+    return model_use.task_use(identity, _unit_exchanges(evidence)) if identity else None
 
 
 def _mostly_refused(evidence: IpoEvidence) -> bool:
@@ -101,9 +101,9 @@ def setup_deviations(evidence: IpoEvidence) -> Iterator[Deviation]:
         yield Deviation("reference-timeout", "noted", str(reference_seconds(spec.source)), ", ".join(slow))
     yield from sandbox_deviations(spec.sandbox)
     yield from toolchain_deviations([spec.python])
-    yield from model.parameter_deviations(spec.sampling, _exchanges(evidence))
-    yield from model.extra_body_deviations(spec.model, _exchanges(evidence))
-    yield from model.note_deviations(note.result for note in evidence.notes)
+    yield from model_checks.parameter_deviations(spec.sampling, _exchanges(evidence))
+    yield from model_checks.extra_body_deviations(spec.model, _exchanges(evidence))
+    yield from model_checks.note_deviations(note.result for note in evidence.notes)
 
 
 def summarise(evidence: IpoEvidence) -> IpoSummary:
@@ -159,7 +159,7 @@ def summary_with(evidence: IpoEvidence, deviations: Iterable[Deviation]) -> IpoS
             for kind in KINDS
             if asked[kind]
         },
-        model_use=model.model_use(spec.model, _exchanges(evidence)) if spec.model else None,
+        model_use=model_use.model_use(spec.model, _exchanges(evidence)) if spec.model else None,
     )
     use = task_use(evidence)
     if use is None:

@@ -8,13 +8,8 @@ from benchseal.format.run_folder import Entry
 from benchseal.protocols.polyglot.records import PURPOSES, Attempt, PolyglotEvidence, Rules, TaskRun, unit_ids
 from benchseal.protocols.shared.corpus import corpus_contradictions
 from benchseal.protocols.shared.endpoint import scored_faults
-from benchseal.protocols.shared.model import (
-    FINAL,
-    Exchange,
-    Ready,
-    exchange_contradictions,
-    exchanges_in,
-)
+from benchseal.protocols.shared.model import FINAL, Exchange, Ready, exchanges_in
+from benchseal.protocols.shared.model_checks import exchange_contradictions
 from benchseal.protocols.shared.overlaps import ROUNDING_MS, overlaps
 
 

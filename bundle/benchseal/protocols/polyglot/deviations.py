@@ -9,9 +9,8 @@ from benchseal.format.records import brief, sha256
 from benchseal.protocols.polyglot.records import PolyglotEvidence, PolyglotSpec, Rules
 from benchseal.protocols.selfcheck import SelfcheckEvidence
 from benchseal.protocols.shared.endpoint import endpoint_deviations
-from benchseal.protocols.shared.model import (
-    Ready,
-    exchanges_in,
+from benchseal.protocols.shared.model import Ready, exchanges_in
+from benchseal.protocols.shared.model_checks import (
     extra_body_deviations,
     note_deviations,
     parameter_deviations,

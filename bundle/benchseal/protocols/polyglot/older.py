@@ -16,7 +16,7 @@ from benchseal.protocols.polyglot.consistency import contradictions
 from benchseal.protocols.polyglot.deviations import setup_deviations
 from benchseal.protocols.polyglot.records import PolyglotEvidence, PolyglotNote, PolyglotSpec, TaskRun
 from benchseal.protocols.polyglot.summary import PolyglotSummary, TaskResult, summarise, summary_with
-from benchseal.protocols.shared.model import model_use, task_use
+from benchseal.protocols.shared.model_use import model_use, task_use
 from benchseal.protocols.shared.older import as_claimed, later_than_format_1, later_than_format_2
 
 PolyglotProtocol = Protocol[PolyglotSpec, TaskRun, PolyglotNote, PolyglotSummary]

@@ -27,14 +27,11 @@ from benchseal.protocols.shared.model import (
     REFUSALS,
     Exchange,
     ModelIdentity,
-    ModelUse,
     Ready,
-    api_ms,
     exchanges_in,
-    model_use,
     mostly_refused,
-    task_use,
 )
+from benchseal.protocols.shared.model_use import ModelUse, api_ms, model_use, task_use
 
 CountUse = Callable[[ModelIdentity, Iterable[Exchange]], ModelUse]
 

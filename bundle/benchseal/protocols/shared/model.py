@@ -1,15 +1,13 @@
 """What runners record of a model and of their calls to it. Frozen with the protocols that use it."""
 
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Annotated, Any, Literal, get_args
 
 import msgspec
 from msgspec import UNSET, UnsetType
 
-from benchseal.format.claims import Deviation
 from benchseal.format.evidence import Evidence
-from benchseal.format.records import Count, Instant, Record, Sha256, brief
+from benchseal.format.records import Count, Instant, Record, Sha256
 
 TRANSCRIPT = "exchanges.jsonl"
 """The attachment that holds one `Bodies` a line, in the order of its record's exchanges."""
@@ -223,78 +221,6 @@ class AskedAgain(Note, frozen=True, tag="model-asked-again"):
 ModelNote = CommandRan | Ready | ServerUse | Abandoned | AskedAgain
 
 
-class ModelUse(Record, frozen=True):
-    """Totals for a summary."""
-
-    requests: Count = 0
-    api_ms: Count = 0
-    input_tokens: Count = 0
-    output_tokens: Count = 0
-    cut_offs: Count = 0
-    uncounted: Count = 0
-    """Requests that may have been billed, but came with no token counts. They cost their worst case."""
-    cost_microusd: Count | None = None
-    """None without prices."""
-
-
-def worst_case(prices: Prices, request_bytes: int, parameters: Mapping[str, Any]) -> int:
-    """Give the most that a request can cost: a token for each byte, and all the output that it allows."""
-    limits = [limit for name in OUTPUT_LIMITS if type(limit := parameters.get(name)) is int]
-    return _microusd(request_bytes * prices.input + max([0, *limits]) * prices.output)
-
-
-def _microusd(priced_tokens: int) -> int:
-    return -(-priced_tokens // 10**6)
-
-
-def _uncounted(exchange: Exchange) -> bool:
-    may_be_billed = exchange.outcome in (*GENERATED, "timeout", "unanswered", "content-filter")
-    dropped = exchange.outcome == "endpoint-refusal" and exchange.status is None
-    had_begun = exchange.first_token_ms is not UNSET
-    return exchange.usage is None and (may_be_billed or dropped or had_begun)
-
-
-def cost(prices: Prices, exchange: Exchange) -> int:
-    """Give a request's cost in millionths of a dollar, rounded up."""
-    if usage := exchange.usage:
-        written = usage.cache_write_tokens or 0
-        write_price = prices.input * 5 // 4 if prices.cache_write is UNSET else prices.cache_write
-        fresh = (usage.input_tokens - usage.cached_tokens - written) * prices.input
-        cached = usage.cached_tokens * prices.cached_input + written * write_price
-        return _microusd(fresh + cached + usage.output_tokens * prices.output)
-    return worst_case(prices, exchange.request_bytes, exchange.parameters) if _uncounted(exchange) else 0
-
-
-def model_use(model: ModelIdentity, exchanges: Iterable[Exchange]) -> ModelUse:
-    """Add up all of these requests, whatever they were for."""
-    every = list(exchanges)
-    usages = [exchange.usage for exchange in every if exchange.usage]
-    return ModelUse(
-        requests=len(every),
-        api_ms=sum(exchange.duration_ms for exchange in every),
-        input_tokens=sum(usage.input_tokens for usage in usages),
-        output_tokens=sum(usage.output_tokens for usage in usages),
-        cut_offs=sum(item.cut_off for item in every if item.purpose not in OWN_PURPOSES),
-        uncounted=sum(map(_uncounted, every)),
-        cost_microusd=sum(cost(model.prices, exchange) for exchange in every) if model.prices else None,
-    )
-
-
-def task_use(model: ModelIdentity, exchanges: Iterable[Exchange]) -> ModelUse:
-    """Add up what tasks used. Every figure that is shown for a task, or for all tasks, is defined here.
-
-    Warm-ups and probes are left out. A failed try counts as a request, and may cost, but is not API time.
-    """
-    asked = [exchange for exchange in exchanges if exchange.purpose not in OWN_PURPOSES]
-    return msgspec.structs.replace(model_use(model, asked), api_ms=api_ms(asked))
-
-
-def api_ms(exchanges: Iterable[Exchange]) -> int:
-    """Add up the time of the tasks' requests, without probes and failed tries."""
-    asked = (exchange for exchange in exchanges if exchange.purpose not in OWN_PURPOSES)
-    return sum(exchange.duration_ms for exchange in asked if exchange.outcome in FINAL)
-
-
 def refusal_in(exchanges: Sequence[Exchange]) -> Refusal | None:
     """Give the refusal in which these requests ended, if any."""
     return next((refusal for refusal in REFUSALS if exchanges and exchanges[-1].outcome == refusal), None)
@@ -333,78 +259,15 @@ def exchanges_in(value: object) -> Iterator[Exchange]:
             waiting.append(tuple(value.values()))
 
 
-def parameter_deviations(asked: Mapping[str, Any], exchanges: Iterable[Exchange]) -> Iterator[Deviation]:
-    """Report each parameter that the service refused, or that a request did not carry as `asked`."""
-    every = list(exchanges)
-    refused = {exchange.refused_parameter for exchange in every if exchange.refused_parameter}
-    answered = [item for item in every if item.outcome == "reply" and item.purpose not in OWN_PURPOSES]
-    for name, value in asked.items():
-        sent = Counter(_as_sent(name, value, exchange.parameters) for exchange in answered)
-        for how, count in sent.items():
-            if how is not None:
-                code = "parameter-refused" if name in refused else "parameter-not-as-asked"
-                yield Deviation(code, "noted", brief(value), how, name, count, len(answered))
-
-
-def _as_sent(name: str, value: object, parameters: Mapping[str, Any]) -> str | None:
-    if name in parameters:
-        return None if parameters[name] == value else brief(parameters[name])
-    if name == "max_tokens" and parameters.get("max_completion_tokens") == value:
-        return "max_completion_tokens"
-    return "absent"
-
-
-def _most_at_once(notes: Iterable[object]) -> int:
+def most_at_once(notes: Iterable[object]) -> int:
     return max((note.at_once for note in notes if isinstance(note, Ready)), default=1)
 
 
 def concurrency_of(evidence: Evidence[Any, Any, Any]) -> int:
     """Give the most tasks that any session put to the model at once. Above 1, no times are comparable."""
-    return _most_at_once(note.result for note in evidence.notes)
-
-
-def extra_body_deviations(model: ModelIdentity | None, exchanges: Iterable[Exchange]) -> Iterator[Deviation]:
-    """Report the user's own request fields, and each that a request did not carry."""
-    if model and model.extra_body:
-        yield Deviation("extra-body", "lowering", "", brief(model.extra_body))
-        yield from parameter_deviations(model.extra_body, exchanges)
-
-
-def note_deviations(results: Iterable[object]) -> Iterator[Deviation]:
-    """Report tasks at once, a failed `model.after` command, and abandoned attempts."""
-    notes, abandoned = list(results), []
-    if (at_once := _most_at_once(notes)) > 1:
-        yield Deviation("concurrency", "lowering", "1", str(at_once))
-    for note in notes:
-        if isinstance(note, CommandRan) and note.when == "after" and note.exit_code != 0:
-            how = "stopped" if note.exit_code is None else str(note.exit_code)
-            yield Deviation("after-command", "noted", "0", how)
-        elif isinstance(note, Abandoned) and note.unit not in OWN_PURPOSES:
-            abandoned.append(note.unit)
-    if abandoned:
-        yield Deviation("abandoned", "noted", "", ", ".join(abandoned))
-
-
-def exchange_contradictions(exchanges: Iterable[Exchange]) -> Iterator[str]:
-    """Find contradictions among the exchanges of one unit or note."""
-    probed = False
-    for number, exchange in enumerate(exchanges, 1):
-        if exchange.outcome == "endpoint-refusal" and not probed:
-            yield f"request {number} is the endpoint's refusal, but no probe was answered before it"
-        probed |= exchange.purpose == "probe" and exchange.outcome in GENERATED
-        if exchange.outcome == "reply" and exchange.status != 200:
-            yield f"request {number} is a reply, but its status is {exchange.status}"
-        if (exchange.outcome == "refused-parameter") != (exchange.refused_parameter is not None):
-            yield f"request {number} names a refused parameter without that outcome, or the reverse"
-        usage = exchange.usage
-        if usage and usage.cached_tokens + (usage.cache_write_tokens or 0) > usage.input_tokens:
-            yield f"request {number} has more cached tokens than input tokens"
+    return most_at_once(note.result for note in evidence.notes)
 
 
 def declared(model: ModelIdentity) -> tuple[str, ...]:
     """Say what the publisher states about a model, and nobody can check."""
     return (f"That the replies came from {model}, with these token counts and times.",)
-
-
-def dollars(microusd: int) -> str:
-    return f"${microusd / 10**6:,.{2 if microusd >= 10**5 or not microusd else 6}f}"
