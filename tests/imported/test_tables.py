@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+import re
 
 import psutil
 import pytest
@@ -61,6 +62,20 @@ def test_what_is_ambiguous_is_refused_with_its_cause(tmp_path, text, message):
     with pytest.raises(BenchsealError) as refusal:
         read(write(tmp_path / "a.csv", text))
     assert message in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    ("text", "place"),
+    [
+        ("```json\n[]\n```\n", "line 1 has '`'"),
+        ("[\n" + '{"id": "a", "score": 1},\n' * 50_000 + "// more\n]", "line 50,002 has '/'"),
+        ('[{"id": "a", "score": 1},', "ends too soon"),
+    ],
+    ids=["fenced", "commented", "cut"],
+)
+def test_broken_json_is_refused_with_its_place(tmp_path, text, place):
+    with pytest.raises(BenchsealError, match=place):
+        read(write(tmp_path / "a.json", re.sub('"a"', lambda found: str(found.start()), text)))
 
 
 def test_a_refused_file_is_not_left_open(tmp_path):

@@ -161,6 +161,7 @@ class JsonStream:
         self._decoder = json.JSONDecoder()
         self._buffer = ""
         self._at = 0
+        self._lines_before = 0
 
     def _fill(self) -> bool:
         pending = self._buffer[self._at :]
@@ -168,12 +169,17 @@ class JsonStream:
             raise too_large(f"A value in {self._name}")
         more = self._text.read(max(_READ_AHEAD, len(pending)))
         if more:
+            self._lines_before += self._buffer.count("\n", 0, self._at)
             self._buffer = pending + more
             self._at = 0
         return bool(more)
 
-    def _broken(self, cause: str) -> NotJson:
-        return NotJson(f"{self._name} is not valid JSON, or is cut short: {cause}.")
+    def _broken(self, cause: str, at: int | None = None) -> NotJson:
+        """Only one character is shown, since the text around it may be a key."""
+        at = self._at if at is None else at
+        line = self._lines_before + self._buffer.count("\n", 0, at) + 1
+        place = f"line {line:,} has {self._buffer[at]!r}" if at < len(self._buffer) else "it ends too soon"
+        return NotJson(f"{self._name} is not valid JSON, or is cut short: {place} ({cause}).")
 
     def peek(self) -> str:
         """The next character that is not a space; none at the end of the file."""
@@ -200,7 +206,7 @@ class JsonStream:
             except json.JSONDecodeError as error:
                 at_end = error.pos + _LONGEST_SCALAR > len(self._buffer) or "Unterminated" in error.msg
                 if not (at_end and self._fill()):
-                    raise self._broken(error.msg) from None
+                    raise self._broken(error.msg, error.pos) from None
                 continue
             except ValueError as error:
                 raise self._broken(str(error)) from None
