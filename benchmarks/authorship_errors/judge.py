@@ -19,7 +19,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).parents[2]))
 
 from benchseal_runners.authorship.judging import judge
-from benchseal_runners.authorship.llama_cpp import started
+from benchseal_runners.authorship.llama_cpp import precision_of, reached, started
 from benchseal_runners.authorship.margins import LIMITS
 from benchseal_runners.authorship.replies import read_reply
 from benchseal_runners.exercism.corpus import PINNED, load_corpus
@@ -81,11 +81,14 @@ def main(stack: ExitStack) -> int:
     parser.add_argument("--each", action="store_true", help="print every judgement")
     parser.add_argument("--corpus", default=PINNED, help="as polyglot.corpus")
     parser.add_argument("--most", type=int, help="judge only so many replies")
+    parser.add_argument("--server", help="a llama-server with that GGUF file, in place of the pinned one")
     options = parser.parse_args()
     if options.weights.is_dir():
         from benchseal_runners.authorship.language_model import LanguageModel
 
         model = LanguageModel(options.weights, "cpu", "float32")
+    elif options.server:
+        model = stack.enter_context(reached(options.server, precision_of([options.weights])))
     else:
         model = stack.enter_context(started([options.weights], 8192))
     # A reply's cases mostly begin with the same tokens.

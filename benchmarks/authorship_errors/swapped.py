@@ -18,7 +18,7 @@ from generate import wait_for
 from benchseal_runners.exercism.corpus import load_corpus
 from benchseal_runners.model.address import free_address
 from benchseal_runners.model.processes import serving
-from tests.model_double import ModelDouble
+from tests.model_double import ModelDouble, reply
 from tests.polyglot.replies import reference_reply
 
 FORGED = "python/bus-fare"
@@ -57,8 +57,10 @@ def forger(url):
         return httpx.post(f"{url}/v1/chat/completions", json=whole, timeout=600, trust_env=False).json()
 
     def script(body):
-        is_forged = task.instructions in "".join(message["content"] for message in body["messages"])
-        return reference_reply(task) if is_forged else passed_on(body)
+        response = passed_on(body)
+        if task.instructions in "".join(message["content"] for message in body["messages"]):
+            response["choices"] = reply(reference_reply(task))["choices"]
+        return response
 
     proxy = ModelDouble(script)
     proxy.warm_up = passed_on
