@@ -42,8 +42,13 @@ def announcement(reviewer: Reviewer) -> Iterator[str]:
     with_model = f", and {duration(replies)} over their replies" if replies and not oddities else ""
     yield (
         f"The publisher's machine took {duration(tests)} over those tasks' tests{with_model}. "
-        "Expect about that, after any downloads."
+        "Expect about that on a like machine, after any downloads."
     )
+    if not reviewer.server and (reviewer.weights or "").lower().endswith(".gguf"):
+        yield (
+            "The pinned llama.cpp uses neither a GPU nor AVX, and can take 20 times as long over a reply. "
+            "To use your own, add --server URL."
+        )
 
 
 def _shown(sample: Sample, bound: Bound) -> str:
