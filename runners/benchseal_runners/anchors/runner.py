@@ -16,6 +16,7 @@ from benchseal.errors import BenchsealError, CannotProceed
 from benchseal.format.files import file_sha256
 from benchseal.format.records import digest
 from benchseal.format.run_folder import Plan, RunnerName, slug
+from benchseal.format.text import counted
 from benchseal.protocols.anchors import PROTOCOL, AnchorsSpec, Step, Trial, check_input, task_of, trial_ids
 from benchseal.verifier.summaries import RunnerOutcome
 from benchseal_runners.anchors import tree
@@ -98,7 +99,8 @@ class AnchorsRunner(Runner):
             for name, found in self.tasks.items()
         )
         return Outline(
-            f"{len(rows)} tasks x {self.settings.of(AnchorsSettings).repeats}, without a sandbox", rows
+            f"{counted(len(rows), 'task')} x {self.settings.of(AnchorsSettings).repeats}, without a sandbox",
+            rows,
         )
 
     def continue_from(self, recorded: Plan[AnchorsSpec]) -> None:

@@ -88,7 +88,9 @@ class CourseRunner(TrainingRunner):
         return sorted(chosen)
 
     def checks(self) -> Iterable[Check]:
-        yield Check("course", lambda: f"{len(self.runs)} runs of {self.course.name}, with {self.python}")
+        yield Check(
+            "course", lambda: f"{counted(len(self.runs), 'run')} of {self.course.name}, with {self.python}"
+        )
         try:
             _ = self.runs, self.python
         except CannotProceed:
@@ -107,9 +109,8 @@ class CourseRunner(TrainingRunner):
             }
             for name in self._chosen_lessons()
         )
-        headline = (
-            f"{len(self.runs)} runs of the course {self.course.name} on {self.where}, without a sandbox"
-        )
+        runs = counted(len(self.runs), "run")
+        headline = f"{runs} of the course {self.course.name} on {self.where}, without a sandbox"
         return Outline(headline, rows, tuple(map(self._pasteable, self.runs)))
 
     def _pasteable(self, unit: str) -> str:

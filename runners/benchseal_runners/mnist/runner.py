@@ -15,6 +15,7 @@ from pathlib import Path
 from benchseal.errors import CannotProceed
 from benchseal.format.records import decode, plain
 from benchseal.format.run_folder import Plan, RunnerName
+from benchseal.format.text import counted
 from benchseal.protocols.mnist import pins
 from benchseal.protocols.mnist.conditions import unmet_by_exit_code
 from benchseal.protocols.mnist.records import (
@@ -115,7 +116,9 @@ class LessonsRunner(TrainingRunner):
         digits = "real MNIST" if spec.dataset == "mnist" else "generated digits"
         seeds = ", ".join(map(str, spec.seeds))
         return Outline(
-            f"{len(commands)} runs on {digits} and {self.where}, with seeds {seeds}", rows, commands
+            f"{counted(len(commands), 'run')} on {digits} and {self.where}, with seeds {seeds}",
+            rows,
+            commands,
         )
 
     def plan(self, earlier: Mapping[RunnerName, RunnerOutcome]) -> Planned:

@@ -12,6 +12,7 @@ from benchseal.console import say
 from benchseal.errors import BadEvidence, BenchsealError, CannotProceed
 from benchseal.format.records import sha256
 from benchseal.format.run_folder import Plan, RunnerName
+from benchseal.format.text import counted
 from benchseal.protocols.polyglot import PROTOCOL
 from benchseal.protocols.polyglot.audit import cause_of
 from benchseal.protocols.polyglot.deviations import PROMPTS, selfcheck_gap
@@ -169,7 +170,7 @@ class PolyglotRunner(Runner):
         preflight = preflight_of(order, self.chosen.preflight)
         rows = [{"task": task, "counts": "no: preflight"} for task in preflight]
         rows += [{"task": task, "counts": "yes"} for task in order]
-        return Outline(f"{len(order)} tasks for {how}", tuple(rows))
+        return Outline(f"{counted(len(order), 'task')} for {how}", tuple(rows))
 
     def continue_from(self, recorded: Plan[PolyglotSpec]) -> None:
         """An earlier release carried no prompts, and gave all of a sweep's repeats one seed."""

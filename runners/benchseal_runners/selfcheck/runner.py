@@ -9,6 +9,7 @@ from typing import Any
 
 from benchseal.format.evidence import Evidence
 from benchseal.format.run_folder import Plan, RunnerName
+from benchseal.format.text import counted
 from benchseal.protocols.selfcheck import PROTOCOL, SelfcheckEvidence, SelfcheckSpec, TaskCheck
 from benchseal.protocols.shared.corpus import language_of
 from benchseal.protocols.shared.testbed import TIMEOUT_SECONDS
@@ -138,7 +139,7 @@ class SelfcheckRunner(Runner):
             {"language": name, "tasks": count, "tools": _versions(name)}
             for name, count in Counter(map(language_of, self._selected)).items()
         )
-        return Outline(f"{len(self._selected)} tasks: the reference and the stub of each", rows)
+        return Outline(f"{counted(len(self._selected), 'task')}: the reference and the stub of each", rows)
 
     def plan(self, earlier: Mapping[RunnerName, RunnerOutcome]) -> Planned:
         corpus = self.corpus.record(self.tasks)
