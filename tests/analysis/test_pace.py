@@ -34,7 +34,7 @@ def test_the_ratio_is_paired_so_that_long_and_short_tasks_leave_it_sharp():
 
 
 def test_times_that_overlapped_are_marked_and_a_part_has_no_start_or_finish():
-    assert str(speedup(timed(100), timed(200, jobs=4))) == "2.0 times slower*"
+    assert str(speedup(timed(100), timed(200, jobs=4))) == "2.0 times slower (no interval)*"
     texts = pace_of(timed(2000, 2000, jobs=2)).texts()
     assert (texts["start to finish"], texts["sum of tasks"]) == ("2.0 s with 2 jobs", "4.0 s*")
     assert pace_of(timed(2000, 2000), ["0"]).wall_ms is None
