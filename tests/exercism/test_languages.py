@@ -67,18 +67,50 @@ def test_a_stub_fails_and_the_caches_change_nothing_that_is_printed(any_sandbox,
 
 
 @pytest.mark.parametrize("language", ["java", "javascript"])
-def test_a_tuned_runtime_prints_the_same_failures(language):
+@pytest.mark.parametrize("compiles", [True, False])
+def test_a_tuned_runtime_prints_the_same_failures(language, compiles):
     task = SAMPLES[f"{language}/bus-fare"]
+    files = {} if compiles else {task.solution[0]: b"class ) {"}
     with open_sandbox(require("bubblewrap")) as sandbox:
-        ours, plain = (run(sandbox, task, {}, plain=plain) for plain in (False, True))
-    assert ours.run.tests.failed
+        ours, plain = (run(sandbox, task, files, plain=plain) for plain in (False, True))
+    assert ours.run.exit_code == plain.run.exit_code != 0
+    assert bool(ours.run.tests.failed) == compiles
     # Gradle repeats a task's heading after a pause.
     asides = re.compile(r"^(> Task .*|.*Daemon.*|)\n", re.MULTILINE)
     assert timeless(asides.sub("", ours.log)) == timeless(asides.sub("", plain.log))
 
 
+SAYS_HOW_IT_RUNS = b"""class BusFare {
+    static int fare(int zones, int age) {
+        var options = java.lang.management.ManagementFactory.getRuntimeMXBean().getInputArguments();
+        throw new Error(System.getProperty("java.vm.info") + options);
+    }
+}"""
+
+
+def test_javas_tests_start_from_their_archive(any_sandbox):  # noqa: F811
+    """The JVM drops an archive that does not fit the class path, and says nothing."""
+    task = SAMPLES["java/bus-fare"]
+    log = run(any_sandbox, task, {task.solution[0]: SAYS_HOW_IT_RUNS}).log
+    assert re.search(r"mixed mode, sharing\[.*/tests\.jsa", log), log
+
+
+HIDES_ASSERTJ = b"""package org.assertj.core.api;
+public class Assertions {
+    public static Assertions assertThat(int actual) { throw new Error("the task's own class"); }
+    public void isEqualTo(int expected) {}
+}"""
+
+
+def test_a_java_tasks_classes_come_before_the_libraries_as_upstream():
+    task = SAMPLES["java/bus-fare"]
+    files = reference_files(task) | {"src/main/java/org/assertj/core/api/Assertions.java": HIDES_ASSERTJ}
+    with open_sandbox(require("bubblewrap")) as sandbox:
+        assert "Error: the task's own class" in run(sandbox, task, files).log
+
+
 def test_toolchains_keep_their_released_hashes_so_that_runs_resume():
-    released = {"java": "47f1a5747a42", "javascript": "bb2b5f9dcd42"}
+    released = {"java": "47f1a5747a42", "javascript": "bb2b5f9dcd42", "rust": "9324757315fa"}
     assert {chain.language: chain.lock_sha256[:12] for chain in toolchains(released)} == released
     edited = replace(language_named("java"), tuning={"JAVA_TOOL_OPTIONS": "-Xss64m"})
     assert edited.toolchain.lock_sha256[:12] != released["java"]

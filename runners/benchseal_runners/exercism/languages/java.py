@@ -66,7 +66,7 @@ LANGUAGE = Language(
     enable_tests=_enable_tests,
     seed=lambda task: files_among(task, *_BUILD_FILES),
     faster_than={
-        "488ee2139191c805e48bb4be8777cc9716f5d2486a4e5022a4688548c448a571": (
+        "d09b7950117682b36261fe8223a1bcf5021d55389a216ccbe97243ef871a9d58": (
             "47f1a5747a427f8c430195698d27a05848f30d4e1dd7569fc38c4d221d75b8cb"
         )
     },

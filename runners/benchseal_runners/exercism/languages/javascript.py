@@ -1,4 +1,4 @@
-"""JavaScript, under Jest, with one shared `node_modules`."""
+"""JavaScript, under Jest, with one shared `node_modules`. The cache holds npm, Jest and Babel, compiled."""
 
 import json
 import shutil
@@ -35,7 +35,7 @@ LANGUAGE = Language(
     tuning={"NODE_OPTIONS": f"--require={CACHE}/start.js"},
     libraries=Libraries(_LOCK, _fetch, _versions, megabytes=12),
     faster_than={
-        "db39ae580f4ce9b6785a4f2c5e3ef98cdb5fc6ef27cc173d93499a58bdc5eb1d": (
+        "14f31e87388adad8b23f5571a2f04189512c938aee3dae33d482717ad3032b64": (
             "bb2b5f9dcd425eef41919f49e305f8d32b346f162d1c04b1014285f2158f68f8"
         )
     },

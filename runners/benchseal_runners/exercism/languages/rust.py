@@ -76,4 +76,9 @@ LANGUAGE = Language(
     reference=_reference,
     inventory=_inventory,
     seed=_manifests_with_crates,
+    faster_than={
+        "e664a9b271e9a3da4e1cee9105ea880ddba0ec8cd70de97e6ccd415b48303227": (
+            "9324757315fa54046031575942788dac885b1ffc4f3092f975d3e4ef01a90be1"
+        )
+    },
 )

@@ -13,6 +13,8 @@ test {
     useJUnitPlatform()
     ignoreFailures = true
     testLogging { exceptionFormat = "full"; events = ["passed", "failed", "skipped"] }
+    jvmArgs "-XX:DumpLoadedClassList=tests.classes"
+    doLast { file("jars").text = classpath.filter { it.file }.asPath }
 }
 GRADLE
 cat > src/main/java/Warm.java <<'JAVA'
@@ -43,22 +45,34 @@ class WarmTest {
 JAVA
 
 # The JVM refuses an archive if jars on the class path name each other, so one empty jar names them all.
+# Not sshd's: Java would start their file systems, and a cryptography library with them.
 {
     echo Main-Class: org.gradle.launcher.Main
     echo Add-Exports: jdk.compiler/com.sun.tools.javac.{api,util}
     echo Add-Opens: java.base/java.{lang,lang.invoke,util}
     echo -n Class-Path:
-    (cd $cache && printf '  %s\n' ../java/share/gradle-*/lib/*.jar)
+    (cd $cache && printf '  %s\n' ../java/share/gradle-*/lib/{,plugins/}*.jar | grep -v /sshd-)
 } > manifest
 jar --create --file $cache/gradle.jar --manifest manifest
 
-ARCHIVE=-XX:ArchiveClassesAtExit=$cache/gradle.jsa TESTS_ARCHIVE=-XX:DumpLoadedClassList=$PWD/loaded \
-    gradle --init-script $cache/init.gradle test
+echo -XX:DumpLoadedClassList=gradle.classes -Dbenchseal.jars=unknown > $cache/archive.options
+gradle --init-script $cache/init.gradle test
 [[ -s /report/tests ]]
 
-# Only the JDK's classes and Gradle's: a task's own come before the libraries on its class path.
-grep -Evi 'junit|assertj|opentest4j' loaded > classes
-java -Xshare:dump -XX:+UseG1GC -XX:SharedClassListFile=classes -XX:SharedArchiveFile=$cache/tests.jsa -Xlog:disable
+# This jar leads the tests' class path. The JVM knows it by its inode, so each copy of Gradle's home links to one.
+worker=$(echo "$GRADLE_USER_HOME"/caches/*/workerMain/gradle-worker.jar)
+mv "$worker" $cache/worker.jar
+ln -s $cache/worker.jar "$worker"
+
+archive() {
+    java -Xshare:dump -XX:+UseG1GC -Xmx512m -Xlog:disable -cp "$2" \
+        -XX:SharedClassListFile=$1.classes -XX:SharedArchiveFile=$cache/$1.jsa
+}
+archive gradle $cache/gradle.jar
+# Gradle puts its JUnit launcher after the task's folders, so the classes built on it cannot be archived.
+sed -i '/^org.gradle.*junit/Id' tests.classes
+archive tests "$cache/worker.jar:$(< jars)"
+echo "-XX:SharedArchiveFile=$cache/gradle.jsa -Dbenchseal.jars=$(< jars)" > $cache/archive.options
 
 JDK_JAVA_OPTIONS=-Xshare:on gradle --version
 cp -a "$GRADLE_USER_HOME" $cache/gradle

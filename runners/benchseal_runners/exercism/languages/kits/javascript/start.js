@@ -1,7 +1,13 @@
 // Node loads this first, for npm and then for Jest, whose own children are left alone.
+const useBytecode = require('./bytecode.js');
+
+if (process.argv[1]?.endsWith('/npm')) useBytecode(`${__dirname}/npm.bytecode`);
 if (process.argv[1]?.endsWith('/jest')) {
   process.argv.splice(2, 0, `--testResultsProcessor=${__dirname}/inventory.js`);
   delete process.env.NODE_OPTIONS;
   // Babel is done before optimising it would pay. A hot loop is still optimised, some milliseconds later.
   require('v8').setFlagsFromString('--interrupt-budget=2000000 --semi-space-growth-factor=16');
+  useBytecode(`${__dirname}/jest.bytecode`);
+  // Babel's plugins take a stack trace as they load. Once Jest has started, each one means parsing source maps.
+  require('/opt/benchseal/libraries/node_modules/@babel/preset-env');
 }

@@ -1,6 +1,10 @@
 #!/bin/bash
 # Stands before each call of rustc. A vendored crate comes from the cache if its arguments match.
 # Cargo does not notice, so it prints what it always does.
+
+# An incremental build splits even one small file into hundreds of objects. Unoptimised, one holds the same code.
+[[ $* == *opt-level=* ]] || set -- "${@/#incremental=*/codegen-units=1}"
+
 [[ $CARGO_MANIFEST_DIR == /opt/benchseal/libraries/* && $* =~ extra-filename=(-[0-9a-f]+).*--out-dir\ ([^ ]+) ]] ||
     exec "$@"
 suffix=${BASH_REMATCH[1]} out=${BASH_REMATCH[2]}
