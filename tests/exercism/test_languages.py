@@ -21,6 +21,10 @@ def run(sandbox, task, files, **options):
         return run_tests(sandbox, task, folder, **options)
 
 
+def extended(task, path, line):
+    return replace(task, files={**task.files, path: task.files[path] + f"\n{line}\n".encode()})
+
+
 @pytest.mark.parametrize("language", NAMES)
 @pytest.mark.parametrize(("backend", "name"), [("bubblewrap", "bus-fare"), ("docker", "shelf-label")])
 def test_a_reference_passes_with_its_tests_listed(language, backend, name):
@@ -80,6 +84,43 @@ def test_a_tuned_runtime_prints_the_same_failures(language, compiles):
     assert timeless(asides.sub("", ours.log)) == timeless(asides.sub("", plain.log))
 
 
+LOOKS_AT_NODE = b"""export const fare = () => {
+  const types = (it) => Object.entries(it).map(([name, value]) => `${name} ${typeof value}`);
+  const shown = ['console', 'fs', 'os', 'util', 'worker_threads'].flatMap((name) => types(require(name)));
+  const child = require('child_process').execSync('node -p process.execArgv.length');
+  const snapshot = require('fs').readFileSync('/proc/self/cmdline').includes('jest.snapshot');
+  const seen = [shown.sort(), process.execArgv, child, Error.stackTraceLimit];
+  throw new Error(`<${seen}> ${snapshot} ${Math.random()}`);
+};"""
+
+
+def test_jest_starts_from_its_snapshot_and_tests_see_the_usual_node(any_sandbox):  # noqa: F811
+    task = SAMPLES["javascript/bus-fare"]
+    logs = [
+        run(any_sandbox, task, {task.solution[0]: LOOKS_AT_NODE}, plain=plain).log
+        for plain in (False, False, True)
+    ]
+    found = [re.search(r"<(\w[^>]*)> (true|false) ([\d.]+)", log).groups() for log in logs]
+    seen, from_snapshot, drawn = zip(*found, strict=True)
+    assert from_snapshot == ("true", "true", "false")
+    assert seen[0] == seen[2]
+    assert "Console function" in seen[0]
+    assert drawn[0] != drawn[1]
+
+
+@pytest.mark.parametrize(("added", "tries"), [(b"", False), (b"# Edited", True)])
+def test_cmake_tries_the_compiler_only_for_an_edited_build_and_prints_the_same(any_sandbox, added, tries):  # noqa: F811
+    task = SAMPLES["cpp/bus-fare"]
+    # Ending the build here spares the plain command Catch2's main.
+    task = extended(task, "CMakeLists.txt", "set(CMAKE_CXX_FLAGS -fno-such-option)")
+    files = {"CMakeLists.txt": task.files["CMakeLists.txt"] + added}
+    with laid_out(any_sandbox, task, files) as folder:
+        ours = run_tests(any_sandbox, task, folder).log
+        assert bool(list(folder.path.glob("build/CMakeFiles/*/CompilerIdCXX"))) == tries
+    assert "compiler identification is GNU" in ours
+    assert ours == run(any_sandbox, task, files, plain=True).log
+
+
 SAYS_HOW_IT_RUNS = b"""class BusFare {
     static int fare(int zones, int age) {
         var options = java.lang.management.ManagementFactory.getRuntimeMXBean().getInputArguments();
@@ -109,8 +150,35 @@ def test_a_java_tasks_classes_come_before_the_libraries_as_upstream():
         assert "Error: the task's own class" in run(sandbox, task, files).log
 
 
+NEEDS_JSON = (
+    b"class BusFare { static int fare(int zones, int age) { return new org.json.JSONArray().length(); } }"
+)
+JSON = 'dependencies { implementation "org.json:json:20190722" }'
+
+
+@pytest.mark.parametrize(
+    ("tasks_own", "edited", "runs"),
+    [
+        (JSON, "", True),
+        (f'if (project.name == "bus-fare") {JSON}', "", True),
+        (JSON, 'configurations.all { exclude group: "org.json" }', False),
+    ],
+)
+def test_javas_stored_libraries_serve_only_the_same_build(any_sandbox, tasks_own, edited, runs):  # noqa: F811
+    task = extended(SAMPLES["java/bus-fare"], "build.gradle", tasks_own)
+    script = task.files["build.gradle"] + edited.encode()
+    tested = run(any_sandbox, task, {task.solution[0]: NEEDS_JSON, "build.gradle": script})
+    assert bool(tested.run.tests.failed) == runs, tested.log
+    assert ("package org.json does not exist" in tested.log) != runs
+
+
 def test_toolchains_keep_their_released_hashes_so_that_runs_resume():
-    released = {"java": "47f1a5747a42", "javascript": "bb2b5f9dcd42", "rust": "9324757315fa"}
+    released = {
+        "cpp": "b5abf2508230",
+        "java": "47f1a5747a42",
+        "javascript": "bb2b5f9dcd42",
+        "rust": "9324757315fa",
+    }
     assert {chain.language: chain.lock_sha256[:12] for chain in toolchains(released)} == released
     edited = replace(language_named("java"), tuning={"JAVA_TOOL_OPTIONS": "-Xss64m"})
     assert edited.toolchain.lock_sha256[:12] != released["java"]

@@ -1,4 +1,4 @@
-"""Java, under Gradle. The caches hold loaded classes, the libraries' hashes, and each build script."""
+"""Java, under Gradle. The caches hold loaded classes, hashes, and each build script with its jars."""
 
 import re
 import shutil
@@ -66,7 +66,7 @@ LANGUAGE = Language(
     enable_tests=_enable_tests,
     seed=lambda task: files_among(task, *_BUILD_FILES),
     faster_than={
-        "d09b7950117682b36261fe8223a1bcf5021d55389a216ccbe97243ef871a9d58": (
+        "b1ea8409f9e310abbc791c05582ecb22555543bd1918b7e9a1396b8b05f6c0fa": (
             "47f1a5747a427f8c430195698d27a05848f30d4e1dd7569fc38c4d221d75b8cb"
         )
     },

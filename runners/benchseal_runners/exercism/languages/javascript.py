@@ -32,10 +32,13 @@ LANGUAGE = Language(
     seconds=3,
     build_files=("package.json",),
     variables={"npm_config_update_notifier": "false"},
-    tuning={"NODE_OPTIONS": f"--require={CACHE}/start.js"},
+    tuning={
+        "NODE_OPTIONS": f"--require={CACHE}/start.js",
+        "PATH": f"{CACHE}/bin:/opt/benchseal/javascript/bin:/usr/bin",
+    },
     libraries=Libraries(_LOCK, _fetch, _versions, megabytes=12),
     faster_than={
-        "14f31e87388adad8b23f5571a2f04189512c938aee3dae33d482717ad3032b64": (
+        "47c1b0d6414521a161f3ebaf879c596266aaa8cfd09b1d7a89e8078df48f2cef": (
             "bb2b5f9dcd425eef41919f49e305f8d32b346f162d1c04b1014285f2158f68f8"
         )
     },

@@ -47,13 +47,15 @@ JAVA
 # The JVM refuses an archive if jars on the class path name each other, so one empty jar names them all.
 # Not sshd's: Java would start their file systems, and a cryptography library with them.
 {
-    echo Main-Class: org.gradle.launcher.Main
+    echo Main-Class: Start
     echo Add-Exports: jdk.compiler/com.sun.tools.javac.{api,util}
     echo Add-Opens: java.base/java.{lang,lang.invoke,util}
     echo -n Class-Path:
     (cd $cache && printf '  %s\n' ../java/share/gradle-*/lib/{,plugins/}*.jar | grep -v /sshd-)
 } > manifest
-jar --create --file $cache/gradle.jar --manifest manifest
+lib=$(echo $cache/../java/share/gradle-*/lib)
+javac -proc:none -d classes -cp "$lib/*:$lib/plugins/*" $cache/*.java
+jar --create --file $cache/gradle.jar --manifest manifest -C classes .
 
 echo -XX:DumpLoadedClassList=gradle.classes -Dbenchseal.jars=unknown > $cache/archive.options
 gradle --init-script $cache/init.gradle test

@@ -8,6 +8,6 @@ if (process.argv[1]?.endsWith('/jest')) {
   // Babel is done before optimising it would pay. A hot loop is still optimised, some milliseconds later.
   require('v8').setFlagsFromString('--interrupt-budget=2000000 --semi-space-growth-factor=16');
   useBytecode(`${__dirname}/jest.bytecode`);
-  // Babel's plugins take a stack trace as they load. Once Jest has started, each one means parsing source maps.
+  // Without the snapshot: Babel's plugins take a stack trace as they load, which is slow once Jest has started.
   require('/opt/benchseal/libraries/node_modules/@babel/preset-env');
 }

@@ -1,6 +1,13 @@
 #!/bin/bash
-# One run of npm, Jest and Babel, at the end of which bytecode.js stores what V8 compiled.
 set -e
+cache=/opt/benchseal/cache
+
+# Only Babel is loaded ahead. As they load, Jest's and npm's modules look at the folder and the process.
+snapshot() { NODE_OPTIONS= node --snapshot-blob $cache/$1.snapshot --build-snapshot $cache/snapshot.js "${@:2}"; }
+snapshot npm
+snapshot jest @babel/{preset-env,generator} babel-plugin-istanbul babel-preset-jest
+
+# One run of npm and Jest, at the end of which bytecode.js stores what V8 compiled.
 ln -s /opt/benchseal/libraries/node_modules
 echo '{"scripts": {"test": "jest ./*"}}' > package.json
 echo "module.exports = { presets: ['@exercism/babel-preset-javascript'] };" > babel.config.js
@@ -25,4 +32,4 @@ describe('warm', () => {
 });
 JS
 npm run test
-[[ -s /opt/benchseal/cache/npm.bytecode && -s /opt/benchseal/cache/jest.bytecode ]]
+[[ -s $cache/npm.bytecode && -s $cache/jest.bytecode ]]
