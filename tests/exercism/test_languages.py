@@ -86,7 +86,7 @@ def test_a_tuned_runtime_prints_the_same_failures(language, compiles):
 
 LOOKS_AT_NODE = b"""export const fare = () => {
   const types = (it) => Object.entries(it).map(([name, value]) => `${name} ${typeof value}`);
-  const shown = ['console', 'fs', 'os', 'util', 'worker_threads'].flatMap((name) => types(require(name)));
+  const shown = ['console', 'fs', 'os', 'util', 'vm'].flatMap((name) => types(require(name)));
   const child = require('child_process').execSync('node -p process.execArgv.length');
   const snapshot = require('fs').readFileSync('/proc/self/cmdline').includes('jest.snapshot');
   const seen = [shown.sort(), process.execArgv, child, Error.stackTraceLimit];
@@ -106,6 +106,13 @@ def test_jest_starts_from_its_snapshot_and_tests_see_the_usual_node(any_sandbox)
     assert seen[0] == seen[2]
     assert "Console function" in seen[0]
     assert drawn[0] != drawn[1]
+
+
+def test_jest_has_no_snapshot_for_code_with_worker_threads(any_sandbox):  # noqa: F811
+    """With one, the 50 workers of `parallel-letter-frequency` missed their 5 s on a busy machine."""
+    task = SAMPLES["javascript/bus-fare"]
+    log = run(any_sandbox, task, {task.solution[0]: b"import 'node:worker_threads';" + LOOKS_AT_NODE}).log
+    assert re.search(r"> (true|false) 0", log)[1] == "false"
 
 
 @pytest.mark.parametrize(("added", "tries"), [(b"", False), (b"# Edited", True)])

@@ -38,7 +38,7 @@ LANGUAGE = Language(
     },
     libraries=Libraries(_LOCK, _fetch, _versions, megabytes=12),
     faster_than={
-        "47c1b0d6414521a161f3ebaf879c596266aaa8cfd09b1d7a89e8078df48f2cef": (
+        "89346598eaf9011d087a2eaa1148467bfde27eaf4ea162fae7770c12190890c9": (
             "bb2b5f9dcd425eef41919f49e305f8d32b346f162d1c04b1014285f2158f68f8"
         )
     },
