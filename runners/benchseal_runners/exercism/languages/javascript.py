@@ -38,7 +38,7 @@ LANGUAGE = Language(
     },
     libraries=Libraries(_LOCK, _fetch, _versions, megabytes=12),
     faster_than={
-        "89346598eaf9011d087a2eaa1148467bfde27eaf4ea162fae7770c12190890c9": (
+        "20ac42b3ec001bfc22b19fed341f414c8f31a8543a1655ee0fe0aa7913820442": (
             "bb2b5f9dcd425eef41919f49e305f8d32b346f162d1c04b1014285f2158f68f8"
         )
     },
